@@ -1,0 +1,1 @@
+"""Exact mathematics on expressions. Nothing here knows about models."""

@@ -1,0 +1,115 @@
+"""Special cases: where a denominator vanishes, and formulas that are put together by cases."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import sympy as sp
+
+from derive.algebra.field import Field
+from derive.algebra.sign import Sign, decide, sign
+from derive.algebra.space import Space
+from derive.algebra.tree import piecewise, substitute
+
+Values = dict[sp.Symbol, sp.Expr]
+
+
+def zeros(expr: sp.Expr, space: Space) -> list[Values] | None:
+    """Substitutions that together cover every zero in the space, or None if none are found."""
+    field = Field([expr])
+    if not field(expr):
+        return [{}]
+    found: list[Values] = []
+    for factor, power in field(expr).factored()[1]:
+        part = field.to_sympy(factor)
+        if power > 0 and Sign.ZERO in sign(part, space):
+            faces = _zeros_of_irreducible(part, space)
+            if faces is None:
+                return None
+            found += faces
+    return fewest(found)
+
+
+def fewest(cases: list[Values]) -> list[Values]:
+    """Drop each case that lies inside another."""
+    kept: list[Values] = []
+    for case in sorted(cases, key=len):
+        if not any(all(substitute(s - v, case) == 0 for s, v in old.items()) for old in kept):
+            kept.append(case)
+    return kept
+
+
+def as_condition(values: Values) -> sp.Basic:
+    return sp.And(*(sp.Eq(symbol, value, evaluate=False) for symbol, value in values.items()))
+
+
+def _zeros_of_irreducible(expr: sp.Expr, space: Space) -> list[Values] | None:
+    symbols = [s for s in space.needed(expr.free_symbols) if s in expr.free_symbols]
+    ranges = {s: space.ranges[s] for s in symbols if s in space.ranges}
+    opened = {s: replace(known, low_open=True, high_open=True) for s, known in ranges.items()}
+    faces: list[Values] = []
+    if sign(expr, replace(space, ranges={**space.ranges, **opened})) in Sign.NONZERO:
+        for symbol, known in ranges.items():
+            ends = [(known.low, known.low_open), (known.high, known.high_open)]
+            faces += [
+                {symbol: end} for end, is_open in ends if not is_open and end.is_finite is not False
+            ]
+    else:
+        for symbol in reversed(symbols):
+            line = expr.as_poly(symbol)
+            if line is not None and line.degree() == 1:
+                slope, rest = line.all_coeffs()
+                root = sp.factor(-rest / slope)
+                if sign(slope, space) in Sign.NONZERO and (
+                    space.is_integer(root) or not space.is_integer(symbol)
+                ):
+                    return [{symbol: root}]
+        return None
+    found = []
+    for face in faces:
+        inner = space.fixing(face)
+        if any(decide(fact, replace(inner, facts=())) is False for fact in inner.facts):
+            continue
+        on_face = zeros(substitute(expr, face), inner)
+        if on_face is None:
+            return None
+        found += [{s: substitute(v, more) for s, v in face.items()} | more for more in on_face]
+    return found
+
+
+def by_cases(expr: sp.Basic, space: Space, leaf: Callable[[sp.Expr, Space], sp.Expr]) -> sp.Expr:
+    """Bring the cases of a formula to the top, and apply `leaf` to each case's value."""
+    inner = next((node for node in _open_cases(expr)), None)
+    if inner is None:
+        return leaf(expr, space)
+    value, test = inner.args[0]
+    rest = piecewise(map(tuple, inner.args[1:]))
+    verdict = decide(test, space)
+    if verdict is not None:
+        return by_cases(expr.xreplace({inner: value if verdict else rest}), space, leaf)
+    values = equalities(test)
+    special = substitute(expr.xreplace({inner: value}), values)
+    yes = by_cases(special, space.fixing(values) if values else space.assuming(test), leaf)
+    no = by_cases(expr.xreplace({inner: rest}), space.assuming(sp.Not(test)), leaf)
+    return piecewise([(yes, test), *(map(tuple, no.args) if no.is_Piecewise else [(no, sp.true)])])
+
+
+def equalities(test: sp.Basic) -> Values:
+    """The substitution that a condition states, if that is all it states."""
+    parts = sp.And.make_args(test)
+    if all(isinstance(part, sp.Eq) and part.lhs.is_Symbol for part in parts):
+        values = {part.lhs: part.rhs for part in parts}
+        if len(values) == len(parts) and not any(v.has(*values) for v in values.values()):
+            return values
+    return {}
+
+
+def _open_cases(expr: sp.Basic) -> list[sp.Piecewise]:
+    if expr.is_Piecewise:
+        return [expr]
+    if expr.is_Add or expr.is_Mul or expr.is_Pow:
+        return [node for arg in expr.args for node in _open_cases(arg)]
+    return []
+
+
+def combine(expr: sp.Expr, space: Space) -> sp.Expr:
+    return by_cases(expr, space, lambda value, _: value)

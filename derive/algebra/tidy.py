@@ -1,0 +1,173 @@
+"""Formulas as an author writes them: factored, and in `1 - alpha`, not `alpha - 1`."""
+
+from collections import Counter
+from itertools import count
+
+import sympy as sp
+from flint import fmpq, fmpq_mpoly
+
+from derive.algebra.field import Field, Fraction, to_rational
+from derive.algebra.space import Range, Space
+from derive.algebra.tree import FOLDS, outermost
+
+_NESTED_TERMS = 60  # longer polynomials are not searched for a nested form
+
+
+def tidy(expr: sp.Expr, space: Space) -> sp.Expr:
+    """The expression as one factored fraction."""
+    if expr.has(sp.nan, sp.zoo) or expr.is_infinite:
+        return expr
+    return factored(Field([expr])(expr), space)
+
+
+def factored(fraction: Fraction, space: Space) -> sp.Expr:
+    """A product of irreducible factors, each turned so that it is positive mid-domain."""
+    if not fraction:
+        return sp.S.Zero
+    field = fraction.field
+    middle = [_middle(space.ranges.get(s), i) for i, s in enumerate(field.symbols)] or [fmpq(0)]
+    content, factors = fraction.factored()
+    parts = []
+    for factor, power in _merged(factors):
+        if len(factor) > 1 and factor(*middle) < 0:
+            factor, content = -factor, content * (-1) ** (power % 2)
+        parts.append(_nested(factor, field, space) ** power)
+    if len(parts) == 1 and parts[0].is_Add and abs(content) != 1:
+        return sp.Mul(to_rational(content), parts[0], evaluate=False)
+    return sp.Mul(to_rational(content), *parts)
+
+
+def _middle(known: Range | None, position: int) -> fmpq:
+    """A typical value. Later symbols lie slightly higher, which gives alpha_2 - alpha_1."""
+    low = known.low if known and known.low.is_Rational else sp.S.Zero
+    high = known.high if known and known.high.is_Rational else low + (4 if known else 1)
+    value = low + (high - low) * sp.Rational(400 + position, 1000)
+    return fmpq(value.p, value.q)
+
+
+def _merged(factors: list[tuple[fmpq_mpoly, int]]) -> list[tuple[fmpq_mpoly, int]]:
+    """Join factors whose product is shorter than they are: (1 - a)(1 + a) is 1 - a^2."""
+    left = sorted(([f, k] for f, k in factors), key=lambda pair: -pair[0].total_degree())
+    joined = []
+    for first in left:
+        while first[1]:
+            step = 1 if first[1] > 0 else -1
+            group = [first]
+            fellows = [
+                other
+                for other in left
+                if other is not first and other[1] * step > 0 and len(other[0]) == 2
+                if [bool(d) for d in other[0].degrees()] == [bool(d) for d in first[0].degrees()]
+            ]
+            product = first[0]
+            for options in [[f] for f in fellows] + [fellows[:2]] * (len(fellows) > 1):
+                trial = first[0]
+                for other in options:
+                    trial = trial * other[0]
+                if len(first[0]) > 1 and len(trial) == 2:
+                    product, group = trial, [first, *options]
+                    break
+            power = step * min(abs(member[1]) for member in group)
+            for member in group:
+                member[1] -= power
+            joined.append((product, power))
+    return joined
+
+
+def _nested(polynomial: fmpq_mpoly, field: Field, space: Space) -> sp.Expr:
+    """The shortest of: expanded, by powers of one symbol, as a mixture by a probability."""
+    if not 3 < len(polynomial) <= _NESTED_TERMS:
+        return field.to_sympy(polynomial)
+    options = []
+    for position, degree in enumerate(polynomial.degrees()):
+        if degree > 0:
+            symbol, parts = field.symbols[position], field.coefficients(polynomial, position)
+            options.append([(part, symbol, k) for k, part in enumerate(parts) if part])
+            known = space.ranges.get(symbol)
+            if degree == 1 and known and (known.low, known.high) == (0, 1):
+                options.append([(parts[0], None, position), (parts[0] + parts[1], symbol, 1)])
+    costs = [sum(_cost(part) + (k if s else 2) for part, s, k in option) for option in options]
+    if min(costs) >= _length(polynomial):
+        return field.to_sympy(polynomial)
+    return sp.Add(
+        *(
+            factored(field.polynomial(part), space) * (s**k if s else 1 - field.symbols[k])
+            for part, s, k in options[costs.index(min(costs))]
+        )
+    )
+
+
+def _length(polynomial: fmpq_mpoly) -> int:
+    return sum(max(sum(map(bool, powers)), 1) for powers in polynomial.monoms())
+
+
+def _cost(polynomial: fmpq_mpoly) -> int:
+    if len(polynomial) < 2:
+        return _length(polynomial)
+    return min(_length(polynomial), sum(_length(f) for f, _ in polynomial.factor()[1]))
+
+
+def ordered_terms(expr: sp.Expr) -> list[sp.Expr]:
+    """A sum's terms in reading order: added ones first, then the simpler first.
+
+    A constant leads, as in `1 - alpha`, except after a plain index, as in `n + 1`.
+    """
+
+    def key(term: sp.Expr) -> tuple[bool, int, object]:
+        return term.could_extract_minus_sign(), size(term.as_coeff_Mul()[1]), term.sort_key()
+
+    terms = sorted(sp.Add.make_args(expr), key=key)
+    constants = [term for term in terms if term.is_Rational]
+    rest = [term for term in terms if not term.is_Rational]
+    if not constants or not rest:
+        return terms
+    if rest[0].could_extract_minus_sign() and constants[0] > 0:
+        return constants + rest
+    names = [term.as_coeff_Mul()[1] for term in rest]
+    indices = all(name.is_Symbol and name.name in tuple("ijklmnhN") for name in names)
+    return rest + constants if indices or constants[0] < 0 else constants + rest
+
+
+def size(expr: sp.Basic, known: dict[sp.Basic, int] | None = None) -> int:
+    """How many symbols and numbers the expression shows when it is written out."""
+    known = {} if known is None else known
+    if expr not in known:
+        known[expr] = sum(size(arg, known) for arg in expr.args) or 1
+    return known[expr]
+
+
+def name_parts(
+    expr: sp.Basic, shortest: int = 8, letter: str = "A"
+) -> tuple[sp.Basic, list[tuple[sp.Symbol, sp.Expr]]]:
+    """Name the long parts that repeat. Each definition uses only those before it."""
+    uses: Counter[sp.Basic] = Counter()
+    stack, sizes = [expr], dict[sp.Basic, int]()
+    while stack:
+        node = stack.pop()
+        uses[node] += 1
+        if uses[node] == 1:
+            stack.extend(node.args)
+    bound = {index for node in uses if isinstance(node, FOLDS) for index in node.variables}
+    taken = set(outermost(expr, sp.Symbol))
+    names = (name for i in count(1) if (name := sp.Symbol(f"{letter}_{i}")) not in taken)
+    definitions: list[tuple[sp.Symbol, sp.Expr]] = []
+    done: dict[sp.Basic, sp.Basic] = {}
+
+    def visit(node: sp.Basic) -> sp.Basic:
+        if node not in done:
+            args = tuple(map(visit, node.args))
+            new = node if args == node.args else _rebuilt(node, args)
+            nameable = node.is_Add or node.is_Mul or isinstance(node, FOLDS)
+            repeated = nameable and uses[node] > 1 and size(new, sizes) >= shortest
+            if repeated and not (bound and bound & node.free_symbols):
+                definitions.append((next(names), new))
+                new = definitions[-1][0]
+            done[node] = new
+        return done[node]
+
+    return visit(expr), definitions
+
+
+def _rebuilt(node: sp.Basic, args: tuple[sp.Basic, ...]) -> sp.Basic:
+    lazy = isinstance(node, sp.Piecewise | sp.Rel)
+    return node.func(*args, evaluate=False) if lazy else node.func(*args)

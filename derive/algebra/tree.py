@@ -1,0 +1,99 @@
+"""Walking and rewriting expressions, with respect for bound variables."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain, count
+
+import sympy as sp
+
+from derive.algebra.nodes import LimitOf, Passage
+
+FOLDS = (sp.Sum, sp.Product, sp.Integral)
+
+
+def unfold(node: sp.Expr) -> tuple[sp.Expr, sp.Symbol, sp.Expr, sp.Expr]:
+    """The body, index and limits of the outermost layer; SymPy merges nested sums into one."""
+    *inner, (index, low, high) = node.limits
+    return (node.func(node.function, *inner) if inner else node.function), index, low, high
+
+
+def indicator(condition: sp.Basic) -> sp.Expr:
+    """1 where the condition holds, and 0 elsewhere."""
+    return sp.Piecewise((1, condition), (0, True))
+
+
+def outermost(expr: sp.Basic, kinds: type | tuple[type, ...]) -> Iterator[sp.Basic]:
+    """The nodes of these kinds that lie inside no other, each once, in a fixed order."""
+    seen, stack = set(), [expr]
+    while stack:
+        node = stack.pop()
+        if node not in seen:
+            seen.add(node)
+            if isinstance(node, kinds):
+                yield node
+            else:
+                stack.extend(reversed(node.args))
+
+
+def rewrite(
+    expr: sp.Basic, kinds: type | tuple[type, ...], rule: Callable[[sp.Basic], sp.Basic]
+) -> sp.Basic:
+    """Apply the rule to each outermost node of these kinds."""
+    return expr.xreplace({node: rule(node) for node in outermost(expr, kinds)})
+
+
+def fresh(taken: Iterable[sp.Basic], letters: str = "jikl") -> sp.Symbol:
+    """A symbol with a short name that occurs nowhere in `taken`."""
+    used = {symbol.name for expr in taken for symbol in outermost(expr, sp.Symbol)}
+    names = chain(letters, (f"{letters[0]}_{i}" for i in count(1)))
+    return sp.Symbol(next(name for name in names if name not in used))
+
+
+def substitute(expr: sp.Basic, values: Mapping[sp.Basic, sp.Basic]) -> sp.Basic:
+    """Replace all at once, capturing no bound variable and visiting no dead branch."""
+    done: dict[sp.Basic, sp.Basic] = {key: sp.S(value) for key, value in values.items()}
+
+    def bind(body: sp.Basic, index: sp.Symbol) -> tuple[sp.Basic, sp.Symbol]:
+        inner = {key: done[key] for key in values if key != index and body.has(key)}
+        if any(index in value.free_symbols for value in inner.values()):
+            inner[index] = fresh([body, *inner.values()])
+        return substitute(body, inner), inner.get(index, index)
+
+    def visit(node: sp.Basic) -> sp.Basic:
+        if node in done or not node.args:
+            return done.get(node, node)
+        if isinstance(node, FOLDS):
+            body, index, low, high = unfold(node)
+            body, index = bind(body, index)
+            new = node.func(body, (index, visit(low), visit(high)))
+        elif isinstance(node, Passage | LimitOf):
+            new = node.func(*bind(*node.args[:2]), *map(visit, node.args[2:]))
+        elif isinstance(node, sp.Derivative) and any(v in values for v in node.variables):
+            new = sp.Subs(node, tuple(values), tuple(values.values()))
+        elif isinstance(node, sp.Piecewise):
+            new = cases((visit(test), value) for value, test in node.args)
+        else:
+            args = tuple(map(visit, node.args))
+            new = node if args == node.args else node.func(*args)
+        done[node] = new
+        return new
+
+    def cases(pairs: Iterable[tuple[sp.Basic, sp.Expr]]) -> sp.Expr:
+        live = []
+        for test, value in pairs:
+            if test is not sp.false:
+                live.append((visit(value), test))
+            if test is sp.true:
+                break
+        return piecewise(live)
+
+    return visit(expr) if values else expr
+
+
+def piecewise(cases: Iterable[tuple[sp.Expr, sp.Basic]]) -> sp.Expr:
+    """The first value whose condition holds. SymPy's own tidying is slow, so it is left out."""
+    pairs = list(cases)
+    if not pairs:
+        return sp.nan
+    if pairs[0][1] is sp.true:
+        return pairs[0][0]
+    return sp.Piecewise(*pairs, evaluate=False)

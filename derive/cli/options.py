@@ -1,0 +1,43 @@
+"""Options that several commands share."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from derive import limits
+
+
+def _assignments(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+    found = {}
+    for text in texts:
+        name, equals, value = (part.strip() for part in text.partition("="))
+        if not (name and equals and value):
+            raise click.BadParameter(f"{text!r} is not of the form NAME=VALUE")
+        if name in found:
+            raise click.BadParameter(f"{name} is given twice")
+        found[name] = value
+    return found
+
+
+def assignments(*names: str, help: str, metavar: str = "NAME=VALUE") -> Any:
+    """A repeatable option whose value is a dictionary of texts."""
+    return click.option(*names, multiple=True, metavar=metavar, callback=_assignments, help=help)
+
+
+def print_json(data: Any) -> None:
+    click.echo(json.dumps(data, indent=2, ensure_ascii=False))
+
+
+PATH = click.Path(path_type=Path)
+at = assignments("--at", help="A parameter's value, as a decimal or a fraction.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+time_limit = click.option(
+    "--time-limit",
+    "seconds",
+    type=click.FloatRange(0, 1e8, min_open=True),
+    default=limits.SECONDS,
+    show_default=True,
+    help="Seconds allowed for each question.",
+)

@@ -1,0 +1,1 @@
+"""From results to Python, LaTeX and HTML."""

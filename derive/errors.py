@@ -1,0 +1,47 @@
+"""The errors that users see. Each kind has its own exit status."""
+
+from collections.abc import Iterable
+
+
+class DeriveError(Exception):
+    """Anything that derive reports as a message."""
+
+    exit_status = 2
+
+
+class InputError(DeriveError, ValueError):
+    """Bad input, with its cause and, once known, its place (`file:line`)."""
+
+    def __init__(self, cause: str, place: str = "") -> None:
+        super().__init__(cause, place)
+        self.cause, self.place = cause, place
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.cause}" if self.place else self.cause
+
+
+class NoMethod(DeriveError):
+    """A sound question that no method answers, with each method's reason."""
+
+    exit_status = 3
+
+    def __init__(self, cause: str, tried: Iterable[tuple[str, str]] = ()) -> None:
+        self.cause, self.tried = cause, tuple(tried)
+        super().__init__(cause, self.tried)
+
+    def __str__(self) -> str:
+        return "\n".join([self.cause, *(f"  {name}: {reason}" for name, reason in self.tried)])
+
+
+class TimeLimit(NoMethod):
+    """A computation was stopped at its time limit."""
+
+
+class InternalError(DeriveError):
+    """Two routes to one answer disagree. The answer is withheld."""
+
+    exit_status = 3
+
+
+class NotApplicable(Exception):
+    """One method's refusal. The message is the reason, as a clause that a user can read."""

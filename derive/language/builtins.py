@@ -1,0 +1,212 @@
+"""The functions of the language, and checked constructors that both grammars share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sympy as sp
+from sympy.core.symbol import Str
+from sympy.logic.boolalg import Boolean
+
+from derive import limits
+from derive.algebra import nodes
+from derive.algebra.tree import fresh, indicator, piecewise, rewrite
+from derive.errors import InputError
+from derive.model.distribution import LAWS, Distribution
+
+
+def number(value: Any) -> sp.Expr:
+    """A quantity. A condition counts as 1 where it holds, and as 0 elsewhere."""
+    if isinstance(value, Distribution):
+        raise InputError(f"{value.name}(...) must stand alone, as a draw or a first value")
+    if isinstance(value, sp.Expr):
+        return value
+    if isinstance(value, Boolean):
+        return indicator(value)
+    raise InputError("a number is needed here, not a list")
+
+
+def condition(value: Any) -> sp.Basic:
+    """A truth value. A quantity counts as true where it is not 0."""
+    if isinstance(value, Boolean) and not isinstance(value, sp.Expr):
+        return value
+    return relation(number(value), "!=", sp.S.Zero)
+
+
+def relation(left: Any, operator: str, right: Any) -> sp.Basic:
+    if operator == "~=":
+        raise InputError("~= can only join the sides of a claim")
+    left, right = number(left), number(right)
+    settled = bool(left.is_Rational and right.is_Rational)
+    return sp.Rel(left, right, "==" if operator == "=" else operator, evaluate=settled)
+
+
+def power(base: Any, exponent: Any) -> sp.Expr:
+    base, exponent = number(base), number(exponent)
+    if exponent.is_Rational:
+        bits = max((r.p * r.q).bit_length() for r in base.atoms(sp.Rational) | {sp.S.One})
+        most = limits.NUMBER_BITS // max(bits, 1) if base.is_Rational else limits.EXPONENT
+        if abs(exponent) > min(most, limits.NUMBER_BITS // max(bits, 1)) and base not in (0, 1, -1):
+            raise InputError(f"a power is too large: its exponent may be at most {most}")
+    if base == 0 and exponent.is_negative:
+        raise InputError("division by zero")
+    return base**exponent
+
+
+def conditional(cases: Sequence[tuple[Any, Any]]) -> sp.Expr:
+    """The first value whose condition holds."""
+    pairs: list[tuple[sp.Expr, sp.Basic]] = []
+    for value, test in cases:
+        if (test := condition(test)) is sp.true and isinstance(value, sp.Piecewise):
+            pairs += map(tuple, value.args)
+        elif test is not sp.false:
+            pairs.append((number(value), test))
+        if test is sp.true:
+            break
+    return piecewise(pairs)
+
+
+def fold(kind: type, body: Any, index: sp.Symbol, low: Any, high: Any) -> sp.Expr:
+    """A sum, a product or an integral."""
+    return kind(number(body), (_variable(index), number(low), number(high)))
+
+
+def _variable(value: Any) -> sp.Symbol:
+    if not isinstance(value, sp.Symbol):
+        raise InputError("the name of a variable is needed here")
+    return value
+
+
+def _bounded(function: Callable[..., sp.Expr]) -> Callable[..., sp.Expr]:
+    """SymPy computes these at once for numbers, however large."""
+
+    def guarded(*args: sp.Expr) -> sp.Expr:
+        if any(arg.is_Rational and abs(arg) > limits.EXPONENT // 2 for arg in args):
+            raise InputError(f"{function.__name__} takes at most {limits.EXPONENT // 2}")
+        return function(*args)
+
+    return guarded
+
+
+def _passage(kind: type) -> Callable[..., sp.Expr]:
+    def build(test: sp.Basic, trial: sp.Symbol | None = None) -> sp.Expr:
+        return kind(condition(test), fresh([test]) if trial is None else _variable(trial))
+
+    return build
+
+
+def _rows(value: Any) -> sp.Tuple:
+    square = isinstance(value, sp.Tuple) and all(
+        isinstance(row, sp.Tuple) and len(row) == len(value[0]) for row in value
+    )
+    if not square:
+        raise InputError("a matrix is a list of rows of equal length, as in [[a, b], [c, d]]")
+    return sp.Tuple(*(sp.Tuple(*map(number, row)) for row in value))
+
+
+def _dot(row: Any, *rest: Any) -> sp.Expr:
+    *middle, column = rest
+    (row,), (column,) = _rows(sp.Tuple(row)), _rows(sp.Tuple(column))
+    width = len(row)
+    for factor in middle:
+        powered = isinstance(factor, nodes.MatrixPower | nodes.MatrixExp)
+        rows = factor.args[0] if powered else _rows(factor)
+        if len(rows) != width or (powered and len(rows[0]) != width):
+            raise InputError("the sizes of the factors of dot(...) do not match")
+        width = len(rows[0])
+    if width != len(column):
+        raise InputError("the sizes of the factors of dot(...) do not match")
+    return nodes.Dot(row, *middle, column)
+
+
+def _derivative(body: Any, variable: Any, order: sp.Expr = sp.S.One) -> sp.Expr:
+    if not (order.is_Integer and 0 < order <= 100):
+        raise InputError("the order of a derivative is a whole number from 1 to 100")
+    return sp.Derivative(number(body), (_variable(variable), order), evaluate=False)
+
+
+@dataclass(frozen=True)
+class Builtin:
+    usage: str  # its arguments; those after a `[` are optional
+    build: Callable[..., sp.Basic]
+    numeric: bool = True  # every argument is a quantity
+    conditional: bool = False  # it takes `| condition`
+    binds: bool = False  # its second argument names a variable of the first
+
+    def accepts(self, count: int) -> bool:
+        least = self.usage.split("[")[0].replace(", ...", "").count(",") + 1
+        return least <= count and ("..." in self.usage or count <= self.usage.count(",") + 1)
+
+
+def _request(name: str, usage: str) -> Builtin:
+    return Builtin(usage, lambda *args: nodes.Request(name, *args))
+
+
+def _folding(kind: type) -> Builtin:
+    return Builtin("body, j, low, high", lambda *args: fold(kind, *args), binds=True)
+
+
+def _law(name: str) -> Builtin:
+    usage = ", ".join(LAWS[name].parameters or ("p0", "..."))
+    return Builtin(usage, lambda *args: Distribution(name, *args))
+
+
+BUILTINS = {
+    "exp": Builtin("x", sp.exp),
+    "log": Builtin("x", sp.log),
+    "sqrt": Builtin("x", sp.sqrt),
+    "abs": Builtin("x", sp.Abs),
+    "erf": Builtin("x", sp.erf),
+    "floor": Builtin("x", sp.floor),
+    "ceil": Builtin("x", sp.ceiling),
+    "mod": Builtin("a, b", sp.Mod),
+    "min": Builtin("a, b, ...", sp.Min),
+    "max": Builtin("a, b, ...", sp.Max),
+    "logit": Builtin("p", lambda p: sp.log(p / (1 - p))),
+    "expit": Builtin("x", lambda x: 1 / (1 + sp.exp(-x))),
+    "factorial": Builtin("n", _bounded(sp.factorial)),
+    "gammafn": Builtin("x", _bounded(sp.gamma)),
+    "binomial": Builtin("n, k", _bounded(sp.binomial)),
+    "rising": Builtin("a, k", _bounded(sp.RisingFactorial)),
+    "qbinomial": Builtin("n, k, q", nodes.QBinomial),
+    "qpochhammer": Builtin("a, q, n", nodes.QPochhammer),
+    "hyp1f1": Builtin("a, b, z", nodes.Kummer),
+    "sum": _folding(sp.Sum),
+    "prod": _folding(sp.Product),
+    "integral": _folding(sp.Integral),
+    "limit": Builtin(
+        "body, x, point", lambda body, x, to: nodes.LimitOf(body, _variable(x), to), binds=True
+    ),
+    "diff": Builtin("body, x[, order]", _derivative),
+    "dot": Builtin("row, column, ...", _dot, numeric=False),
+    "matpow": Builtin("rows, k", lambda m, k: nodes.MatrixPower(_rows(m), number(k)), False),
+    "matexp": Builtin("rows, t", lambda m, t: nodes.MatrixExp(_rows(m), number(t)), False),
+    "E": Builtin("a", nodes.Expectation, conditional=True),
+    "Var": Builtin("a", nodes.Variance, conditional=True),
+    "Cov": Builtin("a, b", nodes.Covariance, conditional=True),
+    "P": Builtin("condition", lambda a, b: nodes.Probability(condition(a), b), False, True),
+    "first": Builtin("condition[, j]", _passage(nodes.First), numeric=False, binds=True),
+    "last": Builtin("condition[, j]", _passage(nodes.Last), numeric=False, binds=True),
+    "changes": Builtin("quantity, from, to", nodes.Changes),
+    "count": Builtin("clock, from, to", lambda c, *ts: nodes.Count(_variable(c).name, *ts)),
+    "before": Builtin("quantity", nodes.Before),
+    "recurrence": _request("recurrence", "question"),
+    "first_step": _request("first_step", "question"),
+    "average": _request("average", "question"),
+    "ode": _request("ode", "question"),
+    "series": _request("series", "question, x, point, order"),
+    "coefficient": _request("coefficient", "question, k[, x]"),
+    "root": _request("root", "question, k"),
+    **{name: _law(name) for name in LAWS},
+}
+CONSTANTS = {"oo": sp.oo, "Pi": sp.pi, "undefined": nodes.Undefined()}
+
+
+def named(name: str, bindings: dict[sp.Symbol, sp.Expr]) -> nodes.Named:
+    pairs = (sp.Tuple(Str(symbol.name), value) for symbol, value in bindings.items())
+    return nodes.Named(name, sp.Tuple(*pairs))
+
+
+def at_trial(expr: sp.Basic, variables: set[sp.Symbol], index: sp.Expr) -> sp.Basic:
+    """Give each bare state or draw this index."""
+    return rewrite(expr, sp.Symbol, lambda s: nodes.At(s.name, index) if s in variables else s)

@@ -1,0 +1,42 @@
+"""Reading values for parameters, as given by `--at` or from Python."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import sympy as sp
+
+from derive.algebra.sign import decide
+from derive.algebra.space import Space
+from derive.algebra.tree import substitute
+from derive.errors import InputError
+from derive.language.builtins import number
+from derive.language.names import from_python
+from derive.language.plain import parse
+from derive.language.printer import range_text, to_text
+from derive.language.scope import Kind, Scope
+
+
+def parse_values(
+    given: Mapping[str, Any], scope: Scope, space: Space
+) -> dict[sp.Symbol, sp.Rational]:
+    """Exact values inside the space. A float is read as the decimal that it prints as."""
+    values = {}
+    for name, text in given.items():
+        known = scope.lookup(from_python(name))
+        if known.kind not in (Kind.PARAMETER, Kind.INDEX):
+            raise InputError(f"{name} is {known.kind.value}; only a parameter can be given a value")
+        try:
+            values[known.symbol] = value = number(parse(str(text), Scope()))
+        except InputError:
+            value = sp.nan
+        if not value.is_Rational:
+            raise InputError(f"{name} must be a decimal or a fraction, such as 0.9, not {text!r}")
+    for symbol, value in values.items():
+        domain = space.ranges[symbol]
+        inside = [decide(substitute(test, values), space) for test in domain.bounds(symbol)]
+        if False in inside or (domain.integer and not value.is_Integer):
+            raise InputError(f"{symbol} = {to_text(value)} is outside {range_text(domain)}")
+    for fact in space.facts:
+        if fact.free_symbols & values.keys() and decide(substitute(fact, values), Space()) is False:
+            raise InputError(f"these values break the condition {to_text(fact)}")
+    return values

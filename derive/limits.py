@@ -1,0 +1,56 @@
+"""Limits on size and time, so that no input can hang the program or exhaust the machine."""
+
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from derive.errors import TimeLimit
+
+SECONDS = 60.0
+FILE_BYTES = 2_000_000
+FORMULA_CHARACTERS = 200_000
+NESTING = 100
+NUMBER_BITS = 1_000_000
+EXPONENT = 100_000
+OUTCOMES = 4096
+
+
+class _Expired(BaseException):
+    """Not an `Exception`, so that no library's handler can swallow it."""
+
+
+@contextmanager
+def time_limit(seconds: float | None) -> Iterator[None]:
+    """Raise `TimeLimit` out of the block after `seconds`. Blocks nest; the earliest limit wins.
+
+    It needs the main thread and a POSIX timer, and waits for a call into C to return.
+    The commands therefore also work in processes that can be killed.
+    """
+    timed = hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread()
+    outer = signal.getitimer(signal.ITIMER_REAL)[0] if timed else 0.0
+    if not timed or seconds is None or 0 < outer <= seconds:
+        yield
+        return
+    expired = _Expired()
+
+    def expire(*_: object) -> None:
+        raise expired
+
+    began = time.monotonic()
+    previous = signal.signal(signal.SIGALRM, expire)
+    try:
+        try:
+            signal.setitimer(signal.ITIMER_REAL, seconds)
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+    except _Expired as error:
+        if error is not expired:
+            raise
+        raise TimeLimit(f"stopped at the time limit of {seconds:g} s") from None
+    finally:
+        signal.signal(signal.SIGALRM, previous)
+        if outer:
+            signal.setitimer(signal.ITIMER_REAL, max(outer - (time.monotonic() - began), 1e-6))

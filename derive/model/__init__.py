@@ -1,0 +1,1 @@
+"""The frozen model, its one-step operator and its structure."""

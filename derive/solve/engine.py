@@ -1,0 +1,163 @@
+"""Answering a question of a model: split it into means, and try the methods on each."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from itertools import chain
+
+import sympy as sp
+
+from derive.algebra import nodes
+from derive.algebra.calculus import differentiate, limit
+from derive.algebra.cases import combine
+from derive.algebra.space import Range
+from derive.algebra.tree import FOLDS, indicator, rewrite, substitute, unfold
+from derive.errors import NoMethod, NotApplicable
+from derive.language.printer import to_text
+from derive.model.model import Model
+from derive.solve import methods
+from derive.solve.result import Narration, Problem, Solution, Status, Step, equation
+
+_UNSOLVED = (nodes.Question, nodes.At, nodes.LimitOf, sp.Derivative)
+
+
+@dataclass(frozen=True)
+class Checked:
+    """An obligation that has been met."""
+
+    statement: str
+
+    def check(self) -> bool:
+        return True
+
+
+def solve(model: Model, question: sp.Basic) -> Solution:
+    """The answer, with every obligation checked. The question names no result."""
+    parts: list[Solution] = []
+    answers: dict[sp.Basic, sp.Basic] = {}
+
+    def take(solution: Solution) -> sp.Basic:
+        parts.append(solution)
+        return solution.form
+
+    def visit(node: sp.Basic) -> sp.Basic:
+        if not node.has(*_UNSOLVED):
+            return node
+        if node not in answers:
+            answers[node] = answer(node)
+        return answers[node]
+
+    def answer(node: sp.Basic) -> sp.Basic:
+        if isinstance(node, nodes.Expectation) and node.args[1] is sp.true:
+            return take(mean(model, visit_inner(node.args[0])))
+        if isinstance(node, nodes.Request) or (
+            isinstance(node, nodes.At) and model.is_random(node)
+        ):
+            return take(first_that_applies(methods.for_node(node), model, node, node))
+        if isinstance(node, nodes.Question):
+            return take(_by_means(model, node))
+        if isinstance(node, FOLDS):
+            body, index, low, high = unfold(node)
+            inner = _including(model, index, Range(low, high, integer=node.func is not sp.Integral))
+            part = solve(inner, body)
+            if any(index in test.free_symbols for test in part.conditions):
+                raise NoMethod(f"the terms of {to_text(node)} hold only under conditions")
+            return node.func(take(part), (index, low, high))
+        if isinstance(node, sp.Derivative):
+            form = visit(node.expr)
+            for variable in node.variables:
+                form = differentiate(form, variable, model.space)
+            return form
+        if isinstance(node, nodes.LimitOf):
+            body, variable, point = node.args
+            inner = _including(model, variable, model.space.ranges.get(variable, Range()))
+            return limit(take(solve(inner, body)), variable, point, inner.space)
+        return substitute(node, {arg: visit(arg) for arg in node.args if arg.has(*_UNSOLVED)})
+
+    def visit_inner(body: sp.Basic) -> sp.Basic:
+        """A question inside an expectation is just a number."""
+        return rewrite(body, nodes.Question, visit)
+
+    try:
+        form = visit(question)
+    except NotApplicable as reason:
+        raise NoMethod(f"no method for {to_text(question)}: {reason}") from None
+    return joined(form, parts)
+
+
+def joined(form: sp.Basic, parts: list[Solution], *steps: Step) -> Solution:
+    """A solution that rests on others."""
+    status = Status.weakest(part.status for part in parts)
+    return Solution(
+        form,
+        tuple(dict.fromkeys(chain(*(part.obligations for part in parts)))),
+        Narration(lambda: chain(steps, *(part.steps for part in parts))),
+        tuple(dict.fromkeys(chain(*(part.conditions for part in parts)))),
+        Status.UNDEFINED if isinstance(form, nodes.Undefined) else status,
+        tuple(dict.fromkeys(chain(*(part.notes for part in parts)))),
+    )
+
+
+def mean(model: Model, body: sp.Expr) -> Solution:
+    paths = (nodes.Changes, nodes.Count, nodes.Before)
+    if not model.is_random(body) and not body.has(*paths):
+        return Solution(body, ())
+    question = nodes.Expectation(body, True)
+    return first_that_applies(methods.for_mean(model), model, body, question)
+
+
+def first_that_applies(
+    candidates: Iterable[tuple[str, str]], model: Model, subject: sp.Basic, question: sp.Basic
+) -> Solution:
+    tried = []
+    for name, module in candidates:
+        try:
+            if not _exists(module):
+                continue
+            solution = methods.load(module)(Problem(model, subject, solve))
+            for obligation in solution.obligations:
+                if not obligation.check():
+                    raise NotApplicable(f"it could not be shown that {obligation.statement}")
+        except NotApplicable as reason:
+            tried.append((name, str(reason)))
+        except NoMethod as refusal:
+            if type(refusal) is not NoMethod:
+                raise
+            tried.append((name, refusal.cause))
+        else:
+            checked = tuple(Checked(obligation.statement) for obligation in solution.obligations)
+            return replace(solution, obligations=checked)
+    raise NoMethod(f"no method for {to_text(question)}", tried)
+
+
+def _exists(module: str) -> bool:
+    try:
+        return find_spec(f"derive.solve.{module}") is not None
+    except ModuleNotFoundError:
+        return False
+
+
+def _including(model: Model, index: sp.Symbol, known: Range) -> Model:
+    return replace(model, space=model.space.including({index: known}))
+
+
+def _by_means(model: Model, node: nodes.Question) -> Solution:
+    """A probability, a variance, a covariance or a conditional mean, from plain means."""
+    *arguments, given = node.args
+
+    def mean_of(body: sp.Expr) -> sp.Expr:
+        return nodes.Expectation(body, given)
+
+    if isinstance(node, nodes.Probability):
+        reduced = mean_of(indicator(arguments[0]))
+    elif isinstance(node, nodes.Expectation):
+        chance = nodes.Probability(given, True)
+        reduced = nodes.Expectation(arguments[0] * indicator(given), True) / chance
+    else:
+        a, b = arguments[0], arguments[-1]
+        reduced = mean_of(a * b) - mean_of(a) * mean_of(b)
+    solution = solve(model, reduced)
+    if isinstance(node, nodes.Probability):
+        return solution
+    form = combine(solution.form, model.space)
+    return joined(form, [solution], Step("By definition,", displays=(equation(node, reduced),)))

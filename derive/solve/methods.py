@@ -1,0 +1,59 @@
+"""Which methods are tried for which subject, in order.
+
+They are named, not imported, so that a question pays only for the methods it reaches.
+"""
+
+from collections.abc import Iterator
+from importlib import import_module
+
+import sympy as sp
+
+from derive.algebra.nodes import Request
+from derive.model.model import Model
+from derive.solve.result import Method
+
+# What a user reads in a refusal, and the module whose `solve` is the method.
+_TRIAL_MEANS = {
+    "closed moments": "moments.closed",
+    "moments with varying coefficients": "moments.varying",
+    "a hierarchy of moments": "hierarchy.finite",
+    "a power series about a fixed point": "hierarchy.series",
+    "a walk on a lattice": "walks",
+    "exact enumeration": "numeric.exact",
+    "rigorous bounds": "numeric.enclosed",
+}
+_CLOCK_MEANS = {
+    "closed moments": "clocks.moments",
+    "the stationary law": "clocks.stationary",
+    "a generating function": "clocks.counts",
+    "uniformisation": "clocks.uniformisation",
+}
+_PATHWISE = {"an explicit formula": "explicit"}
+_REQUESTS = {
+    "recurrence": "hierarchy.recurrence",
+    "first_step": "hierarchy.first_step",
+    "average": "average",
+    "ode": "approximate.ode",
+    "series": "approximate.series",
+    "coefficient": "coefficient",
+    "root": "root",
+}
+# Each of these answers a whole question, given as the problem's subject.
+APPROXIMATIONS = {
+    "expected_operator": "approximate.expected_operator",
+    "differential_equation": "approximate.differential_equation",
+}
+
+
+def load(module: str) -> Method:
+    return import_module(f"derive.solve.{module}").solve
+
+
+def for_mean(model: Model) -> Iterator[tuple[str, str]]:
+    return iter((_CLOCK_MEANS if model.continuous else _TRIAL_MEANS).items())
+
+
+def for_node(node: sp.Basic) -> Iterator[tuple[str, str]]:
+    """The methods for a request, or for a state that stands outside any expectation."""
+    table = {node.name: _REQUESTS[node.name]} if isinstance(node, Request) else _PATHWISE
+    return iter(table.items())

@@ -1,0 +1,116 @@
+"""What methods take and give, and the one record of a result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, Protocol
+
+import sympy as sp
+
+from derive.algebra.nodes import Computed
+from derive.algebra.obligation import Obligation
+from derive.algebra.space import Space
+from derive.language.derivation import Derivation, Query
+from derive.model.model import Model
+
+
+class Status(StrEnum):
+    """From the strongest to the weakest. A result is as weak as its weakest part."""
+
+    PROVED = "proved"
+    EXACT = "exact"
+    ENCLOSED = "enclosed"
+    APPROXIMATE = "approximate"
+    SIMULATED = "simulated"
+    UNDEFINED = "undefined"
+
+    @classmethod
+    def weakest(cls, statuses: Iterable[Status]) -> Status:
+        return max(statuses, key=list(cls).index, default=cls.PROVED)
+
+
+@dataclass(frozen=True)
+class Step:
+    """A sentence or two of a derivation, and the formulas displayed after it.
+
+    The text is plain English and never holds a user's text or a formula: `{0}` stands for the
+    first inline expression. Write displays as `equation(left, right)`.
+    """
+
+    text: str
+    inline: tuple[sp.Basic, ...] = ()
+    displays: tuple[sp.Basic, ...] = ()
+
+
+def equation(left: sp.Basic, right: sp.Basic) -> sp.Eq:
+    return sp.Eq(left, right, evaluate=False)
+
+
+@dataclass(frozen=True)
+class Narration:
+    """Steps that are written only when someone reads them; most questions are never typeset."""
+
+    write: Callable[[], Iterable[Step]]
+
+    def __iter__(self) -> Iterator[Step]:
+        return iter(self.write())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tuple, (tuple(self),)
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A method's answer. It is accepted only once every obligation has been checked.
+
+    `form` holds on all of the model's space on which the conditions hold. Its special cases and
+    infinite values are branches of a `Piecewise`, a value that does not exist is `Undefined()`,
+    and a number without a formula is a `Computed` node.
+    """
+
+    form: sp.Basic
+    obligations: tuple[Obligation, ...]
+    steps: Iterable[Step] = ()
+    conditions: tuple[sp.Basic, ...] = ()
+    status: Status = Status.PROVED
+    notes: tuple[str, ...] = ()  # sentences that qualify the answer: "This is a time average."
+
+
+class Solver(Protocol):
+    """How a method asks for the answer to a simpler question. Raises `NoMethod`."""
+
+    def __call__(self, model: Model, question: sp.Basic) -> Solution: ...
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What a method is given. It returns a `Solution`, or raises `NotApplicable` with a reason."""
+
+    model: Model  # its space has every symbol of the subject, and any assumption in force
+    subject: sp.Basic  # the body of an unconditional expectation, an `At`, or a `Request`
+    solve: Solver
+
+
+Method = Callable[[Problem], Solution]
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    derivation: Derivation
+    query: Query
+    model: Model | None  # as it was asked: under the query's scenario, at its given values
+    space: Space  # where the result holds: the domains, `assume`, `given` and the conditions
+    form: sp.Basic  # as in `Solution`; an equation for `recurrence(...)` and the like
+    status: Status
+    conditions: tuple[sp.Basic, ...]  # what the result needs beyond the file's own assumptions
+    notes: tuple[str, ...]
+    steps: Iterable[Step]
+    certificate: tuple[str, ...]  # the statements that were checked
+    # The generated function's arguments. A draw or a sequence stands for its history.
+    arguments: tuple[sp.Symbol, ...]
+
+    @property
+    def formula(self) -> sp.Basic | None:
+        return None if self.form.has(Computed) or self.status is Status.UNDEFINED else self.form

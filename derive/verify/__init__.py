@@ -1,0 +1,1 @@
+"""Checking: results against an independent oracle, and claims against results."""

@@ -1,0 +1,42 @@
+"""A derivation file at work: each result is derived once, and leaves only after the oracle."""
+
+from dataclasses import replace
+
+from derive import limits
+from derive.language.derivation import Derivation, Query
+from derive.language.file import check_under, parse_conditions
+from derive.language.plain import parse_question
+from derive.solve.query import answer
+from derive.solve.result import Result
+
+
+class Workbook:
+    def __init__(self, derivation: Derivation, seconds: float | None = limits.SECONDS) -> None:
+        self.derivation, self.seconds = derivation, seconds
+        self._results: dict[str, Result] = {}
+        self._imports = {a: Workbook(other, seconds) for a, other in derivation.imports.items()}
+
+    def result(self, name: str) -> Result:
+        """One of the file's results, or an imported one (`alias.name`)."""
+        alias, dot, rest = name.partition(".")
+        if dot:
+            return self._imports[alias].result(rest)
+        if name not in self._results:
+            with self.derivation.source.at("results", name):
+                self._results[name] = self.answer(self.derivation.results[name])
+        return self._results[name]
+
+    def answer(self, query: Query) -> Result:
+        with limits.time_limit(self.seconds):
+            return answer(self.derivation, query, self.result)
+
+    def ask(self, text: str, under: str = "", given: list[str] | None = None) -> Result:
+        """A question, or a result by its name."""
+        file = self.derivation
+        conditions = parse_conditions(given or [], file.scope, file.space)
+        query = file.results.get(text.strip())
+        if query and not under and not conditions:
+            return self.result(query.name)
+        query = query or Query(parse_question(text, file.scope))
+        under = check_under(under, file) or query.under
+        return self.answer(replace(query, under=under, given=(*query.given, *conditions)))
