@@ -171,6 +171,18 @@ class Fraction:
                 top, power = quotient, power - 1
         return Fraction(self.field, top, bottom)
 
+    def at(self, position: int, value: Fraction) -> Fraction:
+        """With one generator set to a value."""
+
+        def put(polynomial: fmpq_mpoly) -> Fraction:
+            total = self.field.zero
+            for coefficient in reversed(self.field.coefficients(polynomial, position)):
+                total = total * value + self.field.polynomial(coefficient)
+            return total
+
+        below = (put(self.field.factors[f]) ** -k for f, k in self.bottom.items())
+        return reduce(mul, below, put(self.top))
+
     def factored(self) -> tuple[fmpq, list[tuple[fmpq_mpoly, int]]]:
         """A constant and irreducible factors; those of the denominator have negative powers."""
         lowest = self.reduced()

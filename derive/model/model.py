@@ -57,10 +57,11 @@ class Model:
     events: tuple[Event, ...]  # the one trial, or the clocks
     continuous: bool = False
     opening: Opening | None = None
+    counter: sp.Symbol | None = None  # the current trial's name, where a question uses `n` too
 
     @property
     def time(self) -> sp.Symbol:
-        return sp.Symbol("t" if self.continuous else "n")
+        return self.counter or sp.Symbol("t" if self.continuous else "n")
 
     @property
     def states(self) -> tuple[sp.Symbol, ...]:
@@ -74,18 +75,18 @@ class Model:
     @property
     def variables(self) -> set[sp.Symbol]:
         """The states and the draws."""
-        return {*self.start, *(draw for event in self._all_events() for draw in event.draws)}
+        return {*self.start, *(draw for event in self.all_events() for draw in event.draws)}
 
     @property
     def parameters(self) -> tuple[sp.Symbol, ...]:
         """The parameters that the model uses, in the order of its space."""
-        parts = [*self.start.values(), *(e for ev in self._all_events() for e in ev.expressions)]
+        parts = [*self.start.values(), *(e for ev in self.all_events() for e in ev.expressions)]
         if self.opening:
             parts += [self.opening.given, self.opening.drawn]
         used = set().union(*(part.free_symbols for part in parts)) - {self.time}
         return tuple(symbol for symbol in self.space.ranges if symbol in used)
 
-    def _all_events(self) -> Iterator[Event]:
+    def all_events(self) -> Iterator[Event]:
         yield from self.events
         if self.opening:
             yield from self.opening.settling

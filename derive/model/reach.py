@@ -1,0 +1,186 @@
+"""Which values a model's state can reach. Every answer may include more, and never fewer."""
+
+from collections.abc import Iterable, Mapping
+from itertools import product
+
+import sympy as sp
+from flint import fmpq
+
+from derive import limits
+from derive.algebra.evaluate import evaluate
+from derive.algebra.field import to_rational
+from derive.algebra.sign import holds
+from derive.algebra.space import Range, Space
+from derive.model.model import Model
+from derive.model.operator import Branch, branches, starts
+
+MOST_VALUES = 64
+
+Configuration = tuple[fmpq, ...]
+
+
+class _Unbounded(Exception):
+    """A variable that turned out not to be finite."""
+
+
+def finite_values(model: Model) -> dict[sp.Symbol, tuple[sp.Rational, ...]]:
+    """The state variables that take only a few numbers, with those in the order first reached."""
+    states, reached = finite_states(model)
+    return {
+        state: tuple(map(to_rational, dict.fromkeys(row[i] for row in reached)))
+        for i, state in enumerate(states)
+    }
+
+
+def finite_states(model: Model) -> tuple[tuple[sp.Symbol, ...], list[Configuration]]:
+    """Those variables, and their joint values."""
+    moves = [(event.rate, row) for event in model.all_events() for row in branches(event)]
+    first = [(sp.S.One, row) for row in starts(model)]
+    read = set().union(*((rate * row.probability).free_symbols for rate, row in moves))
+    states = [s for s in model.states if s in read or not _accumulates(s, moves)]
+    while True:
+        try:
+            return tuple(states), _explore(states, first, moves, model.space)
+        except _Unbounded as error:
+            states.remove(error.args[0])
+
+
+def _accumulates(state: sp.Symbol, moves: list[tuple[sp.Expr, Branch]]) -> bool:
+    """A quick sign that exploring would be wasted: something is added, whatever the value."""
+    steps = [row.update[state] - state for _, row in moves]
+    return any(step != 0 for step in steps) and not any(step.has(state) for step in steps)
+
+
+def _explore(
+    states: list[sp.Symbol],
+    first: list[tuple[sp.Expr, Branch]],
+    moves: list[tuple[sp.Expr, Branch]],
+    space: Space,
+) -> list[Configuration]:
+    seen: list[set[fmpq]] = [set() for _ in states]
+    reached: dict[Configuration, None] = {}
+    waiting: list[Configuration] = []
+
+    def follow(rows: list[tuple[sp.Expr, Branch]], point: Mapping[sp.Symbol, fmpq]) -> None:
+        for rate, row in rows:
+            factors = [*sp.Mul.make_args(rate), *sp.Mul.make_args(row.probability)]
+            if any(_known(factor, point) == 0 for factor in factors):
+                continue
+            options = [_possible(row.update[state], point, space) for state in states]
+            for state, values, old in zip(states, options, seen):
+                old.update(values or ())
+                if values is None or len(old) > MOST_VALUES:
+                    raise _Unbounded(state)
+            for after in product(*filter(None, options)):
+                if after not in reached:
+                    reached[after] = None
+                    waiting.append(after)
+
+    follow(first, {})
+    for configuration in waiting:
+        if len(reached) > limits.OUTCOMES:
+            raise _Unbounded(max(zip(seen, states), key=lambda pair: len(pair[0]))[1])
+        follow(moves, dict(zip(states, configuration)))
+    return list(reached)
+
+
+def _known(expr: sp.Basic, point: Mapping[sp.Symbol, fmpq]) -> fmpq | bool | None:
+    try:
+        value = evaluate(expr, point)
+    except (LookupError, ArithmeticError):
+        return None
+    return value if isinstance(value, fmpq | bool) else None
+
+
+def _possible(expr: sp.Expr, point: Mapping[sp.Symbol, fmpq], space: Space) -> list[fmpq] | None:
+    """The numbers that an expression can be when only some of its symbols are known."""
+    if (value := _known(expr, point)) is not None:
+        return [value]
+    if expr.is_Symbol:
+        known = space.ranges.get(expr, Range())
+        few = known.integer and known.low.is_Integer and known.high in (known.low, known.low + 1)
+        return [fmpq(k) for k in range(known.low, known.high + 1)] if few else None
+    parts = []
+    for part in expr.args if expr.is_Add or expr.is_Mul or expr.is_Piecewise else [None]:
+        test = _known(part[1], point) if expr.is_Piecewise else None
+        if test is not False:
+            parts.append(part and _possible(part[0] if expr.is_Piecewise else part, point, space))
+        if test:
+            break
+    if expr.is_Mul and [0] in parts:
+        return [fmpq(0)]
+    if part is None or None in parts:
+        return None
+    if expr.is_Piecewise:
+        return list(dict.fromkeys(value for values in parts for value in values))
+    found = parts[0]
+    for values in parts[1:]:
+        found = list(dict.fromkeys(a + b if expr.is_Add else a * b for a in found for b in values))
+    return found
+
+
+def state_space(model: Model) -> Space:
+    """The model's space with a range for each state that no step can leave.
+
+    Likely bounds are proposed, and those that are not inductive are dropped until all are.
+    """
+    finite = finite_values(model)
+    moves = [(event.rate, row) for event in model.all_events() for row in branches(event)]
+    first = starts(model)
+    sizes = [symbol for symbol in model.parameters if model.space.is_integer(symbol)]
+    whole = set(model.states)
+    candidates = {}
+    for state in model.states:
+        begins = [row.update[state] for row in first if not row.unlisted]
+        own = begins[:1] if len(set(begins)) == 1 else []
+        candidates[state] = (
+            [min(finite[state])] if state in finite else [*own, sp.S.One, sp.S.Zero, -sp.S.One],
+            [max(finite[state])] if state in finite else [*own, sp.S.Zero, sp.S.One, *sizes],
+        )
+
+    def space_of() -> Space:
+        ranges, facts = {}, []
+        for state, (lows, highs) in candidates.items():
+            # Numbers make the ranges; other bounds are facts, so that neither hides the other.
+            low = max((end for end in lows if end.is_Rational), default=-sp.oo)
+            high = min((end for end in highs if end.is_Rational), default=sp.oo)
+            ranges[state] = Range(low, high, integer=state in whole)
+            facts += [sp.Ge(state, end, evaluate=False) for end in lows if not end.is_Rational]
+            facts += [sp.Le(state, end, evaluate=False) for end in highs if not end.is_Rational]
+        return model.space.including(ranges).assuming(*facts)
+
+    def prune(space: Space, rows: Iterable[tuple[sp.Expr, Branch]]) -> bool:
+        before = len(whole), sum(len(ends) for pair in candidates.values() for ends in pair)
+        for rate, row in rows:
+            inner = within(space, rate, row)
+            for state, (lows, highs) in candidates.items():
+                value = row.update[state]
+                if not inner.is_integer(value):
+                    whole.discard(state)
+                if state not in finite:
+                    lows[:] = [end for end in lows if _at_least(value, end, inner)]
+                    highs[:] = [end for end in highs if _at_least(end, value, inner)]
+        return before != (len(whole), sum(len(e) for pair in candidates.values() for e in pair))
+
+    prune(model.space, [(sp.S.One, row) for row in first])
+    while prune(space := space_of(), moves):
+        pass
+    return space
+
+
+def within(space: Space, rate: sp.Expr, row: Branch) -> Space:
+    """What is known when a branch is taken: its draws' ranges, and that it was possible."""
+    inner = space.including({symbol: law.range for symbol, law in row.unlisted.items()})
+    chances = [*sp.Mul.make_args(rate), *sp.Mul.make_args(row.probability)]
+    facts = []
+    for chance in chances:
+        # A positive chance such as 1 - k/N keeps a whole k one step inside its bound.
+        top, bottom = sp.fraction(sp.together(chance)) if chance.is_Add else (chance, sp.S.One)
+        if not top.is_Rational and inner.is_integer(top):
+            if holds(sp.Ge(top, 0, evaluate=False), inner) and bottom != 0:
+                facts.append(sp.Gt(top, 0, evaluate=False))
+    return inner.assuming(*facts)
+
+
+def _at_least(a: sp.Expr, b: sp.Expr, space: Space) -> bool:
+    return holds(sp.Ge(a, b, evaluate=False), space)
