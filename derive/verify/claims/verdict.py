@@ -1,0 +1,79 @@
+"""What checking a claim gives. The records hold no model, so they can cross processes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import sympy as sp
+
+from derive.language.latex import Statement
+
+
+class Outcome(StrEnum):
+    """From the best to the worst. A claim is as bad as its worst link."""
+
+    UNCHECKED = "unchecked"
+    PROVED = "proved"
+    SUPPORTED = "supported"
+    APPROXIMATE = "approximate"
+    UNDECIDED = "undecided"
+    REFUTED = "refuted"
+    MALFORMED = "malformed"
+
+    @property
+    def holds(self) -> bool:
+        return self in (Outcome.PROVED, Outcome.SUPPORTED, Outcome.APPROXIMATE)
+
+
+@dataclass(frozen=True)
+class Witness:
+    """Where a claim fails or, for an approximation, where it is worst."""
+
+    point: tuple[tuple[sp.Basic, sp.Expr], ...]  # parameters, then draws such as `x[1]`
+    left: str  # a fraction, or a decimal with enough digits to tell the sides apart
+    right: str
+    difference: str  # left - right
+
+
+@dataclass(frozen=True)
+class Repair:
+    """An edit of the claim's text, after which the claim was proved."""
+
+    old: str
+    new: str
+    text: str  # the whole claim, edited
+    reading: tuple[Statement, ...]
+
+    def __str__(self) -> str:
+        return f"replace `{self.old}` with `{self.new}`"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    label: str
+    outcome: Outcome
+    expected: Outcome | None = None  # None: it is expected to hold
+    file: str = ""
+    line: int = 0
+    text: str = ""  # as the user wrote it; never typeset it as LaTeX
+    reading: tuple[Statement, ...] = ()  # empty if it could not be read
+    given: tuple[sp.Basic, ...] = ()  # with `at`, and what the claim's own indices need
+    under: str = ""
+    reason: str = ""  # plain text: how it was proved, or why it is malformed, undecided, unchecked
+    link: Statement | None = None  # the first broken link, if the claim has several
+    witness: Witness | None = None
+    derived: sp.Basic | None = None  # of a failed claim: an equation for its left-hand side
+    suggestion: Repair | None = None
+    correction: Verdict | None = None
+    note: str = ""  # the user's own remark
+    encoded_in: str = ""  # of a definition: the file whose model encodes it
+
+    @property
+    def as_expected(self) -> bool:
+        """Whether the verdict is the expected one, and any correction holds."""
+        if self.correction and not self.correction.outcome.holds:
+            return False
+        if self.expected is None:
+            return self.outcome.holds or self.outcome is Outcome.UNCHECKED
+        return self.outcome is self.expected
