@@ -1,0 +1,35 @@
+"""What the judge reports. The records hold only text and numbers, so they can be pickled."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Outcome(StrEnum):
+    PROVED = "proved"
+    SUPPORTED = "supported"
+    REFUTED = "refuted"
+    APPROXIMATE = "approximate"
+    UNDECIDED = "undecided"
+
+
+@dataclass(frozen=True)
+class Witness:
+    """A point of the domain, and both sides' values there.
+
+    A value is an exact fraction, a decimal whose digits are right up to rounding and enough to
+    tell the sides apart, `oo`, `-oo` or `undefined`.
+    """
+
+    point: dict[str, str]  # {"alpha": "1/2", "n": "3", "x[1]": "0", "g(1/2)": "2"}
+    left: str
+    right: str
+    difference: str = ""  # left - right, to a few digits; empty unless both are finite
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: Outcome
+    reason: str  # a clause: how it was proved, what was tried, or why nothing was decided
+    witness: Witness | None = None  # where it fails, or where an approximation is worst
+    error: float | None = None  # of an approximation: the largest |left - right| that was found
+    singularities: tuple[str, ...] = ()  # conditions under which a side is read as its limit
