@@ -1,0 +1,1 @@
+"""Results as a document: LaTeX, HTML and Markdown, with tables and figures."""

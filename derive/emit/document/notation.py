@@ -1,0 +1,206 @@
+"""How a name is printed: in the user's own notation, once checked, or else by its spelling."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+
+from derive.emit.document.escape import GREEK_LETTERS, MATH_SIGNS, escape
+from derive.errors import InputError
+from derive.language.scope import Scope
+
+TOKEN = re.compile(r"\\[A-Za-z]+|\\.|\S")
+
+_ACCENTS = [
+    "bar",
+    "hat",
+    "tilde",
+    "dot",
+    "ddot",
+    "vec",
+    "check",
+    "breve",
+    "overline",
+    "underline",
+    "widehat",
+    "widetilde",
+]
+_FONTS = [
+    "mathrm",
+    "mathit",
+    "mathbf",
+    "mathsf",
+    "mathtt",
+    "mathcal",
+    "mathbb",
+    "mathfrak",
+    "boldsymbol",
+]
+_WORDS = ["text", "textrm", "textit", "textbf", "operatorname"]
+_ARITY = {f"\\{name}": 1 for name in [*_ACCENTS, *_FONTS, *_WORDS, "sqrt"]} | {r"\frac": 2}
+_SYNONYMS = {r"\bm": r"\boldsymbol", r"\mbox": r"\text", r"\left": "", r"\right": ""}
+_SIGNS = {
+    *(sign for sign in [*GREEK_LETTERS.values(), *MATH_SIGNS.values()] if TOKEN.fullmatch(sign)),
+    *[
+        r"\varpi",
+        r"\varsigma",
+        r"\prime",
+        r"\star",
+        r"\ast",
+        r"\circ",
+        r"\mid",
+        r"\leq",
+        r"\geq",
+        r"\neq",
+        r"\rightarrow",
+        r"\langle",
+        r"\rangle",
+        r"\ldots",
+        r"\dots",
+        r"\cdots",
+        r"\top",
+        r"\perp",
+        r"\max",
+        r"\min",
+        r"\log",
+        r"\ln",
+        r"\exp",
+        r"\lim",
+        r"\Pr",
+        r"\,",
+        r"\;",
+        r"\!",
+        r"\:",
+        r"\|",
+        r"\#",
+        r"\_",
+    ],
+    *"()[],.;:+-*/=!?'",
+}
+
+
+def symbol(name: str, scope: Scope) -> str:
+    known = scope.declarations.get(name)
+    if known and known.latex:
+        return checked(known.latex)
+    twin = re.sub(r"(?<=[A-Za-z])(\d+)$", r"_\1", name)  # `alpha1` is printed like `alpha_1`
+    return _spelled(name if twin in scope.declarations else twin)
+
+
+def upright(name: str) -> str:
+    """A word inside a formula."""
+    if name.isascii():
+        return rf"\mathrm{{{name.replace('_', chr(92) + '_')}}}"
+    return rf"\text{{{escape(name)}}}"
+
+
+def _spelled(name: str) -> str:
+    head, *tail = [part for part in name.split("_") if part] or ["x"]
+    if head not in GREEK_LETTERS and (len(head) > 1 or not head.isascii()):
+        return upright(name)
+    shown, indices, primes = GREEK_LETTERS.get(head, head), [], ""
+    for part in tail:
+        if part == "prime":
+            primes += "'"
+        elif part in ("bar", "hat", "tilde"):
+            shown = rf"\{part}{{{shown}}}"
+        else:
+            plain = part.isascii() and (len(part) == 1 or part.isdigit())
+            indices.append(part if plain else GREEK_LETTERS.get(part) or upright(part))
+    return shown + primes + (f"_{group(','.join(indices))}" if indices else "")
+
+
+def group(latex: str) -> str:
+    """As the argument of `_` or `^`."""
+    return latex if len(latex) == 1 else f"{{{latex}}}"
+
+
+@lru_cache(maxsize=1024)
+def checked(written: str) -> str:
+    """The user's notation, rebuilt from its tokens. Only what can name a quantity is allowed."""
+    spelled = "".join(
+        f"{MATH_SIGNS[c]} " if c in MATH_SIGNS and not c.isascii() else c
+        for c in written.strip().strip("$")
+    )
+    spelled = re.sub(
+        r"(?<=\w) +(?=\w)(?=[\w ]*\})", "~", re.sub(r"(\\[A-Za-z]+) +", "\\1\n", spelled)
+    )
+    tokens = [t for token in TOKEN.findall(spelled) if (t := _SYNONYMS.get(token, token))][::-1]
+
+    def refuse(cause: str) -> InputError:
+        return InputError(f"the notation {written} cannot be printed: {cause}")
+
+    def sequence(words: bool) -> str:
+        text, scripts = "", ""
+        while tokens and tokens[-1] != "}":
+            if tokens[-1] in ("_", "^") and not words:
+                if (sign := tokens.pop()) in scripts:
+                    raise refuse(f"it has {sign} twice on one symbol")
+                text, scripts = f"{text}{sign}{group(argument(words))}", scripts + sign
+            elif tokens[-1] == "'":
+                if "^" in scripts:
+                    raise refuse("a prime follows a superscript")
+                text += tokens.pop()
+            else:
+                new = f"{{{argument(words)}}}" if tokens[-1] == "{" else item(words)
+                gap = " " if re.search(r"\\[A-Za-z]+$", text) and new[:1].isalpha() else ""
+                text, scripts = text + gap + new, ""
+        return text
+
+    def argument(words: bool) -> str:
+        if not tokens or tokens[-1] != "{":
+            return item(words)
+        tokens.pop()
+        inner = sequence(words)
+        if not tokens:
+            raise refuse("a brace is never closed")
+        tokens.pop()
+        return inner
+
+    def item(words: bool) -> str:
+        if not tokens:
+            raise refuse("it ends too early")
+        token = tokens.pop()
+        if token == "~":
+            return " " if words else ""
+        if token.isascii() and token.isalnum() or token in (tuple("-.,()") if words else _SIGNS):
+            return token
+        if token in _ARITY and not words:
+            inner = token[1:] in _WORDS
+            return token + "".join(f"{{{argument(inner)}}}" for _ in range(_ARITY[token]))
+        raise refuse(f"{token} is not allowed there; use letters, accents, fonts and scripts")
+
+    if len(tokens) > 200:
+        raise refuse("it is too long")
+    result = sequence(False)
+    if tokens:
+        raise refuse("a brace is never opened")
+    return result
+
+
+def subscripted(latex: str, index: str) -> str:
+    """`v_A` at n is `v_{A,n}`."""
+    found = re.fullmatch(r"([^_]*)_(?:(\w)|\{((?:[^{}]|\{[^{}]*\})*)\})", latex)
+    if found:
+        return f"{found[1]}_{{{found[2] or found[3]},{index}}}"
+    return f"{{{latex}}}_{group(index)}" if "_" in latex else f"{latex}_{group(index)}"
+
+
+def filled(template: str, values: Mapping[str, str]) -> tuple[str, set[str]]:
+    """Put values in the slots of a symbol such as `V_{m,n}`. Also gives the slots it has."""
+    slots = "|".join(map(re.escape, sorted(values, key=len, reverse=True))) or "(?!)"
+    fonts = "|".join([*_FONTS, *_WORDS])
+    used = set()
+
+    def put(found: re.Match[str]) -> str:
+        if not found[1] or found.start() == 0:
+            return found[0]
+        used.add(found[1])
+        value = values[found[1]]
+        before, after = template[found.start() - 1], template[found.end() :][:1]
+        if before in "_^":
+            return group(value)
+        alone = before in "{(,;[" and after in "}),;]"
+        return value if alone or value == found[1] or value.isalnum() else f"({value})"
+
+    pattern = rf"\\(?:{fonts})\{{[^{{}}]*\}}|({slots})(?![_'])|\\[A-Za-z]+"
+    return re.sub(pattern, put, template), used
