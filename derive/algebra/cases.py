@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import sympy as sp
 
+from derive.algebra.exponentials import collected
 from derive.algebra.field import Field
+from derive.algebra.nodes import Undefined
 from derive.algebra.sign import Sign, decide, sign
 from derive.algebra.space import Space
 from derive.algebra.tree import piecewise, substitute
@@ -36,6 +38,23 @@ def fewest(cases: list[Values]) -> list[Values]:
         if not any(all(substitute(s - v, case) == 0 for s, v in old.items()) for old in kept):
             kept.append(case)
     return kept
+
+
+def positive(expr: sp.Expr, space: Space) -> sp.Basic:
+    """The condition expr > 0, without the factors whose sign is known."""
+    side, open_factors = 1, []
+    for factor in sp.Mul.make_args(expr):
+        known = sign(factor, space)
+        if known is Sign.NEGATIVE:
+            side = -side
+        elif known is not Sign.POSITIVE:
+            open_factors.append(factor)
+    rest = sp.Mul(*open_factors)
+    terms = sp.Add.make_args(side * rest) if rest.is_Add else [side * rest]
+    right = sp.Add(*(-term for term in terms if term.could_extract_minus_sign()))
+    test = sp.Gt(side * rest + right, right, evaluate=False)
+    verdict = decide(test, space)
+    return (test.reversed if test.lhs.is_number else test) if verdict is None else sp.S(verdict)
 
 
 def as_condition(values: Values) -> sp.Basic:
@@ -82,15 +101,22 @@ def by_cases(expr: sp.Basic, space: Space, leaf: Callable[[sp.Expr, Space], sp.E
     if inner is None:
         return leaf(expr, space)
     value, test = inner.args[0]
-    rest = piecewise(map(tuple, inner.args[1:]))
+    rest = piecewise(cases_of(inner)[1:])
     verdict = decide(test, space)
     if verdict is not None:
         return by_cases(expr.xreplace({inner: value if verdict else rest}), space, leaf)
     values = equalities(test)
     special = substitute(expr.xreplace({inner: value}), values)
-    yes = by_cases(special, space.fixing(values) if values else space.assuming(test), leaf)
+    yes = by_cases(special, space.assuming(test).fixing(values), leaf)
     no = by_cases(expr.xreplace({inner: rest}), space.assuming(sp.Not(test)), leaf)
-    return piecewise([(yes, test), *(map(tuple, no.args) if no.is_Piecewise else [(no, sp.true)])])
+    if yes == no:
+        return no
+    return piecewise([*((v, sp.And(test, t)) for v, t in cases_of(yes)), *cases_of(no)])
+
+
+def cases_of(expr: sp.Expr) -> list[tuple[sp.Expr, sp.Basic]]:
+    """Each value with its condition. A plain formula is one case."""
+    return list(map(tuple, expr.args)) if expr.is_Piecewise else [(expr, sp.true)]
 
 
 def equalities(test: sp.Basic) -> Values:
@@ -112,4 +138,9 @@ def _open_cases(expr: sp.Basic) -> list[sp.Piecewise]:
 
 
 def combine(expr: sp.Expr, space: Space) -> sp.Expr:
-    return by_cases(expr, space, lambda value, _: value)
+    """A formula made of others, as one list of cases, each tidied."""
+
+    def leaf(value: sp.Expr, inner: Space) -> sp.Expr:
+        return Undefined() if value.has(Undefined, sp.nan, sp.zoo) else collected(value, inner)
+
+    return by_cases(expr, space, leaf)

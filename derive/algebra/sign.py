@@ -51,6 +51,8 @@ def decide(condition: sp.Basic, space: Space) -> bool | None:
         return bool(condition)
     if condition in space.facts:
         return True
+    if space.facts and sp.Not(condition) in space.facts:
+        return False
     if isinstance(condition, sp.Not):
         inner = decide(condition.args[0], space)
         return None if inner is None else not inner
@@ -161,13 +163,17 @@ class _Prover:
             )
         self.facts.append((polynomial, known))
         position = self._latest(polynomial)
-        if position is None or known is Sign.NONZERO:
+        if position is None:
             return
         constant, *rest = self.field.coefficients(polynomial, position)
         if len(rest) == 1 and rest[0].is_constant():
             slope = rest[0].leading_coefficient()
             end = _End(-constant / slope, Sign.ZERO not in known)
             side = _times(known, _of_number(slope))
+            for ends in (
+                (self.lows[position], self.highs[position]) if known is Sign.NONZERO else ()
+            ):
+                ends[:] = [end if old.value == end.value else old for old in ends]
             if side in Sign.NONNEGATIVE:
                 self.lows[position].insert(0, end)
             if side in Sign.NONPOSITIVE:
@@ -186,7 +192,9 @@ class _Prover:
                 quotient, remainder = divmod(polynomial, fact)
                 if quotient:
                     terms = [_times(self.of(quotient), known), self.of(remainder)]
-                    found = found & _of_mixture(terms, True, True) or found
+                    found = (
+                        found & (_of_mixture(terms, True, True) if remainder else terms[0]) or found
+                    )
         return found
 
     def of(self, polynomial: fmpq_mpoly, bisections: int = _BISECTIONS) -> Sign:
@@ -210,7 +218,18 @@ class _Prover:
                 for factor, power in factors:
                     part = self.of(factor, bisections)
                     found = _times(found, part if power % 2 else _times(part, part, square=True))
-        return found
+        return self._as_quadratic(polynomial) if found is Sign.ANY else found
+
+    def _as_quadratic(self, polynomial: fmpq_mpoly) -> Sign:
+        """a x^2 + b x + c keeps the sign of a and c if it has no two real roots."""
+        for position, degree in enumerate(polynomial.degrees()):
+            if degree == 2:
+                c, b, a = self.field.coefficients(polynomial, position)
+                room = self.of(4 * a * c - b * b, 0)
+                ends = self.of(a, 0) | self.of(c, 0) if room in Sign.NONNEGATIVE else Sign.ANY
+                if Sign.NONZERO not in ends:
+                    return ends & Sign.NONZERO if room is Sign.POSITIVE else ends | Sign.ZERO
+        return Sign.ANY
 
     def _between(
         self, coefficients: list[fmpq_mpoly], low: _End | None, high: _End | None, bisections: int

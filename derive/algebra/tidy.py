@@ -20,27 +20,42 @@ def tidy(expr: sp.Expr, space: Space) -> sp.Expr:
     return factored(Field([expr])(expr), space)
 
 
-def factored(fraction: Fraction, space: Space) -> sp.Expr:
-    """A product of irreducible factors, each turned so that it is positive mid-domain."""
+def factored(fraction: Fraction, space: Space, times: sp.Expr = sp.S.One) -> sp.Expr:
+    """A product of irreducible factors, each turned so that it is positive mid-domain.
+
+    `times` joins the product here, because SymPy would push a sign into a lone bracket.
+    """
     if not fraction:
         return sp.S.Zero
     field = fraction.field
-    middle = [_middle(space.ranges.get(s), i) for i, s in enumerate(field.symbols)] or [fmpq(0)]
+    middle = _middles(field, space)
     content, factors = fraction.factored()
-    parts = []
+    parts = [] if times == 1 else [times]
     for factor, power in _merged(factors):
         if len(factor) > 1 and factor(*middle) < 0:
             factor, content = -factor, content * (-1) ** (power % 2)
-        parts.append(_nested(factor, field, space) ** power)
+        base = _nested(factor, field, space)
+        if power > 0 and times.is_Pow and times.base == base:
+            parts[0] = base ** (times.exp + power)
+        else:
+            parts.append(base**power)
     if len(parts) == 1 and parts[0].is_Add and abs(content) != 1:
         return sp.Mul(to_rational(content), parts[0], evaluate=False)
     return sp.Mul(to_rational(content), *parts)
 
 
+def _middles(field: Field, space: Space) -> list[fmpq]:
+    return [_middle(space.ranges.get(s), i) for i, s in enumerate(field.symbols)] or [fmpq(0)]
+
+
 def _middle(known: Range | None, position: int) -> fmpq:
     """A typical value. Later symbols lie slightly higher, which gives alpha_2 - alpha_1."""
     low = known.low if known and known.low.is_Rational else sp.S.Zero
-    high = known.high if known and known.high.is_Rational else low + (4 if known else 1)
+    high = (
+        known.high
+        if known and known.high.is_Rational
+        else low + (5 if known and known.integer else 1)
+    )
     value = low + (high - low) * sp.Rational(400 + position, 1000)
     return fmpq(value.p, value.q)
 
@@ -76,25 +91,28 @@ def _merged(factors: list[tuple[fmpq_mpoly, int]]) -> list[tuple[fmpq_mpoly, int
 
 def _nested(polynomial: fmpq_mpoly, field: Field, space: Space) -> sp.Expr:
     """The shortest of: expanded, by powers of one symbol, as a mixture by a probability."""
-    if not 3 < len(polynomial) <= _NESTED_TERMS:
+    if not 3 <= len(polynomial) <= _NESTED_TERMS:
         return field.to_sympy(polynomial)
-    options = []
+    best, middle = _length(polynomial), _middles(field, space)
+    chosen: list[tuple[fmpq_mpoly, sp.Expr]] = []
+    mixed = len({c > 0 for c in polynomial.coeffs()}) > 1
     for position, degree in enumerate(polynomial.degrees()):
-        if degree > 0:
-            symbol, parts = field.symbols[position], field.coefficients(polynomial, position)
-            options.append([(part, symbol, k) for k, part in enumerate(parts) if part])
-            known = space.ranges.get(symbol)
-            if degree == 1 and known and (known.low, known.high) == (0, 1):
-                options.append([(parts[0], None, position), (parts[0] + parts[1], symbol, 1)])
-    costs = [sum(_cost(part) + (k if s else 2) for part, s, k in option) for option in options]
-    if min(costs) >= _length(polynomial):
+        if degree == 0:
+            continue
+        symbol, parts = field.symbols[position], field.coefficients(polynomial, position)
+        cost = sum(_cost(part) + bool(k) for k, part in enumerate(parts) if part)
+        if cost < best:
+            best, chosen = cost, [(part, symbol**k) for k, part in enumerate(parts) if part]
+        known = space.ranges.get(symbol)
+        if degree == 1 and known and (known.low, known.high) == (0, 1):
+            ends = [parts[0], parts[0] + parts[1]]
+            # Terms of one sign are worth a little length: the reader sees that none cancel.
+            plain = mixed and ends[0](*middle) * ends[1](*middle) > 0
+            if (cost := sum(map(_cost, ends)) + 3 - 2 * plain) < best:
+                best, chosen = cost, list(zip(ends, [1 - symbol, symbol]))
+    if not chosen:
         return field.to_sympy(polynomial)
-    return sp.Add(
-        *(
-            factored(field.polynomial(part), space) * (s**k if s else 1 - field.symbols[k])
-            for part, s, k in options[costs.index(min(costs))]
-        )
-    )
+    return sp.Add(*(factored(field.polynomial(part), space, weight) for part, weight in chosen))
 
 
 def _length(polynomial: fmpq_mpoly) -> int:

@@ -33,6 +33,13 @@ def condition(value: Any) -> sp.Basic:
     return relation(number(value), "!=", sp.S.Zero)
 
 
+def given(items: Sequence[Any]) -> sp.Basic:
+    """What follows the bar: one condition, or a `Tuple` if it also names known quantities."""
+    if any(isinstance(item, sp.Expr | sp.Tuple) for item in items):
+        return sp.Tuple(*items)
+    return sp.And(*items)
+
+
 def relation(left: Any, operator: str, right: Any) -> sp.Basic:
     if operator == "~=":
         raise InputError("~= can only join the sides of a claim")

@@ -52,7 +52,7 @@ def read_derivation(source: Source, importers: tuple[Path, ...] = ()) -> Derivat
             if names_in(str(written.formula)) & waiting:
                 later[head] = written
             else:
-                scope = _define(head, written, scope)
+                scope = define(head, written, scope)
     with source.at("assume"):
         space = space.assuming(*parse_conditions(table.assume, scope, space))
     model = table.model and read_model(source, table.model, scope, space, base and base.model)
@@ -68,7 +68,7 @@ def read_derivation(source: Source, importers: tuple[Path, ...] = ()) -> Derivat
             derivation = _with_result(derivation, name, entry)
     for head, written in later.items():
         with source.at("define", head):
-            derivation = replace(derivation, scope=_define(head, written, derivation.scope))
+            derivation = replace(derivation, scope=define(head, written, derivation.scope))
     return derivation
 
 
@@ -208,16 +208,18 @@ def _head(head: str) -> tuple[str, list[str]]:
     return name.strip(), arguments
 
 
-def _define(head: str, written: schema.DefinitionTable, scope: Scope) -> Scope:
+def define(
+    head: str, written: schema.DefinitionTable, scope: Scope, replacing: bool = False
+) -> Scope:
     name, arguments = _head(head)
     names = [canonical(argument) for argument in arguments]
     inner = scope.declaring(Declaration(argument, Kind.INDEX) for argument in names)
     body = parse(str(written.formula), inner)
     symbols = tuple(map(sp.Symbol, names))
-    return _new(
-        scope,
-        Declaration(canonical(name), Kind.DEFINITION, written.symbol, written.about, symbols, body),
+    new = Declaration(
+        canonical(name), Kind.DEFINITION, written.symbol, written.about, symbols, body
     )
+    return scope.declaring([new]) if replacing else _new(scope, new)
 
 
 def _with_result(derivation: Derivation, name: str, entry: Any) -> Derivation:

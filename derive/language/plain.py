@@ -172,5 +172,5 @@ def _call(name: str, items: list[Tree], given: Tree | None, scope: Scope) -> sp.
             arguments.append(_read(item, inner if position < 2 else scope))
     if name == "P" and builtin:
         arguments = [sp.And(*map(condition, arguments))]
-    tests = given and sp.And(*(condition(_read(test, scope)) for test in given.children))
+    tests = given and builtins.given([_read(test, scope) for test in given.children])
     return scope.call(name, arguments, keywords, tests)

@@ -185,5 +185,6 @@ def _atom(expr: sp.Basic) -> str:
     name = _FUNCTIONS[type(expr)]
     if isinstance(expr, nodes.Question):
         *args, given = expr.args
-        return f"{name}({_listed(args)}{'' if given is sp.true else ' | ' + to_text(given)})"
+        known = _listed(given if isinstance(given, sp.Tuple) else [given])
+        return f"{name}({_listed(args)}{'' if given is sp.true else ' | ' + known})"
     return f"{name}({_listed(unfold(expr) if isinstance(expr, FOLDS) else expr.args)})"

@@ -62,6 +62,11 @@ class ResultTable(Table):
     gradient: bool | list[str] = False
 
 
+class LikelihoodTable(Table):
+    observed: list[str] = []  # by default, every draw that is not given
+    given: list[str] = []
+
+
 class FileTable(Table):
     title: str = ""
     source: str = ""
@@ -69,6 +74,8 @@ class FileTable(Table):
     imports: Entries = field(default={}, name="import")
     assume: list[str] | str = []
     generate: list[Literal["simulator", "likelihood"]] = []
+    likelihood: LikelihoodTable = LikelihoodTable()
+    macros: str = ""
     parameters: Entries = {}
     define: Entries = {}
     notation: Entries = {}

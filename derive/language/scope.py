@@ -13,7 +13,7 @@ import sympy as sp
 from derive.algebra import nodes
 from derive.algebra.tree import substitute
 from derive.errors import InputError
-from derive.language.builtins import BUILTINS, CONSTANTS, at_trial, condition, named, number
+from derive.language.builtins import BUILTINS, CONSTANTS, at_trial, named, number
 
 
 class Kind(Enum):
@@ -156,7 +156,7 @@ class Scope:
             raise InputError("only E, P, Var and Cov take a condition after |")
         values = [number(a) if builtin.numeric else a for a in arguments]
         if builtin.conditional:
-            values.append(sp.true if given is None else condition(given))
+            values.append(sp.true if given is None else given)
         built = builtin.build(*values)
         if isinstance(built, nodes.Passage):
             test, trial = built.args

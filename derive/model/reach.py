@@ -175,10 +175,9 @@ def within(space: Space, rate: sp.Expr, row: Branch) -> Space:
     facts = []
     for chance in chances:
         # A positive chance such as 1 - k/N keeps a whole k one step inside its bound.
-        top, bottom = sp.fraction(sp.together(chance)) if chance.is_Add else (chance, sp.S.One)
-        if not top.is_Rational and inner.is_integer(top):
-            if holds(sp.Ge(top, 0, evaluate=False), inner) and bottom != 0:
-                facts.append(sp.Gt(top, 0, evaluate=False))
+        top = sp.numer(sp.together(chance)) if chance.is_Add else chance
+        if not top.is_Rational and inner.is_integer(top) and _at_least(top, sp.S.Zero, inner):
+            facts.append(sp.Gt(top, 0, evaluate=False))
     return inner.assuming(*facts)
 
 

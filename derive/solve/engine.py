@@ -11,7 +11,7 @@ from derive.algebra import nodes
 from derive.algebra.calculus import differentiate, limit
 from derive.algebra.cases import combine
 from derive.algebra.space import Range
-from derive.algebra.tree import FOLDS, indicator, rewrite, substitute, unfold
+from derive.algebra.tree import FOLDS, indicator, rewrite, unfold
 from derive.errors import NoMethod, NotApplicable
 from derive.language.printer import to_text
 from derive.model.model import Model
@@ -72,7 +72,7 @@ def solve(model: Model, question: sp.Basic) -> Solution:
             body, variable, point = node.args
             inner = _including(model, variable, model.space.ranges.get(variable, Range()))
             return limit(take(solve(inner, body)), variable, point, inner.space)
-        return substitute(node, {arg: visit(arg) for arg in node.args if arg.has(*_UNSOLVED)})
+        return rewrite(node, _UNSOLVED + FOLDS, visit) if not isinstance(node, nodes.At) else node
 
     def visit_inner(body: sp.Basic) -> sp.Basic:
         """A question inside an expectation is just a number."""
@@ -82,6 +82,8 @@ def solve(model: Model, question: sp.Basic) -> Solution:
         form = visit(question)
     except NotApplicable as reason:
         raise NoMethod(f"no method for {to_text(question)}: {reason}") from None
+    if len(parts) > 1 or (parts and form != parts[0].form):
+        form = combine(form, model.space) if isinstance(form, sp.Expr) else form
     return joined(form, parts)
 
 
@@ -90,7 +92,7 @@ def joined(form: sp.Basic, parts: list[Solution], *steps: Step) -> Solution:
     status = Status.weakest(part.status for part in parts)
     return Solution(
         form,
-        tuple(dict.fromkeys(chain(*(part.obligations for part in parts)))),
+        tuple(chain(*(part.obligations for part in parts))),
         Narration(lambda: chain(steps, *(part.steps for part in parts))),
         tuple(dict.fromkeys(chain(*(part.conditions for part in parts)))),
         Status.UNDEFINED if isinstance(form, nodes.Undefined) else status,
@@ -144,6 +146,8 @@ def _including(model: Model, index: sp.Symbol, known: Range) -> Model:
 def _by_means(model: Model, node: nodes.Question) -> Solution:
     """A probability, a variance, a covariance or a conditional mean, from plain means."""
     *arguments, given = node.args
+    if isinstance(given, sp.Tuple):
+        raise NotApplicable("after | a question takes conditions, such as x[n] == 1")
 
     def mean_of(body: sp.Expr) -> sp.Expr:
         return nodes.Expectation(body, given)
@@ -159,5 +163,6 @@ def _by_means(model: Model, node: nodes.Question) -> Solution:
     solution = solve(model, reduced)
     if isinstance(node, nodes.Probability):
         return solution
-    form = combine(solution.form, model.space)
-    return joined(form, [solution], Step("By definition,", displays=(equation(node, reduced),)))
+    return joined(
+        solution.form, [solution], Step("By definition,", displays=(equation(node, reduced),))
+    )

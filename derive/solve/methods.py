@@ -23,9 +23,11 @@ _TRIAL_MEANS = {
     "rigorous bounds": "numeric.enclosed",
 }
 _CLOCK_MEANS = {
-    "closed moments": "clocks.moments",
+    "closed moments": "moments.closed",
+    "moments of times": "clocks.moments",
     "the stationary law": "clocks.stationary",
     "a generating function": "clocks.counts",
+    "the Markov property": "clocks.markov",
     "uniformisation": "clocks.uniformisation",
 }
 _PATHWISE = {"an explicit formula": "explicit"}
@@ -50,7 +52,11 @@ def load(module: str) -> Method:
 
 
 def for_mean(model: Model) -> Iterator[tuple[str, str]]:
-    return iter((_CLOCK_MEANS if model.continuous else _TRIAL_MEANS).items())
+    if model.opening:
+        yield "a scenario's opening", "opening"
+        yield from [("uniformisation", "clocks.uniformisation")] * model.continuous
+        return
+    yield from (_CLOCK_MEANS if model.continuous else _TRIAL_MEANS).items()
 
 
 def for_node(node: sp.Basic) -> Iterator[tuple[str, str]]:

@@ -48,8 +48,9 @@ def described(model: Model, body: sp.Expr) -> tuple[Stateful, Mapping[sp.Symbol,
     """As `stateful`, with what each added variable stands for in the end."""
     if body.has(Changes, Count, Before, sp.Integral) or model.continuous:
         raise NotApplicable("the question is about continuous time")
+    body = _without_passages(body, model)
     builder = _Builder(model, body)
-    flat = builder.flatten(_without_passages(body, model))
+    flat = builder.flatten(body)
     points = [node for node in outermost(flat, At) if builder.is_variable(node)]
     for node in points:
         # An added variable keeps its first value, 0 or 1, before the first trial.
@@ -163,14 +164,20 @@ class _Builder:
             if isinstance(expr, At) and self._random(expr.index):
                 raise NotApplicable("a trial's number is itself random")
             return expr
-        if expr.is_Pow and isinstance(expr.exp, sp.Sum) and not self._random(expr.base):
+        if expr.is_Pow and isinstance(expr.exp, sp.Sum):
+            if self._random(expr.base):
+                raise NotApplicable("a random number is raised to a random sum")
             term, *limits = unfold(expr.exp)
             return self.flatten(sp.Product(expr.base**term, tuple(limits)))
         if isinstance(expr, Last):
             return self._last(expr)
         if isinstance(expr, sp.Sum | sp.Product):
             return self._fold(expr)
-        return substitute(expr, {arg: self.flatten(arg) for arg in expr.args if self._random(arg)})
+        return rewrite(expr, (sp.Sum, sp.Product, Last, At, sp.Pow), self._inside)
+
+    def _inside(self, node: sp.Basic) -> sp.Basic:
+        plain = node.is_Pow and not isinstance(node.exp, sp.Sum)
+        return self.flatten(node.base) ** self.flatten(node.exp) if plain else self.flatten(node)
 
     def _fold(self, node: sp.Sum | sp.Product) -> sp.Expr:
         term, index, low, high = unfold(node)
@@ -218,10 +225,9 @@ class _Builder:
         if any(o.has(index) or not (o - offsets[0]).is_Integer for o in offsets):
             raise NotApplicable("the trials in one term are not a fixed number apart")
         shift = max(offsets, key=lambda offset: offset - offsets[0], default=sp.S.Zero)
-        if not holds(
-            sp.Ge(low + min(offsets or [shift], key=lambda o: o - shift), 1), self.model.space
-        ):
-            raise NotApplicable("a term may come before the first trial")
+        earliest = min(offsets, key=lambda offset: offset - shift, default=shift)
+        if (low + earliest).is_number and low + earliest < 1:
+            raise NotApplicable("a term comes before the first trial")
         values = {node: self._lag(node.name, shift - o) for node, o in zip(nodes, offsets)}
         now = substitute(term, {**values, index: self.time - shift})
         # A lag is 0 until it is filled, which often silences the early terms.

@@ -63,7 +63,7 @@ def answer(derivation: Derivation, query: Query, lookup: Lookup) -> Result:
         tuple(dict.fromkeys([*query.given, *needed])),
         solution.notes,
         solution.steps,
-        tuple(obligation.statement for obligation in solution.obligations),
+        tuple(dict.fromkeys(obligation.statement for obligation in solution.obligations)),
         _arguments(derivation, query, solution),
     )
 

@@ -1,0 +1,98 @@
+"""Sums of exponentials, collected as an author would collect them."""
+
+from collections.abc import Iterable
+
+import sympy as sp
+
+from derive.algebra.field import Field, Fraction, generators
+from derive.algebra.space import Space
+from derive.algebra.tidy import factored, size
+
+_LONGEST = 400  # formulas beyond this size are left as they are
+
+
+def add_up(terms: Iterable[tuple[Fraction, sp.Expr]], space: Space) -> sp.Expr:
+    """The sum of each coefficient times its exponential, with c - c a^k written c (1 - a^k)."""
+    groups: list[tuple[Fraction, list[sp.Expr]]] = []
+    for weight, exponential in sorted(terms, key=lambda term: size(term[1]) + (term[1] != 1)):
+        for other, parts in groups:
+            if not weight - other or not weight + other:
+                parts.append(-exponential if weight - other else exponential)
+                break
+        else:
+            groups.append((weight, [exponential]))
+    return sp.Add(*(factored(weight, space, sp.Add(*parts)) for weight, parts in groups))
+
+
+def collected(expr: sp.Expr, space: Space) -> sp.Expr:
+    """The shortest of: as it is, collected on its exponentials, and factored."""
+    if expr.has(sp.nan, sp.zoo, sp.oo, -sp.oo) and not expr.has(sp.Sum, sp.Product):
+        return expr
+    if size(expr) > _LONGEST:
+        return expr
+    field = Field([expr])
+    try:
+        whole = field(expr).reduced()
+    except ZeroDivisionError:
+        return expr
+    if len(whole.top) > _LONGEST:
+        return expr
+    options = [factored(whole, space)]
+    moving = [i for i, part in enumerate(field.symbols) if _is_exponential(part)]
+    if moving and not any(field.factors[f].degrees()[i] for f in whole.bottom for i in moving):
+        options.insert(0, _by_exponentials(whole, moving, space))
+    # Collecting shows how the answer behaves, which is worth some length.
+    costs = [size(option) * (0.8 if i == 0 else 1) for i, option in enumerate([*options, expr])]
+    return [*options, expr][costs.index(min(costs))]
+
+
+def _is_exponential(part: sp.Expr) -> bool:
+    return isinstance(part, sp.exp) or (part.is_Pow and not part.exp.is_Rational)
+
+
+def _by_exponentials(whole: Fraction, moving: list[int], space: Space) -> sp.Expr:
+    old = whole.field
+    terms = [(whole.top, sp.S.One)]
+    for i in moving:
+        terms = [
+            (part, exponential * old.symbols[i] ** k)
+            for top, exponential in terms
+            for k, part in enumerate(old.coefficients(top, i))
+            if part
+        ]
+    groups: dict[frozenset[tuple[sp.Expr, sp.Expr]], list[tuple[sp.Expr, dict[sp.Expr, int]]]] = {}
+    for top, exponential in terms:
+        powers = {b: sp.expand(e) for b, e in exponential.as_powers_dict().items() if b != 1}
+        shifts = {b: int(e.as_coeff_Add()[0]) if b is not sp.E else 0 for b, e in powers.items()}
+        if -1 in powers and space.is_integer(sp.expand((powers[-1] - shifts[-1]) / 2)):
+            top = top * (-1) ** (shifts.pop(-1) % 2)
+        key = frozenset((base, powers[base] - shift) for base, shift in shifts.items())
+        groups.setdefault(key, []).append((Fraction(old, top, whole.bottom).to_sympy(), shifts))
+    pairs = []
+    for key, members in groups.items():
+        # The lowest shift is kept, so that no base enters a denominator.
+        lowest = {base: min(shifts[base] for _, shifts in members) for base, _ in key}
+        weight = sp.Add(
+            *(c * sp.Mul(*(b ** (k - lowest[b]) for b, k in s.items())) for c, s in members)
+        )
+        pairs.append((weight, sp.Mul(*(base ** (power + lowest[base]) for base, power in key))))
+    field = Field([weight for weight, _ in pairs])
+    return add_up([(field(w), exponential) for w, exponential in pairs if field(w)], space)
+
+
+def exponential_terms(expr: sp.Expr, variable: sp.Symbol) -> list[tuple[sp.Expr, sp.Expr]]:
+    """The distinct (rate, weight) with expr = sum of weight rate^variable, or exp(rate variable).
+
+    The constant term is left out. A weight may still hold the variable, as a polynomial.
+    """
+    moving = [g for g in generators(expr) if _is_exponential(g) and variable in g.exp.free_symbols]
+    names = {part: sp.Dummy() for part in sorted(moving, key=sp.default_sort_key)}
+    if not names:
+        return []
+    found: dict[sp.Expr, sp.Expr] = {}
+    flat = expr.xreplace(names)
+    for part, name in names.items():
+        slope = part.exp.diff(variable)
+        rate = slope if isinstance(part, sp.exp) else part.base**slope
+        found[rate] = found.get(rate, 0) + flat.diff(name) * part.xreplace({variable: 0})
+    return list(found.items())

@@ -1,0 +1,164 @@
+"""A question as a timetable: stretches of time over which one operator acts."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cmp_to_key
+
+import sympy as sp
+
+from derive.algebra.nodes import At, Before, Changes, Count, Passage
+from derive.algebra.sign import holds
+from derive.algebra.tree import fresh, indicator, outermost, rewrite, substitute, unfold
+from derive.errors import NotApplicable
+from derive.model.model import Event, Model
+from derive.solve.paths import described
+
+
+@dataclass(frozen=True)
+class Stretch:
+    events: tuple[Event, ...]
+    begin: sp.Expr
+    length: sp.Expr | None  # None: the one event happens once, at an instant
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The mean of `function` of the state, after the stretches have acted on the model's start."""
+
+    model: Model  # with the added variables
+    stretches: tuple[Stretch, ...]
+    function: sp.Expr
+    meanings: Mapping[sp.Symbol, sp.Expr]
+    drifts: Mapping[sp.Symbol, sp.Expr] = field(default_factory=dict)  # rates of steady change
+
+
+class Unordered(Exception):
+    """Two times whose order depends on the parameters: `args` is (a, b)."""
+
+
+def schedule(model: Model, body: sp.Expr) -> Schedule:
+    if model.opening is not None:
+        raise NotApplicable("the scenario does not begin at the model's start")
+    return _of_clocks(model, body) if model.continuous else _of_trials(model, body)
+
+
+def _extended(
+    model: Model,
+    start: Mapping[sp.Symbol, sp.Expr],
+    update: Callable[[Event], Mapping[sp.Symbol, sp.Expr]],
+) -> Model:
+    kept = {state: state for state in start}
+    events = (replace(e, update={**e.update, **kept, **update(e)}) for e in model.events)
+    return replace(model, start={**model.start, **start}, events=tuple(events))
+
+
+def _in_order(times: Iterable[sp.Expr], model: Model) -> list[sp.Expr]:
+    def compare(a: sp.Expr, b: sp.Expr) -> int:
+        for order, (first, second) in ((-1, (a, b)), (1, (b, a))):
+            if second is sp.oo or holds(sp.Le(first, second, evaluate=False), model.space):
+                return order
+        raise Unordered(*sorted((a, b), key=sp.default_sort_key))
+
+    return sorted(dict.fromkeys(times), key=cmp_to_key(compare))
+
+
+def _of_trials(model: Model, body: sp.Expr) -> Schedule:
+    (model, function, horizon), meanings = described(model, body)
+    trial, time = model.trial, model.time
+    tests = {
+        test: _threshold(test, model)
+        for expr in trial.expressions
+        if time in expr.free_symbols
+        for test in outermost(expr, sp.Rel)
+        if time in test.free_symbols and not test.free_symbols & model.variables
+    }
+    ends = horizon.args if isinstance(horizon, sp.Max) else [horizon]
+    changes = [
+        mark
+        for operator, at in tests.values()
+        for mark in [at] * (operator not in ("<=", ">")) + [at + 1] * (operator not in ("<", ">="))
+    ]
+    marks = _in_order([sp.S.One, *changes, *ends], model)
+    stretches = []
+    for i in range(marks.index(1), max(map(marks.index, ends))):
+        passed = marks[: i + 1]
+        truth = {}
+        for test, (operator, at) in tests.items():
+            side = 1 if at + 1 in passed else -1 if at not in passed else 0
+            side = 1 if operator in ("<", ">=") and at in passed else side
+            truth[test] = sp.Rel(side, 0, operator)
+        event = trial.mapped(lambda expr: substitute(expr, truth))  # noqa: B023
+        length = marks[i + 1] - marks[i]
+        stretches.append(Stretch((event,), marks[i], length))
+    return Schedule(model, tuple(stretches), function, meanings)
+
+
+def _threshold(test: sp.Rel, model: Model) -> tuple[str, sp.Expr]:
+    """The test as `trial <operator> threshold`."""
+    for candidate in (test, test.reversed):
+        at = model.time - (candidate.lhs - candidate.rhs)
+        if model.time not in at.free_symbols and model.space.is_integer(at):
+            return candidate.rel_op, at
+    raise NotApplicable("a condition on the trial is not a plain comparison with a whole number")
+
+
+def _of_clocks(model: Model, body: sp.Expr) -> Schedule:
+    if any(model.time in e.free_symbols for event in model.events for e in event.expressions):
+        raise NotApplicable("the rates change with time")
+    taken = [body, *model.space.ranges, *model.variables]
+    meanings: dict[sp.Symbol, sp.Expr] = {}
+    drifts: dict[sp.Symbol, sp.Expr] = {}
+
+    def added(letters: str, meaning: sp.Expr) -> sp.Symbol:
+        state = next((s for s, old in meanings.items() if old == meaning), None)
+        state = fresh([*taken, *meanings], letters) if state is None else state
+        meanings[state] = meaning
+        return state
+
+    def accumulated(node: sp.Expr) -> sp.Expr:
+        nonlocal model
+        if isinstance(node, sp.Integral):
+            quantity, index, low, high = unfold(node)
+            bare = rewrite(quantity, At, lambda a: sp.Symbol(a.name) if a.index == index else a)
+            if bare.has(index, At):
+                raise NotApplicable("an integrand is not a function of the state alone")
+            state = added("IJ", sp.Integral(quantity, (index, 0, model.time)))
+            drifts[state] = bare
+        else:
+            quantity, low, high = node.args
+            state = added("CDGH", node.func(quantity, 0, model.time))
+
+        def step(event: Event) -> dict[sp.Symbol, sp.Expr]:
+            if isinstance(node, Changes):
+                moved = sp.Ne(substitute(quantity, event.update), quantity)
+                return {state: state + indicator(moved)}
+            return {state: state + int(isinstance(node, Count) and node.name == event.name)}
+
+        if not holds(sp.Le(low, high, evaluate=False), model.space):
+            raise NotApplicable("a window may end before it begins")
+        model = _extended(model, {state: sp.S.Zero}, step)
+        return At(state.name, high) - (0 if low == 0 else At(state.name, low))
+
+    if body.has(Passage):
+        raise NotApplicable("it asks for a time of passage")
+    body = rewrite(body, (Changes, Count, sp.Integral), accumulated)
+    points = [node for node in outermost(body, At) if model.is_random(node)]
+    if any(sp.Symbol(node.name) not in model.start for node in points) or body.has(Before):
+        raise NotApplicable("it needs a draw, or the state before an event that the model lacks")
+    times = _in_order([sp.S.Zero, *(node.index for node in points)], model)
+    if times[0] != 0:
+        raise NotApplicable("a time comes before the start")
+    values, stretches = {}, []
+    for time, following in zip(times, [*times[1:], None]):
+        now = [node for node in points if node.index == time]
+        if following is None:
+            values |= {node: sp.Symbol(node.name) for node in now}
+            break
+        values |= {node: added("SRQ", node) for node in now}
+        if now:
+            copies = {values[node]: sp.Symbol(node.name) for node in now}
+            stretches.append(Stretch((Event({}, copies),), time, None))
+        stretches.append(Stretch(model.events, time, following - time))
+    unset = {state: sp.S.Zero for state in meanings if state not in model.start}
+    model = _extended(model, unset, lambda event: {})
+    return Schedule(model, tuple(stretches), body.xreplace(values), meanings, drifts)
