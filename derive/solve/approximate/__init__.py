@@ -1,0 +1,1 @@
+"""Stated approximations. Each is solved exactly, and labelled as an approximation."""

@@ -1,0 +1,124 @@
+"""Answering a question as if the state's law were concentrated at its mean."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import sympy as sp
+
+from derive.algebra import nodes
+from derive.algebra.calculus import limit
+from derive.algebra.cases import by_cases
+from derive.algebra.sign import Sign, holds, sign
+from derive.algebra.space import Range, Space
+from derive.algebra.tree import FOLDS, indicator, outermost, rewrite, substitute, unfold
+from derive.errors import NotApplicable
+from derive.model.model import Model
+from derive.model.operator import average, branches
+
+# The value of a state on a trial, which may be `oo`.
+Path = Callable[[sp.Symbol, sp.Expr], sp.Expr]
+
+
+def without_draws(question: sp.Basic, model: Model) -> sp.Basic:
+    """Replace each question by a formula in the states, on which the draws are independent."""
+
+    def mean(body: sp.Expr, space: Space) -> sp.Expr:
+        draws = [at for at in body.atoms(nodes.At) if sp.Symbol(at.name) in model.trial.draws]
+        if body.has(nodes.Passage):
+            raise NotApplicable("it has no first or last trial")
+        if not draws:
+            return body
+        if body.is_Add:
+            return sp.Add(*(mean(term, space) for term in body.args))
+        constant, rest = body.as_independent(nodes.At, as_Add=False)
+        if isinstance(rest, sp.Sum):
+            term, index, low, high = unfold(rest)
+            inner = space.including({index: Range(low, high, integer=True)})
+            return constant * sp.Sum(mean(term, inner), (index, low, high))
+        trial, *others = sorted({at.index for at in draws}, key=sp.default_sort_key)
+        if body.has(*FOLDS) or any(sign(trial - t, space) not in Sign.NONZERO for t in others):
+            raise NotApplicable("the trials of the draws may coincide")
+        bare = substitute(body, {at: sp.Symbol(at.name) for at in draws if at.index == trial})
+        then = {state: nodes.At(state.name, trial) for state in model.states} | {model.time: trial}
+        rows = [
+            replace(
+                row,
+                probability=substitute(row.probability, then),
+                unlisted={draw: substitute(law, then) for draw, law in row.unlisted.items()},
+                update={},
+            )
+            for row in branches(model.trial)
+        ]
+        return mean(sp.factor_terms(sp.expand_mul(average(bare, rows))), space)
+
+    def answer(node: nodes.Question) -> sp.Expr:
+        *arguments, given = (without_draws(arg, model) for arg in node.args)
+
+        def given_mean(body: sp.Expr) -> sp.Expr:
+            return mean(body * indicator(given), model.space) / mean(indicator(given), model.space)
+
+        if isinstance(node, nodes.Probability):
+            return given_mean(indicator(arguments[0]))
+        if isinstance(node, nodes.Expectation):
+            return given_mean(arguments[0])
+        a, b = arguments[0], arguments[-1]
+        return given_mean(a * b) - given_mean(a) * given_mean(b)
+
+    kinds = (nodes.Expectation, nodes.Probability, nodes.Variance, nodes.Covariance)
+    return rewrite(question, kinds, answer)
+
+
+def along(path: Path, expr: sp.Basic, model: Model) -> sp.Basic:
+    """Put the path for the states. A state that grows without bound is taken as a limit."""
+    states = [at for at in outermost(expr, nodes.At) if sp.Symbol(at.name) in model.states]
+    values = {at: path(sp.Symbol(at.name), at.index) for at in states}
+    endless = {at: value for at, value in values.items() if at.index is sp.oo and value.has(sp.oo)}
+    endless |= {at: value for at, value in values.items() if value.has(-sp.oo)}
+    # Bound indices occur in both the keys and the values, so this must capture them.
+    expr = expr.xreplace({at: value for at, value in values.items() if at not in endless})
+    for at, value in endless.items():
+        state = sp.Symbol(at.name)
+        body = substitute(expr, {at: state})
+
+        def at_end(
+            end: sp.Expr, space: Space, body: sp.Expr = body, x: sp.Symbol = state
+        ) -> sp.Expr:
+            return limit(body, x, end, space) if end.is_infinite else substitute(body, {x: end})
+
+        expr = by_cases(value, model.space, at_end)
+    return expr
+
+
+def check_trial(trial: sp.Expr, model: Model) -> None:
+    if holds(sp.Lt(trial, 0 if model.continuous else 1), model.space):
+        raise NotApplicable(f"the trial {trial} comes before the first")
+
+
+def as_means(expr: sp.Expr, model: Model, trial: sp.Expr) -> sp.Expr:
+    """A formula in the bare states, as one in their means on a trial."""
+    means = {s: nodes.Expectation(nodes.At(s.name, trial), True) for s in model.states}
+    return substitute(expr, {**means, model.time: trial})
+
+
+def observed(question: sp.Basic, model: Model) -> tuple[sp.Expr, sp.Expr]:
+    """The function of the bare states that a question asks for, and its trial."""
+    expr = without_draws(question, model)
+    states = [at for at in outermost(expr, nodes.At) if model.is_random(at)]
+    if len({at.index for at in states}) != 1 or expr.has(*FOLDS) or states[0].index is sp.oo:
+        raise NotApplicable("the question is not about the state on one trial")
+    return substitute(expr, {at: sp.Symbol(at.name) for at in states}), states[0].index
+
+
+def in_terms_of(
+    question: sp.Expr, function: sp.Expr, expr: sp.Expr, model: Model, trial: sp.Expr
+) -> sp.Expr:
+    """Write a formula in the states by the question itself, or failing that by their means."""
+    states = [state for state in model.states if function.has(state) or expr.has(state)]
+    value = sp.Dummy()
+    if len(states) == 1 and function != states[0]:
+        line = sp.numer(sp.together(function - value)).as_poly(states[0])
+        if line is not None and line.degree() == 1:
+            slope, rest = line.all_coeffs()
+            inverted = sp.factor(substitute(expr, {states[0]: -rest / slope}))
+            return substitute(inverted, {value: question, model.time: trial})
+    return as_means(expr, model, trial)

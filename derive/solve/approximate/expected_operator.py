@@ -1,0 +1,95 @@
+"""The expected-operator approximation: the mean operator is applied to the mean state."""
+
+from dataclasses import replace
+
+import sympy as sp
+
+from derive.algebra import nodes
+from derive.algebra.tidy import tidy
+from derive.algebra.tree import outermost, rewrite, substitute
+from derive.errors import NoMethod, NotApplicable
+from derive.model.model import Model
+from derive.model.reach import state_space
+from derive.solve.approximate import concentrated
+from derive.solve.approximate.orbit import mean_model, orbit, unfolded
+from derive.solve.approximate.rest import resting_point
+from derive.solve.engine import joined
+from derive.solve.result import Problem, Solution, Status, Step, equation
+
+NOTE = "This is the expected-operator approximation: the state is taken to equal its mean."
+
+
+def solve(problem: Problem) -> Solution:
+    model = mean_model(problem.model)
+    operator = [
+        equation(
+            concentrated.as_means(state, model, model.time + 1),
+            concentrated.as_means(update, model, model.time),
+        )
+        for state, update in model.trial.update.items()
+    ]
+    step = Step(
+        "Average the operators with their probabilities, and put the mean for the state:",
+        displays=tuple(operator),
+    )
+    stated = Solution(sp.S.Zero, (), [step], status=Status.APPROXIMATE, notes=(NOTE,))
+    solution = _answer(problem, model)
+    return joined(solution.form, [stated, solution])
+
+
+def _answer(problem: Problem, model: Model) -> Solution:
+    question, parts = problem.subject, []
+
+    def recurrence(node: nodes.Request) -> sp.Basic:
+        asked = node.args[1]
+        function, trial = concentrated.observed(asked, model)
+        after = substitute(function, model.trial.update)
+        later = rewrite(asked, nodes.At, lambda at: nodes.At(at.name, at.index + 1))
+        return equation(later, concentrated.in_terms_of(asked, function, after, model, trial))
+
+    def path(state: sp.Symbol, trial: sp.Expr) -> sp.Expr:
+        concentrated.check_trial(trial, model)
+        if trial is sp.oo:
+            parts.append(_limit(problem, model, state))
+            return parts[-1].form
+        if _is_linear(model, state):
+            return nodes.Expectation(nodes.At(state.name, trial), True)
+        return orbit(model, state, trial)
+
+    if isinstance(question, nodes.Request) and question.name == "recurrence":
+        return Solution(recurrence(question), ())
+    try:
+        plain = concentrated.without_draws(question, model)
+        if any(model.is_random(request) for request in outermost(plain, nodes.Request)):
+            return problem.solve(model, question)
+    except NotApplicable:
+        return problem.solve(model, question)
+    rest = problem.solve(model, unfolded(concentrated.along(path, plain, model), model.space))
+    return joined(rest.form, [*parts, rest])
+
+
+def _is_linear(model: Model, state: sp.Symbol) -> bool:
+    """Whether the state's path obeys a linear recurrence, with those that it reads."""
+    read = [state]
+    for reader in read:
+        update = model.trial.update[reader]
+        if not update.is_polynomial(*model.states) or sp.total_degree(update, *model.states) > 1:
+            return False
+        read += [other for other in model.states if update.has(other) and other not in read]
+    return True
+
+
+def _limit(problem: Problem, model: Model, state: sp.Symbol) -> Solution:
+    question = nodes.Expectation(nodes.At(state.name, sp.oo), True)
+    update = model.trial.update[state]
+    if _is_linear(model, state) or update.has(model.time, *set(model.states) - {state}):
+        return problem.solve(model, question)
+    space = state_space(problem.model)
+    space = space.including({state: replace(space.ranges[state], integer=False)})
+    try:
+        return resting_point(state, tidy(update - state, space), model.start[state], space, True)
+    except NotApplicable as reason:
+        try:
+            return problem.solve(model, question)
+        except NoMethod:
+            raise reason from None

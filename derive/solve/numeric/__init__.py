@@ -1,0 +1,1 @@
+"""Numbers without formulas: exact enumeration, and rigorous bounds."""

@@ -1,0 +1,198 @@
+"""A model with finite draws as a table of moves, cut down to what one question needs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import sympy as sp
+
+from derive.algebra.nodes import At
+from derive.algebra.sign import holds
+from derive.algebra.space import Space
+from derive.algebra.tree import FOLDS, outermost, substitute
+from derive.algebra.zero import is_zero
+from derive.errors import NotApplicable
+from derive.model.model import Model
+from derive.model.operator import Branch, average, branches, starts
+from derive.solve.paths import stateful
+
+
+@dataclass(frozen=True)
+class Move:
+    chance: sp.Expr
+    after: tuple[sp.Expr, ...]  # one value for each of the chain's states
+
+
+@dataclass(frozen=True)
+class Chain:
+    """A Markov chain, and the function of its state whose mean is wanted."""
+
+    states: tuple[sp.Symbol, ...]
+    time: sp.Symbol  # the current trial, inside a move
+    starts: tuple[Move, ...]
+    moves: tuple[Move, ...]
+    function: sp.Expr
+
+    @property
+    def steps(self) -> sp.Tuple:
+        """Every formula of the moves."""
+        return sp.Tuple(*(e for move in self.moves for e in (move.chance, *move.after)))
+
+    @property
+    def parameters(self) -> set[sp.Symbol]:
+        first = sp.Tuple(*(e for move in self.starts for e in (move.chance, *move.after)))
+        inside = (self.steps.free_symbols | self.function.free_symbols) - {self.time}
+        return (inside | first.free_symbols) - set(self.states)
+
+    def values(self, move: Move) -> dict[sp.Symbol, sp.Expr]:
+        return dict(zip(self.states, move.after))
+
+    def mapped(self, change: Callable[[sp.Expr], sp.Expr]) -> Chain:
+        def table(moves: tuple[Move, ...]) -> tuple[Move, ...]:
+            return merged(Move(change(m.chance), tuple(map(change, m.after))) for m in moves)
+
+        return Chain(
+            self.states, self.time, table(self.starts), table(self.moves), change(self.function)
+        )
+
+    def needs(self, states: Iterable[sp.Symbol]) -> set[sp.Symbol]:
+        """These states, and all that their updates read."""
+        found = set(states) & set(self.states)
+        updates = [self.values(move) for move in self.moves]
+        read = {s for update in updates for state in found for s in update[state].free_symbols}
+        more = (read & set(self.states)) - found
+        return self.needs(found | more) if more else found
+
+    @property
+    def drivers(self) -> set[sp.Symbol]:
+        """The states on which the chances depend, at once or later."""
+        return self.needs(sp.Tuple(*(move.chance for move in self.moves)).free_symbols)
+
+    def only(self, kept: set[sp.Symbol]) -> Chain:
+        places = [i for i, state in enumerate(self.states) if state in kept]
+
+        def table(moves: tuple[Move, ...]) -> tuple[Move, ...]:
+            return merged(Move(m.chance, tuple(m.after[i] for i in places)) for m in moves)
+
+        states = tuple(self.states[i] for i in places)
+        return replace(self, states=states, starts=table(self.starts), moves=table(self.moves))
+
+    def asking(self, function: sp.Expr) -> Chain:
+        """The part of the chain that decides the mean of a function."""
+        return replace(self, function=function).only(
+            self.drivers | self.needs(function.free_symbols)
+        )
+
+
+def merged(moves: Iterable[Move]) -> tuple[Move, ...]:
+    """One move for each outcome, and none that cannot happen."""
+    chances: dict[tuple[sp.Expr, ...], sp.Expr] = {}
+    for move in moves:
+        chances[move.after] = chances.get(move.after, 0) + move.chance
+    return tuple(Move(chance, after) for after, chance in chances.items() if chance != 0)
+
+
+def chain_for(model: Model, body: sp.Expr) -> tuple[Chain, sp.Expr]:
+    """A chain and a trial, perhaps `oo`, on which the mean of its function is E(body)."""
+    if model.continuous or model.opening:
+        raise NotApplicable("the model does not run in trials from its own start")
+    if (present := _on_one_trial(model, body)) is not None:
+        return chain_of(model, present[0]), present[1]
+    longer, function, horizon = stateful(model, body)
+    return chain_of(longer, function), horizon
+
+
+def _on_one_trial(model: Model, body: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:
+    """A body about one trial needs no added state: its draws are averaged out at once."""
+    nodes = [node for node in outermost(body, At) if model.is_random(node)]
+    if len({node.index for node in nodes}) != 1 or body.has(*FOLDS):
+        return None
+    trial = nodes[0].index
+    whole = model.space.is_integer(trial) and holds(sp.Ge(trial, 1), model.space)
+    if not (trial is sp.oo or whole) or not trial.free_symbols <= body.free_symbols:
+        return None
+    if trial.free_symbols - model.space.ranges.keys():
+        return None
+    bare = substitute(body, {node: sp.Symbol(node.name) for node in nodes})
+    if not bare.has(*model.trial.draws):
+        return bare, trial
+    rows = [replace(row, update={}) for row in branches(model.trial)]
+    if any(row.probability.has(model.time) for row in rows):
+        return None
+    return average(bare, rows), trial
+
+
+def chain_of(model: Model, function: sp.Expr) -> Chain:
+    """The model's own chain, without the states that never change or do not matter."""
+    time = sp.Symbol("_trial")
+
+    def table(rows: list[Branch]) -> tuple[Move, ...]:
+        moves = []
+        for row in rows:
+            parts = sp.Tuple(row.probability, *(row.update[state] for state in model.states))
+            for draw in row.unlisted:
+                if parts.has(draw):
+                    raise NotApplicable(f"the values of {draw} cannot be listed")
+            chance, *after = substitute(parts, {model.time: time})
+            moves.append(Move(chance, tuple(after)))
+        return merged(moves)
+
+    first, moves = table(starts(model)), table(branches(model.trial))
+    constants = {
+        state: first[0].after[i]
+        for i, state in enumerate(model.states)
+        if {move.after[i] for move in moves} == {state} and len({m.after[i] for m in first}) == 1
+    }
+    chain = Chain(model.states, time, first, moves, function)
+    chain = chain.mapped(lambda expr: substitute(expr, constants))
+    return chain.asking(chain.function)
+
+
+@dataclass(frozen=True)
+class Lattice:
+    """States whose operators commute, so that counts of operators decide their values."""
+
+    states: tuple[sp.Symbol, ...]
+    # What each move adds to the counts. An operator and its inverse share one count.
+    shifts: tuple[tuple[int, ...], ...]
+
+
+def lattice_of(chain: Chain, space: Space) -> Lattice:
+    def operators(states: Iterable[sp.Symbol]) -> list[dict[sp.Symbol, sp.Expr]]:
+        return [{state: chain.values(move)[state] for state in states} for move in chain.moves]
+
+    def agree(a: dict[sp.Symbol, sp.Expr], b: dict[sp.Symbol, sp.Expr]) -> bool:
+        return all(a[state] == b[state] or is_zero(a[state] - b[state], space) for state in a)
+
+    def then(a: dict[sp.Symbol, sp.Expr], b: dict[sp.Symbol, sp.Expr]) -> dict[sp.Symbol, sp.Expr]:
+        return {state: substitute(value, a) for state, value in b.items()}
+
+    def commutes(state: sp.Symbol) -> bool:
+        table = operators(chain.needs([state]))
+        if any(value.has(chain.time) for update in table for value in update.values()):
+            return False
+        # Whole numbers are their own best key.
+        if all((update[state] - state).is_Integer for update in table):
+            return False
+        return all(agree(then(a, b), then(b, a)) for a, b in combinations(table, 2))
+
+    states = tuple(filter(commutes, chain.states))
+    closed = chain.needs(states)
+    table = operators(closed)
+    identity = {state: state for state in closed}
+    axes: list[dict[sp.Symbol, sp.Expr]] = []
+    for update in table:
+        known = (agree(update, axis) or agree(then(update, axis), identity) for axis in axes)
+        if not agree(update, identity) and not any(known):
+            axes.append(update)
+    shifts = [
+        tuple(1 if agree(u, axis) else -agree(then(u, axis), identity) for axis in axes)
+        for u in table
+    ]
+    return Lattice(states, tuple(shifts))
+
+
+def ordered(symbols: set[sp.Symbol]) -> tuple[sp.Symbol, ...]:
+    return tuple(sorted(symbols, key=str))

@@ -1,0 +1,57 @@
+"""Any mean at a finite horizon, for a model whose draws can be listed."""
+
+from dataclasses import dataclass
+
+import sympy as sp
+
+from derive.algebra.evaluate import NoValue, Point, Value, evaluate, whole
+from derive.algebra.nodes import Computed
+from derive.algebra.space import Space
+from derive.errors import NoMethod, NotApplicable
+from derive.solve.numeric import forward
+from derive.solve.numeric.chain import Chain, Lattice, chain_for, lattice_of, ordered
+from derive.solve.result import Problem, Solution, Status, Step
+
+MOST_STATES = 3_000_000  # summed over the trials
+
+
+@dataclass(frozen=True)
+class Enumeration:
+    """The mean of a chain's function on trial `horizon`."""
+
+    chain: Chain
+    lattice: Lattice
+    horizon: sp.Expr
+
+    @property
+    def symbols(self) -> tuple[sp.Symbol, ...]:
+        return ordered(self.chain.parameters | self.horizon.free_symbols)
+
+    def value(self, point: Point) -> Value:
+        horizon = whole(evaluate(self.horizon, point))
+        if horizon < 1:
+            raise NoValue("there is no trial before the first")
+        try:
+            return forward.mean(self.chain, self.lattice, point, horizon, MOST_STATES)
+        except forward.TooLarge as size:
+            raise NoMethod(
+                f"trial {horizon} is too far to enumerate: {size}, and the limit is "
+                f"{MOST_STATES:,} over all trials; simulation gives an estimate"
+            ) from None
+
+
+def enumeration(chain: Chain, horizon: sp.Expr, space: Space) -> Computed:
+    return Computed.by(Enumeration(chain, lattice_of(chain, space), horizon))
+
+
+def solve(problem: Problem) -> Solution:
+    chain, horizon = chain_for(problem.model, problem.subject)
+    if horizon is sp.oo:
+        raise NotApplicable("the horizon is infinite")
+    form = enumeration(chain, horizon, problem.model.space)
+    text = "No formula was found. The law of the state is followed trial by trial, and "
+    if form.procedure.lattice.states:
+        step = Step(text + "since the operators commute, their counts alone decide the state.")
+    else:
+        step = Step(text + "equal states are merged.")
+    return Solution(form, (), [step], status=Status.EXACT)
