@@ -1,0 +1,202 @@
+"""The explicit formula of each variable that a question needs, with its proof."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import sympy as sp
+
+from derive.algebra.cases import combine
+from derive.algebra.nodes import At, Dot, MatrixPower
+from derive.algebra.obligation import Identity, Obligation
+from derive.algebra.sign import holds
+from derive.algebra.space import TRIALS, Space
+from derive.algebra.tidy import tidy
+from derive.algebra.tree import fresh, piecewise, substitute
+from derive.errors import NotApplicable
+from derive.language.builtins import at_trial
+from derive.model.distribution import Distribution
+from derive.model.model import Model
+from derive.solve.explicit.linear import N, outcomes, recurrence
+from derive.solve.explicit.scales import Scale, W, linearise
+from derive.solve.hierarchy.powers import gathered
+from derive.solve.result import Problem, Solution, Step, equation
+
+_STEP = "the formula on trial n + 1 is the update of the formula on trial n"
+_START = "the formula gives the first value"
+
+
+@dataclass(frozen=True)
+class Solved:
+    formulas: Mapping[sp.Symbol, sp.Expr]  # of n, and the draws before trial n
+    obligations: tuple[Obligation, ...]
+    steps: tuple[Step, ...]
+
+
+def solve(problem: Problem) -> Solution:
+    model, node = problem.model, problem.subject
+    variable, trial = sp.Symbol(node.name), node.index
+    if model.continuous or model.opening:
+        raise NotApplicable("it needs trials that are counted from the model's own start")
+    if model.is_random(trial) or not model.space.is_integer(trial):
+        raise NotApplicable("the trial must be a whole number; ask for a mean, as in E(p[oo])")
+    if variable not in model.start:
+        return Solution(node, ())
+    solved = explicit(model, variable)
+    form = substitute(solved.formulas[variable], {N: trial})
+    needed = () if holds(trial >= 1, model.space) else (trial >= 1,)
+    return Solution(form, solved.obligations, solved.steps, needed)
+
+
+def explicit(model: Model, variable: sp.Symbol) -> Solved:
+    """The formulas of a state variable and of all that its update reads."""
+    model = replace(model, space=model.space.including({N: TRIALS}))
+    reads = {state: _reads(model, state) for state in model.states}
+    done = Solved({}, (), ())
+    for state in sorted(model.states, key=lambda state: len(reads[state] | {state})):
+        if state in reads[variable] | {variable} and state not in done.formulas:
+            group = [
+                other for other in model.states if other in reads[state] and state in reads[other]
+            ]
+            new = _coupled(model, group, done) if len(group) > 1 else _single(model, state, done)
+            done = Solved(
+                {**done.formulas, **new.formulas},
+                done.obligations + new.obligations,
+                done.steps + new.steps,
+            )
+    return done
+
+
+def _reads(model: Model, state: sp.Symbol) -> set[sp.Symbol]:
+    update, found = model.trial.update, set[sp.Symbol]()
+    while more := {s for s in model.states for t in {state, *found} if update[t].has(s)} - found:
+        found |= more
+    return found
+
+
+def _start(model: Model, state: sp.Symbol) -> sp.Expr:
+    """The first value. One that is random is part of the history."""
+    value = model.start[state]
+    if isinstance(value, Distribution):
+        return At(state.name, 1)
+    return substitute(value, {s: _start(model, s) for s in model.states if value.has(s)})
+
+
+def _update(model: Model, state: sp.Symbol, done: Solved) -> sp.Expr:
+    """The update, with the draws on trial n and the formulas that are already known."""
+    draws = {draw: At(draw.name, N) for draw in model.trial.draws}
+    return substitute(model.trial.update[state], {**draws, **done.formulas})
+
+
+def _single(model: Model, state: sp.Symbol, done: Solved) -> Solved:
+    space, start, update = model.space, _start(model, state), _update(model, state, done)
+    if not update.has(state):
+        return _lagged(state, start, update, space)
+    table = outcomes(model.trial.update[state], model)
+    updates = [substitute(update, outcome.values) for outcome in table]
+    scale = linearise(updates, state, space)
+    if scale is None:
+        raise NotApplicable(
+            f"no transformation was found that makes the operators on {state} linear"
+        )
+    rule = recurrence(table, scale.lines, space)
+    w = rule.solution(W, [*model.variables])
+    general, obligations = _transformed_back(w, scale, state, space)
+    formula = _oriented(substitute(general, {state: start}), start, rule.centre, space)
+    obligations.append(Identity(_START, substitute(formula, {N: 1}), start, space))
+    obligations.append(Identity(_STEP, substitute(w, {N: N + 1}), rule.step(w), space))
+    for outcome, moved in zip(table, updates):
+        stepped = substitute(scale.back, {W: substitute(rule.step(W), outcome.values)})
+        obligations.append(Identity(_STEP, stepped, substitute(moved, {state: scale.back}), space))
+    steps = _narrate(model, state, scale.forward, rule.step, w)
+    return Solved({state: formula}, tuple(obligations), () if update == state else tuple(steps))
+
+
+def _oriented(formula: sp.Expr, start: sp.Expr, centre: sp.Expr, space: Space) -> sp.Expr:
+    """In 1 - p_1 and not p_1 - 1."""
+    return formula.xreplace({start - centre: tidy(start - centre, space)}) if centre else formula
+
+
+def _lagged(state: sp.Symbol, start: sp.Expr, update: sp.Expr, space: Space) -> Solved:
+    """A variable that forgets its own past."""
+    formula = sp.Add(*map(gathered, sp.Add.make_args(substitute(update, {N: N - 1}))))
+    if formula.has(At, sp.Sum, sp.Product) or substitute(formula, {N: 1}) != start:
+        formula = piecewise([(start, sp.Eq(N, 1)), (formula, sp.true)])
+    later = Identity(_STEP, combine(substitute(formula, {N: N + 1}), space), update, space)
+    step = Step(
+        "The update of {0} does not read its old value:",
+        (state,),
+        (equation(At(state.name, N + 1), update),),
+    )
+    return Solved({state: formula}, (later,), (step,))
+
+
+def _transformed_back(
+    w: sp.Expr, scale: Scale, state: sp.Symbol, space: Space
+) -> tuple[sp.Expr, list[Obligation]]:
+    """The formula from any first value, written so that a fixed point is no division by zero."""
+    if scale.back == W:
+        return substitute(w, {W: state}), []
+    rate, rest = w.diff(W), substitute(w, {W: 0})
+    if isinstance(scale.forward, sp.log):
+        value = scale.forward.args[0] ** rate * sp.exp(rest)
+        return scale.back.xreplace({sp.exp(W): value}), []
+    held = {sp.Dummy(): part for part in (rate, rest)}
+    a, b = (part if part.is_Atom else name for name, part in held.items())
+    mapped = substitute(scale.back, {W: a * scale.forward + b})
+    general = tidy(mapped, space)
+    claim = "the formula is the solution, transformed back"
+    return substitute(general, held), [Identity(claim, general, mapped, space)]
+
+
+def _narrate(
+    model: Model, state: sp.Symbol, forward: sp.Expr, step: Callable[[sp.Expr], sp.Expr], w: sp.Expr
+) -> Iterator[Step]:
+    name = state.name
+    if forward != state:
+        name = fresh([*model.variables, *model.space.ranges], "wvzu").name
+        yield Step(
+            "Every operator is linear in",
+            displays=(equation(At(name, N), at_trial(forward, {state}, N)),),
+        )
+    yield Step(
+        "With the draws as indicators, one recurrence covers every outcome:",
+        displays=(equation(At(name, N + 1), step(At(name, N))),),
+    )
+    if forward == state:
+        yield Step("Induction on {0} gives the formula for {1}.", (N, At(name, N)))
+    else:
+        solved = equation(At(name, N), substitute(w, {W: At(name, 1)}))
+        yield Step("By induction on {0},", (N,), (solved,))
+
+
+def _coupled(model: Model, group: list[sp.Symbol], done: Solved) -> Solved:
+    """s[n+1] = A s[n] + b[n] with a constant matrix A gives s[n] in powers of A."""
+    space, names = model.space, ", ".join(map(str, group))
+    updates = [_update(model, state, done) for state in group]
+    table = outcomes(sp.Tuple(*(model.trial.update[state] for state in group)), model)
+    rows, inputs, obligations = [], [], []
+    for update in updates:
+        moved = [substitute(update, outcome.values) for outcome in table]
+        row = [tidy(sp.diff(moved[0], state), space) for state in group]
+        if any(entry.has(N, At, *group) for entry in row):
+            raise NotApplicable(f"{names} are not coupled by a constant matrix")
+        linear = sp.Add(*(entry * state for entry, state in zip(row, group)))
+        rests = [tidy(value - linear, space) for value in moved]
+        if any(rest.has(*group) for rest in rests):
+            raise NotApplicable(f"{names} are not coupled by a constant matrix")
+        rows.append(sp.Tuple(*row))
+        inputs.append(tidy(sp.Add(*(r * o.flag for r, o in zip(rests, table))), space))
+        obligations += [
+            Identity(_STEP, value, linear + substitute(inputs[-1], outcome.values), space)
+            for value, outcome in zip(moved, table)
+        ]
+    j, matrix = fresh([*space.ranges, *model.variables, *inputs]), sp.Tuple(*rows)
+    starts, column = sp.Tuple(*(_start(model, s) for s in group)), sp.Tuple(*inputs)
+    formulas = {}
+    for state in group:
+        pick = sp.Tuple(*(int(other == state) for other in group))
+        driven = Dot(pick, MatrixPower(matrix, N - 1 - j), substitute(column, {N: j}))
+        formulas[state] = Dot(pick, MatrixPower(matrix, N - 1), starts)
+        formulas[state] += sp.Sum(driven, (j, 1, N - 1)) if set(inputs) != {0} else 0
+    text = "The variables {0} are multiplied on each trial by the matrix {1}, and {2} is added. Now use induction."
+    return Solved(formulas, tuple(obligations), (Step(text, (sp.Tuple(*group), matrix, column)),))

@@ -1,0 +1,86 @@
+"""Powers and products with symbolic exponents and limits, in the form that an author writes."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+import sympy as sp
+
+from derive.algebra.sign import holds
+from derive.algebra.space import Space
+from derive.algebra.tidy import size, tidy
+from derive.errors import NotApplicable
+from derive.model.distribution import Distribution
+
+
+def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
+    """The power, factor by factor. The exponent is whole, or no factor is negative."""
+    parts = (factor.as_base_exp() for factor in sp.Mul.make_args(base))
+    return sp.Mul(*(part ** (times * exponent) for part, times in parts))
+
+
+def gathered(expr: sp.Expr) -> sp.Expr:
+    """A product with one power of each base."""
+    exponents: dict[sp.Expr, sp.Expr] = defaultdict(lambda: sp.S.Zero)
+    content, factors = expr.as_coeff_mul()
+    for factor in factors:
+        base, exponent = factor.as_base_exp()
+        exponents[base] += exponent
+    return sp.Mul(content, *(base ** _shortest(total) for base, total in exponents.items()))
+
+
+def _shortest(exponent: sp.Expr) -> sp.Expr:
+    if exponent.is_Atom:
+        return exponent
+    expanded = sp.expand(exponent)
+    return min(sp.factor(expanded), expanded, exponent, key=size)
+
+
+def without_zero_powers(expr: sp.Expr, space: Space) -> sp.Expr:
+    """Put 0 for each power of 0 whose exponent is positive."""
+    zeros = (part for part in expr.atoms(sp.Pow) if part.base == 0)
+    return expr.xreplace({part: sp.S.Zero for part in zeros if holds(part.exp > 0, space)})
+
+
+def neat(expr: sp.Expr, space: Space) -> sp.Expr:
+    """Factored, with one power of each base."""
+    form = tidy(without_zero_powers(expr, space), space)
+    return gathered(form) if form.is_Mul else form
+
+
+def product(body: sp.Expr, index: sp.Symbol, low: sp.Expr, high: sp.Expr) -> sp.Expr:
+    """The product, with its constant and geometric factors multiplied out; high >= low - 1."""
+    count = high - low + 1
+    if count.is_Integer and count < 4:
+        return sp.Mul(*(body.xreplace({index: low + i}) for i in range(count)))
+    closed, rest = [], []
+    for factor in sp.Mul.make_args(body):
+        base, exponent = factor.as_base_exp()
+        if not factor.has(index):
+            closed.append(power(factor, count))
+        elif not base.has(index) and not exponent.diff(index).has(index):
+            closed.append(base ** (count * exponent.xreplace({index: (low + high) / 2})))
+        else:
+            rest.append(factor)
+    left = sp.Product(sp.Mul(*rest), (index, low, high)) if rest else sp.S.One
+    return gathered(sp.Mul(*closed)) * left
+
+
+def power_mean(
+    value: sp.Expr, laws: Mapping[sp.Symbol, Distribution], exponent: sp.Expr
+) -> sp.Expr:
+    """E(value^exponent), for a symbolic exponent and a value that is affine in one draw."""
+    drawn = [symbol for symbol in laws if value.has(symbol)]
+    if not drawn or exponent == 0:
+        return power(value, exponent)
+    law, line = laws[drawn[0]], value.as_poly(drawn[0])
+    if len(drawn) == 1 and line is not None and line.degree() == 1 and not law.has(*laws):
+        slope, rest = line.all_coeffs()
+        if law.name == "Uniform":
+            low, high = (sp.expand(rest + slope * end) for end in law.parameters)
+            rise = power(high, exponent + 1) - power(low, exponent + 1)
+            return rise / ((exponent + 1) * (high - low))
+        if law.name == "Beta" and 0 in (rest, sp.expand(rest + slope)):
+            a, b = law.parameters
+            near, scale = (a, slope) if rest == 0 else (b, rest)
+            return power(scale, exponent) * sp.rf(near, exponent) / sp.rf(a + b, exponent)
+    raise NotApplicable(f"the draw {drawn[0]} has no formula for a moment of symbolic order")

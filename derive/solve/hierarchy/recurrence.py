@@ -1,0 +1,121 @@
+"""`recurrence(E(...))`: a mean on the next trial, or its rate of change, in means on this one."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import sympy as sp
+
+from derive.algebra.nodes import At, Expectation, Probability, Request
+from derive.algebra.obligation import Identity
+from derive.algebra.sign import holds
+from derive.algebra.space import Space
+from derive.algebra.tidy import tidy
+from derive.algebra.tree import FOLDS, fresh, indicator, outermost, substitute
+from derive.errors import NotApplicable
+from derive.language.builtins import at_trial
+from derive.model.model import Model
+from derive.model.operator import apply, average, branches
+from derive.model.reach import state_space
+from derive.solve.hierarchy.powers import gathered, neat, power
+from derive.solve.result import Problem, Solution, Step, equation
+
+
+def body_of(request: Request) -> sp.Expr:
+    """What a request's plain mean or probability averages."""
+    question = request.args[1]
+    if not isinstance(question, Expectation | Probability) or question.args[1] is not sp.true:
+        raise NotApplicable(f"{request.name}(...) takes one mean or probability, with no condition")
+    return indicator(question.args[0]) if isinstance(question, Probability) else question.args[0]
+
+
+def over_draws(f: sp.Expr, model: Model) -> sp.Expr:
+    """The mean over one trial's draws, as a function of that trial's state."""
+    if model.continuous or not f.has(*model.trial.draws):
+        return f
+    return average(f, [replace(row, update={}) for row in branches(model.trial)])
+
+
+def solve(problem: Problem) -> Solution:
+    model, body, time = problem.model, body_of(problem.subject), problem.model.time
+    nodes = [node for node in outermost(body, At) if model.is_random(node)]
+    if {node.index for node in nodes} != {time} or body.has(*FOLDS):
+        raise NotApplicable(f"the mean must be of a function of the variables at {time}")
+    f = over_draws(substitute(body, {node: sp.Symbol(node.name) for node in nodes}), model)
+    if model.continuous:
+        left = sp.Derivative(Expectation(body, True), time, evaluate=False)
+        image = apply(model, f) + (f.diff(time) if f.has(time) else 0)
+    else:
+        left = Expectation(substitute(body, {time: time + 1}), True)
+        image = apply(model, substitute(f, {time: time + 1}))
+    space = state_space(model)
+    terms = _collected(image, model, space)
+    collected = sp.Add(*(c * part for part, c in terms.items()))
+    claim = "the recurrence is the mean of one step, collected on functions of the state"
+    given = at_trial(image, model.variables, time)
+    text = "The generator gives {0}." if model.continuous else "Given the state, the mean is {0}."
+    step = Step(text + " Now average over the state.", (given,))
+    right = _means(terms, model, space)
+    return Solution(equation(left, right), (Identity(claim, collected, image, space),), (step,))
+
+
+def _collected(image: sp.Expr, model: Model, space: Space) -> dict[sp.Expr, sp.Expr]:
+    """Each function of the state, with its coefficient."""
+    states, held = model.states, {}
+
+    def split(node: sp.Expr) -> sp.Expr:
+        """Multiply out what is polynomial, and hold the rest as symbols."""
+        if not node.has(*states) or node.is_Symbol:
+            return node if node.is_Atom else held.setdefault(node, sp.Dummy())
+        if node.is_Add or node.is_Mul:
+            return node.func(*map(split, node.args))
+        base, exponent = node.as_base_exp()
+        if exponent.is_Integer and exponent > 1:
+            return split(base) ** exponent
+        if exponent != 1 and not exponent.has(*states):
+            factors = sp.Mul.make_args(tidy(base, space))
+            if space.is_integer(exponent) or all(holds(part >= 0, space) for part in factors):
+                parts = (power(part, exponent) for part in factors)
+                if exponent.is_Integer and len(factors) > 1:
+                    return sp.Mul(*map(split, parts))
+                return sp.Mul(*(held.setdefault(part, sp.Dummy()) for part in parts))
+        return held.setdefault(node, sp.Dummy())
+
+    flat = sp.expand(split(_in_partial_fractions(image, model)))
+    found: dict[sp.Expr, sp.Expr] = defaultdict(lambda: sp.S.Zero)
+    for term in sp.Add.make_args(flat):
+        term = term.xreplace({symbol: part for part, symbol in held.items()})
+        coefficient, part = term.as_independent(*states, as_Add=False)
+        found[gathered(part)] += coefficient
+    return {part: c for part, total in found.items() if (c := neat(total, space)) != 0}
+
+
+def _in_partial_fractions(image: sp.Expr, model: Model) -> sp.Expr:
+    used = [state for state in model.states if image.has(state)]
+    rational = len(used) == 1 and image.is_rational_function() and not image.is_polynomial(*used)
+    return sp.apart(image, used[0]) if rational else image
+
+
+def _means(terms: dict[sp.Expr, sp.Expr], model: Model, space: Space) -> sp.Expr:
+    """The sum of the means. A symbolic power of a linear function becomes a binomial sum."""
+    i = fresh([*space.ranges, *model.variables], "ijk")
+
+    def mean(part: sp.Expr) -> sp.Expr:
+        return Expectation(at_trial(part, model.variables, model.time), True) if part != 1 else part
+
+    total = []
+    sums: dict[tuple[sp.Expr, sp.Expr], sp.Expr] = defaultdict(lambda: sp.S.Zero)
+    for part, coefficient in terms.items():
+        for factor in sp.Mul.make_args(part):
+            base, m = factor.as_base_exp()
+            level, varying = sp.expand(base).as_independent(*model.states, as_Add=True)
+            slope, state = sp.factor(varying).as_independent(*model.states, as_Add=False)
+            if level != 0 and state.is_Symbol and space.is_integer(m) and holds(m >= 0, space):
+                weight = power(slope, i) * power(tidy(level, space), m - i)
+                sums[m, gathered(part / factor * state**i)] += coefficient * weight
+                break
+        else:
+            total.append(coefficient * mean(part))
+    for (m, part), weight in sums.items():
+        outside, inside = neat(weight, space).as_independent(i, as_Add=False)
+        total.append(outside * sp.Sum(sp.binomial(m, i) * inside * mean(part), (i, 0, m)))
+    return sp.Add(*total)

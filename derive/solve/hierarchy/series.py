@@ -1,0 +1,166 @@
+"""Means over all trials, as power series about a common fixed point."""
+
+from dataclasses import replace
+
+import sympy as sp
+
+from derive.algebra.cases import Values, as_condition, combine, zeros
+from derive.algebra.nodes import At, Expectation, First, Last, Passage, Undefined
+from derive.algebra.sign import decide
+from derive.algebra.space import Range, Space
+from derive.algebra.tidy import tidy
+from derive.algebra.tree import indicator, outermost, piecewise, substitute, unfold
+from derive.errors import NotApplicable
+from derive.model.model import Event, Model
+from derive.solve.engine import joined
+from derive.solve.hierarchy.chain import Chain, chain_of
+from derive.solve.hierarchy.ledger import Ledger
+from derive.solve.hierarchy.narration import narrate
+from derive.solve.hierarchy.terms import expand, is_endless
+from derive.solve.hierarchy.total import total
+from derive.solve.result import Narration, Problem, Solution, Step
+
+
+def solve(problem: Problem) -> Solution:
+    if not is_endless(problem.subject):
+        raise NotApplicable("the statistic has a last trial")
+    chain = chain_of(problem.model, problem.subject)
+    ledger = Ledger(chain, problem.model.space)
+    form = total(expand(_at_the_limit(problem.subject, ledger), chain.model), ledger)
+    stuck = [(values, _stuck(problem, chain, values)) for values in _never_moves(ledger)]
+    steps = Narration(lambda: [*narrate(ledger), *(_stuck_step(chain, v) for v, _ in stuck)])
+    special, conditions = [], []
+    for test in ledger.conditions:
+        found = _special_cases(problem, ledger.excluded.get(test, []))
+        special += found
+        conditions += [] if found else [test]
+    special += stuck
+    cases = [case for values, part in special for case in _cases(part.form, as_condition(values))]
+    usual = Solution(form, tuple(ledger.obligations), steps, tuple(conditions))
+    parts = [usual, *(_only_where(as_condition(values), part) for values, part in special)]
+    return joined(_joined_cases([*cases, *_cases(form, sp.true)]), parts)
+
+
+def _cases(form: sp.Expr, test: sp.Basic) -> list[tuple[sp.Expr, sp.Basic]]:
+    return [(v, test & own) for v, own in form.args] if form.is_Piecewise else [(form, test)]
+
+
+def _joined_cases(cases: list[tuple[sp.Expr, sp.Basic]]) -> sp.Expr:
+    """Without the cases at the end that say what the last one says."""
+    while len(cases) > 1 and cases[-2][0] == cases[-1][0]:
+        del cases[-2]
+    return piecewise(dict.fromkeys(cases))
+
+
+def _only_where(test: sp.Basic, part: Solution) -> Solution:
+    return replace(part, steps=(), conditions=tuple(~test | own for own in part.conditions))
+
+
+def _special_cases(problem: Problem, faces: list[Values]) -> list[tuple[Values, Solution]]:
+    """The answer at each of these parameter values; nothing if any of them is beyond reach."""
+    found = []
+    for values in faces:
+        body = substitute(problem.subject, values)
+        try:
+            found.append(
+                (values, solve(Problem(problem.model.fixing(values), body, problem.solve)))
+            )
+        except NotApplicable:
+            return []
+    return found
+
+
+def _at_the_limit(body: sp.Expr, ledger: Ledger) -> sp.Expr:
+    """Put in what is certain once the state tends to the fixed point."""
+    chain, limits = ledger.chain, {}
+    ends = [node for node in body.atoms(At) if node.index is sp.oo]
+    for node in sorted(ends, key=sp.default_sort_key):
+        ledger.settles()
+        if node.name == chain.state.name:
+            limits[node] = chain.point
+        elif not all(other.index is sp.oo for other in body.atoms(At)):
+            raise NotApplicable("a draw at the limit is joined with earlier trials")
+    if len(limits) < len(ends):
+        weight = substitute(body, {node: sp.Symbol(node.name) for node in ends})
+        return chain.operator(weight, ledger.space).mass(sp.S.Zero)
+    for node in outermost(body, Last):
+        test, trial = node.args
+        variables = [part for part in test.atoms(At) if chain.model.is_random(part)]
+        bare = substitute(test, {part: sp.Symbol(part.name) for part in variables})
+        if bare.has(trial) or any(part.index != trial for part in variables):
+            raise NotApplicable("the condition of last(...) must be about one trial")
+        ledger.settles()
+        if not chain.vanishes(indicator(bare), ledger.space):
+            chance = chain.operator(indicator(bare), ledger.space).mass(sp.S.Zero)
+            ledger.positive("the event recurs for ever", chance)
+            limits[node] = sp.oo
+    return substitute(body, limits)
+
+
+def _never_moves(ledger: Ledger) -> list[Values]:
+    """The parameter values at which the answer needs the state to move, and it does not."""
+    if not ledger.moving:
+        return []
+    drift = ledger.chain.operator(sp.S.One, ledger.space).drift(ledger.chain.start)
+    found = zeros(drift, ledger.space)
+    if found is None:
+        ledger.positive("the state leaves its first value", drift)
+    return found or []
+
+
+def _stuck(problem: Problem, chain: Chain, values: Values) -> Solution:
+    """The mean where the state keeps its first value, so that the trials are independent."""
+    model, draws = chain.model.fixing(values), {}
+    known = {chain.state: substitute(chain.at(chain.state, chain.start), values)}
+    for draw, general in model.trial.draws.items():
+        law = substitute(general, known)
+        possible = [v for v, chance in law.outcomes or [] if tidy(chance, model.space) != 0]
+        if len(possible) == 1:
+            known[draw] = possible[0]
+        else:
+            draws[draw] = law
+    body = substitute(problem.subject, values)
+    nodes = {node: known.get(sp.Symbol(node.name), node) for node in body.atoms(At)}
+    body = _constants_folded(substitute(body, nodes), model.space)
+    body = combine(body, model.space)
+    if body.has(sp.nan):
+        return Solution(Undefined(), ())
+    return problem.solve(Model(model.space, {}, (Event(draws, {}),)), Expectation(body, True))
+
+
+def _constants_folded(expr: sp.Basic, space: Space) -> sp.Basic:
+    """Evaluate the sums, products and passages whose terms are all alike."""
+
+    def folded(node: sp.Expr) -> sp.Expr:
+        if isinstance(node, Passage):
+            verdict = decide(node.args[0], space)
+            always, never = (sp.S.One, sp.oo) if isinstance(node, First) else (sp.oo, sp.S.Zero)
+            return node if verdict is None else always if verdict else never
+        body, index, low, high = unfold(node)
+        body = _constants_folded(body, space.including({index: Range(low, high, integer=True)}))
+        adds = isinstance(node, sp.Sum)
+        if body == (0 if adds else 1):
+            return body
+        if high is sp.oo and not body.has(At) and body.is_polynomial(index):
+            if adds:
+                return _endless_sum(body.as_poly(index).LC(), space)
+            if body == 0:
+                return body
+        return node.func(body, (index, low, high))
+
+    return substitute(expr, {n: folded(n) for n in outermost(expr, (sp.Sum, sp.Product, Passage))})
+
+
+def _endless_sum(leading: sp.Expr, space: Space) -> sp.Expr:
+    """An endless sum of terms with this sign."""
+    cases = [(sp.oo, leading > 0), (-sp.oo, leading < 0)]
+    verdicts = [(value, test, decide(test, space)) for value, test in cases]
+    live = [(v, sp.true if known else test) for v, test, known in verdicts if known is not False]
+    return piecewise([*live, (sp.S.Zero, sp.true)])
+
+
+def _stuck_step(chain: Chain, values: Values) -> Step:
+    return Step(
+        "Where {0}, {1} keeps its first value for ever, and the trials are independent.",
+        (as_condition(values), chain.state),
+    )
