@@ -3,10 +3,12 @@
 import signal
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import TypeVar
 
-from derive.errors import TimeLimit
+from derive.errors import NoMethod, TimeLimit
 
 SECONDS = 60.0
 FILE_BYTES = 2_000_000
@@ -15,6 +17,11 @@ NESTING = 100
 NUMBER_BITS = 1_000_000
 EXPONENT = 100_000
 OUTCOMES = 4096
+MEMORY_BYTES = 8 << 30
+
+_GRACE = 5.0  # for imports, and for the gentle limit to act first
+
+Value = TypeVar("Value")
 
 
 class _Expired(BaseException):
@@ -54,3 +61,31 @@ def time_limit(seconds: float | None) -> Iterator[None]:
         signal.signal(signal.SIGALRM, previous)
         if outer:
             signal.setitimer(signal.ITIMER_REAL, max(outer - (time.monotonic() - began), 1e-6))
+
+
+def cap_memory() -> None:
+    """For a worker process, where the system allows it."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
+
+
+def isolated(work: Callable[[], Value], seconds: float) -> Value:
+    """Do the work in a process that is killed if it outlives the limit, even inside C code."""
+    from pebble import ProcessExpired, concurrent
+
+    future = concurrent.process(timeout=2 * seconds + _GRACE)(partial(_capped, work))()
+    try:
+        return future.result()
+    except TimeoutError:
+        raise TimeLimit(f"stopped at the time limit of {seconds:g} s") from None
+    except (ProcessExpired, MemoryError, RecursionError):
+        raise NoMethod("the computation grew too large, and was stopped") from None
+    finally:
+        future.cancel()
+
+
+def _capped(work: Callable[[], Value]) -> Value:
+    cap_memory()
+    return work()

@@ -104,11 +104,11 @@ def by_cases(expr: sp.Basic, space: Space, leaf: Callable[[sp.Expr, Space], sp.E
     rest = piecewise(cases_of(inner)[1:])
     verdict = decide(test, space)
     if verdict is not None:
-        return by_cases(expr.xreplace({inner: value if verdict else rest}), space, leaf)
+        return by_cases(substitute(expr, {inner: value if verdict else rest}), space, leaf)
     values = equalities(test)
-    special = substitute(expr.xreplace({inner: value}), values)
+    special = substitute(substitute(expr, {inner: value}), values)
     yes = by_cases(special, space.assuming(test).fixing(values), leaf)
-    no = by_cases(expr.xreplace({inner: rest}), space.assuming(sp.Not(test)), leaf)
+    no = by_cases(substitute(expr, {inner: rest}), space.assuming(sp.Not(test)), leaf)
     if yes == no:
         return no
     return piecewise([*((v, sp.And(test, t)) for v, t in cases_of(yes)), *cases_of(no)])

@@ -17,7 +17,7 @@ from flint import fmpq, fmpq_mpoly
 from derive.algebra.field import Field, generators
 from derive.algebra.nodes import Kummer, QBinomial, QPochhammer
 from derive.algebra.space import Range, Space
-from derive.algebra.tree import FOLDS, unfold
+from derive.algebra.tree import FOLDS, piecewise, substitute, unfold
 
 _EFFORT = 4000  # polynomials examined before giving up
 _BISECTIONS = 2
@@ -96,6 +96,12 @@ def _sign(expr: sp.Expr, space: Space) -> Sign:
         part = prover.with_facts(factor)
         part = _times(part, part, square=True) if power % 2 == 0 else part
         found = _times(found, (part & Sign.NONZERO or Sign.ANY) if power < 0 else part)
+    for cased in (part for part in prover.field.symbols if part.is_Piecewise and expr.has(part)):
+        if Sign.NONZERO in found:
+            (value, test), *rest = cased.args
+            sides = [(value, test), (piecewise(map(tuple, rest)), sp.Not(test))]
+            signs = (sign(substitute(expr, {cased: v}), space.assuming(t)) for v, t in sides)
+            return found & reduce(or_, signs) or found
     return found
 
 

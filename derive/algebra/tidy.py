@@ -8,7 +8,7 @@ from flint import fmpq, fmpq_mpoly
 
 from derive.algebra.field import Field, Fraction, to_rational
 from derive.algebra.space import Range, Space
-from derive.algebra.tree import FOLDS, outermost
+from derive.algebra.tree import FOLDS, outermost, rebuilt
 
 _NESTED_TERMS = 60  # longer polynomials are not searched for a nested form
 
@@ -173,8 +173,7 @@ def name_parts(
 
     def visit(node: sp.Basic) -> sp.Basic:
         if node not in done:
-            args = tuple(map(visit, node.args))
-            new = node if args == node.args else _rebuilt(node, args)
+            new = rebuilt(node, tuple(map(visit, node.args)))
             nameable = node.is_Add or node.is_Mul or isinstance(node, FOLDS)
             repeated = nameable and uses[node] > 1 and size(new, sizes) >= shortest
             if repeated and not (bound and bound & node.free_symbols):
@@ -184,8 +183,3 @@ def name_parts(
         return done[node]
 
     return visit(expr), definitions
-
-
-def _rebuilt(node: sp.Basic, args: tuple[sp.Basic, ...]) -> sp.Basic:
-    lazy = isinstance(node, sp.Piecewise | sp.Rel)
-    return node.func(*args, evaluate=False) if lazy else node.func(*args)

@@ -38,7 +38,32 @@ def rewrite(
     expr: sp.Basic, kinds: type | tuple[type, ...], rule: Callable[[sp.Basic], sp.Basic]
 ) -> sp.Basic:
     """Apply the rule to each outermost node of these kinds."""
-    return expr.xreplace({node: rule(node) for node in outermost(expr, kinds)})
+    done = {node: rule(node) for node in outermost(expr, kinds)}
+
+    def visit(node: sp.Basic) -> sp.Basic:
+        if node not in done:
+            done[node] = rebuilt(node, tuple(map(visit, node.args)))
+        return done[node]
+
+    return visit(expr) if done else expr
+
+
+def rebuilt(node: sp.Basic, args: tuple[sp.Basic, ...]) -> sp.Basic:
+    """The node with new arguments. A comparison is settled only where that is plain.
+
+    SymPy would settle it by numerical evaluation, which can be slow, or wrong for our sums.
+    """
+    if args == node.args:
+        return node
+    if isinstance(node, sp.Rel):
+        left, right = args
+        if not isinstance(left, sp.Expr) or not isinstance(right, sp.Expr):
+            return node.func(left, right, evaluate=False)
+        if all(side.is_Rational or side in (sp.oo, -sp.oo) for side in args):
+            return node.func(left, right)
+        gap = left - right
+        return node.func(gap, 0) if gap.is_Rational else node.func(left, right, evaluate=False)
+    return piecewise(map(tuple, args)) if node.is_Piecewise else node.func(*args)
 
 
 def fresh(taken: Iterable[sp.Basic], letters: str = "jikl") -> sp.Symbol:
@@ -72,8 +97,7 @@ def substitute(expr: sp.Basic, values: Mapping[sp.Basic, sp.Basic]) -> sp.Basic:
         elif isinstance(node, sp.Piecewise):
             new = cases((visit(test), value) for value, test in node.args)
         else:
-            args = tuple(map(visit, node.args))
-            new = node if args == node.args else node.func(*args)
+            new = rebuilt(node, tuple(map(visit, node.args)))
         done[node] = new
         return new
 
@@ -91,7 +115,12 @@ def substitute(expr: sp.Basic, values: Mapping[sp.Basic, sp.Basic]) -> sp.Basic:
 
 def piecewise(cases: Iterable[tuple[sp.Expr, sp.Basic]]) -> sp.Expr:
     """The first value whose condition holds. SymPy's own tidying is slow, so it is left out."""
-    pairs = list(cases)
+    pairs = []
+    for value, test in cases:
+        if test is not sp.false:
+            pairs.append((value, test))
+        if test is sp.true:
+            break
     if not pairs:
         return sp.nan
     if pairs[0][1] is sp.true:

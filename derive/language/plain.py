@@ -124,6 +124,11 @@ def _read(tree: Tree, scope: Scope) -> Any:
         case "name":
             return scope.value(str(parts[0]))
         case "index":
+            for item in parts[1].children:
+                if item.data == "sum" and "oo" in item.scan_values(lambda _: True):
+                    raise InputError(
+                        "oo has no neighbours; write limit(..., n, oo) around the question"
+                    )
             return scope.index(str(parts[0]), each(parts[1].children))
         case "call":
             return _call(str(parts[0]), parts[1].children, parts[2], scope)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import sympy as sp
 from sympy.functions.combinatorial.numbers import stirling
@@ -19,7 +20,7 @@ class Distribution(Labelled):
     def parameters(self) -> tuple[sp.Expr, ...]:
         return self.args[1:]
 
-    @property
+    @cached_property
     def outcomes(self) -> list[tuple[sp.Integer, sp.Expr]] | None:
         """Each value with its probability, or None if they cannot be listed."""
         chances = LAWS[self.name].chances(*self.parameters)

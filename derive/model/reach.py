@@ -11,6 +11,8 @@ from derive.algebra.evaluate import evaluate
 from derive.algebra.field import to_rational
 from derive.algebra.sign import holds
 from derive.algebra.space import Range, Space
+from derive.algebra.tree import substitute
+from derive.model.distribution import Distribution
 from derive.model.model import Model
 from derive.model.operator import Branch, branches, starts
 
@@ -127,45 +129,68 @@ def state_space(model: Model) -> Space:
     finite = finite_values(model)
     moves = [(event.rate, row) for event in model.all_events() for row in branches(event)]
     first = starts(model)
-    sizes = [symbol for symbol in model.parameters if model.space.is_integer(symbol)]
-    whole = set(model.states)
-    candidates = {}
-    for state in model.states:
-        begins = [row.update[state] for row in first if not row.unlisted]
-        own = begins[:1] if len(set(begins)) == 1 else []
-        candidates[state] = (
-            [min(finite[state])] if state in finite else [*own, sp.S.One, sp.S.Zero, -sp.S.One],
-            [max(finite[state])] if state in finite else [*own, sp.S.Zero, sp.S.One, *sizes],
-        )
+    whole, facts = set(model.states), _likely_bounds(model, finite)
 
     def space_of() -> Space:
-        ranges, facts = {}, []
-        for state, (lows, highs) in candidates.items():
-            # Numbers make the ranges; other bounds are facts, so that neither hides the other.
-            low = max((end for end in lows if end.is_Rational), default=-sp.oo)
-            high = min((end for end in highs if end.is_Rational), default=sp.oo)
-            ranges[state] = Range(low, high, integer=state in whole)
-            facts += [sp.Ge(state, end, evaluate=False) for end in lows if not end.is_Rational]
-            facts += [sp.Le(state, end, evaluate=False) for end in highs if not end.is_Rational]
-        return model.space.including(ranges).assuming(*facts)
+        ranges = {}
+        for state in model.states:
+            low, high = (
+                _tightest(state, kinds, facts) for kinds in ((sp.Gt, sp.Ge), (sp.Lt, sp.Le))
+            )
+            if state in finite:
+                low, high = (min(finite[state]), False), (max(finite[state]), False)
+            ends = (low or (-sp.oo, False), high or (sp.oo, False))
+            ranges[state] = Range(ends[0][0], ends[1][0], ends[0][1], ends[1][1], state in whole)
+        return model.space.including(ranges).assuming(
+            *(f for f in facts if not (f.lhs.is_Symbol and f.rhs.is_Rational))
+        )
 
     def prune(space: Space, rows: Iterable[tuple[sp.Expr, Branch]]) -> bool:
-        before = len(whole), sum(len(ends) for pair in candidates.values() for ends in pair)
+        before = len(whole) + len(facts)
         for rate, row in rows:
             inner = within(space, rate, row)
-            for state, (lows, highs) in candidates.items():
-                value = row.update[state]
-                if not inner.is_integer(value):
-                    whole.discard(state)
-                if state not in finite:
-                    lows[:] = [end for end in lows if _at_least(value, end, inner)]
-                    highs[:] = [end for end in highs if _at_least(end, value, inner)]
-        return before != (len(whole), sum(len(e) for pair in candidates.values() for e in pair))
+            whole.difference_update(s for s in model.states if not inner.is_integer(row.update[s]))
+            facts[:] = [fact for fact in facts if holds(substitute(fact, row.update), inner)]
+        return before != len(whole) + len(facts)
 
     prune(model.space, [(sp.S.One, row) for row in first])
     while prune(space := space_of(), moves):
         pass
     return space
+
+
+def _likely_bounds(model: Model, finite: Mapping[sp.Symbol, object]) -> list[sp.Basic]:
+    """Bounds by 0, 1 and -1, by the first value, by a size, and by the first value's own domain."""
+    space, found = model.space, []
+    named = {start: state for state, start in model.start.items() if start in space.ranges}
+    sizes = [symbol for symbol in model.parameters if space.is_integer(symbol)]
+    plain = [state for state in model.states if state not in finite]
+    for state in plain:
+        start = model.start[state]
+        own = [] if isinstance(start, Distribution) or start.has(*model.states) else [start]
+        ends = [(sp.Ge, end) for end in (-1, 0, 1, *own)] + [(sp.Gt, 0), (sp.Lt, 1)]
+        ends += [(sp.Le, end) for end in (0, 1, *own, *sizes)]
+        found += [kind(state, end, evaluate=False) for kind, end in ends]
+        if start in space.ranges:
+            found += [substitute(bound, named) for bound in space.ranges[start].bounds(start)]
+    found += [substitute(fact, named) for fact in space.facts if fact.has(*named)]
+    if 1 < len(plain) <= 6:  # probabilities of several responses
+        found.append(sp.Le(plain[-1], 1 - sp.Add(*plain[:-1]), evaluate=False))
+        found.append(sp.Ge(plain[-1], 1 - sp.Add(*plain[:-1]), evaluate=False))
+    return [fact for fact in dict.fromkeys(found) if isinstance(fact, sp.Rel)]
+
+
+def _tightest(
+    state: sp.Symbol, kinds: tuple[type, type], facts: list[sp.Basic]
+) -> tuple[sp.Rational, bool] | None:
+    """The best numerical bound on one side, and whether it is strict."""
+    side = 1 if kinds[0] is sp.Gt else -1
+    ends = [
+        (fact.rhs, isinstance(fact, kinds[0]))
+        for fact in facts
+        if isinstance(fact, kinds) and fact.lhs == state and fact.rhs.is_Rational
+    ]
+    return max(ends, key=lambda end: (side * end[0], end[1]), default=None)
 
 
 def within(space: Space, rate: sp.Expr, row: Branch) -> Space:

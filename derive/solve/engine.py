@@ -1,6 +1,7 @@
 """Answering a question of a model: split it into means, and try the methods on each."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from itertools import chain
@@ -9,9 +10,9 @@ import sympy as sp
 
 from derive.algebra import nodes
 from derive.algebra.calculus import differentiate, limit
-from derive.algebra.cases import combine
+from derive.algebra.cases import cases_of, combine
 from derive.algebra.space import Range
-from derive.algebra.tree import FOLDS, indicator, rewrite, unfold
+from derive.algebra.tree import FOLDS, fresh, indicator, outermost, piecewise, rewrite, unfold
 from derive.errors import NoMethod, NotApplicable
 from derive.language.printer import to_text
 from derive.model.model import Model
@@ -143,6 +144,23 @@ def _including(model: Model, index: sp.Symbol, known: Range) -> Model:
     return replace(model, space=model.space.including({index: known}))
 
 
+def _as_limit(model: Model, node: nodes.Question, by_means: Solution) -> Solution:
+    """A variance at infinity can exist where the mean does not, so take the limit as a whole."""
+    if not any(at.index is sp.oo for at in outermost(node, nodes.At)):
+        return by_means
+    index = fresh([node, *model.space.ranges], "KM")
+    finite = rewrite(node, nodes.At, lambda at: at.xreplace({sp.oo: index}))
+    inner = _including(model, index, model.space.ranges[model.time])
+    with suppress(NoMethod):
+        return solve(inner, nodes.LimitOf(finite, index, sp.oo))
+    cases = cases_of(by_means.form)
+    kept = [(value, test) for value, test in cases if not isinstance(value, nodes.Undefined)]
+    if not kept or kept[-1][1] is not sp.true:
+        raise NotApplicable("its mean has no limit, and the limit of the whole was not found")
+    needs = [sp.Not(test) for value, test in cases if isinstance(value, nodes.Undefined)]
+    return replace(by_means, form=piecewise(kept), conditions=(*by_means.conditions, *needs))
+
+
 def _by_means(model: Model, node: nodes.Question) -> Solution:
     """A probability, a variance, a covariance or a conditional mean, from plain means."""
     *arguments, given = node.args
@@ -163,6 +181,8 @@ def _by_means(model: Model, node: nodes.Question) -> Solution:
     solution = solve(model, reduced)
     if isinstance(node, nodes.Probability):
         return solution
+    if solution.form.has(nodes.Undefined) and not isinstance(node, nodes.Expectation):
+        solution = _as_limit(model, node, solution)
     return joined(
         solution.form, [solution], Step("By definition,", displays=(equation(node, reduced),))
     )

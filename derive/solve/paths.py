@@ -60,7 +60,7 @@ def described(model: Model, body: sp.Expr) -> tuple[Stateful, Mapping[sp.Symbol,
         if node.index is not sp.oo and not model.space.is_integer(node.index):
             raise NotApplicable(f"the trial {node.index} may not be a whole number")
     horizon = _latest([builder.known_from(node) for node in points], model)
-    function = flat.xreplace({node: builder.remembered(node, horizon) for node in points})
+    function = substitute(flat, {node: builder.remembered(node, horizon) for node in points})
     return Stateful(builder.finished(horizon), function, horizon), builder.meanings
 
 
@@ -119,7 +119,6 @@ class _Gathering:
     low: sp.Expr
     update: sp.Expr
     idle: bool = False  # it stays put before `low` of its own accord
-    once: bool = False
 
 
 class _Builder:
@@ -131,6 +130,7 @@ class _Builder:
         self.model = model.mapped(lambda expr: substitute(expr, {model.time: self.time}))
         self.start, self.update = dict(self.model.start), dict(self.model.trial.update)
         self.gathering: dict[sp.Symbol, _Gathering] = {}
+        self.copies: dict[sp.Symbol, tuple[sp.Symbol, sp.Basic]] = {}
         self.meanings: dict[sp.Symbol, sp.Expr] = {}
         self.known: dict[object, sp.Symbol] = {}
 
@@ -255,8 +255,13 @@ class _Builder:
             return source
         if node.index is sp.oo:
             return self._lag(node.name, sp.S.One)
-        state, _ = self._add(node, "SRQ", self.start[source] if source in self.gathering else 0)
-        self.gathering[state] = _Gathering(node.index, source, once=True)
+        state, _ = self._add(node, "SRQ", 0)
+        if self._is_draw(node):
+            self.copies[state] = (source, sp.Eq(self.time, node.index, evaluate=False))
+        else:
+            # It follows its source until that trial, so it is ready on that very trial.
+            self.start[state] = source
+            self.copies[state] = (source, sp.Lt(self.time, node.index, evaluate=False))
         self.meanings[state] = node
         return state
 
@@ -272,13 +277,15 @@ class _Builder:
     def finished(self, horizon: sp.Expr) -> Model:
         for state, change in self.gathering.items():
             tests, update = [], change.update
-            if change.once:
-                tests.append(sp.Eq(self.time, change.low, evaluate=False))
-            elif horizon is sp.oo and change.low.is_Integer and change.low <= 8 and not change.idle:
+            if horizon is sp.oo and change.low.is_Integer and change.low <= 8 and not change.idle:
                 update = state + self._begun(int(change.low)) * (update - state)
             elif not change.idle:
                 tests.append(sp.Ge(self.time, change.low, evaluate=False))
             self.update[state] = piecewise([(update, sp.And(*tests)), (state, sp.true)])
+        for state, (source, when) in self.copies.items():
+            self.update[state] = piecewise(
+                [(self.update.get(source, source), when), (state, sp.true)]
+            )
         return replace(
             self.model,
             space=self.model.space.including({self.time: TRIALS}),

@@ -110,6 +110,8 @@ class Result:
     certificate: tuple[str, ...]  # the statements that were checked
     # The generated function's arguments. A draw or a sequence stands for its history.
     arguments: tuple[sp.Symbol, ...]
+    # That the model's probabilities are probabilities, where this could not be proved.
+    validity: tuple[sp.Basic, ...] = ()
 
     @property
     def formula(self) -> sp.Basic | None:

@@ -6,13 +6,17 @@ from derive import limits
 from derive.language.derivation import Derivation, Query
 from derive.language.file import check_under, parse_conditions
 from derive.language.plain import parse_question
+from derive.language.validity import validity_conditions
 from derive.solve.query import answer
 from derive.solve.result import Result
+from derive.verify.crosscheck import crosschecked
 
 
 class Workbook:
     def __init__(self, derivation: Derivation, seconds: float | None = limits.SECONDS) -> None:
         self.derivation, self.seconds = derivation, seconds
+        with limits.time_limit(seconds and max(seconds, limits.SECONDS)):
+            self.validity = validity_conditions(derivation)
         self._results: dict[str, Result] = {}
         self._imports = {a: Workbook(other, seconds) for a, other in derivation.imports.items()}
 
@@ -28,7 +32,8 @@ class Workbook:
 
     def answer(self, query: Query) -> Result:
         with limits.time_limit(self.seconds):
-            return answer(self.derivation, query, self.result)
+            result = crosschecked(answer(self.derivation, query, self.result))
+        return replace(result, validity=self.validity)
 
     def ask(self, text: str, under: str = "", given: list[str] | None = None) -> Result:
         """A question, or a result by its name."""
@@ -37,6 +42,11 @@ class Workbook:
         query = file.results.get(text.strip())
         if query and not under and not conditions:
             return self.result(query.name)
-        query = query or Query(parse_question(text, file.scope))
+        try:
+            query = query or Query(parse_question(text, file.scope))
+        except InputError as error:
+            raise InputError(
+                f"in the question, {error.cause}", str(file.source.path or "")
+            ) from None
         under = check_under(under, file) or query.under
         return self.answer(replace(query, under=under, given=(*query.given, *conditions)))

@@ -54,7 +54,8 @@ def ending(function: Fraction, position: int, continuous: bool, space: Space) ->
             growth = higher[-1] if higher else None
             continue
         needed = []
-        for margin in _margins(pole.monic, continuous):
+        margins = list(_margins(pole.monic, continuous))
+        for margin in margins[:1] if _rises(pole, space) else margins:
             shown = factored(margin, space)
             known = sign(shown, space)
             if known in Sign.NONNEGATIVE and margin:
@@ -74,7 +75,7 @@ def ending(function: Fraction, position: int, continuous: bool, space: Space) ->
             infinite(weight, positive(excess, space))
             found.edges.append(leader.root - steady)
         swing = factored(leader.root + steady, space)
-        if not continuous and sign(swing, space) is not Sign.POSITIVE:
+        if not (continuous or _rises(leader, space) or sign(swing, space) is Sign.POSITIVE):
             if growth is not None:
                 raise NotApplicable("it both grows and oscillates")
             found.cases.append((Undefined(), sp.Not(positive(swing, space))))
@@ -89,6 +90,11 @@ def ending(function: Fraction, position: int, continuous: bool, space: Space) ->
     if growth is not None:
         infinite(growth, sp.true)
     return found
+
+
+def _rises(pole: Pole, space: Space) -> bool:
+    """Whether the pole is a single root that is never negative, so that it cannot oscillate."""
+    return pole.degree == 1 and sign(factored(pole.root, space), space) in Sign.NONNEGATIVE
 
 
 def _margins(monic: list[Fraction], continuous: bool) -> Iterator[Fraction]:

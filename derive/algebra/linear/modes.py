@@ -31,7 +31,7 @@ class _Mode:
 
     stage: Stage
     pole: Pole
-    order: int  # for a quadratic, the power of z over it
+    order: int  # for a quadratic, 0 is the difference quotient and 1 the mean
 
 
 @dataclass
@@ -79,6 +79,9 @@ def _terms(
         parts.append((pole, principal_part(function, position, pole)))
     found.obligations.append(PartialFractions(function, position, parts))
     for pole, weights in parts:
+        if pole.degree == 2:  # in terms of the two roots' difference quotient and their mean
+            half = pole.monic[1] / function.field.constant(2)
+            weights = [(weights[0] - weights[1] * half).reduced(), weights[1]]
         for order, weight in enumerate(weights):
             for modes, inner in _terms(weight, stages[1:], found) if weight else ():
                 yield (_Mode(stages[0], pole, order), *modes), inner
@@ -157,11 +160,8 @@ class _Writer:
         self.edges.append(discriminant)
         gap, middle = sp.sqrt(square), factored(-b, self.space)
         roots = [sp.Mul(sp.S.Half, middle + side * gap, evaluate=False) for side in (1, -1)]
-        if self.continuous:
-            high, low = (root**mode.order * sp.exp(root * length) for root in roots)
-        else:
-            high, low = (root ** (length + mode.order) for root in roots)
-        return (high - low) / gap
+        high, low = (sp.exp(root * length) if self.continuous else root**length for root in roots)
+        return sp.Mul(sp.S.Half, high + low, evaluate=False) if mode.order else (high - low) / gap
 
 
 def exponential(root: Fraction, length: sp.Expr, continuous: bool, space: Space) -> sp.Expr:

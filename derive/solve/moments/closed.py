@@ -1,27 +1,25 @@
 """Moments that close: a linear system with constant coefficients, for trials and for clocks."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import sympy as sp
 
-from derive.algebra.cases import combine
+from derive.algebra.cases import cases_of
 from derive.algebra.linear import chain as chains
 from derive.algebra.linear.formula import closed_form
 from derive.algebra.sign import holds
 from derive.algebra.tree import fresh, piecewise, rewrite, substitute
 from derive.errors import NotApplicable
 from derive.model.model import Model
-from derive.solve.engine import joined
 from derive.solve.moments.closure import Recurrences, System, linearise
 from derive.solve.moments.narrate import narrate
-from derive.solve.moments.schedule import Schedule, Stretch, Unordered, schedule
-from derive.solve.query import settle
+from derive.solve.moments.schedule import Schedule, Stretch, schedule
+from derive.solve.moments.split import in_every_case
 from derive.solve.result import Narration, Problem, Solution
 
 
 def solve(problem: Problem) -> Solution:
-    return in_every_order(problem.model, problem.subject, _solve)
+    return in_every_case(problem.model, problem.subject, _solve)
 
 
 def matrix_form(model: Model, body: sp.Expr) -> sp.Expr:
@@ -30,48 +28,26 @@ def matrix_form(model: Model, body: sp.Expr) -> sp.Expr:
     def as_matrices(model: Model, body: sp.Expr) -> Solution:
         return Solution(chains.matrix_form(constant_system(model, body).chain, model.space), ())
 
-    return in_every_order(model, body, as_matrices).form
-
-
-def in_every_order(
-    model: Model, body: sp.Expr, method: Callable[[Model, sp.Expr], Solution]
-) -> Solution:
-    """Apply a method, with a case for each order of the times in the question."""
-    try:
-        return method(model, body)
-    except Unordered as unordered:
-        a, b = unordered.args
-    step = int(not model.continuous)
-    cases, parts = [], []
-    for test, low, high in ((sp.Gt(a, b), b + step, a), (sp.Le(a, b), a, b)):
-        inner = replace(model, space=model.space.assuming(test))
-        values = {}
-        if holds(sp.Ge(low, high, evaluate=False), inner.space):
-            values, _ = settle([_solved(low - high)], model.space)
-            test = sp.Eq(*next(iter(values.items())), evaluate=False) if values else test
-        if inner.space.facts.count(test) > 1:
-            raise NotApplicable(f"the order of the times {a} and {b} could not be settled")
-        parts.append(in_every_order(inner.fixing(values), substitute(body, values), method))
-        cases.append((parts[-1].form, test))
-    form = piecewise([cases[0], (cases[1][0], sp.true)])
-    if isinstance(cases[1][1], sp.Eq):
-        form = piecewise([cases[1], (cases[0][0], sp.true)])
-    return joined(combine(form, model.space), parts)
-
-
-def _solved(difference: sp.Expr) -> sp.Basic:
-    for symbol in sorted(difference.free_symbols, key=str, reverse=True):
-        if (slope := difference.coeff(symbol)) in (1, -1):
-            return sp.Eq(symbol, symbol - slope * difference, evaluate=False)
-    return sp.true
+    return in_every_case(model, body, as_matrices).form
 
 
 def _solve(model: Model, body: sp.Expr) -> Solution:
     system = constant_system(model, body)
     found = closed_form(system.chain, model.space)
+    form = found.form
+    if form.has(-sp.oo) and holds(sp.Ge(system.schedule.function, 0, evaluate=False), model.space):
+        form = _never_negative(form)
     steps = Narration(lambda: narrate(system, found))
     obligations = found.obligations or [Recurrences(system)]
-    return Solution(found.form, tuple(obligations), steps, tuple(found.conditions))
+    return Solution(form, tuple(obligations), steps, tuple(found.conditions))
+
+
+def _never_negative(form: sp.Expr) -> sp.Expr:
+    """The mean of a square can only grow upwards, so the test of its direction can go."""
+    cases = cases_of(form)
+    pairs = zip(cases, [*cases[1:], (None, None)])
+    kept = [case for case, (after, _) in pairs if (case[0], after) != (sp.oo, -sp.oo)]
+    return piecewise((sp.oo if value is -sp.oo else value, test) for value, test in kept)
 
 
 def constant_system(model: Model, body: sp.Expr) -> System:

@@ -90,11 +90,11 @@ def linearise(schedule: Schedule) -> System:
     # Powers of a many-valued state often close at once, where its indicators would be many.
     few = {s: values for s, values in finite.items() if len(values) <= 2 or s in tested}
     try:
-        return _Closure(schedule, Coordinates.choose(model.space, model.states, few)).system()
+        return _Closure(schedule, Coordinates.choose(model, few)).system()
     except NotApplicable:
         if few == finite:
             raise
-    return _Closure(schedule, Coordinates.choose(model.space, model.states, finite)).system()
+    return _Closure(schedule, Coordinates.choose(model, finite)).system()
 
 
 def _events(schedule: Schedule) -> tuple[Event, ...]:

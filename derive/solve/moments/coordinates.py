@@ -5,14 +5,18 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from derive.algebra.nodes import At
 from derive.algebra.sign import decide
 from derive.algebra.space import Range, Space
-from derive.algebra.tree import indicator, outermost, piecewise, substitute
+from derive.algebra.tree import indicator, outermost, substitute
+from derive.model.model import Model
+from derive.solve.moments.split import Undecided
 
 
 @dataclass(frozen=True)
 class Coordinates:
     space: Space
+    running: set[sp.Symbol]  # the current trial, which is no parameter
     states: tuple[sp.Symbol, ...]
     # For each finite state, the indicator of each value. One is 1 minus the others.
     indicators: Mapping[sp.Symbol, Mapping[sp.Rational, sp.Expr]]
@@ -20,8 +24,7 @@ class Coordinates:
     @classmethod
     def choose(
         cls,
-        space: Space,
-        states: tuple[sp.Symbol, ...],
+        model: Model,
         finite: Mapping[sp.Symbol, tuple[sp.Rational, ...]],
     ) -> "Coordinates":
         indicators = {}
@@ -32,7 +35,9 @@ class Coordinates:
                 # The value reached last often absorbs; leaving it out keeps the system triangular.
                 own = {value: sp.Symbol(f"{state}={value}") for value in values[:-1]}
                 indicators[state] = {**own, values[-1]: 1 - sp.Add(*own.values())}
-        return cls(space, states, indicators)
+        return cls(
+            model.space, set() if model.continuous else {model.time}, model.states, indicators
+        )
 
     @property
     def groups(self) -> list[list[sp.Symbol]]:
@@ -72,12 +77,13 @@ class Coordinates:
                 return sp.Add(*parts)
         if not expr.is_Piecewise:
             return expr
-        (value, test), *rest = expr.args
+        test = next(t for t in sp.postorder_traversal(deciding) if isinstance(t, sp.Rel))
+        if not test.free_symbols <= self.space.ranges.keys() - self.running or test.has(At):
+            return expr
         verdict = decide(test, self.space)
-        if verdict is not None:
-            return self(value if verdict else piecewise(map(tuple, rest)))
-        chosen = indicator(test)
-        return chosen * self(value) + (1 - chosen) * self(piecewise(map(tuple, rest)))
+        if verdict is None:
+            raise Undecided(test)
+        return self(substitute(expr, {test: verdict}))
 
     def _binary(self, parameter: sp.Symbol) -> dict[sp.Rational, sp.Expr]:
         known = self.space.ranges.get(parameter, Range())

@@ -11,6 +11,7 @@ from derive.algebra.sign import holds
 from derive.algebra.tree import fresh, indicator, outermost, rewrite, substitute, unfold
 from derive.errors import NotApplicable
 from derive.model.model import Event, Model
+from derive.solve.moments.split import Undecided
 from derive.solve.paths import described
 
 
@@ -30,10 +31,6 @@ class Schedule:
     function: sp.Expr
     meanings: Mapping[sp.Symbol, sp.Expr]
     drifts: Mapping[sp.Symbol, sp.Expr] = field(default_factory=dict)  # rates of steady change
-
-
-class Unordered(Exception):
-    """Two times whose order depends on the parameters: `args` is (a, b)."""
 
 
 def schedule(model: Model, body: sp.Expr) -> Schedule:
@@ -57,9 +54,16 @@ def _in_order(times: Iterable[sp.Expr], model: Model) -> list[sp.Expr]:
         for order, (first, second) in ((-1, (a, b)), (1, (b, a))):
             if second is sp.oo or holds(sp.Le(first, second, evaluate=False), model.space):
                 return order
-        raise Unordered(*sorted((a, b), key=sp.default_sort_key))
+        a, b = sorted((a, b), key=sp.default_sort_key)
+        # If a is at most one below b, then a < b is the narrow case.
+        close = not model.continuous and holds(sp.Ge(a + 1, b, evaluate=False), model.space)
+        raise Undecided(sp.Gt(*((b, a) if close else (a, b)), evaluate=False))
 
     return sorted(dict.fromkeys(times), key=cmp_to_key(compare))
+
+
+def _span(begin: sp.Expr, end: sp.Expr) -> sp.Expr:
+    return end if end is sp.oo else end - begin
 
 
 def _of_trials(model: Model, body: sp.Expr) -> Schedule:
@@ -88,7 +92,7 @@ def _of_trials(model: Model, body: sp.Expr) -> Schedule:
             side = 1 if operator in ("<", ">=") and at in passed else side
             truth[test] = sp.Rel(side, 0, operator)
         event = trial.mapped(lambda expr: substitute(expr, truth))  # noqa: B023
-        length = marks[i + 1] - marks[i]
+        length = _span(marks[i], marks[i + 1])
         stretches.append(Stretch((event,), marks[i], length))
     return Schedule(model, tuple(stretches), function, meanings)
 
@@ -158,7 +162,7 @@ def _of_clocks(model: Model, body: sp.Expr) -> Schedule:
         if now:
             copies = {values[node]: sp.Symbol(node.name) for node in now}
             stretches.append(Stretch((Event({}, copies),), time, None))
-        stretches.append(Stretch(model.events, time, following - time))
+        stretches.append(Stretch(model.events, time, _span(time, following)))
     unset = {state: sp.S.Zero for state in meanings if state not in model.start}
     model = _extended(model, unset, lambda event: {})
     return Schedule(model, tuple(stretches), body.xreplace(values), meanings, drifts)

@@ -1,0 +1,180 @@
+"""A result, as users hold it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from pathlib import Path
+from typing import Any
+
+import sympy as sp
+from flint import arb, fmpq
+
+from derive import limits
+from derive.algebra.cases import by_cases
+from derive.algebra.evaluate import NoValue, Value, enclose, exact
+from derive.algebra.nodes import At, Undefined
+from derive.algebra.sign import decide
+from derive.algebra.tree import substitute
+from derive.errors import InputError, NoMethod
+from derive.language.printer import to_short_text, to_text
+from derive.language.values import parse_values
+from derive.solve.result import Result, Status
+
+DIGITS = 20
+_MOST_DIGITS = 10_000
+
+Values = Mapping[sp.Symbol, sp.Rational]
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """A question's answer: a formula where there is one, and a number at any point."""
+
+    result: Result
+    at: Values  # the values that came with the question
+    again: Callable[[Values], Result]  # asks the same question at a point
+    seconds: float | None
+    general: bool = True  # False if it could only be answered at those values
+
+    @property
+    def expr(self) -> sp.Basic | None:
+        """The formula in SymPy, general in every symbol, or None where there is none."""
+        return self.result.formula if self.general else None
+
+    @property
+    def formula(self) -> str | None:
+        return None if self.expr is None else to_short_text(self.expr)
+
+    @property
+    def latex(self) -> str | None:
+        from derive.emit.document.latex import to_latex
+
+        return None if self.expr is None else to_latex(self.expr, self.result.derivation.scope)
+
+    @property
+    def status(self) -> Status:
+        status = self.result.status
+        return Status.EXACT if status is Status.PROVED and not self.general else status
+
+    @property
+    def conditions(self) -> list[str]:
+        """What the answer needs beyond the declared domains."""
+        return [to_text(test) for test in (*self.result.conditions, *self.result.validity)]
+
+    @property
+    def notes(self) -> list[str]:
+        return list(self.result.notes)
+
+    @property
+    def certificate(self) -> list[str]:
+        """What was checked."""
+        return list(self.result.certificate)
+
+    def function(self, target: str = "numpy") -> Callable[..., Any]:
+        """The function that `derive build` would write for this answer."""
+        from derive.emit.python import function
+
+        return function(self.result, target)
+
+    def plot(self, path: str | Path, over: Mapping[str, str] | None = None, **at: Any) -> None:
+        """Draw the answer over one symbol, or as a map over two, at values of the others."""
+        from derive.emit.document.figures import plot
+
+        values = {symbol.name: str(value) for symbol, value in self._values(at).items()}
+        plot(self.result, over or {}, values, Path(path))
+
+    def value(self, digits: int = DIGITS, /, **at: Any) -> Decimal | None:
+        """The value, right to so many digits; None while a symbol is free or if there is none."""
+        return self.numbers(digits, **at).value
+
+    def bounds(self, digits: int = DIGITS, /, **at: Any) -> tuple[Decimal, Decimal] | None:
+        """Rigorous bounds on the value."""
+        return self.numbers(digits, **at).bounds
+
+    def numbers(self, digits: int = DIGITS, /, **at: Any) -> "Numbers":
+        if not 1 <= digits <= _MOST_DIGITS:
+            raise InputError(f"the number of digits must lie between 1 and {_MOST_DIGITS}")
+        values, result, status = self._values(at), self.result, self.status
+        there = result.derivation.space.fixing(values)
+        broken = [c for c in result.conditions if decide(substitute(c, values), there) is False]
+        for test in set(broken) & set(result.query.given):
+            raise InputError(f"these values break the condition {to_text(test)}")
+        if broken:  # the formula does not reach this point, so the point is a question of its own
+            result = self.again(values)
+            status = Status.EXACT if result.status is Status.PROVED else result.status
+        form = result.form
+        if not isinstance(form, sp.Expr):
+            return Numbers(status)
+        needed = form.free_symbols - values.keys()
+        if needed or form.has(Undefined):
+            form = by_cases(substitute(form, values), there, lambda value, _: value)
+        if isinstance(form, Undefined):
+            return Numbers(Status.UNDEFINED)
+        if form.free_symbols - values.keys() or form.has(At):
+            return Numbers(status)
+        try:
+            with limits.time_limit(self.seconds):
+                number = enclose(form, {s: exact(v) for s, v in values.items()}, digits + 3)
+        except NoValue as reason:
+            raise NoMethod(f"the answer has no value at this point: {reason}") from None
+        return _decimals(number, digits, status)
+
+    def as_dict(self, digits: int = DIGITS) -> dict[str, Any]:
+        """What `derive ask --json` prints."""
+        status, value, bounds = vars(self.numbers(max(digits, 15))).values()
+        enclosed = bounds if status is Status.ENCLOSED else None
+        return {
+            "formula": self.formula,
+            "latex": self.latex,
+            "conditions": self.conditions,
+            "status": str(status),
+            "value": None if value is None else decimal_text(value),
+            "bounds": enclosed and [decimal_text(bound) for bound in enclosed],
+            "notes": self.notes,
+        }
+
+    def _values(self, at: Mapping[str, Any]) -> Values:
+        file = self.result.derivation
+        given = {symbol.name: value for symbol, value in self.at.items()}
+        values = parse_values({**given, **at}, file.scope, file.space)
+        if not self.general and any(values[symbol] != old for symbol, old in self.at.items()):
+            raise InputError("this answer holds only at the values that it was asked at")
+        return values
+
+    def __repr__(self) -> str:
+        question = self.result.query.name or to_text(self.result.query.question)
+        return f"<{question} = {self.formula or 'a number without a formula'} ({self.status})>"
+
+    def _repr_latex_(self) -> str | None:
+        return self.latex and f"$\\displaystyle {self.latex}$"
+
+
+@dataclass(frozen=True)
+class Numbers:
+    status: Status  # at this point, which may lie outside the formula's conditions
+    value: Decimal | None = None
+    bounds: tuple[Decimal, Decimal] | None = None
+
+
+def decimal_text(number: Decimal) -> str:
+    return str(number).replace("Infinity", "inf").replace("E", "e")
+
+
+def _decimals(number: Value, digits: int, status: Status) -> Numbers:
+    def rounded(value: fmpq, places: int, **how: Any) -> Decimal:
+        context = Context(prec=places, Emin=-(10**15), Emax=10**15, **how)
+        near = context.divide(Decimal(int(value.p)), Decimal(int(value.q)))
+        return context.quantize(near, Decimal(f"1e{near.adjusted() - places + 1}"))
+
+    if isinstance(number, arb) and not number.is_finite():
+        return Numbers(status, Decimal("inf" if number > 0 else "-inf"))
+    middle, radius = number, fmpq(0)
+    if isinstance(number, arb):
+        if abs(number.mid().man_exp()[1]) > 50 * limits.NUMBER_BITS:
+            return Numbers(status, Decimal(number.str(digits, radius=False)))
+        middle, radius = number.mid().fmpq(), number.rad().fmpq()
+    bounds = (
+        rounded(middle - radius, digits + 3, rounding=ROUND_FLOOR),
+        rounded(middle + radius, digits + 3, rounding=ROUND_CEILING),
+    )
+    return Numbers(status, rounded(middle if abs(middle) > radius else fmpq(0), digits), bounds)
