@@ -198,5 +198,5 @@ def _coupled(model: Model, group: list[sp.Symbol], done: Solved) -> Solved:
         driven = Dot(pick, MatrixPower(matrix, N - 1 - j), substitute(column, {N: j}))
         formulas[state] = Dot(pick, MatrixPower(matrix, N - 1), starts)
         formulas[state] += sp.Sum(driven, (j, 1, N - 1)) if set(inputs) != {0} else 0
-    text = "The variables {0} are multiplied on each trial by the matrix {1}, and {2} is added. Now use induction."
+    text = "Each trial multiplies the vector {0} by {1}, and adds {2}. Now use induction."
     return Solved(formulas, tuple(obligations), (Step(text, (sp.Tuple(*group), matrix, column)),))

@@ -1,4 +1,4 @@
-"""A statistic as a sum of terms: sums over indices of products of weights on stretches of trials."""
+"""A statistic as sums, over indices, of products of weights on stretches of trials."""
 
 from __future__ import annotations
 
