@@ -152,12 +152,10 @@ class _Prover:
         for part, known in ranges.items():
             for bound in known.bounds(part):
                 self._learn(bound.lhs - bound.rhs, _MEANING[bound.rel_op], space)
-        self.facts.clear()
         for difference, known_sign in facts:
-            self._learn(difference, known_sign, space)
+            self._learn(difference, known_sign, space, fact=True)
 
-    def _learn(self, difference: sp.Expr, known: Sign, space: Space) -> None:
-        """Record a sign, and read it as a bound on the latest variable if it is linear there."""
+    def _learn(self, difference: sp.Expr, known: Sign, space: Space, fact: bool = False) -> None:
         fraction = self.field(difference)
         if fraction.bottom:
             return
@@ -167,7 +165,12 @@ class _Prover:
                 polynomial - (1 if known is Sign.POSITIVE else -1),
                 known | Sign.ZERO,
             )
-        self.facts.append((polynomial, known))
+        if fact:
+            self.facts.append((polynomial, known))
+        self._bound(polynomial, known, 2 * fact)
+
+    def _bound(self, polynomial: fmpq_mpoly, known: Sign, depth: int) -> None:
+        """Read a sign as a bound on the latest variable, if it is linear there."""
         position = self._latest(polynomial)
         if position is None:
             return
@@ -184,6 +187,11 @@ class _Prover:
                 self.lows[position].insert(0, end)
             if side in Sign.NONPOSITIVE:
                 self.highs[position].insert(0, end)
+            # That there is room between the bounds says something of the earlier variables.
+            for low, high in product(self.lows[position], self.highs[position]) if depth else ():
+                if low is end or high is end:
+                    room = Sign.POSITIVE if low.open or high.open else Sign.NONNEGATIVE
+                    self._bound(high.value - low.value, room, depth - 1)
 
     def _latest(self, polynomial: fmpq_mpoly) -> int | None:
         degrees = polynomial.degrees()
@@ -211,9 +219,11 @@ class _Prover:
         if position is None or self.effort < 0:
             return Sign.ANY
         coefficients, found = self.field.coefficients(polynomial, position), Sign.ANY
-        lows: list[_End | None] = [*self.lows[position]] or [None]
-        highs: list[_End | None] = [*self.highs[position]] or [None]
-        for low, high in product(lows, highs):
+        lows, highs = self.lows[position], self.highs[position]
+        pairs: list[tuple[_End | None, _End | None]] = list(product(lows, highs))
+        if not pairs or not all(end.value.is_constant() for end in lows + highs):
+            pairs += [*((low, None) for low in lows), *((None, high) for high in highs)]
+        for low, high in pairs or [(None, None)]:
             found = found & self._between(coefficients, low, high, bisections) or found
             if len(found) == 1:
                 return found

@@ -12,7 +12,7 @@ import sympy as sp
 
 from derive.algebra.nodes import At
 from derive.algebra.space import Space
-from derive.algebra.tree import outermost, substitute
+from derive.algebra.tree import fresh, outermost, substitute
 from derive.model.distribution import Distribution
 
 
@@ -111,5 +111,10 @@ class Model:
         A value for `time` narrows the space alone: inside the model it means the current trial.
         """
         inside = {symbol: value for symbol, value in values.items() if symbol != self.time}
+        if any(self.time in inside[s].free_symbols for s in inside.keys() & {*self.parameters}):
+            counter = fresh([*self.space.ranges, *self.variables, *values.values()], "ijl")
+            renamed = self.mapped(lambda expr: substitute(expr, {self.time: counter}))
+            space = self.space.including({counter: self.space.ranges[self.time]})
+            return replace(renamed, space=space, counter=counter).fixing(values)
         special = self.mapped(lambda expr: substitute(expr, inside))
         return replace(special, space=self.space.fixing(values))

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from derive import limits
+from derive.errors import InputError
 from derive.language.derivation import Derivation, Query
 from derive.language.file import check_under, parse_conditions
 from derive.language.plain import parse_question
