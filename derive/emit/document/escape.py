@@ -6,27 +6,7 @@ import unicodedata
 from derive.language.names import GREEK
 
 # Capitals that look Latin, and omicron, have no command of their own.
-_LOOKALIKES = dict(
-    zip(
-        [
-            "Alpha",
-            "Beta",
-            "Epsilon",
-            "Zeta",
-            "Eta",
-            "Iota",
-            "Kappa",
-            "Mu",
-            "Nu",
-            "Omicron",
-            "Rho",
-            "Tau",
-            "Chi",
-            "omicron",
-        ],
-        "ABEZHIKMNOPTXo",
-    )
-)
+_LOOKALIKES = {GREEK[greek]: latin for greek, latin in zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo")}
 GREEK_LETTERS = {
     name: rf"\mathrm{{{_LOOKALIKES[name]}}}" if name in _LOOKALIKES else f"\\{name}"
     for name in [*GREEK.values(), "varepsilon", "vartheta", "varphi", "varrho", "ell"]

@@ -247,15 +247,12 @@ def _at(p: Printer, expr: nodes.At) -> str:
 
 
 def _question(p: Printer, expr: nodes.Question) -> str:
+    def clauses(part: sp.Basic) -> str:
+        return p.listed(part.args if isinstance(part, sp.And | sp.Tuple) else [part])
+
     *arguments, given = expr.args
-    clauses = [
-        p.listed(sp.And.make_args(a) if len(arguments) == 1 and a.func is sp.And else [a])
-        for a in arguments
-    ]
-    text = ", ".join(clauses)
-    if given is not sp.true:
-        text += r" \mid " + p.listed(given.args if given.func is sp.And else [given])
-    return _QUESTIONS[type(expr)] + p.fenced(text)
+    condition = "" if given is sp.true else rf" \mid {clauses(given)}"
+    return _QUESTIONS[type(expr)] + p.fenced(", ".join(map(clauses, arguments)) + condition)
 
 
 def _named(p: Printer, expr: nodes.Named) -> str:

@@ -7,25 +7,9 @@ from functools import lru_cache
 _TOKEN = re.compile(
     r"\\(?:begin|end|text\w*|math(?:rm|it)|operatorname)\{[^{}]*\}|\\[A-Za-z]+|\\.|\S"
 )
-RELATIONS = frozenset(
-    [
-        r"=",
-        r"<",
-        r">",
-        r"\le",
-        r"\ge",
-        r"\ne",
-        r"\simeq",
-        r"\approx",
-        r"\sim",
-        r"\in",
-        r"\to",
-        r"\mapsto",
-        r"\mid",
-    ]
-)
-OPERATORS = {r"\sum": 1.45, r"\prod": 1.28, r"\lim": 1.39, r"\int": 1.0}
-_BINARY = frozenset([r"+", r"-", r"\times", r"\cdot", r"\bmod"])
+RELATION = re.compile(r"[=<>]|\\(?:le|ge|ne|simeq|approx|sim|in|to|mapsto|mid)")
+BINARY = re.compile(r"[-+]|\\(?:times|cdot|bmod)")
+_OPERATORS = {r"\sum": 1.45, r"\prod": 1.28, r"\lim": 1.39, r"\int": 1.0}
 _SCRIPT = 0.82  # smaller type is relatively wider
 
 _WIDTHS = {
@@ -79,7 +63,7 @@ def _row(tokens: Iterator[str], style: int) -> tuple[float, str]:
             script = max(script, extent - 1.28 * limits)  # limits stand above and below
         else:
             total += script + _item(token, tokens, style)
-            script, limits = 0.0, style == 0 and token in OPERATORS and token != r"\int"
+            script, limits = 0.0, style == 0 and token in _OPERATORS and token != r"\int"
     return total + script, ""
 
 
@@ -100,9 +84,9 @@ def _item(token: str, tokens: Iterator[str], style: int) -> float:
         return _array(tokens) + (1.2 if "cases" in token else 2.0)
     if token.endswith("}"):
         return text_width(token.partition("{")[2][:-1].replace("\\", "")) + 0.17
-    if token in OPERATORS:
-        return OPERATORS[token] + 0.34
-    space = 0.56 if token in RELATIONS else 0.45 if token in _BINARY else 0.0
+    if token in _OPERATORS:
+        return _OPERATORS[token] + 0.34
+    space = 0.56 if RELATION.fullmatch(token) else 0.45 if BINARY.fullmatch(token) else 0.0
     return _WIDTHS.get(token, 0.8) + (space if style < 2 else 0.0)
 
 

@@ -10,72 +10,16 @@ from derive.language.scope import Scope
 
 TOKEN = re.compile(r"\\[A-Za-z]+|\\.|\S")
 
-_ACCENTS = [
-    "bar",
-    "hat",
-    "tilde",
-    "dot",
-    "ddot",
-    "vec",
-    "check",
-    "breve",
-    "overline",
-    "underline",
-    "widehat",
-    "widetilde",
-]
-_FONTS = [
-    "mathrm",
-    "mathit",
-    "mathbf",
-    "mathsf",
-    "mathtt",
-    "mathcal",
-    "mathbb",
-    "mathfrak",
-    "boldsymbol",
-]
-_WORDS = ["text", "textrm", "textit", "textbf", "operatorname"]
-_ARITY = {f"\\{name}": 1 for name in [*_ACCENTS, *_FONTS, *_WORDS, "sqrt"]} | {r"\frac": 2}
+_FONTS = r"math(?:rm|it|bf|sf|tt|cal|bb|frak)|boldsymbol"
+_WORDS = r"text(?:rm|it|bf)?|operatorname"
+_ACCENTS = r"bar|(?:wide)?(?:hat|tilde)|d?dot|vec|check|breve|overline|underline|sqrt"
+_TAKES_ARGUMENT = re.compile(rf"\\(?:{_FONTS}|{_WORDS}|{_ACCENTS}|frac)")
+_SIGN = re.compile(
+    r"[-()\[\],.;:+*/=!?']|\\(?:[,;!:|#_]|varpi|varsigma|prime|star|ast|circ|mid|[lgn]eq|top|perp"
+    r"|rightarrow|[lr]angle|[lc]?dots|max|min|log|ln|exp|lim|Pr)"
+)
+_LETTERS = {*GREEK_LETTERS.values(), *MATH_SIGNS.values()}
 _SYNONYMS = {r"\bm": r"\boldsymbol", r"\mbox": r"\text", r"\left": "", r"\right": ""}
-_SIGNS = {
-    *(sign for sign in [*GREEK_LETTERS.values(), *MATH_SIGNS.values()] if TOKEN.fullmatch(sign)),
-    *[
-        r"\varpi",
-        r"\varsigma",
-        r"\prime",
-        r"\star",
-        r"\ast",
-        r"\circ",
-        r"\mid",
-        r"\leq",
-        r"\geq",
-        r"\neq",
-        r"\rightarrow",
-        r"\langle",
-        r"\rangle",
-        r"\ldots",
-        r"\dots",
-        r"\cdots",
-        r"\top",
-        r"\perp",
-        r"\max",
-        r"\min",
-        r"\log",
-        r"\ln",
-        r"\exp",
-        r"\lim",
-        r"\Pr",
-        r"\,",
-        r"\;",
-        r"\!",
-        r"\:",
-        r"\|",
-        r"\#",
-        r"\_",
-    ],
-    *"()[],.;:+-*/=!?'",
-}
 
 
 def symbol(name: str, scope: Scope) -> str:
@@ -88,14 +32,14 @@ def symbol(name: str, scope: Scope) -> str:
 
 def upright(name: str) -> str:
     """A word inside a formula."""
-    if name.isascii():
+    if re.fullmatch(r"[\w.]+", name, re.ASCII):
         return rf"\mathrm{{{name.replace('_', chr(92) + '_')}}}"
     return rf"\text{{{escape(name)}}}"
 
 
 def _spelled(name: str) -> str:
     head, *tail = [part for part in name.split("_") if part] or ["x"]
-    if head not in GREEK_LETTERS and (len(head) > 1 or not head.isascii()):
+    if not name.isidentifier() or not (head in GREEK_LETTERS or re.fullmatch("[A-Za-z]", head)):
         return upright(name)
     shown, indices, primes = GREEK_LETTERS.get(head, head), [], ""
     for part in tail:
@@ -162,11 +106,12 @@ def checked(written: str) -> str:
         token = tokens.pop()
         if token == "~":
             return " " if words else ""
-        if token.isascii() and token.isalnum() or token in (tuple("-.,()") if words else _SIGNS):
+        sign = token in tuple("-.,()") if words else token in _LETTERS or _SIGN.fullmatch(token)
+        if sign or (token.isascii() and token.isalnum()):
             return token
-        if token in _ARITY and not words:
-            inner = token[1:] in _WORDS
-            return token + "".join(f"{{{argument(inner)}}}" for _ in range(_ARITY[token]))
+        if _TAKES_ARGUMENT.fullmatch(token) and not words:
+            inner, count = bool(re.fullmatch(_WORDS, token[1:])), 1 + (token == r"\frac")
+            return token + "".join(f"{{{argument(inner)}}}" for _ in range(count))
         raise refuse(f"{token} is not allowed there; use letters, accents, fonts and scripts")
 
     if len(tokens) > 200:
@@ -188,7 +133,6 @@ def subscripted(latex: str, index: str) -> str:
 def filled(template: str, values: Mapping[str, str]) -> tuple[str, set[str]]:
     """Put values in the slots of a symbol such as `V_{m,n}`. Also gives the slots it has."""
     slots = "|".join(map(re.escape, sorted(values, key=len, reverse=True))) or "(?!)"
-    fonts = "|".join([*_FONTS, *_WORDS])
     used = set()
 
     def put(found: re.Match[str]) -> str:
@@ -202,5 +146,5 @@ def filled(template: str, values: Mapping[str, str]) -> tuple[str, set[str]]:
         alone = before in "{(,;[" and after in "}),;]"
         return value if alone or value == found[1] or value.isalnum() else f"({value})"
 
-    pattern = rf"\\(?:{fonts})\{{[^{{}}]*\}}|({slots})(?![_'])|\\[A-Za-z]+"
+    pattern = rf"\\(?:{_FONTS}|{_WORDS})\{{[^{{}}]*\}}|({slots})(?![_'])|\\[A-Za-z]+"
     return re.sub(pattern, put, template), used

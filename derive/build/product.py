@@ -1,0 +1,79 @@
+"""All that a build makes of one derivation file."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from derive import limits
+from derive.emit.document.section import Section, section
+from derive.emit.document.setting import check_notation
+from derive.emit.python import module_source
+from derive.errors import InternalError, NoMethod
+from derive.language.derivation import Derivation
+from derive.language.file import read_file
+from derive.verify.claims import check_file, files_read, report
+from derive.verify.workbook import Workbook
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The options on which a product depends."""
+
+    target: str = "numpy"
+    width: float = 345.0  # of a line of text, in points: that of LaTeX's plain article
+    seconds: float = limits.SECONDS
+
+
+@dataclass(frozen=True)
+class Product:
+    title: str
+    has_model: bool
+    module: str
+    section: Section
+    results: int
+    complaints: tuple[str, ...]  # the report on each claim whose verdict is not the expected one
+    inputs: Mapping[str, str]  # each file that was read, from the source's folder, and its digest
+
+
+def product(path: Path, recipe: Recipe) -> Product:
+    with limits.time_limit(max(recipe.seconds, limits.SECONDS)):
+        file = read_file(path)
+    inputs = {os.path.relpath(read, path.parent): digest(read) for read in _reads(file)}
+    check_notation(file)
+    workbook = Workbook(file, recipe.seconds)
+    results = []
+    for name in file.results:
+        try:
+            results.append(workbook.result(name))
+        except (NoMethod, InternalError) as error:
+            error.add_note(f"{file.source.place('results', name)}: {name}")
+            raise
+    verdicts = check_file(workbook)
+    with limits.time_limit(recipe.seconds * (1 + len(results))):
+        extras = ()
+        if file.table.generate:
+            from derive.data import module_extras
+
+            extras = module_extras(file, recipe.target)
+        module = module_source(file, results, recipe.target, extras)
+    return Product(
+        file.title,
+        file.model is not None,
+        module,
+        section(workbook, verdicts, path.stem, recipe.width / 10),
+        len(results),
+        tuple("\n".join(report.lines(v)) for v in verdicts if not v.as_expected),
+        inputs,
+    )
+
+
+def digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def _reads(file: Derivation) -> Iterator[Path]:
+    yield from filter(None, [file.source.path, *files_read(file)])
+    for other in file.imports.values():
+        yield from _reads(other)

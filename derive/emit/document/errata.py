@@ -1,0 +1,171 @@
+"""The verdicts on a source's claims: how many of each, then every error with its evidence."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import sympy as sp
+
+from derive.algebra.nodes import Computed
+from derive.emit.document.blocks import (
+    Block,
+    Code,
+    Heading,
+    Lead,
+    Math,
+    Paragraph,
+    Span,
+    Table,
+    Text,
+    label,
+    natural,
+    sentence,
+    series,
+)
+from derive.emit.document.notation import symbol
+from derive.emit.document.typesetter import Line, Typesetter, stated
+from derive.errors import InputError
+from derive.language.latex.statement import Statement
+from derive.language.plain import parse
+from derive.language.scope import Scope
+from derive.verify.claims.verdict import Outcome, Verdict, Witness
+
+_MEANINGS = {
+    Outcome.PROVED: "true on the whole stated domain, by a checked proof",
+    Outcome.SUPPORTED: "not proved, but true at every point tried",
+    Outcome.APPROXIMATE: "within its stated tolerance wherever tried",
+    Outcome.REFUTED: "false at the point given",
+    Outcome.MALFORMED: "without a meaning as printed",
+    Outcome.UNDECIDED: "neither confirmed nor refuted",
+    Outcome.UNCHECKED: "not checked, for the reason given; not counted as verified",
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One claim, typeset."""
+
+    label: str
+    outcome: Outcome
+    account: Text  # of an error, its evidence; of an open claim, the reason; otherwise empty
+
+
+def entry(verdict: Verdict, pen: Typesetter) -> Entry:
+    pen = replace(pen, decimals=True, defined=set())
+    account: list[Span] = []
+    if verdict.outcome in (Outcome.REFUTED, Outcome.MALFORMED):
+        account = _error(verdict, pen)
+    elif not verdict.outcome.holds:
+        encoded = ["See ", Code(verdict.encoded_in), ". "] if verdict.encoded_in else []
+        account = [sentence(verdict.reason), *encoded]
+    remark = [sentence(verdict.note)] if verdict.note else []
+    return Entry(verdict.label, verdict.outcome, (*account, *remark))
+
+
+def errata(entries: Sequence[Entry], room: float, name: str, level: int) -> Iterator[Block]:
+    """`level` is that of the heading: a document has a section, and a fragment a subsection."""
+    if not entries:
+        return
+    pen = Typesetter(Scope(), room)
+    entries = sorted(entries, key=lambda entry: natural(entry.label))
+    counts = Counter(entry.outcome for entry in entries)
+    errors = [e for e in entries if e.outcome in (Outcome.REFUTED, Outcome.MALFORMED)]
+    yield Heading(level, "Verdicts and errata", label("errata", name))
+    found = (
+        f"{len(errors)} {'is' if len(errors) == 1 else 'are'}" if errors else "none is shown to be"
+    )
+    claims = f"{len(entries)} claim{'s' * (len(entries) > 1)}"
+    yield Paragraph(
+        [
+            f"Of {claims}, {found} in error in the copy checked. ",
+            "Another copy or printing may differ." * bool(errors),
+        ]
+    )
+    rows: list[list[Text]] = [
+        [[str(o)], [str(counts[o])], [text]] for o, text in _MEANINGS.items() if counts[o]
+    ]
+    yield from pen.tables(Table([["Verdict"], ["Claims"], ["Meaning"]], rows))
+    if errors:
+        yield Heading(level + 1, "Errors")
+        yield from (Paragraph([Lead(f"{e.label}: {e.outcome}."), " ", *e.account]) for e in errors)
+    others = [
+        outcome
+        for outcome in _MEANINGS
+        if counts[outcome] and outcome not in (Outcome.REFUTED, Outcome.MALFORMED)
+    ]
+    if others:
+        yield Heading(level + 1, "The other claims" if errors else "The claims")
+    for outcome in others:
+        alike: dict[Text, list[str]] = {}
+        for e in entries:
+            if e.outcome is outcome:
+                alike.setdefault(e.account, []).append(e.label)
+        text: list[Span] = [Lead(f"{outcome.capitalize()}."), " "]
+        for account, labels in sorted(alike.items(), key=lambda pair: bool(pair[0])):
+            text += ["; ".join(labels), ": " if account else ". ", *account]
+        yield Paragraph(text)
+
+
+def _error(verdict: Verdict, pen: Typesetter) -> list[Span]:
+    given = [", for ", *pen.conditions(verdict.given), ","] if verdict.given else []
+    under = [f" ({verdict.under.replace('_', ' ')})"] if verdict.under else []
+    text: list[Span] = [
+        "As printed",
+        *under,
+        *(given or [":"]),
+        *_reading(verdict.reading, verdict.text, pen),
+    ]
+    if verdict.link:
+        text += ["The step that fails is", *_reading([verdict.link], "", pen)]
+    text += _witness(verdict.witness, pen) if verdict.witness else [sentence(verdict.reason)]
+    if correction := verdict.correction:
+        text += [f"The correction, which is {correction.outcome}, reads"]
+        text += _reading(correction.reading, correction.text, pen)
+    elif repair := verdict.suggestion:
+        text += [
+            f"With one edit it is {repair.outcome}:",
+            *_reading(repair.reading, repair.text, pen),
+        ]
+    elif isinstance(verdict.derived, sp.Rel) and not verdict.derived.has(Computed):
+        text += [
+            "The model gives",
+            *replace(pen, decimals=False).display([stated(verdict.derived)]),
+        ]
+    return text
+
+
+def _reading(statements: Sequence[Statement], written: str, pen: Typesetter) -> list[Span]:
+    """The parsed form; what could not be parsed is quoted as text."""
+    if not statements:
+        return [" ", Code(written), ". "]
+    return pen.display([Line(s.chain.sides, s.chain.operators, when=s.when) for s in statements])
+
+
+def _witness(witness: Witness, pen: Typesetter) -> list[Span]:
+    def side(text: str) -> str:
+        if re.fullmatch(r"-?[\d./]+", text):
+            return text
+        try:
+            return pen.math(parse(text, pen.scope)).latex
+        except InputError:  # a name of the claim's own
+            return symbol(text, pen.scope)
+
+    point = series([Math(f"{side(x)} = {side(value)}")] for x, value in witness.point.items())
+    opening = ["At ", *point, " the"] if point else ["The"]
+    return [
+        *opening,
+        " left side is ",
+        _value(witness.left),
+        " and the right side is ",
+        _value(witness.right),
+        ". ",
+    ]
+
+
+def _value(text: str) -> Span:
+    """A number as the checker writes it. A long one stays text, which can be broken."""
+    if found := re.fullmatch(r"(-?[\d./]+)(?:e\+?(-?\d+))?", text):
+        power = rf" \times 10^{{{int(found[2])}}}" if found[2] else ""
+        return Math(found[1] + power) if len(text) <= 24 else text
+    return {"oo": Math(r"\infty"), "-oo": Math(r"-\infty")}.get(text, text)

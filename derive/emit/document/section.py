@@ -1,0 +1,39 @@
+"""One derivation file as a section of an appendix."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from derive import limits
+from derive.emit.document.blocks import Block, Heading, label
+from derive.emit.document.errata import Entry, entry
+from derive.emit.document.results import derivations
+from derive.emit.document.setting import setting
+from derive.emit.document.typesetter import Typesetter
+from derive.verify.claims.verdict import Verdict
+from derive.verify.workbook import Workbook
+
+
+@dataclass(frozen=True)
+class Section:
+    blocks: Sequence[Block]
+    entries: Sequence[Entry]  # its claims, which a document gathers from all its files
+
+
+def section(workbook: Workbook, verdicts: Sequence[Verdict], stem: str, room: float) -> Section:
+    """`stem` makes its labels unique; `room` is the width of the text, in ems."""
+    file = workbook.derivation
+    pen = Typesetter(file.scope, room)
+    results = [workbook.result(name) for name in file.results]
+    with limits.time_limit(workbook.seconds and workbook.seconds * (1 + len(results))):
+        blocks = [
+            Heading(1, file.title, label("sec", stem)),
+            *setting(workbook, pen),
+            *derivations(results, stem, pen),
+        ]
+    if file.table.tables or file.table.figures:
+        from derive.emit.document.figures import declared_figure, declared_table
+
+        for name in file.table.tables:
+            blocks += declared_table(workbook, name, stem, pen)
+        blocks += [declared_figure(workbook, name, stem, pen) for name in file.table.figures]
+    return Section(blocks, [entry(verdict, pen) for verdict in verdicts])

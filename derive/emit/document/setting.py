@@ -1,0 +1,222 @@
+"""The opening of a file's section: its notation, its assumptions and its model."""
+
+from collections.abc import Iterator, Mapping
+
+import sympy as sp
+
+from derive.algebra.nodes import At
+from derive.algebra.space import Range
+from derive.emit.document.blocks import (
+    Block,
+    Heading,
+    Math,
+    Paragraph,
+    Span,
+    Table,
+    Text,
+    sentence,
+    series,
+)
+from derive.emit.document.notation import checked
+from derive.emit.document.typesetter import Line, Typesetter
+from derive.errors import NotApplicable
+from derive.language.builtins import at_trial
+from derive.language.derivation import Derivation
+from derive.language.names import canonical
+from derive.language.scope import Declaration, Kind
+from derive.model.distribution import Distribution
+from derive.model.model import Event, Model
+from derive.model.operator import Branch, branches
+from derive.verify.workbook import Workbook
+
+_ROWS = 16  # a longer operator table says less than the updates themselves
+
+
+def check_notation(derivation: Derivation) -> None:
+    """Refuse notation that cannot be printed, at the line where it is written."""
+    table = derivation.table
+    for part, key in [
+        ("parameters", "latex"),
+        ("notation", "latex"),
+        ("define", "symbol"),
+        ("results", "symbol"),
+    ]:
+        for name, entry in getattr(table, part).items():
+            with derivation.source.at(part, name, key):
+                checked(entry.get(key, "") if isinstance(entry, dict) else "")
+    for other in derivation.imports.values():
+        check_notation(other)
+
+
+def setting(workbook: Workbook, pen: Typesetter) -> Iterator[Block]:
+    derivation = workbook.derivation
+    table, model = derivation.table, derivation.model
+    if table.about or table.source:
+        source = f"Source: {sentence(table.source)}" if table.source else ""
+        yield Paragraph([sentence(table.about), source])
+    if not model and not derivation.results:
+        return
+    yield Heading(2, "Notation and model" if model else "Notation")
+    yield from _notation(derivation, pen)
+    text = _definitions(derivation, pen)
+    if derivation.space.facts:
+        text += ["Throughout, ", *pen.conditions(derivation.space.facts), ". "]
+    if workbook.validity:
+        text += ["The model is taken to be valid, which needs ", *pen.conditions(workbook.validity)]
+        text += [" in every state that it reaches. "]
+    if not model:
+        yield from [Paragraph(text)] if text else []
+    elif model.continuous:
+        yield from _clocks(model, pen, text + _start(model, pen))
+    else:
+        yield from _trials(model, pen, text + _start(model, pen))
+
+
+def scenario(model: Model, base: Model, pen: Typesetter) -> list[Span]:
+    """How a scenario differs from the model's own course, in a sentence or two."""
+    text: list[Span] = []
+    if opening := model.opening:
+        when = "at asymptote" if opening.settling else "at the start"
+        text += [f"The process is taken {when}"]
+        if opening.given is not sp.true:
+            text += [", given ", *pen.conditions([opening.given])]
+        if opening.event:
+            text += [", and time is counted from just after one ", _clock(opening.event, pen)]
+            drawn = opening.drawn is not sp.true
+            text += [" event", *([" with ", *pen.conditions([opening.drawn])] if drawn else [])]
+        text += [". "]
+    running = {event.name for event in model.events}
+    if stopped := [[_clock(event, pen)] for event in base.events if event.name not in running]:
+        text += ["No ", *series(stopped, " or "), " event follows. "]
+    return text
+
+
+def _clock(event: Event, pen: Typesetter) -> Math:
+    return pen.math(sp.Symbol(event.name))
+
+
+def _notation(derivation: Derivation, pen: Typesetter) -> Iterator[Block]:
+    space, scope = derivation.space, derivation.scope
+    own = set(map(canonical, derivation.table.parameters))  # imports may bring in many more
+    kinds = (Kind.PARAMETER, Kind.SEQUENCE, Kind.FUNCTION, Kind.STATE, Kind.DRAW)
+    entries = []
+    for known in scope.of_kind(*kinds):
+        domain = space.ranges.get(known.symbol) or space.families.get(known.name)
+        if (derivation.model or known.name in own) and (domain or known.about):
+            shown = pen.math(_head(known, derivation))
+            entries.append((shown, _domain(domain, pen) if domain else "", known.about))
+    if any(about for _, _, about in entries):
+        rows: list[list[Text]] = [[[cell] for cell in entry] for entry in entries]
+        yield from pen.tables(Table([["Symbol"], ["Range"], ["Meaning"]], rows))
+    elif entries:
+        members = ([name, " in ", domain] for name, domain, _ in entries)
+        yield Paragraph(["The parameters are ", *series(members), "."])
+
+
+def _head(known: Declaration, derivation: Derivation) -> sp.Expr:
+    if known.arguments:
+        return sp.Function(known.name)(*known.arguments)
+    timed = known.kind in (Kind.SEQUENCE, Kind.STATE) or (
+        known.kind is Kind.DRAW and derivation.scope.time.name == "n"
+    )
+    return At(known.name, derivation.scope.time) if timed else known.symbol
+
+
+def _domain(known: Range, pen: Typesetter) -> Math:
+    low, high, second = (pen.math(end).latex for end in (known.low, known.high, known.low + 1))
+    if not known.integer:
+        left = "(" if known.low_open or known.low.is_infinite else "["
+        return Math(
+            f"{left}{low}, {high}{')' if known.high_open or known.high.is_infinite else ']'}"
+        )
+    if known.low.is_infinite:
+        return Math(r"\mathbb{Z}" if known.high.is_infinite else rf"\{{\dots, {high}\}}")
+    if known.high.is_infinite:
+        return Math(rf"\{{{low}, {second}, \dots\}}")
+    between = "" if known.high - known.low == 1 else r"\dots, "
+    return Math(rf"\{{{low}, {between}{high}\}}")
+
+
+def _definitions(derivation: Derivation, pen: Typesetter) -> list[Span]:
+    known = derivation.scope.of_kind(Kind.DEFINITION)
+    lines = [Line((_head(definition, derivation), definition.body)) for definition in known]
+    text = ["Define", *pen.display(lines)] if lines else []
+    meanings = [[pen.math(_head(d, derivation)), f": {d.about}"] for d in known if d.about]
+    return [*text, *(["(", *series(meanings, "; ", "; "), ".) "] if meanings else [])]
+
+
+def _laws(values: Mapping[sp.Basic, sp.Basic], pen: Typesetter) -> list[Span]:
+    def stated(left: sp.Basic, right: sp.Basic) -> Text:
+        left_text, right_text = pen.math(left).latex, pen.math(right).latex
+        sign = r"\sim" if isinstance(right, Distribution) else "="
+        return [Math(left_text if left_text == right_text else f"{left_text} {sign} {right_text}")]
+
+    return series(stated(*pair) for pair in values.items())
+
+
+def _start(model: Model, pen: Typesetter) -> list[Span]:
+    first = sp.Integer(0 if model.continuous else 1)
+    start = {At(s.name, first): at_trial(v, model.variables, first) for s, v in model.start.items()}
+    return ["The process starts from ", *_laws(start, pen), ". "] if start else []
+
+
+def _rows(event: Event) -> list[Branch]:
+    try:
+        rows = branches(event)
+    except NotApplicable:
+        rows = []
+    return rows if 0 < len(rows) <= _ROWS else [Branch(unlisted=event.draws, update=event.update)]
+
+
+def _trials(model: Model, pen: Typesetter, text: list[Span]) -> Iterator[Block]:
+    n, trial = model.time, model.trial
+
+    def now(expr: sp.Basic) -> sp.Basic:
+        return at_trial(expr, model.variables, n)
+
+    if trial.draws:
+        draws = _laws({now(draw): now(law) for draw, law in trial.draws.items()}, pen)
+        text += ["Trial ", pen.math(n), " draws ", *draws, ". "]
+    rows = _rows(trial)
+    moving = [state for state in model.states if trial.update[state] != state]
+    if len(rows) == 1 or all(row.update == rows[0].update for row in rows):
+        lines = [Line((At(s.name, n + 1), now(rows[0].update[s]))) for s in moving]
+        yield Paragraph(
+            [*text, *(["The state then moves to", *pen.display(lines)] if lines else [])]
+        )
+        return
+    yield Paragraph([*text, "Each outcome applies its own operator:"])
+    listed = [draw for draw in trial.draws if any(draw in row.drawn for row in rows)]
+    header = [*([pen.math(now(d))] for d in listed), ["Probability"]]
+    header += [[pen.math(At(state.name, n + 1))] for state in moving]
+    cells = [
+        [
+            *([pen.math(row.drawn[d])] if d in row.drawn else [] for d in listed),
+            *([pen.math(now(e))] for e in [row.probability, *(row.update[s] for s in moving)]),
+        ]
+        for row in rows
+    ]
+    yield from pen.tables(Table(header, cells))
+
+
+def _clocks(model: Model, pen: Typesetter, text: list[Span]) -> Iterator[Block]:
+    cells: list[list[Text]] = []
+    for event in model.events:
+        text += ["The clock ", _clock(event, pen), " rings at rate ", pen.math(event.rate)]
+        text += [*([" and draws ", *_laws(event.draws, pen)] if event.draws else []), ". "]
+        for position, row in enumerate(_rows(event)):
+            drawn = [sp.Eq(draw, value, evaluate=False) for draw, value in row.drawn.items()]
+            moves = [event.rate * row.probability, *(row.update[s] for s in model.states)]
+            cells.append(
+                [
+                    [] if position else [_clock(event, pen)],
+                    series(([pen.math(value)] for value in drawn), ", "),
+                    *([pen.math(move)] for move in moves),
+                ]
+            )
+    yield Paragraph([*text, "The state changes as follows:"])
+    header: list[Text] = [["Clock"], ["Draws"], ["Rate"]]
+    header += [["New ", pen.math(state)] for state in model.states]
+    if not any(row[1] for row in cells):
+        header, *cells = ([row[0], *row[2:]] for row in [header, *cells])
+    yield from pen.tables(Table(header, cells))

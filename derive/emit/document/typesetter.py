@@ -1,0 +1,207 @@
+"""Formulas and tables at a given width, for one fragment."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from math import ceil
+
+import sympy as sp
+
+from derive.algebra import nodes
+from derive.algebra.tidy import name_parts, size
+from derive.algebra.tree import outermost
+from derive.emit.document.blocks import Code, Display, Equation, Math, Span, Table, Text, series
+from derive.emit.document.latex import SIGNS, Printer, is_indicator
+from derive.emit.document.lines import NUMBER, broken, narrowest
+from derive.emit.document.measure import text_width, width
+from derive.language.scope import Scope
+
+_LONGEST = 2500  # symbols; nobody reads a longer formula on paper
+_TABLE_LINES = 36  # on one page
+_GUTTER = 1.2
+
+_GLOSSARY: dict[type, Text] = {
+    nodes.QBinomial: (
+        Math(r"\genfrac{[}{]}{0pt}{}{a}{b}_q = \prod_{i=1}^{b} (1 - q^{a-b+i})/(1 - q^i)"),
+        " is the ",
+        Math("q"),
+        "-binomial coefficient",
+    ),
+    nodes.QPochhammer: (
+        Math(r"(a; q)_k = \prod_{i=0}^{k-1} (1 - a q^i)"),
+        " is the ",
+        Math("q"),
+        "-Pochhammer symbol",
+    ),
+    sp.RisingFactorial: (Math(r"(a)_k = a (a + 1) \cdots (a + k - 1)"), " is the rising factorial"),
+    nodes.Kummer: (Math("{}_1F_1"), " is Kummer’s confluent hypergeometric function"),
+    nodes.Changes: (
+        Math(r"\#_{\Delta f}(a, b]"),
+        " counts the changes of ",
+        Math("f"),
+        " in the interval ",
+        Math("(a, b]"),
+    ),
+    nodes.Count: (
+        Math(r"\#_{c}(a, b]"),
+        " counts the events of clock ",
+        Math("c"),
+        " in the interval ",
+        Math("(a, b]"),
+    ),
+    nodes.Before: (Math("0^-"), " is the moment just before the opening event"),
+    nodes.Last: ("the maximum of an empty set is 0",),
+    sp.Piecewise: (Math(r"\mathbf{1}\{\cdot\}"), " is 1 where its condition holds and 0 elsewhere"),
+}
+
+
+@dataclass(frozen=True)
+class Line:
+    """Sides with signs between them, and the case in which the whole holds."""
+
+    sides: Sequence[sp.Basic]
+    signs: Sequence[str] = ()  # "==" where there are too few
+    label: str = ""
+    when: sp.Basic = sp.true
+
+
+def stated(expr: sp.Basic, label: str = "") -> Line:
+    if isinstance(expr, sp.Rel):
+        return Line(expr.args, (expr.rel_op,), label)
+    return Line((expr,), (), label)
+
+
+@dataclass(frozen=True)
+class Typesetter:
+    scope: Scope
+    room: float  # the width of the text, in ems
+    decimals: bool = False
+    defined: set[type] = field(default_factory=set)  # the special notation explained so far
+
+    def math(self, expr: sp.Basic) -> Math:
+        return Math(Printer(self.scope, True, self.room / 2, self.decimals)(expr))
+
+    def conditions(self, tests: Sequence[sp.Basic]) -> list[Span]:
+        parts = (part for test in tests for part in sp.And.make_args(test))
+        return series([self.math(part)] for part in dict.fromkeys(parts))
+
+    def display(self, lines: Sequence[Line], end: str = ".") -> list[Span]:
+        """The displays, then the parts that they name, then any notation that is new."""
+        whole = sp.Tuple(*(sp.Tuple(line.when, *line.sides) for line in lines))
+        named, parts = self._shortened(whole)
+        if size(named) + sum(size(value) for _, value in parts) > _LONGEST:
+            left = [self.math(lines[0].sides[0]), " is "] if size(lines[0].sides[0]) < 40 else []
+            return [" ", *left, f"a formula of {size(whole)} symbols, too long to print{end} "]
+        lines = [replace(old, when=new[0], sides=new[1:]) for old, new in zip(lines, named)]
+        spans = self._displays(lines, "," if parts else end)
+        listed = [(name, value) for name, value in parts if self._too_wide(value)]
+        if shown := [Line(part) for part in parts if part not in listed]:
+            spans += ["where", *self._displays(shown, "," if listed else end)]
+        if listed:
+            entries = (self._entries(*part) for part in listed)
+            spans += ["and " if shown else "where ", *series(entries, "; ", "; "), f"{end} "]
+        return spans + (self.glossary(whole) if end == "." else [])
+
+    def glossary(self, expr: sp.Basic) -> list[Span]:
+        used = {
+            type(node)
+            for node in expr.atoms(*_GLOSSARY)
+            if is_indicator(node) or not node.is_Piecewise
+        }
+        new = [kind for kind in _GLOSSARY if kind in used - self.defined]
+        self.defined.update(new)
+        return ["Here ", *series((_GLOSSARY[k] for k in new), ", and "), ". "] if new else []
+
+    def tables(self, table: Table) -> Iterator[Table]:
+        """The table with its widest columns wrapped, in parts that each fit on a page."""
+        columns = list(zip(table.header, *table.rows))
+        natural = [max(map(extent, column)) for column in columns]
+        least = [max(map(_least_extent, column)) for column in columns]
+        room = self.room / 0.92 - _GUTTER * (len(columns) - 1)  # tables are in smaller type
+        cap = max(natural)
+        while cap > 6 and sum(min(n, max(cap, l)) for n, l in zip(natural, least)) > room:
+            cap -= 0.25
+        widths = [
+            None if n <= max(cap, l) else round(max(cap, l), 1) for n, l in zip(natural, least)
+        ]
+        pages: list[list[Sequence[Text]]] = [[]]
+        used = 0
+        for row in table.rows:
+            height = max(ceil(1.2 * extent(c) / w) if w else 1 for c, w in zip(row, widths))
+            if pages[-1] and used + height > _TABLE_LINES:
+                pages, used = [*pages, []], 0
+            pages[-1].append(row)
+            used += height
+        for position, rows in enumerate(pages):
+            part = replace(table, rows=rows, widths=widths)
+            yield replace(part, caption=(), label="") if position else part
+
+    def _displays(self, lines: Sequence[Line], end: str) -> list[Span]:
+        printer = Printer(self.scope, False, self.room - NUMBER - 3, self.decimals)
+        equations: list[Equation] = []
+        for position, line in enumerate(lines, 1):
+            first, *rest = map(printer, line.sides)
+            signs = [*line.signs, *["=="] * len(rest)]
+            latex = first + "".join(f" {SIGNS[sign]} {side}" for sign, side in zip(signs, rest))
+            if line.when is not sp.true:
+                latex += rf" \quad \text{{if }} {self.math(line.when).latex}"
+            mark = end if position == len(lines) else ","
+            equations.append(broken(latex + mark, self.room, line.label))
+        spans: list[Span] = []
+        for short, run in groupby(equations, lambda equation: len(equation.lines) == 1):
+            spans += [Display(tuple(run))] if short else [Display((e,)) for e in run]
+        return spans
+
+    def _shortened(self, expr: sp.Basic) -> tuple[sp.Basic, list[tuple[sp.Symbol, sp.Basic]]]:
+        """With names for matrices, and for the repeated parts of a formula of several lines."""
+        taken = {s.name[0] for s in outermost(expr, sp.Symbol)}
+        taken |= {(d.latex or d.name)[0] for d in self.scope.declarations.values()}
+        letter, matrix = (
+            next((c for c in cs if c not in taken), cs[0]) for cs in ("ABCDKWZ", "MGHQ")
+        )
+        sides = [side for line in expr for side in line]
+        printer = Printer(self.scope)
+        if all(size(side) < 200 and width(printer(side)) < 0.8 * self.room for side in sides):
+            return expr, []
+        powers = outermost(expr, (nodes.MatrixPower, nodes.MatrixExp))
+        matrices = list(dict.fromkeys(power.args[0] for power in powers))
+        names = (
+            [matrix] if len(matrices) == 1 else [f"{matrix}_{i + 1}" for i in range(len(matrices))]
+        )
+        symbols = list(map(sp.Symbol, names))
+        body = sp.Tuple(expr.xreplace(dict(zip(matrices, symbols))), *matrices)
+        long = any(size(s) > 200 or width(printer(s)) > 1.6 * self.room for s in sides)
+        (expr, *matrices), parts = name_parts(body, letter=letter) if long else (body, [])
+        return expr, [*parts, *zip(symbols, matrices)]
+
+    def _too_wide(self, value: sp.Basic) -> bool:
+        matrix = isinstance(value, sp.Tuple)
+        return matrix and (len(value) > 10 or width(Printer(self.scope)(value)) > self.room - 4)
+
+    def _entries(self, name: sp.Symbol, rows: sp.Tuple) -> list[Span]:
+        entries = (
+            [Math(f"({self.math(name).latex})_{{{i},{j}}} = {self.math(entry).latex}")]
+            for i, row in enumerate(rows, 1)
+            for j, entry in enumerate(row, 1)
+            if entry != 0
+        )
+        shape = Math(rf"{len(rows)} \times {len(rows)}")
+        return ["the ", shape, " matrix ", self.math(name), " is zero but for ", *series(entries)]
+
+
+def extent(text: Text) -> float:
+    """The width of a text on one line."""
+    return sum(
+        width(span.latex, False)
+        if isinstance(span, Math)
+        else 0.53 * len(span.text)
+        if isinstance(span, Code)
+        else text_width(span if isinstance(span, str) else "(000)")
+        for span in text
+    )
+
+
+def _least_extent(text: Text) -> float:
+    words = [word for span in text if isinstance(span, str) for word in span.split()]
+    formulas = [narrowest(span.latex) for span in text if isinstance(span, Math)]
+    return max([0.0, *formulas, *(text_width(word[:18]) + 0.5 for word in words)])
