@@ -7,8 +7,11 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 
 import sympy as sp
+from flint import fmpq
 
-from derive.algebra.nodes import At
+from derive.algebra.evaluate import Point
+from derive.algebra.field import to_rational
+from derive.algebra.nodes import At, Passage
 from derive.algebra.sign import holds
 from derive.algebra.space import Space
 from derive.algebra.tree import FOLDS, outermost, substitute
@@ -56,6 +59,14 @@ class Chain:
         return Chain(
             self.states, self.time, table(self.starts), table(self.moves), change(self.function)
         )
+
+    def at(self, point: Point) -> Chain:
+        """The chain with numbers for its parameters."""
+        values = {symbol: point[symbol] for symbol in self.parameters}
+        if not all(isinstance(value, fmpq) for value in values.values()):
+            raise NotApplicable("bounds need rational values of the parameters")
+        numbers = {symbol: to_rational(value) for symbol, value in values.items()}
+        return self.mapped(lambda expr: substitute(expr, numbers))
 
     def needs(self, states: Iterable[sp.Symbol]) -> set[sp.Symbol]:
         """These states, and all that their updates read."""
@@ -107,13 +118,11 @@ def chain_for(model: Model, body: sp.Expr) -> tuple[Chain, sp.Expr]:
 def _on_one_trial(model: Model, body: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:
     """A body about one trial needs no added state: its draws are averaged out at once."""
     nodes = [node for node in outermost(body, At) if model.is_random(node)]
-    if len({node.index for node in nodes}) != 1 or body.has(*FOLDS):
+    if len({node.index for node in nodes}) != 1 or body.has(*FOLDS, Passage):
         return None
     trial = nodes[0].index
     whole = model.space.is_integer(trial) and holds(sp.Ge(trial, 1), model.space)
-    if not (trial is sp.oo or whole) or not trial.free_symbols <= body.free_symbols:
-        return None
-    if trial.free_symbols - model.space.ranges.keys():
+    if not (trial is sp.oo or whole):
         return None
     bare = substitute(body, {node: sp.Symbol(node.name) for node in nodes})
     if not bare.has(*model.trial.draws):

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 import sympy as sp
 
 from derive.algebra.evaluate import NoValue, Point, Value, evaluate, whole
-from derive.algebra.nodes import Computed
+from derive.algebra.nodes import At, Computed
 from derive.algebra.space import Space
 from derive.errors import NoMethod, NotApplicable
-from derive.solve.numeric import forward
+from derive.solve.numeric import backward, forward
 from derive.solve.numeric.chain import Chain, Lattice, chain_for, lattice_of, ordered
+from derive.solve.numeric.line import line_of
 from derive.solve.result import Problem, Solution, Status, Step
 
 MOST_STATES = 3_000_000  # summed over the trials
+_FEW_STATES = 2_000
 
 
 @dataclass(frozen=True)
@@ -31,13 +33,25 @@ class Enumeration:
         horizon = whole(evaluate(self.horizon, point))
         if horizon < 1:
             raise NoValue("there is no trial before the first")
+        # Off a lattice the states multiply, and the backward route is soon the quicker.
+        budget = MOST_STATES if self.lattice.states else _FEW_STATES
         try:
-            return forward.mean(self.chain, self.lattice, point, horizon, MOST_STATES)
+            return forward.mean(self.chain, self.lattice, point, horizon, budget)
         except forward.TooLarge as size:
-            raise NoMethod(
-                f"trial {horizon} is too far to enumerate: {size}, and the limit is "
-                f"{MOST_STATES:,} over all trials; simulation gives an estimate"
-            ) from None
+            tried = [("enumeration", str(size))]
+        try:
+            chain = self.chain.at(point)
+            if chain.steps.has(At):
+                raise NotApplicable("the model has a sequence parameter")
+            return backward.mean(line_of(chain, Space()), horizon)
+        except (NotApplicable, NoValue) as reason:
+            tried.append(("bounds", str(reason)))
+        if budget < MOST_STATES:
+            try:
+                return forward.mean(self.chain, self.lattice, point, horizon, MOST_STATES)
+            except forward.TooLarge as size:
+                tried[0] = ("enumeration", str(size))
+        raise NoMethod(f"trial {horizon} is out of reach; simulation gives an estimate", tried)
 
 
 def enumeration(chain: Chain, horizon: sp.Expr, space: Space) -> Computed:

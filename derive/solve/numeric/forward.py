@@ -50,7 +50,10 @@ def mean(chain: Chain, lattice: Lattice, point: Point, horizon: int, most: int) 
     for trial in range(1, horizon):
         visited += len(layer.cells)
         if visited + len(layer.cells) * (horizon - trial - 1) // 2 > most:
-            raise TooLarge(f"trial {trial} already has {len(layer.cells):,} distinct states")
+            raise TooLarge(
+                f"trial {trial} already has {len(layer.cells):,} distinct states, "
+                f"and the limit is {most:,} over all trials"
+            )
         now = {**point, chain.time: fmpq(trial)}
         layer = _step(layer, chain, chain.moves, strides, keyed, now)
         states = {s: v if s in sharp else _bounded(v) for s, v in layer.states.items()}

@@ -1,0 +1,230 @@
+"""A mean at an infinite horizon as linear equations for smooth functions of one variable.
+
+The same steps serve with symbolic parameters, to choose a method and to generate code, and at a
+point, where every hypothesis must be decided.
+"""
+
+from dataclasses import dataclass
+
+import sympy as sp
+
+from derive.algebra.sign import Sign, holds, sign
+from derive.algebra.space import Range
+from derive.algebra.tidy import tidy
+from derive.algebra.tree import substitute
+from derive.algebra.zero import is_zero
+from derive.errors import NotApplicable
+from derive.solve.numeric.chebyshev import Terms
+from derive.solve.numeric.columns import is_analytic
+from derive.solve.numeric.line import Line
+from derive.solve.numeric.transfer import MOST_PARTS, Part, Term, parts_of, starts_of, terms_into
+
+
+@dataclass(frozen=True)
+class Equation:
+    """u(x) = reward(x) + the sum of weight(x) u_j(image(x)) over the terms of each unknown j."""
+
+    reward: sp.Expr
+    terms: tuple[tuple[int, Terms], ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The answer is `constant` plus weight * u_j(place) for each reading (weight, j, place).
+
+    If `stationary`, the answer is instead the long-run mean of the one equation's reward.
+    """
+
+    x: sp.Symbol
+    low: sp.Expr
+    high: sp.Expr
+    equations: tuple[Equation, ...]
+    stationary: bool = False
+    constant: sp.Expr = sp.S.Zero
+    readings: tuple[tuple[sp.Expr, int, sp.Expr], ...] = ()
+    # Unknowns that depend on each other, after all those that they need.
+    blocks: tuple[tuple[int, ...], ...] = ((0,),)
+
+
+def plan_for(line: Line, time_average: bool = False) -> Plan:
+    chain = line.chain
+    if chain.steps.has(chain.time):
+        raise NotApplicable("the model changes with the trial's number")
+    if len(chain.states) > 1:
+        return _totals(line, chain.function)
+    if not chain.function.has(line.x):
+        return Plan(line.x, line.low, line.high, (), constant=chain.function, blocks=())
+    if line.absorbing:
+        return _totals(line, between_barriers(line), absorbed=True)
+    if not is_analytic(chain.function, line.x):
+        raise NotApplicable(f"the question is not a smooth function of {line.x}")
+    if not time_average and not never_expands(line):
+        raise NotApplicable("an operator may move two states apart, so a limit is not shown")
+    equation = Equation(chain.function, ((0, tuple(line.moves)),))
+    return Plan(line.x, line.low, line.high, (equation,), stationary=True)
+
+
+def between_barriers(line: Line) -> sp.Expr:
+    """The straight line that agrees with the function at the absorbing ends."""
+    values = [line.at(line.chain.function, end) for end in line.absorbing]
+    if sp.Tuple(*values).has(sp.nan, sp.zoo, sp.oo, -sp.oo):
+        raise NotApplicable("the question has no finite value at a barrier")
+    return values[0] + (values[-1] - values[0]) * (line.x - line.low) / (line.high - line.low)
+
+
+def never_expands(line: Line) -> bool:
+    slopes = (sp.diff(image, line.x) for _, image in line.moves)
+    return all(holds(sp.And(slope >= -1, slope <= 1), line.space) for slope in slopes)
+
+
+def is_regular(line: Line) -> bool:
+    """Whether the law of x converges, to a limit that does not depend on the start.
+
+    No operator may expand distances. One must contract them, and every state must be able to
+    reach a place from which that one can be repeated for ever (Norman's regularity).
+    """
+    x, ends = line.x, (line.low, line.high)
+    closed = line.space.including({x: Range(*ends)})
+
+    def possible(chance: sp.Expr, place: sp.Expr) -> bool:
+        return holds(sp.Gt(substitute(chance, {x: place}), 0), line.space)
+
+    def draws_together(chance: sp.Expr, image: sp.Expr) -> bool:
+        if not holds(sp.Lt(sp.diff(image, x) ** 2, 1), closed) or not possible(chance, x):
+            return False
+        # At an end where the move is impossible, others must lead back to where it is possible.
+        returns = all(
+            possible(chance, end)
+            or any(possible(c, end) and possible(chance, line.at(q, end)) for c, q in line.moves)
+            for end in ends
+        )
+        rests = not image.has(x) and any(
+            possible(c, image) and line.at(q, image) == image for c, q in line.moves
+        )
+        again = all(possible(chance, line.at(image, p)) for p in (x, *ends) if possible(chance, p))
+        return returns and (again or rests)
+
+    return never_expands(line) and any(draws_together(*move) for move in line.moves)
+
+
+def _totals(line: Line, function: sp.Expr, absorbed: bool = False) -> Plan:
+    """E f(last state) = f(first state) + v, where v = (T f - f) + T v sums the expected changes.
+
+    Each part of v is divided by the factors that vanish at the ends where it is at rest. What is
+    left is a contraction if the changes die out.
+    """
+    _check_counters(line)
+    f = parts_of(line, function)
+    terms = _closure(line, [sp.S.One] * absorbed + [part.basis for part in f])
+    changes = {part: -value for part, value in f.items()}
+    for t in terms:
+        later = substitute(f.get(t.target, sp.S.Zero), {line.x: t.image})
+        changes[t.source] = changes.get(t.source, 0) + t.chance * t.factor * later
+    # The equation of an absorbed chain is kept even if nothing changes: it proves absorption.
+    parts = [
+        part for part, change in changes.items() if absorbed or not is_zero(change, line.space)
+    ]
+    for part in parts:
+        parts += dict.fromkeys(
+            t.source for t in terms if t.target == part and t.source not in parts
+        )
+    terms = [t for t in terms if t.target in parts]
+    scale = _resting_factors(line, parts, changes, terms)
+    blocks = _blocks(parts, terms)
+    for block in blocks:
+        _check_block(line, [parts[i] for i in block], terms, scale)
+
+    def equation(part: Part) -> Equation:
+        grouped: dict[int, dict[sp.Expr, sp.Expr]] = {}
+        for t in (t for t in terms if t.source == part):
+            weights = grouped.setdefault(parts.index(t.target), {})
+            weight = t.chance * t.factor * substitute(scale[t.target], {line.x: t.image})
+            weights[t.image] = weights.get(t.image, 0) + weight / scale[part]
+        rows = (
+            (j, tuple((tidy(weight, line.space), image) for image, weight in weights.items()))
+            for j, weights in grouped.items()
+        )
+        return Equation(tidy(changes[part] / scale[part], line.space), tuple(rows))
+
+    firsts = list(starts_of(line))
+    readings = (
+        (substitute(chance * part.basis * scale[part], values), j, values[line.x])
+        for chance, mode, values in firsts
+        for j, part in enumerate(parts)
+        if part.mode == mode
+    )
+    return Plan(
+        line.x,
+        line.low,
+        line.high,
+        tuple(map(equation, parts)),
+        constant=sp.Add(*(chance * substitute(function, values) for chance, _, values in firsts)),
+        readings=tuple(reading for reading in readings if reading[0] != 0),
+        blocks=blocks,
+    )
+
+
+def _check_counters(line: Line) -> None:
+    """A sum of terms of both signs may have a settled mean and yet never settle itself."""
+    for counter in line.counters:
+        steps = [line.chain.values(move)[counter] - counter for move in line.chain.moves]
+        signs = [sign(step, line.space) for step in steps if not step.has(counter)]
+        if not any(all(s in way for s in signs) for way in (Sign.NONNEGATIVE, Sign.NONPOSITIVE)):
+            raise NotApplicable("the terms of an endless sum may have either sign")
+        factors = [tidy(step / counter, line.space) + 1 for step in steps if step.has(counter)]
+        factors = [factor for factor in factors if not factor.has(*line.counters)]
+        shrinks = all(holds(sp.And(f >= 0, f <= 1), line.space) for f in factors)
+        if not shrinks and not all(holds(f >= 1, line.space) for f in factors):
+            raise NotApplicable("an endless product may both grow and shrink")
+
+
+def _closure(line: Line, bases: list[sp.Expr]) -> list[Term]:
+    bases, terms = list(dict.fromkeys(bases)), list[Term]()
+    for basis in bases:
+        new = list(terms_into(line, line.chain.moves, basis))
+        bases += dict.fromkeys(t.source.basis for t in new if t.source.basis not in bases)
+        terms += new
+        if len(bases) * len(line.modes) > MOST_PARTS:
+            raise NotApplicable("the question needs too many functions of its counters")
+    return terms
+
+
+def _resting_factors(
+    line: Line, parts: list[Part], changes: dict[Part, sp.Expr], terms: list[Term]
+) -> dict[Part, sp.Expr]:
+    factors = dict.fromkeys(parts, sp.S.One)
+    for end, factor in ((line.low, line.x - line.low), (line.high, line.high - line.x)):
+        possible = [t for t in terms if line.at(t.chance * t.factor, end) != 0]
+        resting = {part for part in parts if line.at(changes[part], end) == 0}
+        resting -= {t.source for t in possible if line.at(t.image - end, end) != 0}
+        while stirred := resting & {t.source for t in possible if t.target not in resting}:
+            resting -= stirred
+        factors |= {part: factors[part] * factor for part in parts if part in resting}
+    return factors
+
+
+def _blocks(parts: list[Part], terms: list[Term]) -> tuple[tuple[int, ...], ...]:
+    needs = [[i] for i in range(len(parts))]
+    direct = [{parts.index(t.target) for t in terms if t.source == part} for part in parts]
+    for found in needs:
+        for j in found:
+            found += sorted(direct[j] - set(found))
+    blocks = {tuple(j for j in sorted(found) if i in needs[j]) for i, found in enumerate(needs)}
+    return tuple(sorted(blocks, key=lambda block: (len(needs[block[0]]), block)))
+
+
+def _check_block(
+    line: Line, block: list[Part], terms: list[Term], scale: dict[Part, sp.Expr]
+) -> None:
+    inner = [t for t in terms if t.source in block and t.target in block]
+    if not all(holds(sp.Ge(t.factor, 0), line.space) for t in inner):
+        raise NotApplicable("the equations for the total are not those of a positive operator")
+    kept = [sp.Add(-1, *(t.chance * t.factor for t in inner if t.source == p)) for p in block]
+    for end in (line.x, line.low, line.high):
+        # Where no chance leaks away, something must be at rest, or the total grows for ever.
+        trapped = all(line.at(leak, end) == 0 for leak in kept) and (
+            end == line.x or all(line.holds_still(t.chance, t.image, end) for t in inner)
+        )
+        ends = (line.low, line.high) if end == line.x else (end,)
+        if trapped and all(line.at(scale[part], e) != 0 for part in block for e in ends):
+            raise NotApplicable("the terms are not shown to die out, so the total may be infinite")
