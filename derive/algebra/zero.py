@@ -1,53 +1,60 @@
-"""Proving that an expression is zero, by a normal form in exact arithmetic."""
+"""Proving that an expression is zero: a normal form, then cases, then arguments about sums."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import sympy as sp
 
-from derive.algebra.field import Field
-from derive.algebra.sign import Sign, sign
+from derive.algebra.normal import UNREADABLE, normal_form
 from derive.algebra.space import Space
+from derive.algebra.splitting import split
+from derive.algebra.tactics import TACTICS, Plan, by_parts
+
+_EFFORT = 400  # normal forms computed before giving up
+_DEPTH = 2  # tactics inside one another
+_NORMAL_FORM = "a normal form in exact arithmetic"
 
 
 def is_zero(expr: sp.Expr, space: Space) -> bool:
     """True only if the expression is zero wherever it is defined. False means "not shown"."""
-    if expr.has(sp.oo, sp.zoo, sp.nan) and not expr.has(sp.Sum, sp.Product):
-        return False
-    flat = split_powers(expr, space)
-    try:
-        return not Field([flat])(flat)
-    except ZeroDivisionError:
-        return False
+    return expr == 0 or proof_of_zero(expr, space) is not None
 
 
-def split_powers(expr: sp.Basic, space: Space) -> sp.Basic:
-    """Write each power as a product of independent ones, so that shifts cancel.
+def proof_of_zero(expr: sp.Expr, space: Space) -> tuple[str, ...] | None:
+    """The methods that together show it, or None."""
+    return _Search().proof(expr, space, _DEPTH)
 
-    (a*b)^(2*n - 1) becomes (a^n)^2 (b^n)^2/(a*b), with a^n and b^n held as plain symbols.
-    """
-    held: dict[tuple[sp.Expr, sp.Expr], sp.Symbol] = {}
 
-    def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
-        whole = space.is_integer(exponent)
-        if base.is_Mul and (whole or all(sign(a, space) in Sign.NONNEGATIVE for a in base.args)):
-            return sp.Mul(*(power(factor, exponent) for factor in base.args))
-        if base.is_Pow and (whole or sign(base.base, space) in Sign.NONNEGATIVE):
-            return power(base.base, base.exp * exponent)
-        if base == 0:
-            return base**exponent
-        parts = []
-        for term in sp.Add.make_args(sp.expand(exponent)):
-            times, rest = term.as_coeff_Mul()
-            unit = rest / times.q
-            key = (sp.expand(base), unit)
-            parts.append((base if unit == 1 else held.setdefault(key, sp.Dummy())) ** times.p)
-        return sp.Mul(*parts)
+@dataclass
+class _Search:
+    effort: int = _EFFORT
 
-    def visit(node: sp.Expr) -> sp.Expr:
-        if node.is_Add or node.is_Mul:
-            return node.func(*map(visit, node.args))
-        if node.is_Pow and node.exp.is_Integer:
-            return visit(node.base) ** node.exp
-        if node.is_Pow or isinstance(node, sp.exp):
-            return power(node.base, node.exp)
-        return node
+    def proof(self, expr: sp.Expr, space: Space, depth: int) -> tuple[str, ...] | None:
+        self.effort -= 1
+        if self.effort < 0:
+            return None
+        form = normal_form(space)
+        try:
+            if form.vanishes(expr):
+                return (_NORMAL_FORM,)
+        except UNREADABLE:
+            pass
+        for plan in _plans(expr, space, form.wishes, depth):
+            methods = [plan.method]
+            for goal, part in plan.goals:
+                if (found := self.proof(goal, part, depth - plan.descends)) is None:
+                    break
+                methods += found
+            else:
+                return tuple(dict.fromkeys(methods))
+            # Cases lose nothing: what fails in one of them would fail on the whole space.
+            if not plan.descends or self.effort < 0:
+                break
+        return None
 
-    return visit(expr)
+
+def _plans(expr: sp.Expr, space: Space, wishes: list[sp.Rel], depth: int) -> Iterator[Plan]:
+    if wishes:
+        yield by_parts(expr, split(wishes[0], space))
+    for tactic in TACTICS:
+        yield from (plan for plan in tactic(expr, space) if depth > 0 or not plan.descends)
