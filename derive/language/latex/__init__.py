@@ -1,5 +1,6 @@
-"""Reading LaTeX as it is pasted from a paper."""
+"""Reading LaTeX as it is pasted from a paper.
 
-from derive.language.latex.statement import Statement
-
-__all__ = ["Statement"]
+`macros` writes out the paper's commands, `syntax` gives rows of atoms, `display` parts them into
+statements, and `reader` gives each its meaning from the symbol table. Whatever has two readings
+is refused, with its position.
+"""

@@ -1,13 +1,12 @@
-"""Checking a file's claims."""
+"""Checking a file's claims.
 
+`entries` reads the tables and `reading` parts each claim into links. `deciding` gives a link its
+verdict, from the model's step (`steps`), from solved forms (`forms`) or from paths (`paths`).
+`repair` helps with a claim that fails, and `report` lays the verdicts out.
+"""
+
+from derive.verify.claims.checking import check_file
+from derive.verify.claims.entries import files_read
 from derive.verify.claims.verdict import Outcome, Repair, Verdict, Witness
-from derive.verify.workbook import Workbook
 
-__all__ = ["Outcome", "Repair", "Verdict", "Witness", "check_file"]
-
-
-def check_file(workbook: Workbook) -> list[Verdict]:
-    return [
-        Verdict(str(entry.get("label", "")), Outcome.UNDECIDED, reason="claims are not read yet")
-        for entry in workbook.derivation.table.claims
-    ]
+__all__ = ["Outcome", "Repair", "Verdict", "Witness", "check_file", "files_read"]

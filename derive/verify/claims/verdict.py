@@ -7,7 +7,8 @@ from enum import StrEnum
 
 import sympy as sp
 
-from derive.language.latex import Statement
+from derive.language.latex.statement import Statement
+from derive.verify.proof.finding import Witness
 
 
 class Outcome(StrEnum):
@@ -27,23 +28,14 @@ class Outcome(StrEnum):
 
 
 @dataclass(frozen=True)
-class Witness:
-    """Where a claim fails or, for an approximation, where it is worst."""
-
-    point: tuple[tuple[sp.Basic, sp.Expr], ...]  # parameters, then draws such as `x[1]`
-    left: str  # a fraction, or a decimal with enough digits to tell the sides apart
-    right: str
-    difference: str  # left - right
-
-
-@dataclass(frozen=True)
 class Repair:
-    """An edit of the claim's text, after which the claim was proved."""
+    """An edit of the claim's text, after which the claim was checked and held."""
 
     old: str
     new: str
     text: str  # the whole claim, edited
     reading: tuple[Statement, ...]
+    outcome: Outcome
 
     def __str__(self) -> str:
         return f"replace `{self.old}` with `{self.new}`"
@@ -62,7 +54,9 @@ class Verdict:
     under: str = ""
     reason: str = ""  # plain text: how it was proved, or why it is malformed, undecided, unchecked
     link: Statement | None = None  # the first broken link, if the claim has several
-    witness: Witness | None = None
+    witness: Witness | None = None  # where it fails, or where an approximation is worst
+    error: float | None = None  # of an approximation: the largest that was found
+    singularities: tuple[str, ...] = ()  # where a side was read as its limit
     derived: sp.Basic | None = None  # of a failed claim: an equation for its left-hand side
     suggestion: Repair | None = None
     correction: Verdict | None = None

@@ -1,0 +1,168 @@
+"""A whole display: its lines, its number, its side conditions and its statements."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import sympy as sp
+
+from derive import limits
+from derive.algebra.space import Space
+from derive.errors import InputError
+from derive.language.builtins import relation
+from derive.language.latex import cases
+from derive.language.latex.macros import expand
+from derive.language.latex.notation import find, patterns
+from derive.language.latex.reader import Reader, placed
+from derive.language.latex.statement import Statement
+from derive.language.latex.syntax import (
+    RELATIONS,
+    Row,
+    Shape,
+    Unreadable,
+    has,
+    pieces,
+    read_atoms,
+    split,
+    trimmed,
+    typed,
+)
+from derive.language.plain import _defined as defined
+from derive.language.plain import _guarded as guarded
+from derive.language.scope import Kind, Scope
+
+_JOINS = (*RELATIONS, "+", "-", "*", "/")
+_CONDITIONS = ("for", "if", "when", "where", "provided")
+# An equation's number, an item's number, or a heading such as "Model II".
+_MARKS = re.compile(
+    r"(\\q?quad|\\eqno|\\hfill|(?<=[.,;]))\s*\((\d+\.)*\d+[a-z']?\)(?=[\s.,$]*($|\\\\|\\end|\\\]))"
+    r"|^[\s$]*\d+\.\s*\\q?quad"
+    r"|\\text\{\s*[A-Z][a-z]+\.? ([IVX]+|\d+|[A-Z]):?\s*\}(?!\s*[=^_(])"
+)
+
+
+def parse_latex(text: str, scope: Scope, space: Space, preamble: str = "") -> list[Statement]:
+    """What a display says. The preamble may define commands that it uses."""
+    if len(text) > limits.FORMULA_CHARACTERS:
+        raise InputError(f"a formula may have at most {limits.FORMULA_CHARACTERS} characters")
+    text = typed(expand(text, preamble))
+    reader = Reader(scope, patterns(scope), space.ranges)
+    with guarded():
+        try:
+            row = read_atoms(_MARKS.sub(lambda mark: " " * len(mark[0]), text))
+            statements = [s for line in _lines(row) for s in _statements(reader, line)]
+        except Unreadable as error:
+            raise error.within(text) from None
+    for statement in statements:
+        for side in statement.chain.sides:
+            defined(side)
+    return statements
+
+
+def _lines(row: Row) -> list[Row]:
+    """The lines, each joined with those that carry it on. A line of dots says nothing."""
+    lines: list[Row] = []
+    for line in pieces(tuple(atom for atom in row if not atom.is_("&")), "\\\\"):
+        line = trimmed(line)
+        if all(atom.is_("...") for atom in line):
+            continue
+        opens = line[0].is_("-") and has(line, *RELATIONS)
+        if lines and lines[-1][-1].is_(*_JOINS):
+            lines[-1] += line[line[0].is_(lines[-1][-1].text) and not line[0].is_("-") :]
+        elif lines and line[0].is_(*_JOINS, *_CONDITIONS) and not opens:
+            lines[-1] += line
+        else:
+            lines.append(line)
+    return lines
+
+
+def _clauses(line: Row) -> list[Row]:
+    """A line's parts. Punctuation parts them only where both sides have a relation."""
+    parts, marks = split(line, lambda atom: atom.is_(",", ";", "gap", "and", *_CONDITIONS))
+    clauses, between = [parts[0]], ()  # type: list[Row], Row
+    for mark, part in zip(marks, parts[1:]):
+        between += (mark,)
+        if not part:
+            continue
+        last = clauses[-1]
+        spaced = all(atom.is_("gap") for atom in between)
+        if spaced and (not last or last[-1].is_(*_JOINS) or part[0].is_(*_JOINS)):
+            clauses[-1] += part
+        elif has(last, *RELATIONS) and (has(_opened(part), *RELATIONS) or len(between) > 1):
+            clauses.append(tuple(a for a in between if a.is_(*_CONDITIONS))[:1] + part)
+        else:
+            clauses[-1] += between + part
+        between = ()
+    return [trimmed(clause) for clause in clauses]
+
+
+def _opened(row: Row) -> Row:
+    row = trimmed(row)
+    return row[0].parts[0] if len(row) == 1 and row[0].shape is Shape.FENCE else row
+
+
+def _statements(reader: Reader, line: Row) -> Iterator[Statement]:
+    first, *others = _clauses(line)
+    said, tests, conditional = [first], [], False
+    for clause in others:
+        conditional = conditional or clause[0].is_(*_CONDITIONS)
+        with placed(clause[0]):
+            if conditional or _is_condition(reader, clause):
+                row = tuple(atom for atom in clause if not atom.is_(*_CONDITIONS, "all"))
+                tests.append(_condition(reader, _opened(row)))
+            else:
+                said.append(clause)
+    for clause in said:
+        with placed(clause[0]):
+            if len(clause) > 2 and clause[-1].text == "cases" and clause[-2].is_(*RELATIONS):
+                head = reader.chain(clause[:-2])
+                found = list(cases.as_statements(reader, head, clause[-2].text, clause[-1]))
+            else:
+                found = [Statement(reader.chain(clause))]
+        yield from (replace(s, when=sp.And(s.when, *tests)) for s in found)
+
+
+def _is_condition(reader: Reader, clause: Row) -> bool:
+    """Whether a later clause narrows the claim, as `k \\geq 1` does, or is a claim itself."""
+    if _opened(clause) != clause or has(clause, "..."):
+        return True
+    sides = pieces(clause, *RELATIONS, ",")
+    uses = [find(side, 0, reader.scope, reader.notation) for side in sides if side]
+    bare = [
+        bool(use and use.end == len(side) and use.known.kind in (Kind.PARAMETER, Kind.INDEX))
+        and not side[-1].above
+        for use, side in zip(uses, sides)
+    ]
+    numbers = [all(a.shape is Shape.DIGIT or a.is_(".", "-") for a in side) for side in sides]
+    if not any(bare) or not all(map(max, bare, numbers)):
+        return False
+    if has(clause, "==", "~="):
+        raise InputError(r"this could be a condition or a claim; write \text{for} or use `given`")
+    return True
+
+
+def _condition(reader: Reader, row: Row) -> sp.Basic:
+    """A side condition, also with lists: `0 < a, b < 1` and `n = 1, 2, \\dots`."""
+    sides, signs = split(row, lambda atom: atom.is_(*RELATIONS))
+    lists = [pieces(side, ",") for side in sides]
+    if len(signs) == 1 and signs[0].is_("==") and has(sides[1], "..."):
+        *listed, last = lists[1]
+        shown = [reader.quantity(item) for item in listed if not has(item, "...")]
+        if not shown or any(b - a != 1 for a, b in zip(shown, shown[1:])):
+            raise InputError("a list of values must count up in ones")
+        index = reader.quantity(sides[0])
+        upper = sp.true if has(last, "...") else relation(index, "<=", reader.quantity(last))
+        return sp.And(relation(index, ">=", shown[0]), upper)
+    several = [item for items in lists if len(items) > 1 for item in items]
+    inner_numbers = any(item and item[0].shape is Shape.DIGIT for item in several)
+    ends = [side[0].shape is Shape.DIGIT for side in (sides[0], sides[-1]) if side]
+    if not several or inner_numbers or (len(signs) > 1 and not all(ends)):
+        return reader.condition(row)
+    return sp.And(
+        *(
+            relation(reader.value(left), sign.text, reader.value(right))
+            for sign, lefts, rights in zip(signs, lists, lists[1:])
+            for left in lefts
+            for right in rights
+        )
+    )

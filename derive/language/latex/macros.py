@@ -1,0 +1,108 @@
+"""A paper's own commands, and its equations by label."""
+
+import re
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from derive import limits
+from derive.errors import InputError
+
+_COMMENT = re.compile(r"(?<!\\)%.*")
+_DEFINITION = re.compile(
+    r"\\(?:(?:(?:re)?new|provide)command\*?|(?P<operator>DeclareMathOperator\*?)|def)"
+    r"\s*\{?\s*(?P<name>\\[A-Za-z]+)\s*\}?\s*"
+    r"(?:\[(?P<count>\d)\]|(?P<marks>(?:#\d)*))\s*(?:\[(?P<default>[^\]]*)\])?\s*(?=\{)"
+)
+_DISPLAY = re.compile(
+    r"\\begin\{((?:equation|align|flalign|alignat|gather|multline|eqnarray)\*?)\}.*?\\end\{\1\}",
+    re.DOTALL,
+)
+_COMMAND = re.compile(r"\\(?:[A-Za-z]+|.)")
+_TOKEN = re.compile(r"\\(?:[A-Za-z]+|.)|\S", re.DOTALL)
+_EXPANSIONS = 2000
+
+
+@dataclass(frozen=True)
+class Macro:
+    count: int
+    body: str
+    default: str | None  # of an optional first argument
+
+
+def definitions(text: str) -> tuple[dict[str, Macro], str]:
+    """The commands that a text defines, and the text without their definitions."""
+    text, macros, start = _COMMENT.sub("", text), {}, 0
+    while found := _DEFINITION.search(text, start):
+        body, end = _argument(text, found.end(), found["name"])
+        count = int(found["count"] or len(found["marks"]) // 2)
+        body = rf"\operatorname{{{body}}}" if found["operator"] else body
+        macros[found["name"]] = Macro(count, body, found["default"])
+        text, start = text[: found.start()] + text[end:], found.start()
+    return macros, text
+
+
+def expand(text: str, preamble: str = "") -> str:
+    """The text, with the commands that it or the preamble defines written out."""
+    own, text = definitions(text)
+    macros, start, done = definitions(preamble)[0] | own, 0, 0
+    while found := _COMMAND.search(text, start):
+        start = end = found.end()
+        if (macro := macros.get(found[0])) is None:
+            continue
+        arguments = []
+        if macro.default is not None:
+            optional = re.compile(r"\s*\[([^\]]*)\]").match(text, end)
+            arguments.append(optional[1] if optional else macro.default)
+            end = optional.end() if optional else end
+        while len(arguments) < macro.count:
+            argument, end = _argument(text, end, found[0])
+            arguments.append(argument)
+        body = macro.body.replace(r"\ensuremath", "").replace(r"\xspace", "")
+        for number, argument in enumerate(arguments, 1):
+            body = body.replace(f"#{number}", f" {argument} " if "\\" in argument else argument)
+        text, start, done = f"{text[: found.start()]} {body} {text[end:]}", found.start(), done + 1
+        if done > _EXPANSIONS or len(text) > limits.FORMULA_CHARACTERS:
+            raise InputError(f"the command {found[0]} expands without end")
+    return text
+
+
+def _argument(text: str, start: int, command: str) -> tuple[str, int]:
+    """One token or one braced group, and where it ends."""
+    depth, begin = 0, None
+    for token in _TOKEN.finditer(text, start):
+        if begin is None and token[0] != "{":
+            return token[0], token.end()
+        begin = token.end() if begin is None else begin
+        depth += (token[0] == "{") - (token[0] == "}")
+        if depth == 0:
+            return text[begin : token.start()], token.end()
+    raise InputError(f"the command {command} lacks an argument or a closing brace")
+
+
+def labelled(manuscript: str, label: str) -> str:
+    """The display with this `\\label`. Of a block with several labels, the chain that has it."""
+    mark = re.compile(rf"\\label\s*\{{{re.escape(label)}\}}")
+    displays = [found[0] for found in _DISPLAY.finditer(_COMMENT.sub("", manuscript))]
+    found = [display for display in displays if mark.search(display)]
+    if len(found) > 1:
+        raise InputError(f"{len(found)} equations have the label {label}")
+    if not found:
+        labels = re.findall(r"\\label\s*\{([^}]*)\}", "".join(displays))
+        near = "".join(f"; the nearest is {name}" for name in get_close_matches(label, labels, 1))
+        raise InputError(f"no equation has the label {label}{near}")
+    if found[0].count(r"\label") == 1:
+        return found[0]
+    return next(chain for chain in _chains(found[0]) if mark.search(chain))
+
+
+def _chains(display: str) -> list[str]:
+    """A block's rows, each joined with those that carry it on."""
+    body = re.sub(r"^\\begin\{[^}]*\}(\{\d+\})?|\\end\{[^}]*\}$", "", display)
+    chains: list[str] = []
+    for row in body.split(r"\\"):
+        unfinished = chains and chains[-1].count(r"\begin") > chains[-1].count(r"\end")
+        if unfinished or (chains and re.match(r"\s*(\\label\s*\{[^}]*\}\s*)?[&=+-]", row)):
+            chains[-1] += rf"\\{row}"
+        else:
+            chains.append(row)
+    return chains

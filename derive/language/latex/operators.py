@@ -1,0 +1,227 @@
+"""The notation that needs no declaration: functions, sums, means, limits and derivatives."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import sympy as sp
+
+from derive.algebra.nodes import At, Expectation
+from derive.algebra.tree import substitute
+from derive.errors import InputError
+from derive.language.builtins import at_trial, fold, number, power
+from derive.language.latex.names import is_bracket
+from derive.language.latex.notation import find, spelled
+from derive.language.latex.syntax import RELATIONS, Atom, Row, Shape, pieces, split
+from derive.language.scope import Kind
+
+if TYPE_CHECKING:
+    from derive.language.latex.reader import Reader
+
+Read = tuple[sp.Basic, int]
+
+_FUNCTIONS = {
+    **{name: name for name in ("exp", "log", "logit", "expit", "erf", "min", "max")},
+    **{"ln": "log", "Gamma": "gammafn"},
+}
+_QUESTIONS = {"E": "E", "P": "P", "Pr": "P", "Var": "Var", "var": "Var", "Cov": "Cov", "cov": "Cov"}
+_FOLDS = {"sum": sp.Sum, "prod": sp.Product}
+
+
+def read(reader: Reader, row: Row, start: int) -> Read:
+    """An undeclared letter or word, with all that it governs."""
+    atom = row[start]
+    for end in (start + 5, start + 3, start + 2):  # a word whose backslash was left out
+        word = "".join(a.text for a in row[start:end] if a.shape is Shape.LETTER)
+        if len(word) == end - start and word in _FUNCTIONS | _QUESTIONS:
+            atom, start = replace(row[end - 1], text=word), end - 1
+            break
+    if atom.text in _FUNCTIONS:
+        return _function(reader, atom, row, start + 1)
+    if atom.text in _QUESTIONS and (is_bracket(row, start + 1) or _is_mean(row, start + 1)):
+        return _question(reader, atom, row, start + 1)
+    if atom.is_(*_FOLDS):
+        return _fold(reader, atom, row, start + 1)
+    if atom.is_("int"):
+        return _integral(reader, atom, row, start + 1)
+    if atom.is_("lim"):
+        variable, *point = pieces(atom.below or (), "to")
+        if len(point) != 1:
+            raise InputError(r"a limit is written \lim_{x \to a}")
+        name = _name(reader, variable)
+        body = reader.binding(name).term(_rest(row, start + 1))
+        return reader.builtin("limit", body, sp.Symbol(name), reader.value(point[0])), len(row)
+    if atom.is_("infty"):
+        return reader.raised(sp.oo, atom), start + 1
+    if spelled(replace(atom, above=None)) == "e":
+        return sp.exp(reader.quantity(atom.above) if atom.above else 1), start + 1
+    if spelled(atom) == "Delta" and start + 1 < len(row):
+        value, end = reader.factor(row, start + 1)
+        time = reader.scope.time
+        if time.name == "n" and time in value.free_symbols:
+            return substitute(value, {time: time + 1}) - value, end
+    if atom.shape is Shape.WORD:
+        raise InputError(f"`{atom.text}` is neither declared nor notation that can be read")
+    name = spelled(replace(atom, above=None))
+    known = reader.scope.lookup(name if name.isidentifier() else atom.text)
+    raise InputError(f"{known.name} is {known.kind.value}, so it takes no such script")
+
+
+def _rest(row: Row, start: int) -> Row:
+    if start == len(row):
+        raise InputError("nothing follows this operator")
+    return row[start:]
+
+
+def _name(reader: Reader, row: Row) -> str:
+    """The name of a variable that is being bound."""
+    if len(row) != 1 or not spelled(row[0]).isidentifier():
+        raise InputError("the name of one variable is needed here")
+    use = find(row, 0, reader.scope, reader.notation)
+    return use.known.name if use and use.known.kind is Kind.PARAMETER else spelled(row[0])
+
+
+def _function(reader: Reader, atom: Atom, row: Row, start: int) -> Read:
+    name = _FUNCTIONS[atom.text]
+    if is_bracket(row, start):
+        arguments = map(reader.value, pieces(row[start].parts[0], ","))
+        value, end = reader.builtin(name, *arguments), start + 1
+    else:
+        argument, end = reader.factor(row, start)
+        follows = [a for a in row[end : end + 2] if not a.is_("*", "/")][:1]
+        if follows and not row[end].is_("*") and not follows[0].is_(*_FUNCTIONS, *_FOLDS):
+            raise InputError(f"it is not clear where the argument of {name} ends; add brackets")
+        value = reader.builtin(name, argument)
+    if atom.below and name == "log":
+        value, atom = value / sp.log(reader.quantity(atom.below)), replace(atom, below=None)
+    if atom.above and not reader.quantity(atom.above).is_positive:
+        if name != "logit" or reader.quantity(atom.above) != -1 or not is_bracket(row, start):
+            raise InputError(f"this could be a power of {name} or its inverse")
+        value = reader.builtin("expit", reader.value(row[start].parts[0]))
+        atom = replace(atom, above=None)
+    value = reader.raised(value, atom)
+    return (reader.raised(value, row[start]) if is_bracket(row, start) else value), end
+
+
+def _is_mean(row: Row, position: int) -> bool:
+    return position < len(row) and row[position].text == "E"
+
+
+def _question(reader: Reader, atom: Atom, row: Row, start: int) -> Read:
+    """`E(a | b)`, `\\Pr\\{a | b\\}` and the like. `E_p E_x(...)` averages in two stages."""
+    name, over = _QUESTIONS[atom.text], []
+    stages = [atom]
+    while _is_mean(row, start) and name == "E":
+        stages, start = [*stages, row[start]], start + 1
+    if not is_bracket(row, start):
+        raise InputError(f"{name} needs its argument in brackets")
+    for stage in stages:
+        if stage.below:
+            over.append(at_trial(reader.value(stage.below), reader.scope.variables, sp.S.One))
+            if not over[-1].has(At):
+                raise InputError("a mean can be taken over a state or a draw only")
+    inside = row[start].parts[0]
+    bars = [i for i, part in enumerate(inside) if part.is_("|")]
+    cut = [i for i, part in enumerate(inside) if part.is_("mid")] or _lone(inside, bars)
+    body, given = (
+        (inside[: cut[0]], _given(reader, inside[cut[0] + 1 :])) if cut else (inside, None)
+    )
+    arguments = [reader.condition(body)] if name == "P" else map(reader.value, pieces(body, ","))
+    value = reader.builtin(name, *arguments, given=given)
+    if over and given is None:
+        averaged = {node.name for stage in over for node in stage.atoms(At)}
+        states = {known.name for known in reader.scope.of_kind(Kind.STATE)}
+        present = {node.name for node in value.atoms(At)}
+        if not (present <= averaged or (averaged & states and present - averaged <= states)):
+            raise InputError("this mean leaves a random quantity out; say what is given, after |")
+    if len(stages) > 1 and given is not None:
+        value = Expectation(value, True)
+    if atom.above:
+        value = power(value, reader.value(atom.above))
+    return reader.raised(value, row[start]), start + 1
+
+
+def _lone(row: Row, bars: list[int]) -> list[int]:
+    """Of an odd number of bars, the one that stands between two complete formulas."""
+    fits = [
+        i for i in bars[::2] if 0 < i < len(row) - 1 and not row[i - 1].is_("+", "-", *RELATIONS)
+    ]
+    return fits[:1] if len(bars) % 2 else []
+
+
+def _given(reader: Reader, row: Row) -> sp.Basic:
+    items = [reader.value(item) for item in pieces(row, ",")]
+    return sp.Tuple(*items) if any(isinstance(i, sp.Expr) for i in items) else sp.And(*items)
+
+
+def _fold(reader: Reader, atom: Atom, row: Row, start: int) -> Read:
+    name, low, high = _limits(reader, atom)
+    inner, index = reader.binding(name), sp.Symbol(name)
+    # A later sum or product is part of the body only if it uses this index.
+    later = (i for i in range(start + 1, len(row)) if row[i].is_(*_FOLDS))
+    end = next((i for i in later if not _uses(inner, row[i:], index)), len(row))
+    end -= row[end - 1].is_("*", "/")
+    body = _rest(row[:end], start)
+    if atom.text == "prod":
+        position, last = 0, 0
+        while position < len(body):
+            last = position + body[position].is_("*", "/")
+            _, position = inner.factor(body, last)
+        if last and not _uses(inner, body[last:], index):
+            raise InputError("it is not clear where the product ends; add brackets")
+    return fold(_FOLDS[atom.text], inner.term(body), index, low, high), end
+
+
+def _uses(reader: Reader, row: Row, index: sp.Symbol) -> bool:
+    return index in reader.term(row).free_symbols
+
+
+def _limits(reader: Reader, atom: Atom) -> tuple[str, sp.Expr, sp.Expr]:
+    sides, signs = split(atom.below or (), lambda part: part.is_(*RELATIONS))
+    form = " ".join(sign.text for sign in signs)
+    if form == "==" and atom.above:
+        return _name(reader, sides[0]), reader.quantity(sides[1]), reader.quantity(atom.above)
+    if form in (">", ">=") and not atom.above:
+        return _name(reader, sides[0]), reader.quantity(sides[1]) + int(form == ">"), sp.oo
+    if form in ("<= <=", "<= <", "< <=", "< <") and not atom.above:
+        low, high = (int(sign.text == "<") for sign in signs)
+        ends = reader.quantity(sides[0]) + low, reader.quantity(sides[2]) - high
+        return _name(reader, sides[1]), *ends
+    if atom.below and not form and not atom.above:
+        known = reader.ranges.get(sp.Symbol(name := _name(reader, atom.below)))
+        if known and known.integer:
+            return name, known.low, known.high
+    raise InputError(f"this \\{atom.text} needs both limits, or an index with an integer domain")
+
+
+def _is_differential(reader: Reader, atom: Atom) -> bool:
+    return atom.is_("partial") or (atom.text == "d" and "d" not in reader.scope.declarations)
+
+
+def _integral(reader: Reader, atom: Atom, row: Row, start: int) -> Read:
+    ends = [i for i in range(start, len(row) - 1) if row[i].text == "d" and not row[i].below]
+    if not (ends and atom.below and atom.above):
+        raise InputError(r"an integral is written \int_a^b f(x) dx, with a sum in brackets")
+    end = ends[min(sum(part.is_("int") for part in row[start : ends[0]]), len(ends) - 1)]
+    name = _name(reader, row[end + 1 : end + 2])
+    body = reader.binding(name).term(row[start:end]) if end > start else sp.S.One
+    low, high = reader.value(atom.below), reader.value(atom.above)
+    return fold(sp.Integral, body, sp.Symbol(name), low, high), end + 2
+
+
+def derivative(reader: Reader, row: Row, start: int) -> Read | None:
+    r"""`\frac{dw}{dn}` or `\frac{d^2}{dx^2} f(x)`, if that is what stands here."""
+    atom = row[start]
+    if atom.text != "frac" or not all(p and _is_differential(reader, p[0]) for p in atom.parts):
+        return None
+    (d, *top), (_, *bottom) = atom.parts
+    if len(bottom) != 1 or d.above != bottom[0].above:
+        raise InputError("a derivative is by one variable, with the same order above and below")
+    variable = reader.value((replace(bottom[0], above=None),))
+    body = number(reader.value(tuple(top)) if top else reader.term(_rest(row, start + 1)))
+    if variable == reader.scope.time:
+        body = at_trial(body, reader.scope.variables, variable)
+    order = reader.value(d.above) if d.above else sp.S.One
+    value = reader.raised(reader.builtin("diff", body, variable, order), atom)
+    return value, start + 1 if top else len(row)

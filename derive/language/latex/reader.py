@@ -1,0 +1,196 @@
+"""Rows of atoms to quantities and conditions: precedence, and what juxtaposition means."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import sympy as sp
+
+from derive.algebra.space import Range
+from derive.errors import InputError
+from derive.language import builtins
+from derive.language.builtins import condition, number
+from derive.language.latex import cases, names, operators
+from derive.language.latex.ellipsis import filled
+from derive.language.latex.notation import Pattern, find
+from derive.language.latex.syntax import RELATIONS, Atom, Row, Shape, Unreadable, has, pieces, split
+from derive.language.plain import Chain
+from derive.language.scope import Scope
+
+_BRACKETS = {"|": sp.Abs, "⌊": sp.floor, "⌈": sp.ceiling}
+
+
+@dataclass(frozen=True)
+class Reader:
+    scope: Scope
+    notation: list[Pattern]
+    ranges: Mapping[sp.Symbol, Range]  # what a sum without limits runs over
+
+    def binding(self, name: str) -> Reader:
+        return replace(self, scope=self.scope.binding(name))
+
+    def chain(self, row: Row) -> Chain:
+        sides, signs = split(row, lambda atom: atom.is_(*RELATIONS))
+        for sign, before, after in zip(signs, sides, sides[1:]):
+            if not (before and after):
+                raise Unreadable("this relation lacks a side", sign.at)
+        return Chain(tuple(map(self.value, sides)), tuple(sign.text for sign in signs))
+
+    def condition(self, row: Row) -> sp.Basic:
+        options = (pieces(option, ",", "and") for option in pieces(row, "or"))
+        return sp.Or(*(sp.And(*map(self._test, parts)) for parts in options))
+
+    def _test(self, row: Row) -> sp.Basic:
+        chain = self.chain(row)
+        if not chain.operators:
+            return condition(chain.sides[0])
+        return sp.And(*map(builtins.relation, chain.sides, chain.operators, chain.sides[1:]))
+
+    def quantity(self, row: Row) -> sp.Expr:
+        return number(self.value(row))
+
+    def value(self, row: Row) -> sp.Basic:
+        """A sum of terms, or a condition where the row has a relation."""
+        row = _paired(tuple(atom for atom in row if not atom.is_("gap", "&")))
+        if not row:
+            raise InputError("a formula is missing")
+        if has(row, *RELATIONS):
+            return self.condition(row)
+        cuts = [
+            i
+            for i, atom in enumerate(row)
+            if i and atom.is_("+", "-") and not row[i - 1].is_("+", "-", "*", "/")
+        ]
+        terms = [row[i:j] for i, j in zip([0, *cuts], [*cuts, len(row)])]
+        if len(terms) == 1:
+            return self.term(row)
+        dots = [i for i, term in enumerate(terms) if len(term) == 2 and term[1].is_("...")]
+        values = [number(self.term(term)) for i, term in enumerate(terms) if i not in dots[:1]]
+        if not dots:
+            return sp.Add(*values)
+        with placed(terms[dots[0]][1]):
+            return filled(sp.Sum, values[: dots[0]], values[dots[0] :])
+
+    def term(self, row: Row) -> sp.Basic:
+        """A product. After a slash only one factor may follow, since `1/2b` has two readings."""
+        factors: list[Any] = []
+        position, dots = 0, None
+        while position < len(row):
+            atom = row[position]
+            joins = bool(position) and atom.is_("*", "/")
+            position += joins
+            if position < len(row) and row[position].is_("...") and dots is None:
+                position, dots = position + 1, len(factors)
+                continue
+            if position and not joins and _is_mixed_number(row[position - 1], atom):
+                raise Unreadable("this could be a mixed number or a product", atom.at)
+            value, position = self.factor(row, position)
+            if joins and atom.is_("/"):
+                if position < len(row) and not row[position].is_("*", "/"):
+                    cause = "it is not clear how much the slash divides by; add brackets"
+                    raise Unreadable(cause, atom.at)
+                value = builtins.power(value, -sp.S.One)
+            factors.append(value)
+        if dots is not None:
+            return filled(sp.Product, factors[:dots], factors[dots:])
+        return factors[0] if len(factors) == 1 else sp.Mul(*map(number, factors))
+
+    def factor(self, row: Row, start: int) -> tuple[Any, int]:
+        """The factor that begins here, with its exponent, and where it ends."""
+        if start == len(row):
+            raise Unreadable("a factor is missing after this", row[-1].at)
+        atom = row[start]
+        with placed(atom):
+            if atom.is_("+", "-"):
+                value, end = self.factor(row, start + 1)
+                return (-number(value) if atom.is_("-") else value), end
+            if use := find(row, start, self.scope, self.notation):
+                value, end = names.read(self, use, row)
+            elif atom.shape in (Shape.LETTER, Shape.WORD):
+                value, end = operators.read(self, row, start)
+            elif atom.shape is Shape.DIGIT or atom.is_("."):
+                value, end = self._number(row, start)
+            elif derivative := operators.derivative(self, row, start):
+                value, end = derivative
+            else:
+                value, end = self.raised(self._enclosed(atom), atom), start + 1
+            while end < len(row) and row[end].is_("!", "%"):
+                if row[end].is_("!") and row[end - 1].is_("!"):
+                    raise Unreadable("a double factorial is not understood", row[end].at)
+                value = number(value)
+                value = value / 100 if row[end].is_("%") else self.builtin("factorial", value)
+                value, end = self.raised(value, row[end]), end + 1
+            return value, end
+
+    def builtin(self, name: str, *arguments: Any, given: Any = None) -> sp.Basic:
+        """A function that is written as a command, whatever the file calls by that name."""
+        return replace(self.scope, declarations={}).call(name, arguments, given=given)
+
+    def raised(self, value: Any, atom: Atom) -> Any:
+        """The value with the exponent of the atom that ends it."""
+        if atom.below is not None or atom.primes:
+            raise Unreadable("a subscript or a prime has no meaning here", atom.at)
+        return value if atom.above is None else builtins.power(value, self.value(atom.above))
+
+    def _number(self, row: Row, start: int) -> tuple[sp.Expr, int]:
+        end, text = start, ""
+        while end < len(row) and (row[end].shape is Shape.DIGIT or row[end].is_(".")):
+            text, end = text + row[end].text, end + 1
+            if row[end - 1].above or row[end - 1].below:
+                break
+        if not re.fullmatch(r"\d*\.?\d+", text):
+            raise InputError(f"`{text}` is not a number")
+        script = row[start - 1].above or row[start - 1].below if start else None
+        if script and script[-1].shape is Shape.DIGIT and script[-1].at + 1 == row[start].at:
+            raise InputError("a script of several digits needs braces")
+        return self.raised(sp.Rational(text), row[end - 1]), end
+
+    def _enclosed(self, atom: Atom) -> sp.Basic:
+        if atom.shape is Shape.FENCE:
+            value = self.value(atom.parts[0])
+            return _BRACKETS[atom.text](number(value)) if atom.text in _BRACKETS else value
+        if atom.text == "cases":
+            return cases.as_value(self, atom)
+        if atom.text not in ("frac", "binom", "sqrt"):
+            raise InputError(f"`{atom.text}` is not understood here")
+        first, *rest = map(self.quantity, atom.parts)
+        if atom.text == "binom":
+            return self.builtin("binomial", first, *rest)
+        inverse = builtins.power(rest[0] if rest else sp.Integer(2), -sp.S.One)
+        return first * inverse if atom.text == "frac" else builtins.power(first, inverse)
+
+
+@contextmanager
+def placed(atom: Atom) -> Iterator[None]:
+    """Give bad input the position of this atom, unless it has a closer one."""
+    try:
+        yield
+    except Unreadable:
+        raise
+    except InputError as error:
+        raise Unreadable(error.cause, atom.at) from None
+
+
+def _is_mixed_number(before: Atom, atom: Atom) -> bool:
+    digits = [before, *(inner for part in atom.parts for inner in part)]
+    return atom.text == "frac" and all(d.shape is Shape.DIGIT and not d.above for d in digits)
+
+
+def _paired(row: Row) -> Row:
+    """Bars as brackets. A bar closes where one is open and an operand has just ended."""
+    levels: list[list[Atom]] = [[]]
+    for atom in row:
+        if not atom.is_("|"):
+            levels[-1].append(atom)
+        elif len(levels) > 1 and levels[-1] and not levels[-1][-1].is_("+", "-", "*", "/"):
+            inner = tuple(levels.pop())
+            levels[-1].append(replace(atom, shape=Shape.FENCE, parts=(inner,)))
+        else:
+            levels.append([])
+    if len(levels) > 1:
+        raise Unreadable("a bar has no partner", next(a.at for a in row if a.is_("|")))
+    return tuple(levels[0])

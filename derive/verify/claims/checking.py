@@ -1,0 +1,153 @@
+"""From a claim to its verdict, within the time limit."""
+
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+
+import sympy as sp
+
+from derive import limits
+from derive.algebra.tree import substitute
+from derive.errors import InputError, InternalError, TimeLimit
+from derive.language.builtins import number
+from derive.language.plain import parse
+from derive.language.printer import to_text
+from derive.language.scope import Scope
+from derive.verify.claims import reading
+from derive.verify.claims.deciding import Checker
+from derive.verify.claims.entries import Claim, read_claims
+from derive.verify.claims.forms import Answers
+from derive.verify.claims.reading import Link
+from derive.verify.claims.repair import derived, repaired
+from derive.verify.claims.setting import Setting
+from derive.verify.claims.verdict import Outcome, Verdict
+from derive.verify.proof import Finding, Witness
+from derive.verify.workbook import Workbook
+
+_RELATION = re.compile(r"==|~=|[<>]=?|\\(simeq|approx)\b|=(?![^{]*\})")
+
+
+def check_file(
+    workbook: Workbook, labels: Collection[str] = (), suggest: bool = True
+) -> list[Verdict]:
+    """The verdict of each claim, or of those with these labels. `suggest` searches for repairs."""
+    checker = Checker(Answers(workbook))
+    claims = list(read_claims(workbook.derivation))
+    return [_check(checker, c, suggest) for c in claims if not labels or c.label in labels]
+
+
+def _check(checker: Checker, claim: Claim, suggest: bool) -> Verdict:
+    path = checker.file.source.path
+    verdict = Verdict(
+        claim.label,
+        Outcome.UNCHECKED,
+        claim.expected,
+        str(path or ""),
+        claim.line,
+        claim.text,
+        under=claim.under,
+        reason=claim.unchecked,
+        correction=claim.correction and _check(checker, claim.correction, suggest=False),
+        note=claim.note,
+        encoded_in=claim.encoded_in,
+    )
+    broken, culprit = None, ""
+    try:
+        with limits.time_limit(checker.answers.workbook.seconds):
+            if claim.form in ("says", "latex"):
+                verdict = replace(verdict, reading=reading.statements(claim, checker.file.space))
+            if claim.unchecked:
+                return verdict
+            if claim.form == "property":
+                return _property(checker, claim, verdict)
+            verdict, broken = _links(checker, claim, verdict)
+    except InputError as error:
+        if error.place:  # a fault of the file, such as one of its results
+            raise
+        if claim.unchecked:
+            return verdict
+        verdict = replace(verdict, outcome=Outcome.MALFORMED, reason=error.cause)
+        culprit = reading.undeclared(error)
+    except (TimeLimit, InternalError) as error:
+        return replace(verdict, outcome=Outcome.UNDECIDED, reason=str(error))
+    if verdict.outcome in (Outcome.REFUTED, Outcome.MALFORMED) and claim.form != "property":
+        with suppress(TimeLimit, InputError), limits.time_limit(checker.answers.workbook.seconds):
+            link, setting = broken or _left_side(checker, claim)
+            verdict = replace(verdict, derived=derived(checker, link, setting))
+        exact = claim.tolerance is None and not claim.rounded
+        with suppress(TimeLimit, InputError), limits.time_limit(checker.answers.workbook.seconds):
+            if suggest and exact:
+                assumed = {*verdict.given, *(t for s in verdict.reading for t in _parts(s.when))}
+                verdict = replace(verdict, suggestion=repaired(checker, claim, assumed, culprit))
+    return verdict
+
+
+def _parts(test: sp.Basic) -> tuple[sp.Basic, ...]:
+    return tuple(sp.And.make_args(test))
+
+
+def _links(
+    checker: Checker, claim: Claim, verdict: Verdict
+) -> tuple[Verdict, tuple[Link, Setting]]:
+    """The verdict of the worst link, and that link. The first that is refuted ends the check."""
+    given, links = reading.conditions(claim), reading.links(claim, verdict.reading)
+    pairs = [(link, checker.setting(link, claim.under, given)) for link in links]
+    assumed = (test for link, setting in pairs for test in setting.given if test not in link.when)
+    findings: list[Finding] = []
+    for pair in pairs:
+        findings.append(checker.decide(*pair))
+        if findings[-1].verdict == Outcome.REFUTED:
+            break
+    order = list(Outcome)
+    ranks = [(order.index(Outcome(found.verdict)), found.error or 0) for found in findings]
+    position = ranks.index(max(ranks))
+    worst, (link, setting) = findings[position], pairs[position]
+    outcome = Outcome(worst.verdict)
+    proved = outcome is Outcome.PROVED
+    verdict = replace(
+        verdict,
+        outcome=outcome,
+        given=tuple(dict.fromkeys([*given, *assumed])),
+        reason="; ".join(dict.fromkeys(f.reason for f in findings)) if proved else worst.reason,
+        link=link.shown if len(links) > 1 and not proved else None,
+        witness=worst.witness and _completed(worst.witness, setting),
+        error=worst.error,
+        singularities=tuple(dict.fromkeys(s for f in findings for s in f.singularities)),
+    )
+    return verdict, (link, setting)
+
+
+def _completed(witness: Witness, setting: Setting) -> Witness:
+    """With the parameters that `given` and `at` set."""
+    if not setting.values:
+        return witness
+    used = {symbol.name for value in setting.values.values() for symbol in value.free_symbols}
+    known = {
+        sp.Symbol(name): number(parse(text, Scope()))
+        for name, text in witness.point.items()
+        if name in used
+    }
+    fixed = {s.name: to_text(substitute(value, known)) for s, value in setting.values.items()}
+    return replace(witness, point=fixed | witness.point)
+
+
+def _left_side(checker: Checker, claim: Claim) -> tuple[Link, Setting]:
+    """Of a claim that cannot be read, what stands before its first relation, if that can."""
+    left = replace(claim, text=_RELATION.split(claim.text, maxsplit=1)[0])
+    found = reading.statements(left, checker.file.space)
+    if len(found) != 1:
+        raise InputError("there is no left-hand side")
+    link = Link(number(found[0].chain.sides[0]), "==", sp.S.Zero, (), None, found[0])
+    return link, checker.setting(link, claim.under, reading.conditions(claim))
+
+
+def _property(checker: Checker, claim: Claim, verdict: Verdict) -> Verdict:
+    from derive.verify.claims.properties import decide_property
+
+    setting = Setting.of(checker.file, claim.under, reading.conditions(claim), {})
+    finding = decide_property(claim.text, setting)
+    outcome, witness = Outcome(finding.verdict), finding.witness
+    return replace(
+        verdict, outcome=outcome, given=setting.given, reason=finding.reason, witness=witness
+    )

@@ -1,0 +1,208 @@
+"""One link's verdict: by the model's step where that proves it, and otherwise from solved forms."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+import sympy as sp
+
+from derive.algebra import nodes
+from derive.algebra.sign import decide
+from derive.algebra.space import Range, Space
+from derive.algebra.tree import outermost, rewrite, substitute
+from derive.errors import NoMethod, NotApplicable, TimeLimit
+from derive.language.derivation import Derivation, Query
+from derive.language.latex.cases import ANY_FUNCTION
+from derive.language.printer import to_text
+from derive.solve.approximate.orbit import unfolded
+from derive.verify.claims import paths, steps
+from derive.verify.claims.forms import Answers, Tests
+from derive.verify.claims.reading import Link
+from derive.verify.claims.setting import Setting
+from derive.verify.claims.uses import free_states, inlined, is_pathwise, needs
+from derive.verify.proof import Finding, Outcome, judge, quickly_refuted
+
+
+@dataclass
+class Checker:
+    """Decides the links of one file's claims, and keeps what they share."""
+
+    answers: Answers
+    settings: dict[object, Setting] = field(default_factory=dict)
+
+    @property
+    def file(self) -> Derivation:
+        return self.answers.workbook.derivation
+
+    def setting(self, link: Link, under: str, given: Tests) -> Setting:
+        """Raises `InputError` if the link has a meaning nowhere."""
+        tests = (*given, *link.when)
+        whole = sp.Tuple(link.left, link.right, *tests)
+        free = free_states(whole, self.file)
+
+        def narrowed(tests: Tests) -> Setting:
+            key = (under, tests, tuple(free))
+            if key not in self.settings:
+                self.settings[key] = Setting.of(self.file, under, tests, free)
+            return self.settings[key]
+
+        setting = narrowed(tests)
+        while True:
+            known = setting.whole.assuming(*setting.given)
+            open_ = (t for t in needs(whole, self.file, known) if t not in tests)
+            test = next((t for t in open_ if not decide(setting.fixed(t), setting.space)), None)
+            if test is None:
+                return setting
+            setting = narrowed(tests := (*tests, test))
+
+    def decide(self, link: Link, setting: Setting) -> Finding:
+        try:
+            link = self._conditioned(link, setting)
+            if self._is_pathwise(link, setting):
+                return self._pathwise(link, setting)
+            return self._by_step(link, setting) or self._by_forms(link, setting)
+        except TimeLimit:
+            raise
+        except (NoMethod, NotApplicable) as refusal:
+            return Finding(Outcome.UNDECIDED, str(refusal))
+
+    def surely_fails(self, link: Link, setting: Setting) -> bool:
+        """A cheap test, for discarding repairs."""
+        link = self._conditioned(link, setting)
+        if self._is_pathwise(link, setting):
+            solved = self._averaged(link, setting)[0]
+            return paths.tried(solved, setting, briefly=True).verdict is Outcome.REFUTED
+        (left, right), _ = self.solved(sp.Tuple(link.left, link.right), setting)
+        return link.tolerance is None and quickly_refuted(left, link.operator, right, setting.space)
+
+    def solved(self, exprs: sp.Tuple, setting: Setting) -> tuple[sp.Tuple, Tests]:
+        """The forms, and those of their conditions that the setting does not ensure."""
+        found = [self.answers.form(e, self.file, setting.under, setting.given) for e in exprs]
+        forms = setting.fixed(sp.Tuple(*(form for form, _ in found)))
+        tests = (setting.fixed(test) for _, tests in found for test in tests)
+        open_ = tuple(dict.fromkeys(test for test in tests if not decide(test, setting.space)))
+        return unfolded(forms, setting.space) if forms.has(nodes.Computed) else forms, open_
+
+    def _conditioned(self, link: Link, setting: Setting) -> Link:
+        """With explicit formulas as the states that they give, and known states taken out."""
+
+        def rule(node: sp.Basic) -> sp.Basic:
+            question = inlined(node, self.file)
+            return question if is_pathwise(question, self.file) else node
+
+        sides = rewrite(sp.Tuple(link.left, link.right), nodes.Named, rule)
+        left, right = (steps.conditioned(side, setting) for side in sides)
+        return replace(link, left=left, right=right, when=setting.events)
+
+    def _is_pathwise(self, link: Link, setting: Setting) -> bool:
+        whole = sp.Tuple(link.left, link.right, *link.when)
+        return setting.model is not None and is_pathwise(whole, self.file)
+
+    def _by_step(self, link: Link, setting: Setting) -> Finding | None:
+        difference = link.left - link.right
+        if link.operator != "==" or not difference.has(nodes.Question):
+            return None
+        if steps.means_agree(difference, setting):
+            return Finding(Outcome.PROVED, "by the one-step operator, from any state")
+        try:
+            if steps.first_steps_agree(difference, setting, self.answers):
+                return Finding(Outcome.PROVED, "by conditioning on the first trial")
+        except TimeLimit:
+            raise
+        except NoMethod:
+            pass
+        return None
+
+    def _by_forms(self, link: Link, setting: Setting) -> Finding:
+        (left, right), needed = self.solved(sp.Tuple(link.left, link.right), setting)
+        if is_pathwise(sp.Tuple(left, right), self.file):
+            raise NoMethod("under an approximation, a state must stand inside E(...)")
+        space = _with_functions(setting.space, left, right).assuming(*needed)
+        return _unless(needed, judge(left, link.operator, right, space, link.tolerance))
+
+    def _averaged(self, link: Link, setting: Setting) -> tuple[Link, Tests]:
+        """With its questions answered and its states and draws left as they are."""
+        whole = sp.Tuple(link.left, link.right, *link.when)
+        questions = sp.Tuple(*outermost(whole, nodes.Question))
+        forms, needed = self.solved(questions, setting)
+        left, right, *when = setting.fixed(substitute(whole, dict(zip(questions, forms))))
+        return replace(link, left=left, right=right, when=tuple(when)), needed
+
+    def _pathwise(self, link: Link, setting: Setting) -> Finding:
+        link, needed = self._averaged(link, setting)
+        space = _with_functions(setting.space, link.left, link.right).assuming(*needed)
+        finding = paths.tried(link, replace(setting, space=space))
+        if finding.verdict in (Outcome.SUPPORTED, Outcome.UNDECIDED) and link.tolerance is None:
+            with suppress(NotApplicable):
+                if _holds_from_any_state(link, setting):
+                    return _unless(needed, Finding(Outcome.PROVED, "by the update, from any state"))
+            finding = self._by_explicit_formula(link, setting) or finding
+        return _unless(needed, finding)
+
+    def explicit(self, expr: sp.Basic, setting: Setting) -> tuple[sp.Basic, Tests]:
+        """With each state as its formula in the draws."""
+        assert setting.model
+        time, tests = setting.model.time, list[sp.Basic]()
+        given = tuple(t for t in setting.given if t.free_symbols <= set(self.file.order) - {time})
+
+        def rule(node: nodes.At) -> sp.Basic:
+            if sp.Symbol(node.name) not in self.file.model.start:  # type: ignore[union-attr]
+                return node
+            query = Query(nodes.At(node.name, time), under=setting.under, given=given)
+            result = self.answers.ask(self.file, query)
+            tests.extend(substitute(test, {time: node.index}) for test in result.conditions)
+            return substitute(result.form, {time: node.index})
+
+        form = setting.fixed(rewrite(expr, nodes.At, rule))
+        return form, tuple(t for t in map(setting.fixed, tests) if not decide(t, setting.space))
+
+    def _by_explicit_formula(self, link: Link, setting: Setting) -> Finding | None:
+        """A proof for every sequence of draws. A sequence that fails need not be possible."""
+        assert setting.model
+        try:
+            (left, right, *when), needed = self.explicit(
+                sp.Tuple(link.left, link.right, *link.when), setting
+            )
+        except TimeLimit:
+            raise
+        except NoMethod:
+            return None
+        laws = {**setting.model.start, **setting.model.trial.draws}
+        families = {
+            name.name: known if known.low.is_number and known.high.is_number else Range()
+            for name, law in laws.items()
+            if (known := getattr(law, "range", None))
+        }
+        space = replace(setting.space, families={**setting.space.families, **families})
+        finding = judge(left, link.operator, right, space.assuming(*when))
+        if finding.verdict is not Outcome.PROVED or needed:
+            return None
+        return replace(finding, reason=f"from the explicit formula, {finding.reason}")
+
+
+def _holds_from_any_state(link: Link, setting: Setting) -> bool:
+    """A state that breaks the link may be out of reach, so this never refutes."""
+    assert setting.model
+    whole = sp.Tuple(link.left, link.right, *link.when)
+    states = _with_functions(setting.states, whole)
+    for values, space in steps.courses(setting.model, steps.window(setting.model, whole), states):
+        left, right, *when = substitute(whole, values)
+        if all(decide(test, space) is not False for test in when):
+            inner = space.assuming(*(test for test in when if not decide(test, space)))
+            if judge(left, link.operator, right, inner).verdict is not Outcome.PROVED:
+                return False
+    return True
+
+
+def _with_functions(space: Space, *exprs: sp.Basic) -> Space:
+    if not sp.Tuple(*exprs).has(ANY_FUNCTION):
+        return space
+    return replace(space, families={**space.families, ANY_FUNCTION.name: Range()})
+
+
+def _unless(needed: Tests, finding: Finding) -> Finding:
+    """A claim that holds where a result is known says nothing yet of the rest of its domain."""
+    if not needed or finding.verdict in (Outcome.REFUTED, Outcome.UNDECIDED):
+        return finding
+    where = " and ".join(map(to_text, needed))
+    reason = f"it is {finding.verdict} where {where}, but a result is not known elsewhere"
+    return Finding(Outcome.UNDECIDED, f"{reason}; add that to `given`")

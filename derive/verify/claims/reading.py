@@ -1,0 +1,111 @@
+"""A claim's text as links to decide. Whatever is refused here makes the claim malformed."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import sympy as sp
+
+from derive.algebra.space import Space
+from derive.errors import InputError
+from derive.language.builtins import condition, number
+from derive.language.latex.display import parse_latex
+from derive.language.latex.statement import Statement
+from derive.language.plain import Chain, parse, parse_chain
+from derive.verify.claims.entries import Claim
+
+_NUMBER = re.compile(r"(\d*)(?:\.(\d+))?(?:[eE]([+-]?\d+))?(?<=\d)(\s*\\%)?")
+
+
+@dataclass(frozen=True)
+class Link:
+    """One relation between two quantities."""
+
+    left: sp.Expr
+    operator: str
+    right: sp.Expr
+    when: tuple[sp.Basic, ...]
+    tolerance: sp.Expr | None
+    shown: Statement
+
+
+def statements(claim: Claim, space: Space) -> tuple[Statement, ...]:
+    try:
+        if claim.form == "latex":
+            return tuple(parse_latex(claim.text, claim.scope, space, claim.preamble))
+        return tuple(_joined(parse_chain(claim.text, claim.scope)))
+    except InputError as error:
+        name = undeclared(error)
+        if name and re.search(rf"_\s*\{{\s*\\?{name}\s*=|,\s*{name}\s*,", claim.text):
+            cause = f"the index {name} is used outside its sum or product"
+            raise InputError(f"{cause}; there, {error.cause}") from None
+        raise
+
+
+def undeclared(error: InputError) -> str:
+    """The name that an error says is not declared, if it says so."""
+    found = re.search(r"(\w+) is not declared", error.cause)
+    return found[1] if found else ""
+
+
+def conditions(claim: Claim) -> tuple[sp.Basic, ...]:
+    tests = (condition(parse(text, claim.scope)) for text in claim.given)
+    return (*claim.at, *(part for test in tests for part in sp.And.make_args(test)))
+
+
+def links(claim: Claim, reading: tuple[Statement, ...]) -> list[Link]:
+    if not reading or not all(statement.chain.operators for statement in reading):
+        hint = "; put a side with `if` in brackets" if " if " in claim.text else ""
+        raise InputError(f"this states no relation, such as = or <{hint}")
+    found = []
+    for statement in (link for whole in reading for link in whole.links()):
+        (left, right), (operator,) = statement.chain.sides, statement.chain.operators
+        listed = isinstance(left, sp.Tuple) and isinstance(right, sp.Tuple)
+        if listed and len(left) != len(right):
+            raise InputError("the two lists differ in length")
+        when = tuple(test for test in sp.And.make_args(statement.when) if test is not sp.true)
+        for pair in zip(left, right) if listed else [(left, right)]:
+            shown = replace(statement, chain=Chain(pair, (operator,)))
+            found.append(Link(number(pair[0]), operator, number(pair[1]), when, None, shown))
+    rough = "~=" if any(link.operator == "~=" for link in found) else "=="
+    return [_with_tolerance(link, claim, rough) for link in found]
+
+
+def _joined(chain: Chain) -> Iterator[Statement]:
+    """A lone condition, such as `a < b and c < d`, as relations."""
+    (first, *rest) = chain.sides
+    if rest or isinstance(first, sp.Expr | sp.Tuple):
+        yield Statement(chain)
+        return
+    for part in sp.ordered(sp.And.make_args(first)):
+        if isinstance(part, sp.Rel):
+            yield Statement(Chain(part.args, (part.rel_op,)))
+        else:
+            yield Statement(Chain((number(part), sp.S.One), ("==",)))
+
+
+def _with_tolerance(link: Link, claim: Claim, rough: str) -> Link:
+    if claim.rounded and link.operator in ("==", "~="):
+        units = _last_digits(claim.text)
+        if printed := [abs(side) for side in (link.right, link.left) if abs(side) in units]:
+            return replace(link, operator="~=", tolerance=units[printed[0]] / 2)
+    if link.operator == rough and claim.tolerance is not None:
+        return replace(link, operator="~=", tolerance=claim.tolerance)
+    if link.operator != "~=":
+        return link
+    if not claim.under:
+        raise InputError(
+            "an approximation needs a `tolerance`, an `under`, or for a printed number `rounded`"
+        )
+    return replace(link, operator="==")
+
+
+def _last_digits(text: str) -> dict[sp.Rational, sp.Rational]:
+    """Each number of the text, with the unit of its last digit."""
+    units: dict[sp.Rational, sp.Rational] = {}
+    for whole, decimals, exponent, percent in _NUMBER.findall(text):
+        if whole or decimals:
+            unit = sp.Integer(10) ** (int(exponent or 0) - len(decimals) - 2 * bool(percent))
+            value = int(whole + decimals) * unit
+            units[value] = min(unit, units.get(value, unit))
+    return units

@@ -1,0 +1,121 @@
+"""Help with a failed claim: the smallest edit that makes it hold, and what was derived."""
+
+from dataclasses import replace
+
+import sympy as sp
+
+from derive.algebra import nodes
+from derive.algebra.tidy import tidy
+from derive.algebra.tree import outermost, substitute
+from derive.errors import InputError, NoMethod, NotApplicable, TimeLimit
+from derive.language.derivation import Query
+from derive.language.scope import Kind
+from derive.solve.result import equation
+from derive.verify.claims import reading
+from derive.verify.claims.deciding import Checker
+from derive.verify.claims.edits import edits
+from derive.verify.claims.entries import Claim
+from derive.verify.claims.reading import Link
+from derive.verify.claims.setting import Setting
+from derive.verify.claims.uses import inlined, is_pathwise
+from derive.verify.claims.verdict import Outcome, Repair
+
+# Counts, not seconds, bound the search, so that every machine finds the same repair.
+_EDITS = 500
+_NEW_QUESTIONS = 6
+_JUDGED = 4
+
+
+def repaired(checker: Checker, claim: Claim, assumed: set[sp.Basic], culprit: str) -> Repair | None:
+    """The first edit after which the claim is proved, or failing that, supported.
+
+    An edit may not narrow the domain beyond what was `assumed`, or make both sides the same.
+    """
+    declared = [known.name for known in claim.scope.of_kind(Kind.PARAMETER, Kind.INDEX, Kind.STATE)]
+    given, seen, judged, best = reading.conditions(claim), set(), 0, None
+    checker.answers.most = len(checker.answers.known) + _NEW_QUESTIONS
+    try:
+        for edit in edits(claim.text, claim.form == "latex", declared, culprit)[:_EDITS]:
+            edited = replace(claim, text=edit.applied(claim.text))
+            try:
+                statements = reading.statements(edited, checker.file.space)
+                links = reading.links(edited, statements)
+                if statements in seen or any(link.left == link.right for link in links):
+                    continue
+                seen.add(statements)
+                pairs = [(link, checker.setting(link, claim.under, given)) for link in links]
+                if not culprit and any({*setting.given} - assumed for _, setting in pairs):
+                    continue
+                if any(checker.surely_fails(*pair) for pair in pairs):
+                    continue
+                outcomes = {Outcome(checker.decide(*pair).verdict) for pair in pairs}
+            except TimeLimit:
+                raise
+            except (InputError, NoMethod, NotApplicable):
+                continue
+            judged += 1
+            outcome = max(outcomes, key=list(Outcome).index)
+            if outcome is Outcome.PROVED or (outcome.holds and not best):
+                best = Repair(*edit.shown(claim.text), edited.text, statements, outcome)
+            if outcome is Outcome.PROVED or judged >= _JUDGED + 8 * (best is None):
+                break
+    finally:
+        checker.answers.most = None
+    return best
+
+
+def derived(checker: Checker, link: Link, setting: Setting) -> sp.Basic | None:
+    """An equation for the link's left-hand side, of the same kind as the link."""
+    file = checker.file
+    left, right = inlined(link.left, file), inlined(link.right, file)
+    try:
+        if is_pathwise(left, file) and setting.model and not left.has(nodes.Question):
+            stepped = _stepped(left, right, setting)
+            form = checker.explicit(left, setting)[0] if stepped is None else stepped
+        elif (recurrence := _recurrence(checker, left, right, setting)) is not None:
+            form = recurrence
+        else:
+            (form,), _ = checker.solved(sp.Tuple(link.left), setting)
+            if not link.left.has(nodes.Question, nodes.LimitOf, sp.Derivative):
+                form = form if link.left.is_Atom else tidy(form, setting.space)
+    except TimeLimit:
+        raise
+    except (InputError, NoMethod, NotApplicable):
+        return None
+    return None if form == link.left or form.has(nodes.Computed) else equation(link.left, form)
+
+
+def _stepped(left: sp.Expr, right: sp.Expr, setting: Setting) -> sp.Expr | None:
+    """Where the right side has a state, the left by the update from the trial before."""
+    model = setting.model
+    assert model
+    later = [at for at in outermost(left, nodes.At) if sp.Symbol(at.name) in model.start]
+    earlier = [at for at in outermost(right, nodes.At) if sp.Symbol(at.name) in model.start]
+    if model.continuous or not earlier:
+        return None
+    values = {}
+    for at in later:
+        before = {name: nodes.At(name.name, at.index - 1) for name in model.variables}
+        update = model.trial.update[sp.Symbol(at.name)]
+        values[at] = substitute(update, before | {model.time: at.index - 1})
+    return substitute(left, values)
+
+
+def _recurrence(
+    checker: Checker, left: sp.Expr, right: sp.Expr, setting: Setting
+) -> sp.Expr | None:
+    """Where a mean on the next trial is set against means, its recurrence."""
+    time = checker.file.scope.time
+    trials = {at.index for at in left.atoms(nodes.At)}
+    if not (isinstance(left, nodes.Expectation) and right.has(nodes.Question)) or trials != {
+        time + 1
+    }:
+        return None
+    request = nodes.Request("recurrence", substitute(left, {time: time - 1}))
+    try:
+        form = checker.answers.ask(checker.file, Query(request, under=setting.under)).form
+    except TimeLimit:
+        raise
+    except NoMethod:
+        return None
+    return setting.fixed(form.rhs)

@@ -1,0 +1,81 @@
+"""Where a link is claimed to hold: the domains, narrowed by its conditions."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import sympy as sp
+
+from derive.algebra.calculus import limit
+from derive.algebra.sign import decide
+from derive.algebra.space import Range, Space
+from derive.algebra.tree import substitute
+from derive.errors import InputError, NotApplicable
+from derive.language.derivation import Derivation
+from derive.language.printer import to_text
+from derive.model.model import Model
+from derive.model.reach import state_space
+from derive.solve.methods import APPROXIMATIONS
+from derive.solve.query import settle
+from derive.verify.claims.uses import is_pathwise
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    file: Derivation
+    under: str
+    given: tuple[sp.Basic, ...]  # conditions on the parameters and the trial
+    events: tuple[sp.Basic, ...]  # conditions on states and draws
+    values: dict[sp.Symbol, sp.Expr]  # what the equalities in `given` set
+    whole: Space  # before they are set
+    space: Space
+
+    @classmethod
+    def of(
+        cls, file: Derivation, under: str, tests: tuple[sp.Basic, ...], free: dict[sp.Symbol, Range]
+    ) -> Setting:
+        events = tuple(test for test in tests if is_pathwise(test, file))
+        given = tuple(test for test in tests if test not in events)
+        whole = file.space.including(free)
+        values, facts = settle(given, whole)
+        space = whole.assuming(*facts).fixing(values)
+        for count, fact in enumerate(space.facts):
+            if decide(fact, replace(space, facts=space.facts[:count])) is False:
+                needed = " and ".join(map(to_text, given))
+                raise InputError(f"it needs {needed}, which holds nowhere in the declared domains")
+        return cls(file, under, given, events, values, whole, space)
+
+    @cached_property
+    def model(self) -> Model | None:
+        """The model at the given values, or None if an approximation takes its place."""
+        model = self.file.scenarios.get(self.under, self.file.model)
+        if model is None or self.under in APPROXIMATIONS:
+            return None
+        return replace(model.fixing(self.values), space=self.space)
+
+    @cached_property
+    def states(self) -> Space:
+        """With a range for each state, which holds on every trial."""
+        assert self.model
+        time = self.model.time
+        # What the claim assumes of its own trial need not have held on the earlier ones.
+        facts = tuple(fact for fact in self.space.facts if not fact.has(time))
+        ranges = {**self.space.ranges, time: self.file.space.ranges[time]}
+        always = state_space(replace(self.model, space=Space(ranges, facts, self.space.families)))
+        return always.assuming(*(fact for fact in self.space.facts if fact.has(time)))
+
+    def fixed(self, expr: sp.Basic) -> sp.Basic:
+        """At the given values. A removable singularity there has the value of its limit."""
+        special = substitute(expr, self.values)
+        if special.has(sp.nan, sp.zoo) and not expr.has(sp.nan, sp.zoo):
+            special = expr
+            for symbol, value in self.values.items():
+                near, special = special, substitute(special, {symbol: value})
+                if special.has(sp.nan, sp.zoo):
+                    try:
+                        special = limit(near, symbol, value, self.whole)
+                    except NotApplicable:
+                        cause = f"{to_text(expr)} has no value at {symbol} == {to_text(value)}"
+                        raise InputError(cause) from None
+        return special

@@ -1,0 +1,189 @@
+"""Proofs by the model's own step, which need no closed form."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import sympy as sp
+from sympy.core.function import AppliedUndef
+
+from derive.algebra import nodes
+from derive.algebra.cases import combine
+from derive.algebra.space import Space
+from derive.algebra.tidy import tidy
+from derive.algebra.tree import FOLDS, indicator, outermost, rewrite, substitute
+from derive.algebra.zero import is_zero
+from derive.errors import NotApplicable
+from derive.language.derivation import Query
+from derive.language.printer import to_text
+from derive.model.model import Model
+from derive.model.operator import Branch, average, branches
+from derive.verify.claims.forms import Answers
+from derive.verify.claims.setting import Setting
+from derive.verify.claims.uses import Use, inlined, use_of
+
+_STEPS = 4
+
+
+def window(model: Model, expr: sp.Basic) -> dict[nodes.At, int]:
+    """How many trials each state and draw lies after the earliest, if that is fixed and few."""
+    found = [node for node in outermost(expr, nodes.At) if model.is_random(node)]
+    gaps = [sp.expand(node.index - found[0].index) for node in found]
+    loose = any(node.index.free_symbols - expr.free_symbols for node in found)
+    bound = any(part.has(*found) for part in expr.atoms(sp.Sum, sp.Product, nodes.Passage))
+    if not found or loose or bound or not all(gap.is_Integer for gap in gaps):
+        raise NotApplicable("the trials are not a fixed number apart")
+    if model.continuous or max(gaps) - min(gaps) > _STEPS or found[0].index.is_infinite:
+        raise NotApplicable("the trials are not a few steps apart")
+    return {node: int(gap - min(gaps)) for node, gap in zip(found, gaps)}
+
+
+def _first(offsets: dict[nodes.At, int]) -> sp.Expr:
+    return min(offsets, key=offsets.__getitem__).index
+
+
+def _table(model: Model, trial: sp.Expr) -> list[Branch]:
+    return branches(model.trial.mapped(lambda expr: substitute(expr, {model.time: trial})))
+
+
+def _length(model: Model, offsets: dict[nodes.At, int]) -> int:
+    """How many trials must be run to see every node."""
+    return max(k + (sp.Symbol(node.name) not in model.start) for node, k in offsets.items())
+
+
+def pulled_back(model: Model, body: sp.Expr, offsets: dict[nodes.At, int]) -> sp.Expr:
+    """The mean of the body, as a function of the bare state on the window's first trial."""
+
+    def bare(step: int, is_state: bool) -> dict[sp.Basic, sp.Basic]:
+        names = {node: sp.Symbol(node.name) for node, k in offsets.items() if k == step}
+        return {node: name for node, name in names.items() if (name in model.start) == is_state}
+
+    for step in reversed(range(_length(model, offsets))):
+        body = substitute(body, bare(step + 1, True) | bare(step, False))
+        body = average(body, _table(model, _first(offsets) + step))
+    return substitute(body, bare(0, True))
+
+
+def courses(
+    model: Model, offsets: dict[nodes.At, int], space: Space
+) -> Iterator[tuple[dict[sp.Basic, sp.Expr], Space]]:
+    """For each way that the window can go from any state, the value of every node in it."""
+    first = _first(offsets)
+    for rows in product(*(_table(model, first + k) for k in range(_length(model, offsets)))):
+        state, inner, seen = {name: name for name in model.states}, space, []
+        for step, row in enumerate(rows):
+            free = {draw: sp.Symbol(f"{draw}[{to_text(first + step)}]") for draw in row.unlisted}
+            seen.append(now := {**state, **row.drawn, **free})
+            laws = {free[draw]: substitute(law, now) for draw, law in row.unlisted.items()}
+            inner = inner.including({draw: law.range for draw, law in laws.items()})
+            state = {name: substitute(value, now) for name, value in row.update.items()}
+        seen.append(state)
+        yield {node: seen[k][sp.Symbol(node.name)] for node, k in offsets.items()}, inner
+
+
+def conditioned(expr: sp.Basic, setting: Setting) -> sp.Basic:
+    """With each mean that is given the state, as in `E(x[n] | p[n])`, as a function of it."""
+
+    def rule(node: sp.Basic) -> sp.Basic:
+        node = node.func(*(conditioned(arg, setting) for arg in node.args))
+        if isinstance(node, nodes.Labelled) or not isinstance(node.args[-1], sp.Tuple):
+            return node
+        return _given_state(node, setting)
+
+    return rewrite(expr, nodes.Question, rule) if expr.has(nodes.Question) else expr
+
+
+def _given_state(node: sp.Basic, setting: Setting) -> sp.Expr:
+    *arguments, given = node.args
+    model, refusal = setting.model, NotApplicable(f"no method for {to_text(node)}")
+    known = [_determined(item, setting.space) for item in given if isinstance(item, sp.Expr)]
+    if model is None or None in known or any(a.has(nodes.Question) for a in node.args):
+        raise refusal
+    offsets = window(model, sp.Tuple(*arguments, *given))
+    states = {sp.Symbol(at.name): at for at in known if at is not None and offsets.get(at) == 0}
+    if len(states) < len(known) or not states.keys() <= model.start.keys():
+        raise refusal
+    event = indicator(sp.And(*(item for item in given if not isinstance(item, sp.Expr))))
+
+    def mean(body: sp.Expr) -> sp.Expr:
+        return pulled_back(model, body * event, offsets) / pulled_back(model, event, offsets)
+
+    a, b = arguments[0], arguments[-1]
+    if isinstance(node, nodes.Variance | nodes.Covariance):
+        value = mean(a * b) - mean(a) * mean(b)
+    else:
+        value = mean(indicator(a) if isinstance(node, nodes.Probability) else a)
+    value = tidy(combine(value, setting.states), setting.space)
+    if value.free_symbols & model.start.keys() - states.keys() or value.has(sp.nan, sp.zoo):
+        raise refusal
+    return substitute(value, states)
+
+
+def _determined(quantity: sp.Expr, space: Space) -> nodes.At | None:
+    """The one state whose value this quantity tells, as `v/(1 + v)` tells `v`."""
+    inside, unknown = list(outermost(quantity, nodes.At)), sp.Dummy()
+    if len(inside) != 1:
+        return None
+    function = quantity.xreplace({inside[0]: unknown})
+    function = function.xreplace({sp.exp(unknown): unknown, sp.exp(-unknown): 1 / unknown})
+    parts = [part.as_poly(unknown) for part in sp.fraction(sp.cancel(function))]
+    linear = None not in parts and max(part.degree() for part in parts) == 1
+    return inside[0] if linear and function.free_symbols == {unknown} else None
+
+
+def means_agree(difference: sp.Expr, setting: Setting) -> bool:
+    """Whether a linear relation between means holds already given the earliest state."""
+    model = setting.model
+    difference = setting.fixed(inlined(difference, setting.file))
+    bodies = {}
+    for node in outermost(difference, (nodes.Question, nodes.LimitOf, sp.Derivative, *FOLDS)):
+        if node.has(nodes.Question):
+            plain = isinstance(node, nodes.Expectation | nodes.Probability)
+            if not plain or node.args[1] is not sp.true or node.args[0].has(nodes.Question):
+                return False
+            body = node.args[0]
+            bodies[node] = indicator(body) if isinstance(node, nodes.Probability) else body
+    names = {node: sp.Dummy() for node in bodies}
+    if model is None or not names:
+        return False
+    linear = difference.xreplace(names).as_poly(*names.values())
+    if linear is None or linear.total_degree() > 1 or difference.has(*model.states):
+        return False
+    try:
+        offsets = window(model, sp.Tuple(*bodies.values()))
+        residue = pulled_back(model, difference.xreplace(bodies), offsets)
+    except NotApplicable:
+        return False
+    return is_zero(residue, setting.states)
+
+
+def first_steps_agree(difference: sp.Expr, setting: Setting, answers: Answers) -> bool:
+    """Whether a relation between one question at several starts is its first-step equation."""
+    file, model = setting.file, setting.file.model
+    uses = {
+        node: use_of(node, file) or Use(file, Query(node), {})
+        for node in outermost(difference, nodes.Question)
+    }
+    questions = {(use.file, use.query.question, use.query.under) for use in uses.values()}
+    moved = {symbol for use in uses.values() for symbol in use.bindings}
+    if model is None or setting.under or len(questions) != 1 or not moved:
+        return False
+    ((owner, question, under),) = questions
+    lasting = [*model.trial.expressions, question] if not model.continuous else None
+    if owner is not file or under or not lasting or any(part.has(*moved) for part in lasting):
+        return False
+    equation = answers.ask(file, Query(nodes.Request("first_step", question))).form
+    unknown, states = equation.lhs.func, equation.lhs.args
+    starts = {
+        node: unknown(*(substitute(model.start[state], use.bindings) for state in states))
+        for node, use in uses.items()
+    }
+
+    def normal(expr: sp.Expr) -> sp.Expr:
+        return rewrite(expr, AppliedUndef, lambda f: f.func(*map(sp.cancel, f.args)))
+
+    difference = difference.xreplace(starts)
+    for start in dict.fromkeys(starts.values()):
+        later = substitute(equation.rhs, dict(zip(states, start.args)))
+        if is_zero(normal(setting.fixed(difference.xreplace({start: later}))), setting.space):
+            return True
+    return False
