@@ -1,6 +1,6 @@
 """The explicit formula of each variable that a question needs, with its proof."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import sympy as sp
@@ -41,19 +41,20 @@ def solve(problem: Problem) -> Solution:
         raise NotApplicable("the trial must be a whole number; ask for a mean, as in E(p[oo])")
     if variable not in model.start:
         return Solution(node, ())
-    solved = explicit(model, variable)
+    solved = explicit(model, [variable])
     form = substitute(solved.formulas[variable], {N: trial})
     needed = () if holds(trial >= 1, model.space) else (trial >= 1,)
     return Solution(form, solved.obligations, solved.steps, needed)
 
 
-def explicit(model: Model, variable: sp.Symbol) -> Solved:
-    """The formulas of a state variable and of all that its update reads."""
+def explicit(model: Model, variables: Iterable[sp.Symbol]) -> Solved:
+    """The formulas of some state variables and of all that their updates read."""
     model = replace(model, space=model.space.including({N: TRIALS}))
     reads = {state: _reads(model, state) for state in model.states}
+    needed = set().union(*(reads[variable] | {variable} for variable in variables))
     done = Solved({}, (), ())
     for state in sorted(model.states, key=lambda state: len(reads[state] | {state})):
-        if state in reads[variable] | {variable} and state not in done.formulas:
+        if state in needed and state not in done.formulas:
             group = [
                 other for other in model.states if other in reads[state] and state in reads[other]
             ]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import sympy as sp
@@ -17,6 +16,7 @@ from derive.errors import NotApplicable
 from derive.model.distribution import Distribution
 from derive.model.model import Event, Model
 from derive.model.operator import Branch, average, branches, starts
+from derive.model.relevance import relevant
 from derive.solve.hierarchy.powers import neat, power_mean, without_zero_powers
 
 U = sp.Dummy("u")  # the distance to the fixed point
@@ -140,7 +140,7 @@ def chain_of(model: Model, body: sp.Basic) -> Chain:
     """The part of the model on which the body depends, if it has the required form."""
     if model.continuous or model.opening:
         raise NotApplicable("it needs trials that are counted from the model's own start")
-    small = one_state(model, body)
+    small = _one_state(model, body)
     (state,) = small.states
     if any(part.has(model.time) for part in small.trial.expressions):
         raise NotApplicable("the operators depend on the trial")
@@ -167,34 +167,9 @@ def _line(update: sp.Expr, state: sp.Symbol, space: Space) -> tuple[sp.Expr, sp.
     return tidy(line.coeff_monomial(state), space), line.coeff_monomial(1)
 
 
-def relevant(model: Model, body: sp.Basic) -> Model:
-    """The model without what the body does not depend on, and with its constants written in."""
-    constants: dict[sp.Symbol, sp.Expr] = {}
-    named = {sp.Symbol(node.name) for node in body.atoms(At)} & model.variables
-    for state, start in model.start.items():
-        value = substitute(start, constants)
-        fixed = all(event.update[state] == state for event in model.events)
-        random = isinstance(value, Distribution) or value.has(*model.states)
-        if fixed and not random and state not in named:
-            constants[state] = value
-    model = model.mapped(lambda expr: substitute(expr, constants))
-    sources: dict[sp.Symbol, set[sp.Symbol]] = defaultdict(set)
-    for event in model.events:
-        for symbol, expr in [*model.start.items(), *event.draws.items(), *event.update.items()]:
-            sources[symbol] |= (expr.free_symbols | event.rate.free_symbols) & model.variables
-    while more := set().union(*(sources[symbol] for symbol in named)) - named:
-        named |= more
-
-    def kept(table: Mapping[sp.Symbol, sp.Basic]) -> dict[sp.Symbol, sp.Basic]:
-        return {symbol: value for symbol, value in table.items() if symbol in named}
-
-    events = tuple(Event(kept(e.draws), kept(e.update), e.name, e.rate) for e in model.events)
-    return Model(model.space, kept(model.start), events, model.continuous, model.opening)
-
-
-def one_state(model: Model, body: sp.Basic) -> Model:
+def _one_state(model: Model, body: sp.Basic) -> Model:
     """Independent trials get a state that stays at 0."""
-    small = relevant(model, body)
+    small = relevant(model, (sp.Symbol(node.name) for node in body.atoms(At)))
     if len(small.states) > 1:
         raise NotApplicable("the statistic depends on more than one state variable")
     if small.states:

@@ -12,6 +12,7 @@ from derive.errors import NotApplicable
 from derive.solve.hierarchy import convergence
 from derive.solve.hierarchy.chain import Chain, Operator, U
 from derive.solve.hierarchy.kernels import K, Kernel
+from derive.solve.result import Step
 
 ONE = sp.S.One
 
@@ -27,6 +28,7 @@ class Ledger:
     weights: dict[Operator, sp.Expr] = field(default_factory=dict)
     # What was done with each kernel: "power", "limit", or the z of a resolvent.
     uses: dict[tuple[Kernel, str | sp.Expr], None] = field(default_factory=dict)
+    steps: list[Step] = field(default_factory=list)  # of arguments that use no kernel; in U
     # Whether the answer takes for granted that the state does not stay at its start for ever.
     moving: bool = False
     _kernels: dict[tuple[Operator, bool], Kernel] = field(default_factory=dict)
@@ -83,12 +85,16 @@ class Ledger:
                 self.obligations += kernel.resolvent_obligations(use)
         return kernel
 
-    def converges(self, operator: Operator, z: sp.Expr, k: sp.Expr) -> None:
-        """Require that the sum of z^L W^L u^k over L converge absolutely, as a power series."""
+    def converges(self, operator: Operator, z: sp.Expr, k: sp.Expr, closed: bool = False) -> None:
+        """Require that the sum of z^L W^L u^k over L converge absolutely, as a power series.
+
+        Where it is `closed`, the series has one term.
+        """
         self.require("no rate lies outside [0, 1]", *convergence.rates_contract(operator))
         claim = "the series converges"
         self.positive(claim, convergence.room(operator, z, k, self.space))
-        for test, by_motion in convergence.ratio_test(self.chain, operator, z, self.space):
+        tests = () if closed else convergence.ratio_test(self.chain, operator, z, self.space)
+        for test, by_motion in tests:
             if by_motion and self.chain.start is not None:
                 self.moving = True
             else:
@@ -101,7 +107,7 @@ class Ledger:
         self.require("no rate lies outside [0, 1]", *convergence.rates_contract(plain))
         if sp.expand(plain.drift(U).diff(U, 2)) != 0:
             raise NotApplicable(f"it could not be shown that {claim}")
-        self.positive(claim, plain.drift(sp.S.Zero))
+        self.require(claim, sp.Ge(plain.drift(sp.S.Zero), 0))
         if self.chain.start is not None:
             self.moving = True
         else:

@@ -12,7 +12,7 @@ from derive.algebra.tree import piecewise, substitute
 from derive.errors import NotApplicable
 from derive.solve.hierarchy import convergence
 from derive.solve.hierarchy.chain import Operator, U
-from derive.solve.hierarchy.kernels import K, Kernel
+from derive.solve.hierarchy.kernels import Kernel
 from derive.solve.hierarchy.ledger import Ledger
 from derive.solve.hierarchy.order import Limit, including
 from derive.solve.hierarchy.powers import gathered, neat, power
@@ -147,16 +147,17 @@ def after_all_trials(
     r, found = sp.Dummy("r"), []
     for term in terms:
         k, inner = term.exponent, including(space, term.limits)
-        for constant, z, polynomial in _exponentials(term.coefficient, count):
-            ledger.converges(operator, z, ONE if holds(k >= 1, inner) else term.least)
+        for constant, z, polynomial in exponentials(term.coefficient, count):
             kernel = ledger.kernel(operator, k, inner, z)
-            rise, limits = (ZERO, ()) if kernel.e(K) == 0 else (r, ((r, ZERO, sp.oo),))
+            closed = neat(kernel.e(k), inner) == 0
+            ledger.converges(operator, z, ONE if holds(k >= 1, inner) else term.least, closed)
+            rise, limits = (ZERO, ()) if closed else (r, ((r, ZERO, sp.oo),))
             factor = kernel.resolvent(k, rise, z) * kernel.timed(polynomial, k, rise, z)
             found.append(Monomial(constant * factor, k + rise, term.limits + limits))
     return merged(found, space)
 
 
-def _exponentials(expr: sp.Expr, count: sp.Symbol) -> Iterator[tuple[sp.Expr, sp.Expr, sp.Poly]]:
+def exponentials(expr: sp.Expr, count: sp.Symbol) -> Iterator[tuple[sp.Expr, sp.Expr, sp.Poly]]:
     """The expression as a sum of constant * z^count * polynomial."""
     constant, varying = expr.as_independent(count, as_Add=False)
     z, polynomial = ONE, ONE
@@ -169,7 +170,7 @@ def _exponentials(expr: sp.Expr, count: sp.Symbol) -> Iterator[tuple[sp.Expr, sp
             z, constant = z * base**slope, constant * base ** exponent.xreplace({count: ZERO})
         elif factor.is_Add:
             for part in factor.args:
-                yield from _exponentials(expr / factor * part, count)
+                yield from exponentials(expr / factor * part, count)
             return
         else:
             raise NotApplicable("an endless sum has weights that are not geometric or polynomial")

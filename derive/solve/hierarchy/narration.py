@@ -61,11 +61,21 @@ def narrate(ledger: Ledger) -> Iterator[Step]:
             yield from _limit(kernel, weight, names)
         else:
             yield from _resolvent(kernel, weight, use, names)
+    for step in dict.fromkeys(ledger.steps):
+        inline, displays = (
+            tuple(_plain(e, names) for e in part) for part in (step.inline, step.displays)
+        )
+        yield Step(step.text, inline, displays)
     if len(ledger.weights) > 1:
         yield Step(
             "Write the statistic as a sum of products of these weights, in order of time. "
             "Work from the last trial of each product back to the first, power by power."
         )
+
+
+def _plain(expr: sp.Basic, names: _Letters) -> sp.Basic:
+    letters = dict.fromkeys(expr.atoms(sp.Dummy), names.k) | {U: names.u}
+    return substitute(expr, letters)
 
 
 def _recurrences(ledger: Ledger, names: _Letters) -> Iterator[Step]:

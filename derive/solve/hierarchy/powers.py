@@ -7,7 +7,8 @@ import sympy as sp
 
 from derive.algebra.sign import holds
 from derive.algebra.space import Space
-from derive.algebra.tidy import size, tidy
+from derive.algebra.tidy import tidy
+from derive.algebra.tree import substitute
 from derive.errors import NotApplicable
 from derive.model.distribution import Distribution
 
@@ -32,7 +33,11 @@ def _shortest(exponent: sp.Expr) -> sp.Expr:
     if exponent.is_Atom:
         return exponent
     expanded = sp.expand(exponent)
-    return min(sp.factor(expanded), expanded, exponent, key=size)
+    return min(sp.factor(expanded), expanded, exponent, key=_letters)
+
+
+def _letters(expr: sp.Expr) -> int:
+    return sum(node.is_Symbol for node in sp.preorder_traversal(expr))
 
 
 def without_zero_powers(expr: sp.Expr, space: Space) -> sp.Expr:
@@ -44,14 +49,14 @@ def without_zero_powers(expr: sp.Expr, space: Space) -> sp.Expr:
 def neat(expr: sp.Expr, space: Space) -> sp.Expr:
     """Factored, with one power of each base."""
     form = tidy(without_zero_powers(expr, space), space)
-    return gathered(form) if form.is_Mul else form
+    return gathered(form) if form.is_Mul or form.is_Pow else form
 
 
 def product(body: sp.Expr, index: sp.Symbol, low: sp.Expr, high: sp.Expr) -> sp.Expr:
     """The product, with its constant and geometric factors multiplied out; high >= low - 1."""
     count = high - low + 1
     if count.is_Integer and count < 4:
-        return sp.Mul(*(body.xreplace({index: low + i}) for i in range(count)))
+        return sp.Mul(*(substitute(body, {index: low + i}) for i in range(count)))
     closed, rest = [], []
     for factor in sp.Mul.make_args(body):
         base, exponent = factor.as_base_exp()

@@ -32,7 +32,8 @@ def over_draws(f: sp.Expr, model: Model) -> sp.Expr:
     """The mean over one trial's draws, as a function of that trial's state."""
     if model.continuous or not f.has(*model.trial.draws):
         return f
-    return average(f, [replace(row, update={}) for row in branches(model.trial)])
+    rows = [replace(row, update={}) for row in branches(model.trial)]
+    return tidy(average(f, rows), model.space)
 
 
 def solve(problem: Problem) -> Solution:

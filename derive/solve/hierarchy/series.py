@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import sympy as sp
 
-from derive.algebra.cases import Values, as_condition, combine, zeros
+from derive.algebra.cases import Values, as_condition, by_cases, combine, zeros
 from derive.algebra.nodes import At, Expectation, First, Last, Passage, Undefined
 from derive.algebra.sign import decide
 from derive.algebra.space import Range, Space
@@ -13,7 +13,7 @@ from derive.algebra.tree import indicator, outermost, piecewise, substitute, unf
 from derive.errors import NotApplicable
 from derive.model.model import Event, Model
 from derive.solve.engine import joined
-from derive.solve.hierarchy.chain import Chain, chain_of
+from derive.solve.hierarchy.chain import Chain, U, chain_of
 from derive.solve.hierarchy.ledger import Ledger
 from derive.solve.hierarchy.narration import narrate
 from derive.solve.hierarchy.terms import expand, is_endless
@@ -26,6 +26,8 @@ def solve(problem: Problem) -> Solution:
         raise NotApplicable("the statistic has a last trial")
     chain = chain_of(problem.model, problem.subject)
     ledger = Ledger(chain, problem.model.space)
+    if not isinstance(chain.state, sp.Dummy) and _is_at_rest(chain):
+        return _stuck(problem, chain, {})
     form = total(expand(_at_the_limit(problem.subject, ledger), chain.model), ledger)
     stuck = [(values, _stuck(problem, chain, values)) for values in _never_moves(ledger)]
     steps = Narration(lambda: [*narrate(ledger), *(_stuck_step(chain, v) for v, _ in stuck)])
@@ -41,15 +43,31 @@ def solve(problem: Problem) -> Solution:
     return joined(_joined_cases([*cases, *_cases(form, sp.true)]), parts)
 
 
+def _is_at_rest(chain: Chain) -> bool:
+    u, space = chain.start, chain.model.space
+    rows = chain.operator(sp.S.One, space).rows
+    return u is not None and all(
+        tidy(substitute(s, {U: u}) * (1 - a) * u, space) == 0 for s, a in rows
+    )
+
+
 def _cases(form: sp.Expr, test: sp.Basic) -> list[tuple[sp.Expr, sp.Basic]]:
     return [(v, test & own) for v, own in form.args] if form.is_Piecewise else [(form, test)]
 
 
 def _joined_cases(cases: list[tuple[sp.Expr, sp.Basic]]) -> sp.Expr:
-    """Without the cases at the end that say what the last one says."""
-    while len(cases) > 1 and cases[-2][0] == cases[-1][0]:
-        del cases[-2]
-    return piecewise(dict.fromkeys(cases))
+    """Without the cases that an earlier one covers, or that say what the next one says."""
+
+    def implies(test: sp.Basic, other: sp.Basic) -> bool:
+        return other is sp.true or {*sp.And.make_args(other)} <= {*sp.And.make_args(test)}
+
+    kept: list[tuple[sp.Expr, sp.Basic]] = []
+    for value, test in cases:
+        if not any(implies(test, earlier) for _, earlier in kept):
+            while kept and kept[-1][0] == value and implies(kept[-1][1], test):
+                kept.pop()
+            kept.append((value, test))
+    return piecewise(kept)
 
 
 def _only_where(test: sp.Basic, part: Solution) -> Solution:
@@ -83,14 +101,19 @@ def _at_the_limit(body: sp.Expr, ledger: Ledger) -> sp.Expr:
     if len(limits) < len(ends):
         weight = substitute(body, {node: sp.Symbol(node.name) for node in ends})
         return chain.operator(weight, ledger.space).mass(sp.S.Zero)
-    for node in outermost(body, Last):
+    for node in outermost(body, (Last, sp.Rel)):
+        if not isinstance(node, Last):  # a comparison is a product of weights in any case
+            continue
         test, trial = node.args
         variables = [part for part in test.atoms(At) if chain.model.is_random(part)]
         bare = substitute(test, {part: sp.Symbol(part.name) for part in variables})
         if bare.has(trial) or any(part.index != trial for part in variables):
             raise NotApplicable("the condition of last(...) must be about one trial")
         ledger.settles()
-        if not chain.vanishes(indicator(bare), ledger.space):
+        if chain.vanishes(indicator(bare), ledger.space):
+            plain = chain.operator(sp.S.One, ledger.space)
+            ledger.positive("the event occurs finitely often", plain.drift(sp.S.Zero))
+        else:
             chance = chain.operator(indicator(bare), ledger.space).mass(sp.S.Zero)
             ledger.positive("the event recurs for ever", chance)
             limits[node] = sp.oo
@@ -120,9 +143,9 @@ def _stuck(problem: Problem, chain: Chain, values: Values) -> Solution:
         else:
             draws[draw] = law
     body = substitute(problem.subject, values)
-    nodes = {node: known.get(sp.Symbol(node.name), node) for node in body.atoms(At)}
+    nodes = {n: known[sp.Symbol(n.name)] for n in body.atoms(At) if sp.Symbol(n.name) in known}
     body = _constants_folded(substitute(body, nodes), model.space)
-    body = combine(body, model.space)
+    body = by_cases(body, model.space, _endless_powers)
     if body.has(sp.nan):
         return Solution(Undefined(), ())
     return problem.solve(Model(model.space, {}, (Event(draws, {}),)), Expectation(body, True))
@@ -149,6 +172,16 @@ def _constants_folded(expr: sp.Basic, space: Space) -> sp.Basic:
         return node.func(body, (index, low, high))
 
     return substitute(expr, {n: folded(n) for n in outermost(expr, (sp.Sum, sp.Product, Passage))})
+
+
+def _endless_powers(expr: sp.Expr, space: Space) -> sp.Expr:
+    """Evaluate z^oo, as in a generating function of an infinite count."""
+    powers = [part for part in expr.atoms(sp.Pow) if part.exp is sp.oo]
+    cases = {
+        part: piecewise([(sp.oo, part.base > 1), (sp.S.One, part.base >= 1), (sp.S.Zero, sp.true)])
+        for part in powers
+    }
+    return combine(substitute(expr, cases), space)
 
 
 def _endless_sum(leading: sp.Expr, space: Space) -> sp.Expr:

@@ -1,7 +1,7 @@
 """The mean of a statistic, from its words, as one formula."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import sympy as sp
 
@@ -23,11 +23,18 @@ def total(terms: Iterable[Term], ledger: Ledger) -> sp.Expr:
     for term in terms:
         for word in order.words(term, _from_the_first_trial(term, ledger)):
             summands[word.test] += words.mean(word, ledger)
+    return assembled(summands, ledger.space)
+
+
+def assembled(
+    summands: Mapping[sp.Basic, list[tuple[sp.Expr, tuple[Limit, ...]]]], space: Space
+) -> sp.Expr:
+    """Add summands over their limits, each where its test on the parameters holds."""
     parts = (
-        piecewise([(_added(found, ledger.space.assuming(test)), test), (sp.S.Zero, sp.true)])
+        piecewise([(_added(found, space.assuming(test)), test), (sp.S.Zero, sp.true)])
         for test, found in summands.items()
     )
-    form = combine(sp.Add(*parts), ledger.space)
+    form = combine(sp.Add(*parts), space)
     if form.has(sp.nan):
         raise NotApplicable("the statistic is a difference of infinite sums")
     return form
@@ -63,7 +70,8 @@ def _one_endless_index(
     endless = [index for index, _, high in limits if high is sp.oo]
     finite = [limit for limit in limits if limit[2] is not sp.oo]
     totals = [sp.Dummy("k") for _ in endless]
-    ends = [*(form for node in body.atoms(sp.Product) for form in node.limits[0][1:])]
+    ends = [form for node in body.atoms(sp.Product) for form in node.limits[0][1:]]
+    ends += [factor.exp for factor in sp.Mul.make_args(gathered(body)) if factor.is_Pow]
     starts: list[sp.Expr] = []
     for i in range(len(endless)):
         reached = sp.Add(*endless[: i + 1])
@@ -83,6 +91,8 @@ def _summed(body: sp.Expr, limits: tuple[Limit, ...], space: Space) -> tuple[sp.
         outer = including(space, limits[:depth])
         if inside == 1 and high is not sp.oo and holds(high - low >= -1, outer):
             body = outside * (high - low + 1)
+        elif high is sp.oo and inside.is_Pow and not inside.base.has(index) and inside.exp == index:
+            body = outside * inside.base**low / (1 - inside.base)  # it is known to converge
         else:
             body = outside * sp.Sum(inside, (index, low, high))
     sums = [factor for factor in sp.Mul.make_args(body) if factor.has(*FOLDS)]

@@ -9,7 +9,7 @@ from derive.algebra.sign import Sign, holds, sign
 from derive.algebra.space import Range, Space
 from derive.algebra.tree import substitute
 from derive.errors import NotApplicable
-from derive.solve.hierarchy import monomials
+from derive.solve.hierarchy import idle, monomials
 from derive.solve.hierarchy.chain import Operator, U
 from derive.solve.hierarchy.ledger import Ledger
 from derive.solve.hierarchy.monomials import Monomial
@@ -32,7 +32,9 @@ def mean(word: Word, ledger: Ledger) -> list[tuple[sp.Expr, tuple[Limit, ...]]]:
     space = including(ledger.space.assuming(word.test), word.limits + endless)
     segments = _segments(word, ledger, space)
     if not segments:
-        return [(word.coefficient, word.limits + endless)]
+        if endless:
+            raise NotApplicable("an endless sum has terms that are not random")
+        return [(word.coefficient, word.limits)]
     if any(not part.operator.rows and holds(part.length > 0, space) for part in segments):
         return []
     head, u = segments[0], ledger.chain.start
@@ -51,6 +53,10 @@ def mean(word: Word, ledger: Ledger) -> list[tuple[sp.Expr, tuple[Limit, ...]]]:
             u = gathered(power(part.operator.only_rate, part.length) * u)
     terms = [Monomial(coefficient)]
     for part in reversed(segments):
+        if u is not None and part is segments[0]:
+            found = _idle(part, counts, terms, u, ledger, space)
+            if found is not None:
+                return [(body, word.limits + limits) for body, limits in found]
         terms = _before(part, counts, terms, ledger, space)
     moment = ledger.chain.first_moment if u is None else lambda k: power(u, k)
     return [(term.coefficient * moment(term.exponent), word.limits + term.limits) for term in terms]
@@ -115,6 +121,23 @@ def _along(part: Segment, u: sp.Expr, ledger: Ledger, space: Space) -> sp.Expr:
     if part.length is sp.oo:
         return sp.Product(factor, (j, 0, sp.oo))
     return product(sp.expand_power_exp(factor), j, ZERO, part.length - 1)
+
+
+def _idle(
+    part: Segment,
+    counts: list[sp.Symbol],
+    terms: list[Monomial],
+    u: sp.Expr,
+    ledger: Ledger,
+    space: Space,
+) -> idle.Summands | None:
+    if part.length is sp.oo and idle.needs_orbit(part.operator, ONE, ledger):
+        return [(terms[0].coefficient * idle.product_along_orbit(part.operator, u, ledger), ())]
+    inside = [count for count in counts if part.length.has(count)]
+    if len(inside) != 1 or all(rate != 1 for _, rate in part.operator.rows):
+        return None
+    terms = monomials.after_trials(part.operator, part.length - inside[0], terms, ledger, space)
+    return idle.summed(part.operator, inside[0], terms, u, ledger)
 
 
 def _before(

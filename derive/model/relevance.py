@@ -1,0 +1,35 @@
+"""The part of a model on which some of its variables depend."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+import sympy as sp
+
+from derive.algebra.tree import substitute
+from derive.model.distribution import Distribution
+from derive.model.model import Event, Model
+
+
+def relevant(model: Model, variables: Iterable[sp.Symbol]) -> Model:
+    """The model without what the variables do not depend on, and with its constants written in."""
+    needed = set(variables) & model.variables
+    constants: dict[sp.Symbol, sp.Expr] = {}
+    for state, start in model.start.items():
+        value = substitute(start, constants)
+        fixed = all(event.update[state] == state for event in model.events)
+        random = isinstance(value, Distribution) or value.has(*model.states)
+        if fixed and not random and state not in needed:
+            constants[state] = value
+    model = model.mapped(lambda expr: substitute(expr, constants))
+    sources: dict[sp.Symbol, set[sp.Symbol]] = defaultdict(set)
+    for event in model.events:
+        for symbol, expr in [*model.start.items(), *event.draws.items(), *event.update.items()]:
+            sources[symbol] |= (expr.free_symbols | event.rate.free_symbols) & model.variables
+    while more := set().union(*(sources[symbol] for symbol in needed)) - needed:
+        needed |= more
+
+    def kept(table: Mapping[sp.Symbol, sp.Basic]) -> dict[sp.Symbol, sp.Basic]:
+        return {symbol: value for symbol, value in table.items() if symbol in needed}
+
+    events = tuple(Event(kept(e.draws), kept(e.update), e.name, e.rate) for e in model.events)
+    return Model(model.space, kept(model.start), events, model.continuous)
