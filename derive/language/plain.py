@@ -29,8 +29,8 @@ class Chain:
 
 def parse(text: str, scope: Scope) -> sp.Basic:
     """A quantity, a condition or a distribution."""
-    with _guarded():
-        return _defined(_read(syntax(text), scope))
+    with guarded():
+        return defined(_read(syntax(text), scope))
 
 
 def parse_question(text: str, scope: Scope) -> sp.Expr:
@@ -39,12 +39,12 @@ def parse_question(text: str, scope: Scope) -> sp.Expr:
 
 def parse_chain(text: str, scope: Scope) -> Chain:
     """A claim's sides and the operators between them."""
-    with _guarded():
+    with guarded():
         tree = syntax(text)
         if tree.data == "where":
             tree, scope = _with_parts(tree, scope)
         parts = tree.children if tree.data == "chain" else [tree]
-        sides = tuple(scope.check_question(_defined(_read(side, scope))) for side in parts[::2])
+        sides = tuple(scope.check_question(defined(_read(side, scope))) for side in parts[::2])
     return Chain(sides, tuple("==" if sign == "=" else str(sign) for sign in parts[1::2]))
 
 
@@ -87,7 +87,7 @@ def _unreadable(text: str, position: int | None, cause: str) -> InputError:
 
 
 @contextmanager
-def _guarded() -> Iterator[None]:
+def guarded() -> Iterator[None]:
     try:
         yield
     except RecursionError:
@@ -98,7 +98,7 @@ def _guarded() -> Iterator[None]:
         raise InputError(f"the formula has no meaning: {str(error).strip()[:200]}") from None
 
 
-def _defined(expr: sp.Basic) -> sp.Basic:
+def defined(expr: sp.Basic) -> sp.Basic:
     if expr.has(sp.nan, sp.zoo, sp.I):
         raise InputError("the formula has no real value, as with 1/0 or sqrt(-1)")
     return expr

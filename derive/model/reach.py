@@ -1,6 +1,7 @@
 """Which values a model's state can reach. Every answer may include more, and never fewer."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import product
 
 import sympy as sp
@@ -157,6 +158,19 @@ def state_space(model: Model) -> Space:
     while prune(space := space_of(), moves):
         pass
     return space
+
+
+def path_space(model: Model) -> Space:
+    """The model's space, knowing the range of each state and draw on any trial, as in `x[j]`."""
+    ranges = dict(state_space(model).ranges)
+    ranges |= {draw: law.range for event in model.events for draw, law in event.draws.items()}
+    families = dict(model.space.families)
+    for variable in model.variables & ranges.keys():
+        known = ranges[variable]
+        low = -sp.oo if known.low.has(*model.variables, model.time) else known.low
+        high = sp.oo if known.high.has(*model.variables, model.time) else known.high
+        families[variable.name] = replace(known, low=low, high=high)
+    return replace(model.space, families=families)
 
 
 def _likely_bounds(model: Model, finite: Mapping[sp.Symbol, object]) -> list[sp.Basic]:

@@ -18,18 +18,25 @@ _TRIAL_MEANS = {
     "moments with varying coefficients": "moments.varying",
     "a hierarchy of moments": "hierarchy.finite",
     "a power series about a fixed point": "hierarchy.series",
+    "the explicit formula": "explicit.mean",
+    "the law of a count": "moments.counts",
+    "a sum of means": "moments.termwise",
+    "a few paths": "moments.unrolled",
     "a walk on a lattice": "walks",
     "exact enumeration": "numeric.exact",
     "rigorous bounds": "numeric.enclosed",
 }
 _CLOCK_MEANS = {
     "closed moments": "moments.closed",
-    "moments of times": "clocks.moments",
+    "a first passage": "clocks.passage",
     "the stationary law": "clocks.stationary",
-    "a generating function": "clocks.counts",
+    "the law of a count": "clocks.counts",
+    "a generating function": "clocks.generating",
     "the Markov property": "clocks.markov",
     "uniformisation": "clocks.uniformisation",
 }
+_OPENING = {"a scenario's opening": "opening"}
+_AFTER_AN_OPENING = ("a first passage", "uniformisation")  # for clocks
 _PATHWISE = {"an explicit formula": "explicit"}
 _REQUESTS = {
     "recurrence": "hierarchy.recurrence",
@@ -52,11 +59,10 @@ def load(module: str) -> Method:
 
 
 def for_mean(model: Model) -> Iterator[tuple[str, str]]:
+    table = _CLOCK_MEANS if model.continuous else _TRIAL_MEANS
     if model.opening:
-        yield "a scenario's opening", "opening"
-        yield from [("uniformisation", "clocks.uniformisation")] * model.continuous
-        return
-    yield from (_CLOCK_MEANS if model.continuous else _TRIAL_MEANS).items()
+        table = _OPENING | {name: table[name] for name in _AFTER_AN_OPENING if name in table}
+    return iter(table.items())
 
 
 def for_node(node: sp.Basic) -> Iterator[tuple[str, str]]:

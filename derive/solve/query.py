@@ -6,10 +6,11 @@ from dataclasses import replace
 import sympy as sp
 
 from derive.algebra import nodes
+from derive.algebra.cases import combine
 from derive.algebra.sign import decide
-from derive.algebra.space import Space
-from derive.algebra.tree import outermost, substitute
-from derive.errors import InputError
+from derive.algebra.space import Range, Space
+from derive.algebra.tree import FOLDS, rewrite, substitute, unfold
+from derive.errors import InputError, NoMethod
 from derive.language.derivation import Derivation, Query
 from derive.language.printer import to_text
 from derive.model.model import Event, Model
@@ -27,31 +28,36 @@ def answer(derivation: Derivation, query: Query, lookup: Lookup) -> Result:
     asked = replace(asked, space=asked.space.assuming(*facts)).fixing(values)
     used: list[Solution] = []
 
-    def resolved(expr: sp.Basic) -> sp.Basic:
-        return substitute(expr, {node: named(node) for node in outermost(expr, nodes.Named)})
+    def resolved(expr: sp.Basic, space: Space) -> sp.Basic:
+        return rewrite(expr, (nodes.Named, *FOLDS), lambda node: named(node, space))
 
-    def named(node: nodes.Named) -> sp.Basic:
+    def named(node: sp.Basic, space: Space) -> sp.Basic:
+        if not node.has(nodes.Named):
+            return node
+        if isinstance(node, FOLDS):
+            body, index, low, high = unfold(node)
+            inner = space.including({index: Range(low, high, integer=node.func is not sp.Integral)})
+            return node.func(
+                resolved(body, inner), (index, resolved(low, space), resolved(high, space))
+            )
         result = lookup(node.name)
-        bindings = {symbol: resolved(value) for symbol, value in node.bindings.items()}
-        for symbol in bindings.keys() - {*result.derivation.space.ranges}:
-            raise InputError(f"{node.name} has no argument {symbol}")
-        needs = [*result.conditions, *_domain(result, bindings, derivation)]
-        conditions = tuple(substitute(substitute(test, bindings), values) for test in needs)
+        bindings = {symbol: resolved(value, space) for symbol, value in node.bindings.items()}
+        conditions = _needs(node, result, bindings, values, space, result.derivation is derivation)
+        if not all(test.free_symbols <= asked.space.ranges.keys() for test in conditions):
+            raise NoMethod(f"{to_text(node)} may leave the domain of {node.name}")
         used.append(Solution(result.form, (), (), conditions, result.status, result.notes))
         return substitute(result.form, bindings)
 
-    question = substitute(resolved(query.question), values)
+    question = substitute(resolved(query.question, asked.space), values)
     if query.under in methods.APPROXIMATIONS:
         candidates = [(query.under.replace("_", " "), methods.APPROXIMATIONS[query.under])]
         solution = engine.first_that_applies(candidates, asked, question, query.question)
     else:
         solution = engine.solve(asked, question)
-    solution = engine.joined(solution.form, [*used, solution])
-    needed = tuple(
-        test
-        for test in solution.conditions
-        if test.free_symbols <= asked.space.ranges.keys() and not decide(test, asked.space)
-    )
+    tidied = used and isinstance(solution.form, sp.Expr)
+    form = combine(solution.form, asked.space) if tidied else solution.form
+    solution = engine.joined(form, [*used, solution])
+    needed = tuple(test for test in solution.conditions if not decide(test, asked.space))
     space = asked.space.assuming(*needed)
     return Result(
         derivation,
@@ -88,15 +94,36 @@ def settle(
     return values, facts
 
 
-def _domain(result: Result, bindings: dict[sp.Symbol, sp.Expr], user: Derivation) -> list[sp.Basic]:
-    """What must hold for a result to be used at other arguments, or by another file."""
-    space = result.derivation.space
-    symbols = space.needed(result.form.free_symbols)
-    tests = [test for s in symbols if s in space.ranges for test in space.ranges[s].bounds(s)]
-    tests += [fact for fact in space.facts if fact.free_symbols <= set(symbols)]
-    if result.derivation is user:
-        return [test for test in tests if test.free_symbols & bindings.keys()]
-    return tests
+def _needs(
+    node: nodes.Named,
+    result: Result,
+    bindings: dict[sp.Symbol, sp.Expr],
+    values: dict[sp.Symbol, sp.Expr],
+    space: Space,
+    own: bool,
+) -> tuple[sp.Basic, ...]:
+    """What is not yet known to hold, of all that a result needs at these arguments."""
+    home = result.derivation.space
+    for symbol, value in bindings.items():
+        if symbol not in home.ranges:
+            raise InputError(f"{node.name} has no argument {symbol}")
+        if value.is_infinite:
+            raise InputError(f"write limit({node.name}, {symbol}, oo) for {to_text(node)}")
+        if home.is_integer(symbol) and value.is_Rational and not value.is_Integer:
+            raise InputError(f"{to_text(node)} lies outside its domain: {symbol} is whole")
+    symbols = home.needed(result.form.free_symbols)
+    tests = [test for s in symbols if s in home.ranges for test in home.ranges[s].bounds(s)]
+    tests += [fact for fact in home.facts if fact.free_symbols <= set(symbols)]
+    tests = [test for test in tests if not own or test.free_symbols & bindings.keys()]
+    found = []
+    for test in [*result.conditions, *tests]:
+        here = substitute(substitute(test, bindings), values)
+        if (verdict := decide(here, space)) is False and test in tests:
+            raise InputError(
+                f"{to_text(node)} lies outside its domain, which needs {to_text(test)}"
+            )
+        found += [] if verdict else [here]
+    return tuple(found)
 
 
 def _arguments(derivation: Derivation, query: Query, solution: Solution) -> tuple[sp.Symbol, ...]:

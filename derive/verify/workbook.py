@@ -19,13 +19,13 @@ class Workbook:
         with limits.time_limit(seconds and max(seconds, limits.SECONDS)):
             self.validity = validity_conditions(derivation)
         self._results: dict[str, Result] = {}
-        self._imports = {a: Workbook(other, seconds) for a, other in derivation.imports.items()}
+        self.imports = {a: Workbook(other, seconds) for a, other in derivation.imports.items()}
 
     def result(self, name: str) -> Result:
         """One of the file's results, or an imported one (`alias.name`)."""
         alias, dot, rest = name.partition(".")
         if dot:
-            return self._imports[alias].result(rest)
+            return self.imports[alias].result(rest)
         if name not in self._results:
             with self.derivation.source.at("results", name):
                 self._results[name] = self.answer(self.derivation.results[name])

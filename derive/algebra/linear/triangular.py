@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from derive.algebra.field import Fraction
+from derive.algebra.field import Field, Fraction
 from derive.algebra.linear.chain import Chain, Row, blocks, reduced_chain
 from derive.algebra.linear.modes import exponential
 from derive.algebra.space import Space
@@ -17,24 +17,27 @@ from derive.errors import NotApplicable
 
 @dataclass(frozen=True)
 class Eigenvectors:
-    """The obligation that each weight vector is an eigenvector, and that they sum to the start."""
+    """The obligation that each root's weights form an eigenvector, and that they start right.
+
+    Earlier weights stay as names, so each identity is small however long the weights are.
+    """
 
     chain: Chain
-    weights: dict[int, dict[int, sp.Expr]]  # by row, then by the row that gives the root
+    names: dict[int, dict[int, sp.Dummy]]  # by row, then by the row that gives the root
+    values: dict[sp.Dummy, sp.Expr]
     statement: str = "each exponential satisfies the recurrences, and together they start right"
 
     def check(self) -> bool:
-        field, (stage,) = self.chain.field, self.chain.stages
-        for i, own in self.weights.items():
-            row = stage.rows[i]
-            if field.sum(map(field, own.values())) - self.chain.start[i]:
-                return False
-            for j, weight in own.items():
-                used = {k: field(self.weights[k][j]) for k in row if j in self.weights[k]}
-                image = field.sum(row[k] * value for k, value in used.items())
-                if image - stage.rows[j][j] * field(weight):
-                    return False
-        return True
+        rows = [{j: a.to_sympy() for j, a in row.items()} for row in self.chain.stages[0].rows]
+        gaps = []
+        for i, own in self.names.items():
+            gaps.append(sp.Add(*own.values()).xreplace({own[i]: self.values[own[i]]}))
+            gaps[-1] -= self.chain.start[i].to_sympy()
+            for j, name in own.items():
+                image = sp.Add(*(a * self.names[k].get(j, 0) for k, a in rows[i].items()))
+                gaps.append((image - rows[j][j] * name).xreplace({name: self.values[name]}))
+        field = Field(gaps)
+        return not any(map(field, gaps))
 
 
 def by_substitution(whole: Chain, space: Space) -> tuple[sp.Expr, list[Fraction], Eigenvectors]:
@@ -48,22 +51,28 @@ def by_substitution(whole: Chain, space: Space) -> tuple[sp.Expr, list[Fraction]
     def shown(row: Row) -> dict[int, sp.Expr]:
         return {j: factored(entry, space) for j, entry in row.items()}
 
-    weights: dict[int, dict[int, sp.Expr]] = {}
+    names: dict[int, dict[int, sp.Dummy]] = {}
+    values: dict[sp.Dummy, sp.Expr] = {}
     gaps = []
     for (i,) in order:
-        row, own = shown(stage.rows[i]), {}
-        for j in dict.fromkeys(j for k in row if k != i for j in weights[k]):
+        row = {k: entry for k, entry in shown(stage.rows[i]).items() if k != i}
+        own = {j: sp.Dummy() for k in row for j in names[k]}
+        for j, name in own.items():
             gaps.append(stage.rows[j][j] - stage.rows[i][i])
             if not gaps[-1]:
                 raise NotApplicable("two of its roots are equal")
-            pushed = sp.Add(*(a * weights[k].get(j, 0) for k, a in row.items() if k != i))
-            own[j] = factored(gaps[-1].inverse(), space, pushed)
-        weights[i] = own | {i: factored(chain.start[i], space) - sp.Add(*own.values())}
+            pushed = sp.Add(*(a * names[k].get(j, 0) for k, a in row.items()))
+            values[name] = factored(gaps[-1].inverse(), space, pushed)
+        names[i] = own | {i: sp.Dummy()}
+        values[names[i][i]] = factored(chain.start[i], space) - sp.Add(*own.values())
+    weights: dict[sp.Dummy, sp.Expr] = {}
+    for name, value in values.items():
+        weights[name] = value.xreplace(weights)
     form = sp.Add(
         *(
-            entry * weight * exponential(stage.rows[j][j], stage.length, chain.continuous, space)
-            for i, entry in shown(chain.readout).items()
-            for j, weight in weights[i].items()
+            a * weights[name] * exponential(stage.rows[j][j], stage.length, chain.continuous, space)
+            for i, a in shown(chain.readout).items()
+            for j, name in names[i].items()
         )
     )
-    return form, gaps, Eigenvectors(chain, weights)
+    return form, gaps, Eigenvectors(chain, names, values)

@@ -51,7 +51,14 @@ def _never_negative(form: sp.Expr) -> sp.Expr:
 
 
 def constant_system(model: Model, body: sp.Expr) -> System:
-    return linearise(_without_time(schedule(model, body)))
+    plan = schedule(model, body)
+    steady = _without_time(plan)
+    try:
+        return linearise(steady)
+    except NotApplicable:
+        if steady is plan:
+            raise
+        raise NotApplicable("its coefficients depend on the trial") from None
 
 
 def _without_time(plan: Schedule) -> Schedule:

@@ -61,8 +61,6 @@ class Recurrences:
                     *(flows * moment.diff(s) * rate for s, rate in system.schedule.drifts.items()),
                 )
                 gap = image - sp.Add(*(a.to_sympy() * system.moments[i][j] for j, a in row.items()))
-                if stage.length is None and not model.continuous:
-                    gap = substitute(gap, {model.time: stretch.begin})
                 tables = [[(s, v) for v in finite[s]] for s in finite if gap.has(s)]
                 cases = (substitute(gap, dict(values)) for values in product(*tables))
                 if not all(is_zero(case, model.space) for case in cases):
@@ -116,7 +114,6 @@ class _Closure:
         self.variables = [sp.Dummy("z") for _ in schedule.stretches]
         parts = [self.function, *self.drifts.values(), *coordinates.symbols, *self.variables]
         parts += [s.length for s in schedule.stretches if s.length not in (None, sp.oo)]
-        parts += [stretch.begin for stretch in schedule.stretches]
         for move in (move for moves in [self.first, *self.moves] for move in moves):
             parts += [move.weight, *move.update.values(), *move.unlisted]
             parts += [law.moment(k) for law in move.unlisted.values() for k in (1, 2)]
@@ -187,7 +184,7 @@ class _Closure:
                 yield stretch, basis, basis, rows
                 return
         for step in reversed(range(steps)):
-            images = [self._image(monomial, moves, stretch.begin + step) for monomial in wanted]
+            images = [self._image(monomial, moves) for monomial in wanted]
             earlier = list(dict.fromkeys(monomial for image in images for monomial in image))
             if len(earlier) > _MOST_MONOMIALS:
                 raise Unclosed(f"it needs more than {_MOST_MONOMIALS} moments")
@@ -221,7 +218,6 @@ class _Closure:
         self,
         monomial: Monomial,
         moves: list[_Move],
-        trial: sp.Expr | None = None,
         flow: bool = False,
     ) -> Polynomial:
         field = self.field
@@ -246,13 +242,7 @@ class _Closure:
         for symbol, power in powers if flow else ():
             if symbol in self.drifts:
                 terms.append(now * field(power * self.drifts[symbol]) / field(symbol))
-        total, time = field.sum(terms), self.schedule.model.time
-        if trial is not None and not self.schedule.model.continuous:
-            if any(time in part.free_symbols for part in self._used(total) if part != time):
-                raise NotApplicable("the trial's number enters in a way that is not rational")
-            if time in field.position:
-                total = total.at(field.position[time], field(trial))
-        return self._split(total)
+        return self._split(field.sum(terms))
 
     def _used(self, fraction: Fraction) -> list[sp.Expr]:
         polynomials = [fraction.top, *(self.field.factors[f] for f in fraction.bottom)]
