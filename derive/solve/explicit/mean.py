@@ -50,7 +50,7 @@ def solve(problem: Problem) -> Solution:
 
 
 def _by_counts(path: sp.Expr, model: Model) -> tuple[sp.Expr, list[Step]]:
-    """The mean of a function of sums over independent, like trials: their counts are multinomial."""
+    """The mean of a function of sums over independent, like trials."""
     sums = [node for node in outermost(path, sp.Sum) if model.is_random(node)]
     names = {sp.Symbol(node.name) for node in path.atoms(At)}
     source = relevant(model, names)
@@ -75,7 +75,7 @@ def _by_counts(path: sp.Expr, model: Model) -> tuple[sp.Expr, list[Step]]:
     if model.is_random(value):
         raise NotApplicable("the explicit formula depends on the order of the draws")
     step = Step(
-        "The draws are independent, so the counts of their outcomes are multinomial. In the counts,",
+        "The draws are independent, so their outcomes have multinomial counts. In the counts,",
         displays=tuple(equation(node, total) for node, total in totals.items()),
     )
     weights = [tidy(chance, model.space) for _, chance in rows]
