@@ -36,16 +36,15 @@ class Reference:
 
 @dataclass(frozen=True)
 class Equation:
-    lines: tuple[str, ...]  # LaTeX; if there are several, each has an `&` at which they align
+    lines: tuple[tuple[str, str], ...]  # LaTeX, left and right of the point of alignment
     label: str = ""  # without one it has no number
     fits: bool = True  # if not, it is scaled down
 
 
 @dataclass(frozen=True)
 class Display:
-    """Equations of one line each, or a single equation of several."""
-
     equations: tuple[Equation, ...]
+    aligned: bool = False  # with one another; otherwise each is centred
 
 
 Span = str | Math | Code | Lead | Reference | Display

@@ -105,8 +105,8 @@ def _curves(chart: Curves, width: float) -> Drawing:
         ys = [y for curve in chart.curves if curve.right is right for _, y in curve.points]
         given = None if right else chart.y_range
         sides[right] = _axis(given or ys + [0.0] * bool(bars), not given)
-    labelled = [curve for curve in chart.curves if curve.label]
-    entry = 36 + _EM * max((extent(curve.label) for curve in labelled), default=0)
+    labelled = list(dict.fromkeys(tuple(curve.label) for curve in chart.curves if curve.label))
+    entry = 36 + _EM * max((extent(text) for text in labelled), default=0)
     left = 15 + sides[False].margin
     across = max(1, min(int((width - left) // entry), len(labelled)))
     down = -(-len(labelled) // across)
@@ -116,7 +116,13 @@ def _curves(chart: Curves, width: float) -> Drawing:
     frame, tags = _frame(x, sides[False], chart.x_label, chart.y_label)
     shapes = []
     for position, curve in enumerate(chart.curves):
-        colour, y = _COLOURS[position % len(_COLOURS)], sides[curve.right]
+        # Curves with one label are one entry of the legend.
+        first = next(
+            i
+            for i, c in enumerate(chart.curves)
+            if c is curve or c.label and c.label == curve.label
+        )
+        colour, y = _COLOURS[first % len(_COLOURS)], sides[curve.right]
         pen = Shape((), colour, 0 if curve.style == "bars" else 0.9, _DASHES.get(curve.style, ()))
         if curve.style == "bars":
             breadth = 0.8 * (x(gap) - x(0)) / len(bars)
@@ -126,8 +132,8 @@ def _curves(chart: Curves, width: float) -> Drawing:
             shapes.append(replace(pen, paths=list(_bars(curve, x, y, shift, breadth))))
         else:
             shapes += _line(curve, x, y, pen, chart.discrete)
-        if curve.label:
-            row, column = divmod(sum(bool(c.label) for c in chart.curves[:position]), across)
+        if curve.label and first == position:
+            row, column = divmod(labelled.index(tuple(curve.label)), across)
             at = max((left + x.end - across * entry) / 2, 0) + 4 + column * entry
             level = _LINE * (down - row - 0.5)
             key = (

@@ -67,7 +67,7 @@ def declared_figure(workbook: Workbook, name: str, stem: str, pen: Typesetter) -
             raise InputError("a figure has `curves` over one symbol, or a `map` over two")
         if written.y_range and not -1e300 < written.y_range[0] < written.y_range[1] < 1e300:
             raise InputError("`y_range` is a lower and a higher number")
-        at = fixed(written.at, file.scope)
+        at = fixed(written.at, file)
         over = {
             parameter(s, file.scope): running(d, at, file.scope) for s, d in written.over.items()
         }
@@ -110,7 +110,7 @@ def _curves(
     alike = all(title == titles[0] for title in titles)
     curves = []
     for position, (entry, result) in enumerate(zip(entries, results)):
-        own = fixed(entry.at, pen.scope)
+        own = fixed(entry.at, workbook.derivation)
         with limits.time_limit(workbook.seconds):
             xs = sampled(across, at | own, {symbol: steps}) if across else list(map(float, steps))
             ys = sampled(result, at | own, {symbol: steps})
@@ -147,7 +147,7 @@ def plot(result: Result, over: Mapping[str, str], at: Mapping[str, str], path: P
     if path.suffix.lower() not in _FORMATS:
         raise InputError(f"a plot's name must end in {', '.join(_FORMATS)}", str(path))
     scope = result.derivation.scope
-    values = fixed(at, scope)
+    values = fixed(at, result.derivation)
     domains = {parameter(name, scope): running(d, values, scope) for name, d in over.items()}
     free = [symbol for symbol in result.arguments if symbol not in values]
     domains = domains or {symbol: _whole_domain(symbol, result, values) for symbol in free}

@@ -10,6 +10,7 @@ from derive.algebra.space import Range
 from derive.algebra.tree import substitute
 from derive.errors import InputError
 from derive.language.builtins import number
+from derive.language.derivation import Derivation
 from derive.language.domain import parse_range
 from derive.language.names import from_python
 from derive.language.plain import parse
@@ -19,7 +20,10 @@ from derive.language.scope import Kind, Scope
 Values = dict[sp.Symbol, sp.Basic]
 
 
-def fixed(written: Mapping[str, Any], scope: Scope) -> Values:
+def fixed(written: Mapping[str, Any], file: Derivation) -> Values:
+    """A history may be that of a draw in an imported model."""
+    draws = (d for other in file.imports.values() for d in other.scope.of_kind(Kind.DRAW))
+    scope = file.scope.declaring(d for d in draws if d.name not in file.scope.declarations)
     values = {}
     for name, entry in written.items():
         known = scope.lookup(from_python(name))

@@ -155,12 +155,12 @@ def _product(p: Printer, expr: sp.Expr) -> str:
 def _rank(p: Printer, factor: sp.Expr) -> tuple[Any, ...]:
     """Numbers, then letters in declared order, then brackets, functions and sums."""
     base = factor.base if factor.is_Pow else factor
-    order = [sp.Number, sp.NumberSymbol, sp.Symbol, sp.Add, nodes.At, sp.Function, nodes.Node]
+    order = [sp.Number, sp.NumberSymbol, sp.Symbol, nodes.At, sp.Add, sp.Function, nodes.Node]
     kind = next((i for i, kind in enumerate(order) if isinstance(base, kind)), len(order))
     names = list(p.scope.declarations)
     place = names.index(base.name) if base.is_Symbol and base.name in names else len(names)
     whole = base.is_Symbol and not factor.is_Pow and base.name in tuple("ijklmnN")
-    late = isinstance(factor, _OPEN_ENDED), factor.has(nodes.Question, AppliedUndef)
+    late = isinstance(factor, _OPEN_ENDED), factor.has(nodes.Question, nodes.At, AppliedUndef)
     return *late, not factor.is_Number, kind, not whole, place, size(factor), factor.sort_key()
 
 
@@ -262,7 +262,9 @@ def _named(p: Printer, expr: nodes.Named) -> str:
         filled(p.name(expr), values) if known and known.latex else (upright(expr.name), set())
     )
     rest = [
-        f"{p(slot)} = {p(value)}" for slot, value in expr.bindings.items() if p(slot) not in used
+        p(slot) if slot == value else f"{p(slot)} = {p(value)}"
+        for slot, value in expr.bindings.items()
+        if p(slot) not in used
     ]
     return p.applied(head, ", ".join(rest)) if rest else head
 

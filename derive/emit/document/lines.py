@@ -1,15 +1,17 @@
 """Breaking a printed formula into lines: at a relation, then at terms, then between factors."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, groupby
 from math import inf
 
-from derive.emit.document.blocks import Equation
+from derive.emit.document.blocks import Display, Equation
 from derive.emit.document.measure import BINARY, RELATION, width
 
 NUMBER = 2.8  # ems that an equation's number takes
 _INDENT = 1.0
+_MARGIN = 1.0  # for the error of an estimated width
 _GLUED = re.compile(
     r"\\(sum|prod|int|lim)_.*|\\text\{.* \}|\\quad|\\big/|.*\\[lr](vert|floor|ceil)"
 )
@@ -25,24 +27,49 @@ class _Piece:
     factor: bool  # it multiplies what comes before
 
 
-def broken(latex: str, room: float, label: str = "") -> Equation:
-    if width(latex) <= room - NUMBER:
-        return Equation((latex,), label)
-    pieces = _pieces(latex)
-    sign = next((i for i, p in enumerate(pieces) if i and p.cost == 0), 0)
+def laid_out(formulas: Sequence[tuple[str, str]], room: float) -> list[Display]:
+    """Formulas and their labels, aligned at their first signs where that costs little room."""
+    pieces = [_pieces(latex) for latex, _ in formulas]
+    signs = [next((i for i, p in enumerate(own) if i and p.cost == 0), 0) for own in pieces]
+    head = max(width(_joined(own[:sign])) for own, sign in zip(pieces, signs))
+    tail = max(width(_joined(own[sign:])) for own, sign in zip(pieces, signs))
+    if len(formulas) > 1 and all(signs) and (head < 0.3 * room or head + tail < room - NUMBER):
+        equations = [
+            _equation(
+                _joined(own[:sign]), _fill(own[sign:], room - NUMBER - head)[1], label, room - head
+            )
+            for own, sign, (_, label) in zip(pieces, signs, formulas)
+        ]
+        if all(equation.fits for equation in equations):
+            return [Display(tuple(equations), aligned=True)]
+    equations = [
+        _alone(own, sign, label, room) for own, sign, (_, label) in zip(pieces, signs, formulas)
+    ]
+    displays = []
+    for long, run in groupby(equations, lambda e: len(e.lines) > 1 and e.fits):
+        members = tuple(run)
+        displays += [Display((e,), aligned=True) for e in members] if long else [Display(members)]
+    return displays
+
+
+def _alone(pieces: list[_Piece], sign: int, label: str, room: float) -> Equation:
     left = _joined(pieces[:sign])
     layouts = [(*_fill(pieces, room - NUMBER), "")]
     if sign and width(left) < room / 3:
-        layouts.insert(0, (*_fill(pieces[sign:], room - NUMBER - width(left)), f"{left} "))
+        layouts.insert(0, (*_fill(pieces[sign:], room - NUMBER - width(left)), left))
     _, lines, head = min(layouts, key=lambda layout: layout[0])
-    fits = width(head) + _INDENT + max(map(width, lines)) <= room
     if len(lines) == 1:
-        return Equation((latex,), label, fits)
-    rest = (
-        f"&{line}" if head and RELATION.fullmatch(line.split()[0]) else rf"&\quad {line}"
+        return Equation((("", _joined(pieces)),), label, width(_joined(pieces)) <= room - _MARGIN)
+    return _equation(head, lines, label, room - width(head))
+
+
+def _equation(head: str, lines: list[str], label: str, room: float) -> Equation:
+    rest = [
+        line if head and RELATION.fullmatch(line.split()[0]) else rf"\quad {line}"
         for line in lines[1:]
-    )
-    return Equation((f"{head}&{lines[0]}", *rest), label, fits)
+    ]
+    fits = max(map(width, [lines[0], *rest])) <= room - _MARGIN
+    return Equation(((head, lines[0]), *(("", line) for line in rest)), label, fits)
 
 
 def breakable(latex: str) -> str:

@@ -19,10 +19,10 @@ _WIDTHS = {
         0.0: r"\mathbf \boldsymbol \mathcal \mathbb \mathsf \bar \hat \tilde \overline \left \right"
         r" \displaystyle \bigr \Bigr \biggr \big",
         0.17: r"\, \bigl",
-        0.28: r". ! [ ] | ' \; \mid \lvert \rvert",
+        0.28: r", ; . ! [ ] | ' \; \mid \lvert \rvert",
         0.35: r"i l \iota \ ",
         0.39: r"( ) t",
-        0.45: r", ; c \epsilon \lfloor \rfloor \lceil \rceil",
+        0.45: r"c \epsilon \lfloor \rfloor \lceil \rceil",
         0.5: r"0 1 2 3 4 5 6 7 8 9 / \{ \} b e j o p q r s z g \theta \xi \Bigl",
         0.6: r"a d f h k n u v x y I \lambda \mu \pi \gamma \delta \eta \nu \rho \tau \kappa",
         0.66: r"\alpha \beta \sigma \phi \omega \psi \chi J S",
@@ -87,6 +87,7 @@ def _item(token: str, tokens: Iterator[str], style: int) -> float:
     if token in _OPERATORS:
         return _OPERATORS[token] + 0.34
     space = 0.56 if RELATION.fullmatch(token) else 0.45 if BINARY.fullmatch(token) else 0.0
+    space += 0.17 * (token in (",", ";"))
     return _WIDTHS.get(token, 0.8) + (space if style < 2 else 0.0)
 
 

@@ -13,6 +13,7 @@ from markupsafe import Markup
 from derive.emit.document.blocks import Block, Display, Figure, Paragraph, Shape, Table
 from derive.emit.document.escape import escape
 from derive.emit.document.lines import breakable
+from derive.emit.document.mathml import mathml
 from derive.errors import InputError
 
 _OWN = Path(__file__).with_name("templates")
@@ -64,7 +65,7 @@ def _environment(folder: Path | None) -> jinja2.Environment:
         "markdown": lambda text: re.sub(
             r"[\\`*_\[\]<>|$&#~]", r"\\\g<0>", re.sub(r"\s+", " ", text)
         ),
-        "mathml": _mathml,
+        "mathml": lambda *arguments: Markup(mathml(*arguments)),
         "short": _length,
         "pdf_path": lambda shape: "\n".join(_pdf_path(shape)),
         "svg_path": _svg_path,
@@ -81,13 +82,6 @@ def _numbers(blocks: Sequence[Block]) -> dict[str, int]:
         labels = (item.label for item in items if item.label)
         numbers |= {label: number for number, label in enumerate(labels, 1)}
     return numbers
-
-
-def _mathml(latex: str, display: bool = False) -> Markup:
-    from latex2mathml.converter import convert  # only `--html` needs it
-
-    markup = convert(latex).replace(' xmlns="http://www.w3.org/1998/Math/MathML"', "")
-    return Markup(markup.replace(' display="inline"', ' displaystyle="true"' * display))
 
 
 def _length(value: float) -> str:

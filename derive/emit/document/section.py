@@ -8,6 +8,7 @@ from derive.emit.document.blocks import Block, Heading, label
 from derive.emit.document.errata import Entry, entry
 from derive.emit.document.results import derivations
 from derive.emit.document.setting import setting
+from derive.emit.document.tables import declared_table
 from derive.emit.document.typesetter import Typesetter
 from derive.verify.claims.verdict import Verdict
 from derive.verify.workbook import Workbook
@@ -31,7 +32,7 @@ def section(workbook: Workbook, verdicts: Sequence[Verdict], stem: str, room: fl
             *derivations(results, stem, pen),
         ]
     if file.table.tables or file.table.figures:
-        from derive.emit.document.figures import declared_figure, declared_table
+        from derive.emit.document.figures import declared_figure
 
         for name in file.table.tables:
             blocks += declared_table(workbook, name, stem, pen)

@@ -1,11 +1,13 @@
 """The opening of a file's section: its notation, its assumptions and its model."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
 import sympy as sp
 
 from derive.algebra.nodes import At
 from derive.algebra.space import Range
+from derive.algebra.tidy import size
 from derive.emit.document.blocks import (
     Block,
     Heading,
@@ -20,16 +22,18 @@ from derive.emit.document.blocks import (
 from derive.emit.document.notation import checked
 from derive.emit.document.typesetter import Line, Typesetter
 from derive.errors import NotApplicable
-from derive.language.builtins import at_trial
+from derive.language.builtins import at_trial, named
 from derive.language.derivation import Derivation
 from derive.language.names import canonical
 from derive.language.scope import Declaration, Kind
 from derive.model.distribution import Distribution
-from derive.model.model import Event, Model
-from derive.model.operator import Branch, branches
+from derive.model.model import Model
+from derive.model.operator import branches
+from derive.model.properties import Description, Operator, describe
 from derive.verify.workbook import Workbook
 
 _ROWS = 16  # a longer operator table says less than the updates themselves
+_TRAITS = {"linear": ("are not linear", "are linear"), "commute": ("do not commute", "commute")}
 
 
 def check_notation(derivation: Derivation) -> None:
@@ -81,18 +85,18 @@ def scenario(model: Model, base: Model, pen: Typesetter) -> list[Span]:
         if opening.given is not sp.true:
             text += [", given ", *pen.conditions([opening.given])]
         if opening.event:
-            text += [", and time is counted from just after one ", _clock(opening.event, pen)]
+            text += [", and time is counted from just after one ", _clock(opening.event.name, pen)]
             drawn = opening.drawn is not sp.true
             text += [" event", *([" with ", *pen.conditions([opening.drawn])] if drawn else [])]
         text += [". "]
     running = {event.name for event in model.events}
-    if stopped := [[_clock(event, pen)] for event in base.events if event.name not in running]:
+    if stopped := [[_clock(event.name, pen)] for event in base.events if event.name not in running]:
         text += ["No ", *series(stopped, " or "), " event follows. "]
     return text
 
 
-def _clock(event: Event, pen: Typesetter) -> Math:
-    return pen.math(sp.Symbol(event.name))
+def _clock(name: str, pen: Typesetter) -> Math:
+    return pen.math(sp.Symbol(name))
 
 
 def _notation(derivation: Derivation, pen: Typesetter) -> Iterator[Block]:
@@ -113,13 +117,26 @@ def _notation(derivation: Derivation, pen: Typesetter) -> Iterator[Block]:
         yield Paragraph(["The parameters are ", *series(members), "."])
 
 
+def abbreviations(derivation: Derivation) -> dict[sp.Basic, sp.Basic]:
+    """The file's definitions, from what each stands for to its name, so they can stay folded."""
+    scope = derivation.scope
+    return {
+        at_trial(known.body, scope.variables, scope.time): _head(known, derivation)
+        for known in scope.of_kind(Kind.DEFINITION)
+        if known.arguments in ((), (scope.time,)) and size(known.body) > 1
+    }
+
+
 def _head(known: Declaration, derivation: Derivation) -> sp.Expr:
-    if known.arguments:
+    scope = derivation.scope
+    if known.arguments and known.latex and known.kind is Kind.DEFINITION:
+        return named(known.name, dict(zip(known.arguments, known.arguments)))
+    if known.arguments not in ((), (scope.time,)) or known.kind is Kind.FUNCTION:
         return sp.Function(known.name)(*known.arguments)
-    timed = known.kind in (Kind.SEQUENCE, Kind.STATE) or (
-        known.kind is Kind.DRAW and derivation.scope.time.name == "n"
-    )
-    return At(known.name, derivation.scope.time) if timed else known.symbol
+    observable = known.body is not None and known.body.free_symbols & scope.variables
+    timed = (Kind.SEQUENCE, Kind.STATE, *([Kind.DRAW] if scope.time.name == "n" else []))
+    indexed = known.arguments or observable or known.kind in timed
+    return At(known.name, scope.time) if indexed else known.symbol
 
 
 def _domain(known: Range, pen: Typesetter) -> Math:
@@ -138,11 +155,16 @@ def _domain(known: Range, pen: Typesetter) -> Math:
 
 
 def _definitions(derivation: Derivation, pen: Typesetter) -> list[Span]:
-    known = derivation.scope.of_kind(Kind.DEFINITION)
-    lines = [Line((_head(definition, derivation), definition.body)) for definition in known]
+    scope = derivation.scope
+    known = scope.of_kind(Kind.DEFINITION)
+    lines = [
+        Line((_head(d, derivation), at_trial(d.body, scope.variables, scope.time))) for d in known
+    ]
     text = ["Define", *pen.display(lines)] if lines else []
-    meanings = [[pen.math(_head(d, derivation)), f": {d.about}"] for d in known if d.about]
-    return [*text, *(["(", *series(meanings, "; ", "; "), ".) "] if meanings else [])]
+    meanings = [
+        [pen.math(_head(d, derivation)), f" is {d.about.rstrip('.')}"] for d in known if d.about
+    ]
+    return [*text, *(["Thus ", *series(meanings, ", and "), ". "] if meanings else [])]
 
 
 def _laws(values: Mapping[sp.Basic, sp.Basic], pen: Typesetter) -> list[Span]:
@@ -160,12 +182,12 @@ def _start(model: Model, pen: Typesetter) -> list[Span]:
     return ["The process starts from ", *_laws(start, pen), ". "] if start else []
 
 
-def _rows(event: Event) -> list[Branch]:
-    try:
-        rows = branches(event)
-    except NotApplicable:
-        rows = []
-    return rows if 0 < len(rows) <= _ROWS else [Branch(unlisted=event.draws, update=event.update)]
+def _described(model: Model) -> Description | None:
+    """None if the operator table would be too long to say more than the updates do."""
+    with suppress(NotApplicable):
+        if all(len(branches(event)) <= _ROWS for event in model.events):
+            return describe(model)
+    return None
 
 
 def _trials(model: Model, pen: Typesetter, text: list[Span]) -> Iterator[Block]:
@@ -177,46 +199,47 @@ def _trials(model: Model, pen: Typesetter, text: list[Span]) -> Iterator[Block]:
     if trial.draws:
         draws = _laws({now(draw): now(law) for draw, law in trial.draws.items()}, pen)
         text += ["Trial ", pen.math(n), " draws ", *draws, ". "]
-    rows = _rows(trial)
     moving = [state for state in model.states if trial.update[state] != state]
-    if len(rows) == 1 or all(row.update == rows[0].update for row in rows):
-        lines = [Line((At(s.name, n + 1), now(rows[0].update[s]))) for s in moving]
-        yield Paragraph(
-            [*text, *(["The state then moves to", *pen.display(lines)] if lines else [])]
-        )
+    described = _described(model)
+    if not described or len(described.operators) < 2:
+        lines = [Line((At(s.name, n + 1), now(trial.update[s]))) for s in moving]
+        yield Paragraph([*text, *(["Then", *pen.display(lines)] if lines else [])])
         return
-    yield Paragraph([*text, "Each outcome applies its own operator:"])
-    listed = [draw for draw in trial.draws if any(draw in row.drawn for row in rows)]
-    header = [*([pen.math(now(d))] for d in listed), ["Probability"]]
+    yield Paragraph([*text, *_character(described), "Each event has its operator:"])
+    header: list[Text] = [["Event"], ["Probability"]]
     header += [[pen.math(At(state.name, n + 1))] for state in moving]
-    cells = [
-        [
-            *([pen.math(row.drawn[d])] if d in row.drawn else [] for d in listed),
-            *([pen.math(now(e))] for e in [row.probability, *(row.update[s] for s in moving)]),
-        ]
-        for row in rows
+    rows = [
+        [[pen.math(now(cell))] for cell in [o.outcomes, o.chance, *(o.update[s] for s in moving)]]
+        for o in described.operators
     ]
-    yield from pen.tables(Table(header, cells))
+    yield from pen.tables(Table(header, rows))
+
+
+def _character(described: Description) -> list[Span]:
+    values = {name: found.value for name, found in described.properties.items()}
+    traits = [
+        [said[bool(values[name])]] for name, said in _TRAITS.items() if values.get(name) is not None
+    ]
+    return ["The operators ", *series(traits), ". "] if traits else []
 
 
 def _clocks(model: Model, pen: Typesetter, text: list[Span]) -> Iterator[Block]:
-    cells: list[list[Text]] = []
+    described = _described(model)
     for event in model.events:
-        text += ["The clock ", _clock(event, pen), " rings at rate ", pen.math(event.rate)]
+        text += ["The clock ", _clock(event.name, pen), " rings at rate ", pen.math(event.rate)]
         text += [*([" and draws ", *_laws(event.draws, pen)] if event.draws else []), ". "]
-        for position, row in enumerate(_rows(event)):
-            drawn = [sp.Eq(draw, value, evaluate=False) for draw, value in row.drawn.items()]
-            moves = [event.rate * row.probability, *(row.update[s] for s in model.states)]
-            cells.append(
-                [
-                    [] if position else [_clock(event, pen)],
-                    series(([pen.math(value)] for value in drawn), ", "),
-                    *([pen.math(move)] for move in moves),
-                ]
-            )
-    yield Paragraph([*text, "The state changes as follows:"])
-    header: list[Text] = [["Clock"], ["Draws"], ["Rate"]]
+    yield Paragraph([*text, "The transitions are:"])
+    whole = [Operator(e.name, sp.true, e.rate, e.update, {}, {}) for e in model.events]
+    operators = described.operators if described else whole
+    drawn = any(operator.outcomes is not sp.true for operator in operators)
+    header: list[Text] = [["Clock"], *[["Draws"]] * drawn, ["Rate"]]
     header += [["New ", pen.math(state)] for state in model.states]
-    if not any(row[1] for row in cells):
-        header, *cells = ([row[0], *row[2:]] for row in [header, *cells])
-    yield from pen.tables(Table(header, cells))
+    rows: list[list[Text]] = [
+        [
+            [_clock(o.name, pen)],
+            *[[] if o.outcomes is sp.true else [pen.math(o.outcomes)]] * drawn,
+            *([pen.math(cell)] for cell in [o.chance, *(o.update[s] for s in model.states)]),
+        ]
+        for o in operators
+    ]
+    yield from pen.tables(Table(header, rows))

@@ -21,9 +21,9 @@ from derive.emit.document.grids import Values, exact_point, fixed, parameter, re
 from derive.emit.document.typesetter import Typesetter
 from derive.errors import InputError
 from derive.language import source
+from derive.language.derivation import Derivation
 from derive.language.plain import parse
 from derive.language.schema import Entries, Formula
-from derive.language.scope import Scope
 from derive.solve.result import Result
 from derive.verify.workbook import Workbook
 
@@ -58,8 +58,8 @@ def declared_table(workbook: Workbook, name: str, stem: str, pen: Typesetter) ->
     file = workbook.derivation
     written = file.source.convert(file.table.tables[name], _Declared, "tables", name)
     with file.source.at("tables", name):
-        common = fixed(written.at, file.scope)
-        rows = _rows(written, common, file.scope)
+        common = fixed(written.at, file)
+        rows = _rows(written, common, file)
     keys = list(dict.fromkeys(symbol for row in rows for symbol in row))
     header: list[Text] = [[pen.math(key)] for key in keys]
     typed = replace(pen, decimals=True)
@@ -76,7 +76,7 @@ def declared_table(workbook: Workbook, name: str, stem: str, pen: Typesetter) ->
                 header.append([column.heading])
                 columns.append([_typed(cell, typed) for cell in column.cells])
                 continue
-            result, own = workbook.ask(column.ask, column.under), fixed(column.at, file.scope)
+            result, own = workbook.ask(column.ask, column.under), fixed(column.at, file)
             header.append([column.heading or pen.math(result.query.question)])
             with limits.time_limit(workbook.seconds):
                 points = (resolved({**common, **row, **own}) for row in rows)
@@ -100,19 +100,19 @@ def values_sentence(values: Values, pen: Typesetter) -> list[Span]:
     return ["Here ", *series(equations(values, pen)), "."] if values else []
 
 
-def _rows(written: _Declared, common: Values, scope: Scope) -> list[Values]:
-    rows = [fixed(row, scope) for row in written.rows] or [{}]
+def _rows(written: _Declared, common: Values, file: Derivation) -> list[Values]:
+    rows = [fixed(row, file) for row in written.rows] or [{}]
     for name, domain in written.over.items():
         longer: list[Values] = []
         for row in rows:
-            known = running(domain, {**common, **row}, scope)
+            known = running(domain, {**common, **row}, file.scope)
             if not known.integer:
                 raise InputError(
-                    f'a table runs over whole numbers, as in "0..4"; list other values of {name} in `rows`'
+                    f'{name} must run over whole numbers, as in "0..4"; or else use `rows`'
                 )
             if len(longer) + known.high - known.low >= _ROWS:
                 raise InputError(f"a table may have at most {_ROWS} rows")
-            symbol = parameter(name, scope)
+            symbol = parameter(name, file.scope)
             longer += [{**row, symbol: sp.Integer(k)} for k in range(known.low, known.high + 1)]
         rows = longer
     if not rows or not written.columns:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
 from math import ceil
 
 import sympy as sp
@@ -10,9 +9,9 @@ import sympy as sp
 from derive.algebra import nodes
 from derive.algebra.tidy import name_parts, size
 from derive.algebra.tree import outermost
-from derive.emit.document.blocks import Code, Display, Equation, Math, Span, Table, Text, series
+from derive.emit.document.blocks import Code, Math, Span, Table, Text, series
 from derive.emit.document.latex import SIGNS, Printer, is_indicator
-from derive.emit.document.lines import NUMBER, broken, narrowest
+from derive.emit.document.lines import NUMBER, laid_out, narrowest
 from derive.emit.document.measure import text_width, width
 from derive.language.scope import Scope
 
@@ -138,7 +137,7 @@ class Typesetter:
 
     def _displays(self, lines: Sequence[Line], end: str) -> list[Span]:
         printer = Printer(self.scope, False, self.room - NUMBER - 3, self.decimals)
-        equations: list[Equation] = []
+        formulas = []
         for position, line in enumerate(lines, 1):
             first, *rest = map(printer, line.sides)
             signs = [*line.signs, *["=="] * len(rest)]
@@ -146,11 +145,8 @@ class Typesetter:
             if line.when is not sp.true:
                 latex += rf" \quad \text{{if }} {self.math(line.when).latex}"
             mark = end if position == len(lines) else ","
-            equations.append(broken(latex + mark, self.room, line.label))
-        spans: list[Span] = []
-        for short, run in groupby(equations, lambda equation: len(equation.lines) == 1):
-            spans += [Display(tuple(run))] if short else [Display((e,)) for e in run]
-        return spans
+            formulas.append((latex + mark, line.label))
+        return [*laid_out(formulas, self.room)]
 
     def _shortened(self, expr: sp.Basic) -> tuple[sp.Basic, list[tuple[sp.Symbol, sp.Basic]]]:
         """With names for matrices, and for the repeated parts of a formula of several lines."""
