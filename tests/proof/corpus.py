@@ -105,7 +105,7 @@ floor(n/2) + floor((n + 1)/2) == n
 (g if g > z else z) == max(g, z)
 a^x[n]*b^(1 - x[n]) == (a if x[n] == 1 else b)
 x[n]^2*x[n+1] == x[n]*x[n+1]^3
-u^x[n]*q/(u^(1 - x[n])*(1 - q) + u^x[n]*q) == (u*q/(1 - q + u*q) if x[n] == 1 else q/(u*(1 - q) + q))
+u^x[n]*q/(u^(1-x[n])*(1-q) + u^x[n]*q) == (u*q/(1-q+u*q) if x[n] == 1 else q/(u*(1-q) + q))
 F(a*(1 - p)) == F(a - a*p)
 F(L + u) - F(L) == exp(-L)*(F(L) - F(L - u)); F(L) == expit(L)*F(L + u) + (1 - expit(L))*F(L - u)
 a*p + b == 1 - a*(1 - p); a + b == 1
@@ -149,7 +149,7 @@ sum(p^i*exp(-u)*u^i/factorial(i), i, 0, oo) == exp(-u*(1 - p))
 sum(i*(i - 1)*g^i/factorial(i), i, 0, oo) == g^2*exp(g)
 sum(q^k/k, k, 1, oo) == -log(1 - q)
 sum(binomial(k + h, k)*q^k, k, 0, oo) == 1/(1 - q)^(h + 1)
-exp(-(n-1)/n)*sum(binomial(n-1, j)*exp(j/n)*p^j*(1-p)^(n-1-j), j, 0, n-1) == (p + (1-p)*exp(-1/n))^(n-1)
+exp(-h/n)*sum(binomial(h, j)*exp(j/n)*p^j*(1-p)^(h-j), j, 0, h) == (p + (1-p)*exp(-1/n))^h
 sum(x[j], j, 1, n - 1) + sum(1 - x[i], i, 1, n - 1) == n - 1
 sum(x[j]*(1 - x[j+1]), j, 1, n - 1) + x[n] == sum(x[j], j, 1, n) - sum(x[j]*x[j+1], j, 1, n - 1)
 sum(x[j]^2, j, 1, n) == sum(x[n + 1 - j], j, 1, n)
@@ -175,7 +175,7 @@ sum(r^k*prod(1 - q^j, j, 1, k-1)/prod(1 - q^j, j, 1, k), k, 1, oo) == sum(r^k/(1
 {_absorbed("L")} == expit(L)*{_absorbed("L+u")} + (1 - expit(L))*{_absorbed("L-u")}
 {_absorbed("L")} + {_absorbed("-L")} == 1
 v*hyp1f1(u, v, z) - v*hyp1f1(u - 1, v, z) == z*hyp1f1(u, v + 1, z)
-dot([1, 0], matpow([[1, 1], [1, 0]], n + 1), [0, 1]) == dot([1, 0], matpow([[1, 1], [1, 0]], n), [1, 1])
+dot([1, 0], matpow([[1, 1], [1, 0]], n+1), [0, 1]) == dot([1, 0], matpow([[1, 1], [1, 0]], n), [1, 1])
 dot([1, 0], matpow([[1 - q, q], [r, 1 - r]], h), [0, 1]) == q*(1 - (1 - q - r)^h)/(q + r)
 dot([1, 0], matexp([[-u, u], [v, -v]], t), [0, 1]) == u*(1 - exp(-(u + v)*t))/(u + v)
 integral(exp(-u*z)*z, z, 0, t) == (1 - exp(-u*t)*(1 + u*t))/u^2

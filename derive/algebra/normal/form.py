@@ -179,7 +179,7 @@ class Form:
         ring, degrees = value.field, value.top.degrees()
         below = [ring.to_sympy(ring.factors[f]) for f in value.bottom]
         present = [part for part, degree in zip(ring.symbols, degrees) if degree > 0]
-        for part in sorted(reversed(present), key=lambda part: (part.is_Symbol, part.has(Power))):
+        for part in sorted(present[::-1], key=lambda part: (part.is_Symbol, part.has(Power))):
             others = [other for other in [*present, *below] if other != part or other in below]
             if degrees[ring.position[part]] > 1 or any(other.has(part) for other in others):
                 continue
