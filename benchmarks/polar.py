@@ -62,11 +62,11 @@ two_cues = (
 )
 WORKLOADS = [
     *(
-        Workload(f"one rate, m = {m}", ONE_RATE, f"E(p[n]^{m})", "p = p1", one_rate, f"E(p**{m})")
+        Workload(f"one rate, m={m}", ONE_RATE, f"E(p[n]^{m})", "p = p1", one_rate, f"E(p**{m})")
         for m in (1, 2, 3, 4, 6, 8)
     ),
     *(
-        Workload(f"two rates, m = {m}", TWO_RATES, f"E(p[n]^{m})", "p = p1", two_rates, f"E(p**{m})")
+        Workload(f"two rates, m={m}", TWO_RATES, f"E(p[n]^{m})", "p = p1", two_rates, f"E(p**{m})")
         for m in (2, 4, 6)
     ),
     Workload(
@@ -78,11 +78,11 @@ WORKLOADS = [
         "x = Bernoulli((1 - l)*(1 - g)); s = s + x; u = Bernoulli(c); l = l + (1 - l)*u", "c2(s)",
     ),
     Workload(
-        "pattern model, m = 2", gallery("pattern_model"), "E(k[n]^2)", "k = k1",
+        "pattern model, m=2", gallery("pattern_model"), "E(k[n]^2)", "k = k1",
         "x = Bernoulli(k/m); y = Bernoulli(q); u = Bernoulli(c); k = k + u*(y - x)", "E(k**2)",
     ),
     Workload(
-        "gradient descent, m = 4", gallery("gradient_descent"), "fourth_moment", "w = w1",
+        "gradient descent, m=4", gallery("gradient_descent"), "fourth_moment", "w = w1",
         "z = Normal(0, v); w = w - eta*(h*w + z)", "E(w**4)",
     ),
     Workload(
@@ -96,7 +96,7 @@ WORKLOADS = [
         "x = Bernoulli(w/(w + r)); w = w + a*x + b*(1 - x); r = r + b*x + a*(1 - x)", "E(w)",
     ),
     *(
-        Workload(f"two cues, m = {m}", gallery("rescorla_wagner"), f"E(V_A[n]^{m})",
+        Workload(f"two cues, m={m}", gallery("rescorla_wagner"), f"E(V_A[n]^{m})",
                  "va = 0; vb = 0", two_cues, f"E(va**{m})")
         for m in (1, 2)
     ),

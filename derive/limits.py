@@ -1,14 +1,17 @@
 """Limits on size and time, so that no input can hang the program or exhaust the machine."""
 
+import gc
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from derive.errors import NoMethod, TimeLimit
+from derive.errors import DeriveError, NoMethod, TimeLimit
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
 
 SECONDS = 60.0
 FILE_BYTES = 2_000_000
@@ -73,19 +76,33 @@ def cap_memory() -> None:
 
 def isolated(work: Callable[[], Value], seconds: float) -> Value:
     """Do the work in a process that is killed if it outlives the limit, even inside C code."""
-    from pebble import ProcessExpired, concurrent
+    from multiprocessing import Pipe, Process  # not pebble, whose import is a tenth of an `ask`
 
-    future = concurrent.process(timeout=2 * seconds + _GRACE)(partial(_capped, work))()
+    ours, theirs = Pipe(duplex=False)
+    worker = Process(target=_report, args=(work, theirs), daemon=True)
+    worker.start()
+    theirs.close()
     try:
-        return future.result()
-    except TimeoutError:
-        raise TimeLimit(f"stopped at the time limit of {seconds:g} s") from None
-    except (ProcessExpired, MemoryError, RecursionError):
-        raise NoMethod("the computation grew too large, and was stopped") from None
+        if not ours.poll(2 * seconds + _GRACE):
+            raise TimeLimit(f"stopped at the time limit of {seconds:g} s")
+        outcome = ours.recv()
+    except EOFError:
+        raise NoMethod("the computation ended without an answer") from None
     finally:
-        future.cancel()
+        worker.kill()
+        worker.join()
+    if isinstance(outcome, DeriveError):
+        raise outcome
+    return outcome
 
 
-def _capped(work: Callable[[], Value]) -> Value:
+def _report(work: Callable[[], Value], pipe: "Connection") -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears it, and ends this process
     cap_memory()
-    return work()
+    gc.set_threshold(200_000)  # importing SymPy makes many objects and no garbage
+    try:
+        pipe.send(work())
+    except DeriveError as error:
+        pipe.send(error)
+    except (MemoryError, RecursionError):
+        pipe.send(NoMethod("the computation grew too large, and was stopped"))

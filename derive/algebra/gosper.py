@@ -45,7 +45,7 @@ def _shifted_pair(ratio: Fraction, position: int) -> tuple[Fraction, int] | None
 
 
 def antidifference(ratio: Fraction, position: int) -> Fraction | None:
-    """w such that w t has the difference t, for the term t with this ratio; None if there is none."""
+    """w such that w t has the difference t, for the term t with this ratio, if there is one."""
     field = ratio.field
     rest, c = telescope(ratio, position)
     # Only the numerator of c belongs in Gosper's form.

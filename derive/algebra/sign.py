@@ -17,7 +17,7 @@ from flint import fmpq, fmpq_mpoly
 from derive.algebra.field import Field, generators
 from derive.algebra.nodes import Kummer, QBinomial, QPochhammer
 from derive.algebra.space import Range, Space
-from derive.algebra.tree import FOLDS, piecewise, substitute, unfold
+from derive.algebra.tree import FOLDS, substitute, unfold
 
 _EFFORT = 4000  # polynomials examined before giving up
 _BISECTIONS = 2
@@ -35,7 +35,7 @@ class Sign(Flag):
     ANY = 7
 
 
-_MEANING = {
+MEANING = {
     "==": Sign.ZERO,
     "!=": Sign.NONZERO,
     "<": Sign.NEGATIVE,
@@ -62,7 +62,7 @@ def decide(condition: sp.Basic, space: Space) -> bool | None:
         return decisive if decisive in parts else None if None in parts else not decisive
     if not isinstance(condition, sp.Rel) or not isinstance(condition.lhs, sp.Expr):
         return None
-    found, wanted = sign(condition.lhs - condition.rhs, space), _MEANING[condition.rel_op]
+    found, wanted = sign(condition.lhs - condition.rhs, space), MEANING[condition.rel_op]
     return True if found in wanted else None if found & wanted else False
 
 
@@ -98,9 +98,9 @@ def _sign(expr: sp.Expr, space: Space) -> Sign:
         found = _times(found, (part & Sign.NONZERO or Sign.ANY) if power < 0 else part)
     for cased in (part for part in prover.field.symbols if part.is_Piecewise and expr.has(part)):
         if Sign.NONZERO in found:
-            (value, test), *rest = cased.args
-            sides = [(value, test), (piecewise(map(tuple, rest)), sp.Not(test))]
-            signs = (sign(substitute(expr, {cased: v}), space.assuming(t)) for v, t in sides)
+            test = cased.args[0][1]
+            sides = [(True, test), (False, sp.Not(test))]
+            signs = (sign(substitute(expr, {test: v}), space.assuming(t)) for v, t in sides)
             return found & reduce(or_, signs) or found
     return found
 
@@ -128,12 +128,16 @@ class _Prover:
     """The generators of one expression, with every bound that is known for each."""
 
     def __init__(self, expr: sp.Expr, space: Space) -> None:
-        symbols = space.needed(expr.free_symbols)
+        symbols, own = space.needed(expr.free_symbols), set(generators(expr))
         facts = [
-            (fact.lhs - fact.rhs, _MEANING[fact.rel_op])
+            (fact.lhs - fact.rhs, MEANING[fact.rel_op])
             for fact in space.facts
             if isinstance(fact, sp.Rel) and not fact.has(sp.oo, -sp.oo)
             if fact.free_symbols <= set(symbols)
+            # Bounding a sum consults the facts, so a fact's own sum must not be bounded in turn.
+            if all(
+                g in own or not g.has(*FOLDS, sp.Piecewise) for g in generators(fact.lhs - fact.rhs)
+            )
         ]
         ranges = {symbol: space.ranges.get(symbol, Range()) for symbol in symbols}
         ranges |= {
@@ -151,7 +155,7 @@ class _Prover:
         self.effort = _EFFORT
         for part, known in ranges.items():
             for bound in known.bounds(part):
-                self._learn(bound.lhs - bound.rhs, _MEANING[bound.rel_op], space)
+                self._learn(bound.lhs - bound.rhs, MEANING[bound.rel_op], space)
         for difference, known_sign in facts:
             self._learn(difference, known_sign, space, fact=True)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, count
 
 import sympy as sp
+from sympy.core.symbol import Str
 
 from derive.algebra.nodes import LimitOf, Passage
 
@@ -68,7 +69,7 @@ def rebuilt(node: sp.Basic, args: tuple[sp.Basic, ...]) -> sp.Basic:
 
 def fresh(taken: Iterable[sp.Basic], letters: str = "jikl") -> sp.Symbol:
     """A symbol with a short name that occurs nowhere in `taken`."""
-    used = {symbol.name for expr in taken for symbol in outermost(expr, sp.Symbol)}
+    used = {part.name for expr in taken for part in outermost(expr, (sp.Symbol, Str))}
     names = chain(letters, (f"{letters[0]}_{i}" for i in count(1)))
     return sp.Symbol(next(name for name in names if name not in used))
 

@@ -157,7 +157,7 @@ class Numbers:
 
 
 def decimal_text(number: Decimal) -> str:
-    return str(number).replace("Infinity", "inf").replace("E", "e")
+    return (str(number) if number else f"{number:f}").replace("Infinity", "inf").replace("E", "e")
 
 
 def _decimals(number: Value, digits: int, status: Status) -> Numbers:

@@ -1,6 +1,7 @@
 """A derivation file, or a model built in Python, and all that can be asked of it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -48,9 +49,10 @@ class Study:
         try:
             return Answer(self.workbook.ask(question, under, given), values, again, seconds)
         except NoMethod as refusal:
-            if not values or isinstance(refusal, TimeLimit):
-                raise
-        return Answer(again(values), values, again, seconds, general=False)
+            if values and not isinstance(refusal, TimeLimit):
+                with suppress(NoMethod):
+                    return Answer(again(values), values, again, seconds, general=False)
+            raise
 
     def _at(self, question: str, under: str, given: list[str], values: Values) -> Result:
         fixed = [f"{symbol} == {value}" for symbol, value in values.items()]

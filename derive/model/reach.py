@@ -122,15 +122,16 @@ def _possible(expr: sp.Expr, point: Mapping[sp.Symbol, fmpq], space: Space) -> l
     return found
 
 
-def state_space(model: Model) -> Space:
+def state_space(model: Model, thorough: bool = True) -> Space:
     """The model's space with a range for each state that no step can leave.
 
     Likely bounds are proposed, and those that are not inductive are dropped until all are.
+    Unless `thorough`, only the unit interval and the first values' own domains are proposed.
     """
     finite = finite_values(model)
     moves = [(event.rate, row) for event in model.all_events() for row in branches(event)]
     first = starts(model)
-    whole, facts = set(model.states), _likely_bounds(model, finite)
+    whole, facts = set(model.states), _likely_bounds(model, finite, thorough)
 
     def space_of() -> Space:
         ranges = {}
@@ -173,7 +174,9 @@ def path_space(model: Model) -> Space:
     return replace(model.space, families=families)
 
 
-def _likely_bounds(model: Model, finite: Mapping[sp.Symbol, object]) -> list[sp.Basic]:
+def _likely_bounds(
+    model: Model, finite: Mapping[sp.Symbol, object], thorough: bool
+) -> list[sp.Basic]:
     """Bounds by 0, 1 and -1, by the first value, by a size, and by the first value's own domain."""
     space, found = model.space, []
     named = {start: state for state, start in model.start.items() if start in space.ranges}
@@ -184,11 +187,13 @@ def _likely_bounds(model: Model, finite: Mapping[sp.Symbol, object]) -> list[sp.
         own = [] if isinstance(start, Distribution) or start.has(*model.states) else [start]
         ends = [(sp.Ge, end) for end in (-1, 0, 1, *own)] + [(sp.Gt, 0), (sp.Lt, 1)]
         ends += [(sp.Le, end) for end in (0, 1, *own, *sizes)]
+        if not thorough:
+            ends = [] if start in space.ranges else [(sp.Ge, 0), (sp.Le, 1)]
         found += [kind(state, end, evaluate=False) for kind, end in ends]
         if start in space.ranges:
             found += [substitute(bound, named) for bound in space.ranges[start].bounds(start)]
     found += [substitute(fact, named) for fact in space.facts if fact.has(*named)]
-    if 1 < len(plain) <= 6:  # probabilities of several responses
+    if thorough and 1 < len(plain) <= 6:  # probabilities of several responses
         found.append(sp.Le(plain[-1], 1 - sp.Add(*plain[:-1]), evaluate=False))
         found.append(sp.Ge(plain[-1], 1 - sp.Add(*plain[:-1]), evaluate=False))
     return [fact for fact in dict.fromkeys(found) if isinstance(fact, sp.Rel)]

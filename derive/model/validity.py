@@ -40,9 +40,10 @@ class Violation(Exception):
 def unproved(model: Model) -> list[Requirement]:
     """The requirements that are neither proved nor refuted. Raises `Violation` on a refuted one."""
     doubtful = [r for r in _requirements(model) if not _follows(r, model, model.space)]
-    if doubtful:
-        space = state_space(model)
-        doubtful = [r for r in doubtful if not _follows(r, model, space)]
+    for thorough in (False, True):
+        if doubtful:
+            space = state_space(model, thorough)
+            doubtful = [r for r in doubtful if not _follows(r, model, space)]
     if doubtful:
         for point in islice(points(model.space, model.parameters, boundary=0.4), _POINTS):
             _search(model, doubtful, point)

@@ -11,7 +11,7 @@ import sympy as sp
 from derive.algebra import nodes
 from derive.algebra.calculus import differentiate, limit
 from derive.algebra.cases import cases_of, combine
-from derive.algebra.space import Range
+from derive.algebra.space import TIMES, TRIALS, Range
 from derive.algebra.tree import FOLDS, fresh, indicator, outermost, piecewise, rewrite, unfold
 from derive.errors import NoMethod, NotApplicable
 from derive.language.printer import to_text
@@ -71,7 +71,9 @@ def solve(model: Model, question: sp.Basic) -> Solution:
             return form
         if isinstance(node, nodes.LimitOf):
             body, variable, point = node.args
-            inner = _including(model, variable, model.space.ranges.get(variable, Range()))
+            clock = TIMES if model.continuous else TRIALS
+            known = model.space.ranges.get(variable, clock if variable == model.time else Range())
+            inner = _including(model, variable, known)
             return limit(take(solve(inner, body)), variable, point, inner.space)
         return rewrite(node, _UNSOLVED + FOLDS, visit) if not isinstance(node, nodes.At) else node
 
@@ -84,7 +86,8 @@ def solve(model: Model, question: sp.Basic) -> Solution:
     except NotApplicable as reason:
         raise NoMethod(f"no method for {to_text(question)}: {reason}") from None
     if len(parts) > 1 or (parts and form != parts[0].form):
-        form = combine(form, model.space) if isinstance(form, sp.Expr) else form
+        space = model.space.assuming(*(test for part in parts for test in part.conditions))
+        form = combine(form, space) if isinstance(form, sp.Expr) else form
     return joined(form, parts)
 
 
@@ -150,7 +153,7 @@ def _as_limit(model: Model, node: nodes.Question, by_means: Solution) -> Solutio
         return by_means
     index = fresh([node, *model.space.ranges], "KM")
     finite = rewrite(node, nodes.At, lambda at: at.xreplace({sp.oo: index}))
-    inner = _including(model, index, model.space.ranges[model.time])
+    inner = _including(model, index, TIMES if model.continuous else TRIALS)
     with suppress(NoMethod):
         return solve(inner, nodes.LimitOf(finite, index, sp.oo))
     cases = cases_of(by_means.form)

@@ -160,6 +160,8 @@ class _Writer:
         self.edges.append(discriminant)
         gap, middle = sp.sqrt(square), factored(-b, self.space)
         roots = [sp.Mul(sp.S.Half, middle + side * gap, evaluate=False) for side in (1, -1)]
+        if gap.as_coeff_Mul()[0] % 2 == 0 == middle.as_content_primitive()[0] % 2 * bool(b):
+            roots = [middle / 2 + side * gap / 2 for side in (1, -1)]
         high, low = (sp.exp(root * length) if self.continuous else root**length for root in roots)
         return sp.Mul(sp.S.Half, high + low, evaluate=False) if mode.order else (high - low) / gap
 

@@ -7,7 +7,7 @@ import sympy as sp
 from derive.algebra.nodes import Computed, Expectation
 from derive.algebra.obligation import Inequality
 from derive.algebra.space import Range
-from derive.algebra.tree import unfold
+from derive.algebra.tree import fresh, substitute, unfold
 from derive.errors import NotApplicable
 from derive.model.reach import path_space
 from derive.solve.engine import joined
@@ -19,6 +19,9 @@ def solve(problem: Problem) -> Solution:
     if not isinstance(body, sp.Sum) or model.is_random(sp.Tuple(*unfold(body)[2:])):
         raise NotApplicable("it is not a sum between fixed trials")
     term, index, low, high = unfold(body)
+    if index in model.parameters:
+        other = fresh([body, *model.space.ranges, *model.variables])
+        term, index = substitute(term, {index: other}), other
     inner = replace(model, space=model.space.including({index: Range(low, high, integer=True)}))
     each = problem.solve(inner, Expectation(term, True))
     if each.form.has(Computed) or any(index in test.free_symbols for test in each.conditions):

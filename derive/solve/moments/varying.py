@@ -16,6 +16,7 @@ from derive.algebra.space import Space
 from derive.algebra.tidy import factored, tidy
 from derive.algebra.tree import rewrite, substitute
 from derive.errors import NotApplicable
+from derive.language.builtins import at_trial
 from derive.model.model import Event, Model
 from derive.model.operator import branches, starts
 from derive.solve.moments import closure
@@ -29,10 +30,7 @@ def solve(problem: Problem) -> Solution:
     model, body, steps = problem.model, problem.subject, []
     while known := next(_determined(model, body), None):
         state, value = known
-        shown = rewrite(
-            value, sp.Symbol, lambda s: At(s.name, model.time) if s in model.start else s
-        )  # noqa: B023
-        line = equation(At(state.name, model.time), shown)
+        line = equation(At(state.name, model.time), at_trial(value, model.variables, model.time))
         steps.append(Step("Every outcome changes one total alike, so", displays=(line,)))
         body = rewrite(body, At, lambda at: _put(at, line, model.time))  # noqa: B023
         model = _without(model, state, value)
@@ -105,7 +103,7 @@ def _solve(model: Model, body: sp.Expr) -> Solution:
     form = sp.Add(*(factored(a, space) * values[j] for j, a in chain.readout.items()))
     form = combine(form if endless is None else limit(form, time, sp.oo, endless), model.space)
     last = Step(
-        "Each equation is of first order, given those below it; solving them in turn gives the result."
+        "Each equation is of first order once the lower moments are known, so solve them in turn."
     )
     checks = (closure.Recurrences(system), *obligations)
     return Solution(form, checks, Narration(lambda: [*recurrences(system), last]))
