@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import sympy as sp
 
 from derive.algebra import nodes
-from derive.algebra.calculus import limit
 from derive.algebra.cases import by_cases
 from derive.algebra.sign import Sign, holds, sign
 from derive.algebra.space import Range, Space
@@ -14,6 +14,7 @@ from derive.algebra.tree import FOLDS, indicator, outermost, rewrite, substitute
 from derive.errors import NotApplicable
 from derive.model.model import Model
 from derive.model.operator import average, branches
+from derive.solve.walks.ends import at_end
 
 # The value of a state on a trial, which may be `oo`.
 Path = Callable[[sp.Symbol, sp.Expr], sp.Expr]
@@ -21,9 +22,10 @@ Path = Callable[[sp.Symbol, sp.Expr], sp.Expr]
 
 def without_draws(question: sp.Basic, model: Model) -> sp.Basic:
     """Replace each question by a formula in the states, on which the draws are independent."""
+    drawn = () if model.continuous else model.trial.draws
 
     def mean(body: sp.Expr, space: Space) -> sp.Expr:
-        draws = [at for at in body.atoms(nodes.At) if sp.Symbol(at.name) in model.trial.draws]
+        draws = [at for at in body.atoms(nodes.At) if sp.Symbol(at.name) in drawn]
         if body.has(nodes.Passage):
             raise NotApplicable("it has no first or last trial")
         if not draws:
@@ -72,20 +74,12 @@ def along(path: Path, expr: sp.Basic, model: Model) -> sp.Basic:
     """Put the path for the states. A state that grows without bound is taken as a limit."""
     states = [at for at in outermost(expr, nodes.At) if sp.Symbol(at.name) in model.states]
     values = {at: path(sp.Symbol(at.name), at.index) for at in states}
-    endless = {at: value for at, value in values.items() if at.index is sp.oo and value.has(sp.oo)}
-    endless |= {at: value for at, value in values.items() if value.has(-sp.oo)}
+    endless = {at: value for at, value in values.items() if value.has(sp.oo, -sp.oo)}
     # Bound indices occur in both the keys and the values, so this must capture them.
     expr = expr.xreplace({at: value for at, value in values.items() if at not in endless})
     for at, value in endless.items():
         state = sp.Symbol(at.name)
-        body = substitute(expr, {at: state})
-
-        def at_end(
-            end: sp.Expr, space: Space, body: sp.Expr = body, x: sp.Symbol = state
-        ) -> sp.Expr:
-            return limit(body, x, end, space) if end.is_infinite else substitute(body, {x: end})
-
-        expr = by_cases(value, model.space, at_end)
+        expr = by_cases(value, model.space, partial(at_end, substitute(expr, {at: state}), state))
     return expr
 
 

@@ -11,7 +11,7 @@ from derive.errors import NoMethod, NotApplicable
 from derive.model.model import Model
 from derive.model.reach import state_space
 from derive.solve.approximate import concentrated
-from derive.solve.approximate.orbit import mean_model, orbit, unfolded
+from derive.solve.approximate.orbit import is_linear, mean_model, orbit, unfolded
 from derive.solve.approximate.rest import resting_point
 from derive.solve.engine import joined
 from derive.solve.result import Problem, Solution, Status, Step, equation
@@ -52,7 +52,7 @@ def _answer(problem: Problem, model: Model) -> Solution:
         if trial is sp.oo:
             parts.append(_limit(problem, model, state))
             return parts[-1].form
-        if _is_linear(model, state):
+        if is_linear(model.trial.update, state):
             return nodes.Expectation(nodes.At(state.name, trial), True)
         return orbit(model, state, trial)
 
@@ -68,21 +68,10 @@ def _answer(problem: Problem, model: Model) -> Solution:
     return joined(rest.form, [*parts, rest])
 
 
-def _is_linear(model: Model, state: sp.Symbol) -> bool:
-    """Whether the state's path obeys a linear recurrence, with those that it reads."""
-    read = [state]
-    for reader in read:
-        update = model.trial.update[reader]
-        if not update.is_polynomial(*model.states) or sp.total_degree(update, *model.states) > 1:
-            return False
-        read += [other for other in model.states if update.has(other) and other not in read]
-    return True
-
-
 def _limit(problem: Problem, model: Model, state: sp.Symbol) -> Solution:
     question = nodes.Expectation(nodes.At(state.name, sp.oo), True)
     update = model.trial.update[state]
-    if _is_linear(model, state) or update.has(model.time, *set(model.states) - {state}):
+    if is_linear(model.trial.update, state) or update.has(model.time, *set(model.states) - {state}):
         return problem.solve(model, question)
     space = state_space(problem.model)
     space = space.including({state: replace(space.ranges[state], integer=False)})

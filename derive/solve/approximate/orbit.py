@@ -1,5 +1,6 @@
 """The mean operator of a model, and the deterministic path that it generates."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import sympy as sp
@@ -47,6 +48,17 @@ def _collected(state: sp.Symbol, model: Model) -> sp.Expr:
             for powers, c in sp.Poly(expr, *states).terms()
         )
     )
+
+
+def is_linear(formulas: Mapping[sp.Symbol, sp.Expr], state: sp.Symbol) -> bool:
+    """Whether a state's formula is linear in the states, as are those of all that it reads."""
+    read = [state]
+    for reader in read:
+        formula = formulas[reader]
+        if not formula.is_polynomial(*formulas) or sp.Poly(formula, *formulas).total_degree() > 1:
+            return False
+        read += [other for other in formulas if formula.has(other) and other not in read]
+    return True
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from derive.algebra.field import to_rational
 from derive.algebra.nodes import At, Passage
 from derive.algebra.sign import holds
 from derive.algebra.space import Space
+from derive.algebra.tidy import tidy
 from derive.algebra.tree import FOLDS, outermost, substitute
 from derive.algebra.zero import is_zero
 from derive.errors import NotApplicable
@@ -101,7 +102,8 @@ def merged(moves: Iterable[Move]) -> tuple[Move, ...]:
     """One move for each outcome, and none that cannot happen."""
     chances: dict[tuple[sp.Expr, ...], sp.Expr] = {}
     for move in moves:
-        chances[move.after] = chances.get(move.after, 0) + move.chance
+        known = chances.get(move.after)
+        chances[move.after] = move.chance if known is None else tidy(known + move.chance, Space())
     return tuple(Move(chance, after) for after, chance in chances.items() if chance != 0)
 
 

@@ -1,0 +1,92 @@
+"""`average(question)`: the limit of a mean's average over the trials, or over time."""
+
+from dataclasses import replace
+
+import sympy as sp
+
+from derive.algebra import nodes
+from derive.algebra.calculus import limit
+from derive.algebra.cases import combine
+from derive.algebra.tree import FOLDS, indicator, outermost, substitute
+from derive.errors import NoMethod, NotApplicable
+from derive.model.model import Model
+from derive.model.operator import average, branches
+from derive.solve.engine import joined
+from derive.solve.numeric import enclosed
+from derive.solve.result import Problem, Solution, Status, Step
+from derive.solve.walks.logit import TIME_AVERAGE
+
+_PERIODS = (1, 2, 3, 4, 6)
+
+
+def solve(problem: Problem) -> Solution:
+    question, model = problem.subject.args[1], problem.model
+    if not any(outermost(question, nodes.Question)) and model.is_random(question):
+        raise NotApplicable("the average is of a mean, as in average(E(p[n]))")
+    solution = problem.solve(model, question)
+    if not solution.form.has(nodes.Computed):
+        try:
+            step = Step("A formula that tends to a cycle has the cycle's mean as its average.")
+            return joined(_of_formula(solution.form, model), [solution], step)
+        except NotApplicable:
+            pass
+    subject = _in_the_end(question, model)
+    try:
+        found = problem.solve(model, nodes.Expectation(subject, True))
+    except NoMethod:
+        found = None
+    # An average needs fewer hypotheses than a limit.
+    if found is None or found.status is not Status.PROVED or found.form.has(nodes.Undefined):
+        return enclosed.solve(replace(problem, subject=subject), time_average=True)
+    return replace(found, notes=tuple(note for note in found.notes if note != TIME_AVERAGE))
+
+
+def _of_formula(form: sp.Expr, model: Model) -> sp.Expr:
+    time = model.time
+    for period in (1,) if model.continuous else _PERIODS:
+        phases = [
+            _phase(substitute(form, {time: period * time + k}), period) for k in range(period)
+        ]
+        limits = [limit(phase, time, sp.oo, model.space) for phase in phases]
+        mean = combine(sp.Add(*limits) / period, model.space)
+        if not mean.has(nodes.Undefined, sp.nan) and (period == 1 or not mean.has(sp.oo, -sp.oo)):
+            return mean
+    raise NotApplicable("the formula tends to no cycle")
+
+
+def _phase(form: sp.Expr, period: int) -> sp.Expr:
+    """Write a^(2n + 1) as a (a^2)^n, so that a limit need not consider the sign of a."""
+
+    def regrouped(power: sp.Pow) -> sp.Expr:
+        shift, rest = power.exp.as_coeff_Add()
+        return power.base**shift * sp.Pow(sp.expand(power.base**period), rest / period)
+
+    def repeats(node: sp.Basic) -> bool:
+        return bool(node.is_Pow and node.exp.as_coeff_Add()[1].as_coeff_Mul()[0] == period > 1)
+
+    return form.replace(repeats, regrouped)
+
+
+def _in_the_end(question: sp.Expr, model: Model) -> sp.Expr:
+    """A function of the state at `oo` that has the same mean as the question on a late trial."""
+    plain = isinstance(question, nodes.Expectation | nodes.Probability)
+    if not plain or question.args[1] is not sp.true or model.continuous:
+        raise NotApplicable("it has no formula, and is not a plain mean or probability over trials")
+    body = question.args[0] if question.func is nodes.Expectation else indicator(question.args[0])
+    offsets = {at: at.index - model.time for at in body.atoms(nodes.At) if model.is_random(at)}
+    if body.has(*FOLDS, nodes.Passage) or not all(k.is_Integer for k in offsets.values()):
+        raise NotApplicable("it is not about trials at fixed distances from the present one")
+    held = {at: sp.Dummy() for at in offsets}
+    body, rows = substitute(body, held), branches(model.trial)
+    # Condition on ever earlier states, from the last trial in the question to the first.
+    for offset in range(max(offsets.values()), min(offsets.values()) - 1, -1):
+        now = {held[at]: sp.Symbol(at.name) for at, k in offsets.items() if k == offset}
+        body = sp.Add(
+            *(
+                average(substitute(substitute(body, row.update), now), [replace(row, update={})])
+                for row in rows
+            )
+        )
+    if body.has(model.time):
+        raise NotApplicable("it depends on the trial's number")
+    return substitute(body, {state: nodes.At(state.name, sp.oo) for state in model.states})

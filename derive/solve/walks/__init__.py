@@ -1,0 +1,22 @@
+"""Limits of walks: states that move by fixed steps on some scale, or only ever one way."""
+
+import sympy as sp
+
+from derive.algebra.nodes import At
+from derive.errors import NotApplicable
+from derive.solve.numeric.chain import chain_for
+from derive.solve.result import Problem, Solution
+from derive.solve.walks import logit, one_way, urn
+
+
+def solve(problem: Problem) -> Solution:
+    chain, horizon = chain_for(problem.model, problem.subject)
+    if horizon is not sp.oo:
+        raise NotApplicable("the horizon is finite")
+    if chain.steps.has(chain.time, At):
+        raise NotApplicable("the model changes with the trial's number")
+    if len(chain.states) == 1:
+        return one_way.limit(problem, chain) or logit.limit(problem, chain)
+    if set(chain.states) <= set(problem.model.states):
+        return urn.limit(problem, chain)
+    return one_way.endless_total(problem, chain)
