@@ -9,8 +9,8 @@ import sympy as sp
 from derive.algebra.nodes import At, Question
 from derive.errors import InputError
 from derive.language.builtins import at_trial, power
-from derive.language.latex.notation import Use
-from derive.language.latex.syntax import Atom, Row, Shape, pieces
+from derive.language.latex.notation import Use, listed
+from derive.language.latex.syntax import Atom, Row, Shape, has
 from derive.language.scope import Declaration, Kind
 
 if TYPE_CHECKING:
@@ -29,11 +29,14 @@ def read(reader: Reader, use: Use, row: Row) -> tuple[sp.Basic, int]:
     slots = {name: reader.value(item) for name, item in use.slots.items()}
     if use.operand:
         slots[use.operand], end = reader.factor(row, end)
-    indices = [reader.value(item) for item in pieces(use.index, ",")] if use.index else []
+    count = 0 if is_bracket(row, end) else len(known.arguments)
+    indices = [reader.value(item) for item in listed(use.index, count)] if use.index else []
     bracket = None
     if is_bracket(row, end) and not slots and _takes(reader, known, len(indices), row[end]):
         bracket, end = row[end], end + 1
-        indices += map(reader.value, pieces(bracket.parts[0], ",", ";"))
+        indices += map(reader.value, listed(bracket.parts[0]))
+    elif known.kind is Kind.RESULT and is_bracket(row, end) and _is_needless(row[end]):
+        raise InputError(f"this could be an argument of {known.name}, but its `symbol` has no slot")
     if slots:
         value = _filled(reader, known, slots)
     else:
@@ -46,6 +49,13 @@ def read(reader: Reader, use: Use, row: Row) -> tuple[sp.Basic, int]:
             raise InputError("this could be a power or a label; declare it with a `symbol`")
         value = power(value, exponent)
     return (reader.raised(value, bracket) if bracket else value), end
+
+
+def _is_needless(bracket: Atom) -> bool:
+    """Whether a bracket would do nothing around a factor."""
+    (inside,) = bracket.parts
+    numeric = all(atom.shape is not Shape.LETTER for atom in inside)
+    return not (bracket.above or numeric or has(inside, "+", "-", "/"))
 
 
 def _is_bracketed(row: Row) -> bool:

@@ -50,6 +50,13 @@ def spelled(atom: Atom) -> str:
     return name + "_prime" * atom.primes + ("^" if atom.above else "")
 
 
+def listed(row: Row, count: int = 0) -> list[Row]:
+    """The items of a list. Where so many are wanted, `V_{mn}` needs no comma."""
+    if 1 < len(row) == count and all(atom.shape in (Shape.LETTER, Shape.DIGIT) for atom in row):
+        return [(atom,) for atom in row]
+    return pieces(row, ",", ";")
+
+
 def patterns(scope: Scope) -> list[Pattern]:
     """The notation of each name that has its own."""
     found = []
@@ -105,7 +112,9 @@ def _by_name(row: Row, start: int, scope: Scope) -> Iterator[Ranked]:
     for stem, index in _stems(replace(atom, above=None)):
         name = spelled(stem) + suffix
         known = scope.declarations.get(name) or scope.declarations.get(name.replace("_", "", 1))
-        if known and (index is None or known.kind not in _VALUES):
+        # The slots of a result's own `symbol` say what its subscripts mean.
+        fixed = known and (known.kind in _VALUES or (known.kind is Kind.RESULT and known.latex))
+        if known and (index is None or not fixed):
             use = Use(known, start + 1, index=index, exponent=None if starred else atom.above)
             yield (len(list(walk((stem,)))) + bool(starred), not atom.bold), use
 
@@ -164,7 +173,8 @@ def _same(wanted: Atom, atom: Atom, pattern: Pattern, slots: dict[str, Row]) -> 
         return False
     pairs = [*zip(wanted.parts, atom.parts), (wanted.below, atom.below), (wanted.above, atom.above)]
     for inner, given in pairs:
-        items, found = pieces(inner or (), ",", ";"), pieces(given or (), ",", ";")
+        items = pieces(inner or (), ",", ";")
+        found = listed(given or (), len(items) if inner is wanted.below else 0)
         if len(items) != len(found):
             return False
         if not all(_fills(a, b, pattern, slots) for a, b in zip(items, found)):

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 import sympy as sp
 
-from derive.algebra.nodes import At, Expectation
-from derive.algebra.tree import substitute
+from derive.algebra.nodes import At, Expectation, Question
+from derive.algebra.tree import outermost, substitute
 from derive.errors import InputError
+from derive.language import builtins
 from derive.language.builtins import at_trial, fold, number, power
 from derive.language.latex.names import is_bracket
 from derive.language.latex.notation import find, spelled
@@ -64,8 +65,11 @@ def read(reader: Reader, row: Row, start: int) -> Read:
     if atom.shape is Shape.WORD:
         raise InputError(f"`{atom.text}` is neither declared nor notation that can be read")
     name = spelled(replace(atom, above=None))
-    known = reader.scope.lookup(name if name.isidentifier() else atom.text)
-    raise InputError(f"{known.name} is {known.kind.value}, so it takes no such script")
+    name = name if name.isidentifier() else atom.text
+    if name in builtins.BUILTINS and name not in reader.scope.declarations:
+        raise InputError(f"{name} is not declared, and no bracket follows it")
+    known = reader.scope.lookup(name)
+    raise InputError(f"{known.name} is {known.kind.value}, and is not written like this")
 
 
 def _rest(row: Row, start: int) -> Row:
@@ -110,31 +114,22 @@ def _is_mean(row: Row, position: int) -> bool:
 
 def _question(reader: Reader, atom: Atom, row: Row, start: int) -> Read:
     """`E(a | b)`, `\\Pr\\{a | b\\}` and the like. `E_p E_x(...)` averages in two stages."""
-    name, over = _QUESTIONS[atom.text], []
-    stages = [atom]
+    name, stages = _QUESTIONS[atom.text], [atom]
     while _is_mean(row, start) and name == "E":
         stages, start = [*stages, row[start]], start + 1
     if not is_bracket(row, start):
         raise InputError(f"{name} needs its argument in brackets")
-    for stage in stages:
-        if stage.below:
-            over.append(at_trial(reader.value(stage.below), reader.scope.variables, sp.S.One))
-            if not over[-1].has(At):
-                raise InputError("a mean can be taken over a state or a draw only")
-    inside = row[start].parts[0]
-    bars = [i for i, part in enumerate(inside) if part.is_("|")]
-    cut = [i for i, part in enumerate(inside) if part.is_("mid")] or _lone(inside, bars)
-    body, given = (
-        (inside[: cut[0]], _given(reader, inside[cut[0] + 1 :])) if cut else (inside, None)
-    )
-    arguments = [reader.condition(body)] if name == "P" else map(reader.value, pieces(body, ","))
+    body, given = row[start].parts[0], None
+    if cut := [i for i, part in enumerate(body) if part.is_("mid")] or _lone_bar(body):
+        items = pieces(body[cut[0] + 1 :], ",", "and")
+        body, given = body[: cut[0]], builtins.given([reader.value(item) for item in items])
+    arguments = [reader.value(item) for item in pieces(body, ",")]
+    if name == "P":
+        if any(isinstance(argument, sp.Expr) for argument in arguments):
+            raise InputError("a probability needs an event, such as x_n = 1; is P not declared?")
+        arguments = [sp.And(*arguments)]
     value = reader.builtin(name, *arguments, given=given)
-    if over and given is None:
-        averaged = {node.name for stage in over for node in stage.atoms(At)}
-        states = {known.name for known in reader.scope.of_kind(Kind.STATE)}
-        present = {node.name for node in value.atoms(At)}
-        if not (present <= averaged or (averaged & states and present - averaged <= states)):
-            raise InputError("this mean leaves a random quantity out; say what is given, after |")
+    _check_stages(reader, stages, value)
     if len(stages) > 1 and given is not None:
         value = Expectation(value, True)
     if atom.above:
@@ -142,17 +137,28 @@ def _question(reader: Reader, atom: Atom, row: Row, start: int) -> Read:
     return reader.raised(value, row[start]), start + 1
 
 
-def _lone(row: Row, bars: list[int]) -> list[int]:
+def _check_stages(reader: Reader, stages: list[Atom], mean: sp.Basic) -> None:
+    """A subscript may only label a mean. One that would make it a partial mean is refused."""
+    scope, (*body, given) = reader.scope, mean.args
+    marks = sp.Tuple(*(reader.value(stage.below) for stage in stages if stage.below))
+    if marks.free_symbols & sp.Tuple(*body).free_symbols - scope.variables:
+        raise InputError("a mean can be taken over a state or a draw only; write a sum")
+    averaged = {node.name for node in at_trial(marks, scope.variables, sp.S.One).atoms(At)}
+    if averaged and given is sp.true and len(marks) == len(stages):
+        states = {known.name for known in scope.of_kind(Kind.STATE)}
+        parts = outermost(sp.Tuple(*body), (At, Question))
+        present = {part.name for part in parts if isinstance(part, At)}
+        if not present <= averaged | (states if averaged & states else set()):
+            raise InputError("this mean leaves a random quantity out; say what is given, after |")
+
+
+def _lone_bar(row: Row) -> list[int]:
     """Of an odd number of bars, the one that stands between two complete formulas."""
+    bars = [i for i, part in enumerate(row) if part.is_("|")]
     fits = [
         i for i in bars[::2] if 0 < i < len(row) - 1 and not row[i - 1].is_("+", "-", *RELATIONS)
     ]
     return fits[:1] if len(bars) % 2 else []
-
-
-def _given(reader: Reader, row: Row) -> sp.Basic:
-    items = [reader.value(item) for item in pieces(row, ",")]
-    return sp.Tuple(*items) if any(isinstance(i, sp.Expr) for i in items) else sp.And(*items)
 
 
 def _fold(reader: Reader, atom: Atom, row: Row, start: int) -> Read:
@@ -195,10 +201,6 @@ def _limits(reader: Reader, atom: Atom) -> tuple[str, sp.Expr, sp.Expr]:
     raise InputError(f"this \\{atom.text} needs both limits, or an index with an integer domain")
 
 
-def _is_differential(reader: Reader, atom: Atom) -> bool:
-    return atom.is_("partial") or (atom.text == "d" and "d" not in reader.scope.declarations)
-
-
 def _integral(reader: Reader, atom: Atom, row: Row, start: int) -> Read:
     ends = [i for i in range(start, len(row) - 1) if row[i].text == "d" and not row[i].below]
     if not (ends and atom.below and atom.above):
@@ -212,16 +214,23 @@ def _integral(reader: Reader, atom: Atom, row: Row, start: int) -> Read:
 
 def derivative(reader: Reader, row: Row, start: int) -> Read | None:
     r"""`\frac{dw}{dn}` or `\frac{d^2}{dx^2} f(x)`, if that is what stands here."""
-    atom = row[start]
-    if atom.text != "frac" or not all(p and _is_differential(reader, p[0]) for p in atom.parts):
+    atom, scope = row[start], reader.scope
+    marked = all(p and p[0].text in ("d", "partial") and not p[0].below for p in atom.parts)
+    if atom.text != "frac" or not marked or [a.shape for a in atom.parts[1][1:]] != [Shape.LETTER]:
         return None
-    (d, *top), (_, *bottom) = atom.parts
-    if len(bottom) != 1 or d.above != bottom[0].above:
-        raise InputError("a derivative is by one variable, with the same order above and below")
-    variable = reader.value((replace(bottom[0], above=None),))
-    body = number(reader.value(tuple(top)) if top else reader.term(_rest(row, start + 1)))
-    if variable == reader.scope.time:
-        body = at_trial(body, reader.scope.variables, variable)
+    (d, *top), (_, bottom) = atom.parts
+    if d.text in (known.name for known in scope.of_kind(Kind.PARAMETER)):
+        raise InputError(r"d is a parameter, so this could be a fraction; write \partial")
+    if d.above != bottom.above:
+        raise InputError("a derivative has the same order above and below")
+    variable = reader.value((replace(bottom, above=None),))
+    use = find(tuple(top), 0, scope, reader.notation) if len(top) == 1 else None
+    if use and len(use.known.arguments) == 1 and not (use.index or use.exponent or use.slots):
+        body = scope.call(use.known.name, [variable])
+    else:
+        body = number(reader.value(tuple(top)) if top else reader.term(_rest(row, start + 1)))
+    if variable == scope.time:
+        body = at_trial(body, scope.variables, variable)
     order = reader.value(d.above) if d.above else sp.S.One
     value = reader.raised(reader.builtin("diff", body, variable, order), atom)
     return value, start + 1 if top else len(row)

@@ -9,7 +9,7 @@ import sympy as sp
 
 from derive import limits
 from derive.algebra.tree import substitute
-from derive.errors import InputError, InternalError, TimeLimit
+from derive.errors import DeriveError, InputError, InternalError, TimeLimit
 from derive.language.builtins import number
 from derive.language.plain import parse
 from derive.language.printer import to_text
@@ -18,6 +18,7 @@ from derive.verify.claims import reading
 from derive.verify.claims.deciding import Checker
 from derive.verify.claims.entries import Claim, read_claims
 from derive.verify.claims.forms import Answers
+from derive.verify.claims.properties import decide_property
 from derive.verify.claims.reading import Link
 from derive.verify.claims.repair import derived, repaired
 from derive.verify.claims.setting import Setting
@@ -26,6 +27,7 @@ from derive.verify.proof import Finding, Witness
 from derive.verify.workbook import Workbook
 
 _RELATION = re.compile(r"==|~=|[<>]=?|\\(simeq|approx)\b|=(?![^{]*\})")
+_SETBACKS = (DeriveError, RecursionError, MemoryError)  # these cost the help, not the verdict
 
 
 def check_file(
@@ -71,20 +73,21 @@ def _check(checker: Checker, claim: Claim, suggest: bool) -> Verdict:
         culprit = reading.undeclared(error)
     except (TimeLimit, InternalError) as error:
         return replace(verdict, outcome=Outcome.UNDECIDED, reason=str(error))
+    except (RecursionError, MemoryError):
+        return replace(verdict, outcome=Outcome.UNDECIDED, reason="the computation grew too large")
     if verdict.outcome in (Outcome.REFUTED, Outcome.MALFORMED) and claim.form != "property":
-        with suppress(TimeLimit, InputError), limits.time_limit(checker.answers.workbook.seconds):
+        with suppress(*_SETBACKS), limits.time_limit(checker.answers.workbook.seconds):
             link, setting = broken or _left_side(checker, claim)
             verdict = replace(verdict, derived=derived(checker, link, setting))
         exact = claim.tolerance is None and not claim.rounded
-        with suppress(TimeLimit, InputError), limits.time_limit(checker.answers.workbook.seconds):
+        with suppress(*_SETBACKS), limits.time_limit(checker.answers.workbook.seconds):
             if suggest and exact:
-                assumed = {*verdict.given, *(t for s in verdict.reading for t in _parts(s.when))}
+                assumed = {
+                    *verdict.given,
+                    *(t for s in verdict.reading for t in sp.And.make_args(s.when)),
+                }
                 verdict = replace(verdict, suggestion=repaired(checker, claim, assumed, culprit))
     return verdict
-
-
-def _parts(test: sp.Basic) -> tuple[sp.Basic, ...]:
-    return tuple(sp.And.make_args(test))
 
 
 def _links(
@@ -143,8 +146,6 @@ def _left_side(checker: Checker, claim: Claim) -> tuple[Link, Setting]:
 
 
 def _property(checker: Checker, claim: Claim, verdict: Verdict) -> Verdict:
-    from derive.verify.claims.properties import decide_property
-
     setting = Setting.of(checker.file, claim.under, reading.conditions(claim), {})
     finding = decide_property(claim.text, setting)
     outcome, witness = Outcome(finding.verdict), finding.witness

@@ -9,12 +9,12 @@ from derive.algebra import nodes
 from derive.algebra.sign import decide
 from derive.algebra.space import Range, Space
 from derive.algebra.tree import outermost, rewrite, substitute
-from derive.errors import NoMethod, NotApplicable, TimeLimit
+from derive.errors import NoMethod, NotApplicable
 from derive.language.derivation import Derivation, Query
 from derive.language.latex.cases import ANY_FUNCTION
 from derive.language.printer import to_text
 from derive.solve.approximate.orbit import unfolded
-from derive.verify.claims import paths, steps
+from derive.verify.claims import means, paths, steps
 from derive.verify.claims.forms import Answers, Tests
 from derive.verify.claims.reading import Link
 from derive.verify.claims.setting import Setting
@@ -60,8 +60,6 @@ class Checker:
             if self._is_pathwise(link, setting):
                 return self._pathwise(link, setting)
             return self._by_step(link, setting) or self._by_forms(link, setting)
-        except TimeLimit:
-            raise
         except (NoMethod, NotApplicable) as refusal:
             return Finding(Outcome.UNDECIDED, str(refusal))
 
@@ -76,7 +74,7 @@ class Checker:
 
     def solved(self, exprs: sp.Tuple, setting: Setting) -> tuple[sp.Tuple, Tests]:
         """The forms, and those of their conditions that the setting does not ensure."""
-        found = [self.answers.form(e, self.file, setting.under, setting.given) for e in exprs]
+        found = [self._form(expr, setting) for expr in exprs]
         forms = setting.fixed(sp.Tuple(*(form for form, _ in found)))
         tests = (setting.fixed(test) for _, tests in found for test in tests)
         open_ = tuple(dict.fromkeys(test for test in tests if not decide(test, setting.space)))
@@ -99,17 +97,13 @@ class Checker:
 
     def _by_step(self, link: Link, setting: Setting) -> Finding | None:
         difference = link.left - link.right
-        if link.operator != "==" or not difference.has(nodes.Question):
+        if link.operator in ("!=", "~=") or not difference.has(nodes.Question):
             return None
-        if steps.means_agree(difference, setting):
+        if means.follows_from_any_state(difference, link.operator, setting):
             return Finding(Outcome.PROVED, "by the one-step operator, from any state")
-        try:
-            if steps.first_steps_agree(difference, setting, self.answers):
+        with suppress(NoMethod):
+            if link.operator == "==" and means.is_first_step(difference, setting, self.answers):
                 return Finding(Outcome.PROVED, "by conditioning on the first trial")
-        except TimeLimit:
-            raise
-        except NoMethod:
-            pass
         return None
 
     def _by_forms(self, link: Link, setting: Setting) -> Finding:
@@ -119,12 +113,22 @@ class Checker:
         space = _with_functions(setting.space, left, right).assuming(*needed)
         return _unless(needed, judge(left, link.operator, right, space, link.tolerance))
 
+    def _form(self, expr: sp.Basic, setting: Setting) -> tuple[sp.Basic, Tests]:
+        """A total or an asymptote often has a better formula than the mean on each trial."""
+        if (moved := means.interchanged(expr, setting)) != expr:
+            with suppress(NoMethod):
+                form, tests = self.answers.form(moved, self.file, setting.under, setting.given)
+                if not form.has(nodes.Undefined, nodes.Computed):
+                    return form, tests
+        return self.answers.form(expr, self.file, setting.under, setting.given)
+
     def _averaged(self, link: Link, setting: Setting) -> tuple[Link, Tests]:
         """With its questions answered and its states and draws left as they are."""
         whole = sp.Tuple(link.left, link.right, *link.when)
         questions = sp.Tuple(*outermost(whole, nodes.Question))
         forms, needed = self.solved(questions, setting)
-        left, right, *when = setting.fixed(substitute(whole, dict(zip(questions, forms))))
+        answered = rewrite(whole, nodes.Question, dict(zip(questions, forms)).__getitem__)
+        left, right, *when = setting.fixed(answered)
         return replace(link, left=left, right=right, when=tuple(when)), needed
 
     def _pathwise(self, link: Link, setting: Setting) -> Finding:
@@ -162,18 +166,9 @@ class Checker:
             (left, right, *when), needed = self.explicit(
                 sp.Tuple(link.left, link.right, *link.when), setting
             )
-        except TimeLimit:
-            raise
         except NoMethod:
             return None
-        laws = {**setting.model.start, **setting.model.trial.draws}
-        families = {
-            name.name: known if known.low.is_number and known.high.is_number else Range()
-            for name, law in laws.items()
-            if (known := getattr(law, "range", None))
-        }
-        space = replace(setting.space, families={**setting.space.families, **families})
-        finding = judge(left, link.operator, right, space.assuming(*when))
+        finding = judge(left, link.operator, right, setting.histories.assuming(*when))
         if finding.verdict is not Outcome.PROVED or needed:
             return None
         return replace(finding, reason=f"from the explicit formula, {finding.reason}")

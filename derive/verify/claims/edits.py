@@ -53,7 +53,14 @@ def edits(text: str, is_latex: bool, declared: Iterable[str], culprit: str = "")
     )
     alphabet = list(dict.fromkeys([*(token[0] for token in names), *others]))
     if culprit:
-        return list(_swaps([t for t in names if t[0].lstrip("\\") == culprit], alphabet, is_latex))
+        parts = culprit.split("_") if is_latex else [culprit]
+        numbers = [
+            edit for edit in _numbers(tokens, is_latex) if text[edit.start : edit.end] in parts
+        ]
+        return [
+            *numbers,
+            *_swaps([t for t in names if t[0].lstrip("\\") in parts], alphabet, is_latex),
+        ]
     found = [
         *_orders(tokens, is_latex),
         *_signs(tokens, is_latex),

@@ -7,8 +7,8 @@ import sympy as sp
 from derive.algebra import nodes
 from derive.algebra.calculus import limit
 from derive.algebra.field import generators
-from derive.algebra.tree import FOLDS, outermost, substitute
-from derive.errors import InputError, NoMethod, TimeLimit
+from derive.algebra.tree import FOLDS, outermost, rewrite, substitute
+from derive.errors import InputError, NoMethod
 from derive.language.derivation import Derivation, Query
 from derive.language.printer import to_text
 from derive.solve.methods import APPROXIMATIONS
@@ -18,6 +18,7 @@ from derive.verify.workbook import Workbook
 
 Tests = tuple[sp.Basic, ...]
 _CALCULUS = (sp.Derivative, nodes.LimitOf)
+_PARTS = (nodes.Question, *_CALCULUS, *FOLDS)
 
 
 @dataclass
@@ -36,8 +37,6 @@ class Answers:
             try:
                 listed = file.results.get(query.name) == query
                 self.known[file, query] = own.result(query.name) if listed else own.answer(query)
-            except TimeLimit:
-                raise
             except NoMethod as refusal:
                 self.known[file, query] = refusal
         if isinstance(found := self.known[file, query], NoMethod):
@@ -69,8 +68,10 @@ class Answers:
                 form, tests = self._used(replace(use, bindings=bindings), under, usable)
                 needed.extend(tests)
                 return form
-            inner = (node for arg in part.args for node in outermost(arg, nodes.Question))
-            return substitute(part, {node: used(node) for node in inner})
+            if isinstance(part, nodes.Question):
+                return part.func(*map(used, part.args))
+            # A sum or a limit around a result does bind the result's own symbols.
+            return rewrite(part, nodes.Question, used)
 
         expr, forms = used(expr), {}
         for part in _unsolved(expr):
@@ -78,7 +79,7 @@ class Answers:
             result = self.ask(file, query)
             forms[part] = _quantity(result)
             needed.extend(result.conditions)
-        return substitute(expr, forms), tuple(needed)
+        return rewrite(expr, _PARTS, lambda part: forms.get(part, part)), tuple(needed)
 
     def _used(self, use: Use, under: str, given: Tests) -> tuple[sp.Basic, Tests]:
         file, query, bindings = use.file, use.query, dict(use.bindings)
@@ -110,7 +111,7 @@ def _quantity(result: Result) -> sp.Basic:
 
 def _unsolved(expr: sp.Basic) -> list[sp.Basic]:
     """The smallest parts that can be asked by themselves."""
-    parts = outermost(expr, (nodes.Question, *_CALCULUS, *FOLDS))
+    parts = outermost(expr, _PARTS)
     return [part for part in parts if part.has(nodes.Question, *_CALCULUS)]
 
 

@@ -7,7 +7,7 @@ import sympy as sp
 from derive.algebra import nodes
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import outermost, substitute
-from derive.errors import InputError, NoMethod, NotApplicable, TimeLimit
+from derive.errors import DeriveError, InputError, NoMethod, NotApplicable
 from derive.language.derivation import Query
 from derive.language.scope import Kind
 from derive.solve.result import equation
@@ -49,9 +49,7 @@ def repaired(checker: Checker, claim: Claim, assumed: set[sp.Basic], culprit: st
                 if any(checker.surely_fails(*pair) for pair in pairs):
                     continue
                 outcomes = {Outcome(checker.decide(*pair).verdict) for pair in pairs}
-            except TimeLimit:
-                raise
-            except (InputError, NoMethod, NotApplicable):
+            except (DeriveError, NotApplicable, RecursionError):
                 continue
             judged += 1
             outcome = max(outcomes, key=list(Outcome).index)
@@ -78,8 +76,6 @@ def derived(checker: Checker, link: Link, setting: Setting) -> sp.Basic | None:
             (form,), _ = checker.solved(sp.Tuple(link.left), setting)
             if not link.left.has(nodes.Question, nodes.LimitOf, sp.Derivative):
                 form = form if link.left.is_Atom else tidy(form, setting.space)
-    except TimeLimit:
-        raise
     except (InputError, NoMethod, NotApplicable):
         return None
     return None if form == link.left or form.has(nodes.Computed) else equation(link.left, form)
@@ -114,8 +110,6 @@ def _recurrence(
     request = nodes.Request("recurrence", substitute(left, {time: time - 1}))
     try:
         form = checker.answers.ask(checker.file, Query(request, under=setting.under)).form
-    except TimeLimit:
-        raise
     except NoMethod:
         return None
     return setting.fixed(form.rhs)

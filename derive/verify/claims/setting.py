@@ -65,6 +65,21 @@ class Setting:
         always = state_space(replace(self.model, space=Space(ranges, facts, self.space.families)))
         return always.assuming(*(fact for fact in self.space.facts if fact.has(time)))
 
+    @cached_property
+    def histories(self) -> Space:
+        """With each state and each draw as a sequence of values in its range."""
+        assert self.model
+        ranges = {state: self.states.ranges[state] for state in self.model.states}
+        for event in self.model.events:
+            ranges |= {draw: law.range for draw, law in event.draws.items()}
+        families = {
+            name.name: Range(integer=known.integer) if known.high.free_symbols else known
+            for name, known in ranges.items()
+            if not known.low.free_symbols
+        }
+        loose = {name.name: Range() for name in ranges}
+        return replace(self.space, families={**self.space.families, **loose, **families})
+
     def fixed(self, expr: sp.Basic) -> sp.Basic:
         """At the given values. A removable singularity there has the value of its limit."""
         special = substitute(expr, self.values)

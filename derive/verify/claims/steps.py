@@ -1,25 +1,20 @@
-"""Proofs by the model's own step, which need no closed form."""
+"""A few consecutive trials, written in the state on the first of them."""
 
 from collections.abc import Iterator
 from itertools import product
 
 import sympy as sp
-from sympy.core.function import AppliedUndef
 
 from derive.algebra import nodes
 from derive.algebra.cases import combine
 from derive.algebra.space import Space
 from derive.algebra.tidy import tidy
-from derive.algebra.tree import FOLDS, indicator, outermost, rewrite, substitute
-from derive.algebra.zero import is_zero
+from derive.algebra.tree import indicator, outermost, rewrite, substitute
 from derive.errors import NotApplicable
-from derive.language.derivation import Query
 from derive.language.printer import to_text
 from derive.model.model import Model
 from derive.model.operator import Branch, average, branches
-from derive.verify.claims.forms import Answers
 from derive.verify.claims.setting import Setting
-from derive.verify.claims.uses import Use, inlined, use_of
 
 _STEPS = 4
 
@@ -128,62 +123,3 @@ def _determined(quantity: sp.Expr, space: Space) -> nodes.At | None:
     parts = [part.as_poly(unknown) for part in sp.fraction(sp.cancel(function))]
     linear = None not in parts and max(part.degree() for part in parts) == 1
     return inside[0] if linear and function.free_symbols == {unknown} else None
-
-
-def means_agree(difference: sp.Expr, setting: Setting) -> bool:
-    """Whether a linear relation between means holds already given the earliest state."""
-    model = setting.model
-    difference = setting.fixed(inlined(difference, setting.file))
-    bodies = {}
-    for node in outermost(difference, (nodes.Question, nodes.LimitOf, sp.Derivative, *FOLDS)):
-        if node.has(nodes.Question):
-            plain = isinstance(node, nodes.Expectation | nodes.Probability)
-            if not plain or node.args[1] is not sp.true or node.args[0].has(nodes.Question):
-                return False
-            body = node.args[0]
-            bodies[node] = indicator(body) if isinstance(node, nodes.Probability) else body
-    names = {node: sp.Dummy() for node in bodies}
-    if model is None or not names:
-        return False
-    linear = difference.xreplace(names).as_poly(*names.values())
-    if linear is None or linear.total_degree() > 1 or difference.has(*model.states):
-        return False
-    try:
-        offsets = window(model, sp.Tuple(*bodies.values()))
-        residue = pulled_back(model, difference.xreplace(bodies), offsets)
-    except NotApplicable:
-        return False
-    return is_zero(residue, setting.states)
-
-
-def first_steps_agree(difference: sp.Expr, setting: Setting, answers: Answers) -> bool:
-    """Whether a relation between one question at several starts is its first-step equation."""
-    file, model = setting.file, setting.file.model
-    uses = {
-        node: use_of(node, file) or Use(file, Query(node), {})
-        for node in outermost(difference, nodes.Question)
-    }
-    questions = {(use.file, use.query.question, use.query.under) for use in uses.values()}
-    moved = {symbol for use in uses.values() for symbol in use.bindings}
-    if model is None or setting.under or len(questions) != 1 or not moved:
-        return False
-    ((owner, question, under),) = questions
-    lasting = [*model.trial.expressions, question] if not model.continuous else None
-    if owner is not file or under or not lasting or any(part.has(*moved) for part in lasting):
-        return False
-    equation = answers.ask(file, Query(nodes.Request("first_step", question))).form
-    unknown, states = equation.lhs.func, equation.lhs.args
-    starts = {
-        node: unknown(*(substitute(model.start[state], use.bindings) for state in states))
-        for node, use in uses.items()
-    }
-
-    def normal(expr: sp.Expr) -> sp.Expr:
-        return rewrite(expr, AppliedUndef, lambda f: f.func(*map(sp.cancel, f.args)))
-
-    difference = difference.xreplace(starts)
-    for start in dict.fromkeys(starts.values()):
-        later = substitute(equation.rhs, dict(zip(states, start.args)))
-        if is_zero(normal(setting.fixed(difference.xreplace({start: later}))), setting.space):
-            return True
-    return False

@@ -8,7 +8,7 @@ import sympy as sp
 from derive.algebra import nodes
 from derive.algebra.sign import decide
 from derive.algebra.space import TIMES, TRIALS, Range, Space
-from derive.algebra.tree import FOLDS, outermost, substitute, unfold
+from derive.algebra.tree import FOLDS, outermost, rewrite, substitute, unfold
 from derive.errors import InputError
 from derive.language.derivation import Derivation, Query
 from derive.language.printer import to_text
@@ -61,7 +61,7 @@ def inlined(expr: sp.Basic, file: Derivation) -> sp.Basic:
             question = inlined(use.query.question, file)
             if not (use.bindings and question.has(nodes.Named)):
                 questions[node] = substitute(question, use.bindings)
-    return substitute(expr, questions)
+    return rewrite(expr, nodes.Named, lambda node: questions.get(node, node))
 
 
 def is_pathwise(expr: sp.Basic, file: Derivation) -> bool:
