@@ -1,9 +1,10 @@
 """The figures that a file declares, and the one that `derive ask --plot` draws on the spot."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import sympy as sp
 
@@ -142,10 +143,6 @@ def _curves(
 
 def plot(result: Result, over: Mapping[str, str], at: Mapping[str, str], path: Path) -> None:
     """Draw a result over one symbol, or as a map over two: by default, those `at` leaves free."""
-    from matplotlib.figure import Figure as Canvas  # slow to import, and a build does without it
-
-    if path.suffix.lower() not in _FORMATS:
-        raise InputError(f"a plot's name must end in {', '.join(_FORMATS)}", str(path))
     scope = result.derivation.scope
     values = fixed(at, result.derivation)
     domains = {parameter(name, scope): running(d, values, scope) for name, d in over.items()}
@@ -155,17 +152,28 @@ def plot(result: Result, over: Mapping[str, str], at: Mapping[str, str], path: P
         raise InputError(
             f"a plot needs one or two free symbols, not {len(domains)}; see --at and --over"
         )
-    axes = (canvas := Canvas(figsize=(6, 4), layout="constrained")).subplots()
     title = result.query.name or to_text(result.query.question)
     (first, known), *second = domains.items()
-    if second:
-        chart = sampled_map(result, values, domains, [(), (), ()])
-        canvas.colorbar(axes.pcolormesh(chart.xs, chart.ys, chart.values), label=title)
-    else:
-        steps = grid(known, CURVE_STEPS)
-        ys = sampled(result, values, {first: steps})
-        axes.plot(list(map(float, steps)), ys, marker="." if known.integer else "")
-    axes.set(xlabel=first.name, ylabel=second[0][0].name if second else title)
+    with plotting(path) as axes:
+        if second:
+            chart = sampled_map(result, values, domains, [(), (), ()])
+            axes.figure.colorbar(axes.pcolormesh(chart.xs, chart.ys, chart.values), label=title)
+        else:
+            steps = grid(known, CURVE_STEPS)
+            ys = sampled(result, values, {first: steps})
+            axes.plot(list(map(float, steps)), ys, marker="." if known.integer else "")
+        axes.set(xlabel=first.name, ylabel=second[0][0].name if second else title)
+
+
+@contextmanager
+def plotting(path: Path) -> Iterator[Any]:
+    """Matplotlib's axes, which are saved at the path when the block ends."""
+    from matplotlib.figure import Figure as Canvas  # slow to import, and a build does without it
+
+    if path.suffix.lower() not in _FORMATS:
+        raise InputError(f"a plot's name must end in {', '.join(_FORMATS)}", str(path))
+    canvas = Canvas(figsize=(6, 4), layout="constrained")
+    yield canvas.subplots()
     try:
         canvas.savefig(path, dpi=160)
     except OSError as error:

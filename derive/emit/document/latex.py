@@ -48,6 +48,7 @@ _FENCES = {
     sp.ceiling: (r"\lceil ", r"\rceil"),
 }
 _OPEN_ENDED = (*FOLDS, nodes.LimitOf, sp.Derivative)  # these reach over all that follows them
+_VARYING = (nodes.Question, nodes.At, AppliedUndef)
 _TALL = re.compile(r"\\(frac|sum|prod|int|binom|genfrac|begin|bigg)")
 
 
@@ -122,6 +123,8 @@ class Printer:
 
 def _sum(p: Printer, expr: sp.Expr) -> str:
     terms = ordered_terms(expr)
+    grouped = sorted(terms, key=lambda term: term.has(*_VARYING))  # 1 - a + a p, not 1 + a p - a
+    terms = terms if grouped[0].could_extract_minus_sign() else grouped
     first, *rest = (p.factor(t) if t.is_Add or isinstance(t, sp.Mod) else p(t) for t in terms)
     return first + "".join(f" - {text[1:]}" if text[0] == "-" else f" + {text}" for text in rest)
 
@@ -159,9 +162,9 @@ def _rank(p: Printer, factor: sp.Expr) -> tuple[Any, ...]:
     kind = next((i for i, kind in enumerate(order) if isinstance(base, kind)), len(order))
     names = list(p.scope.declarations)
     place = names.index(base.name) if base.is_Symbol and base.name in names else len(names)
-    whole = base.is_Symbol and not factor.is_Pow and base.name in tuple("ijklmnN")
-    late = isinstance(factor, _OPEN_ENDED), factor.has(nodes.Question, nodes.At, AppliedUndef)
-    return *late, not factor.is_Number, kind, not whole, place, size(factor), factor.sort_key()
+    growing = factor.is_Pow and not factor.exp.is_Number
+    late = isinstance(factor, _OPEN_ENDED), factor.has(*_VARYING)
+    return *late, not factor.is_Number, kind, growing, place, size(factor), factor.sort_key()
 
 
 def _juxtaposed(p: Printer, factors: list[sp.Expr]) -> str:
@@ -235,6 +238,10 @@ def _cases(p: Printer, expr: sp.Piecewise) -> str:
 
 
 def _connective(p: Printer, expr: sp.Basic) -> str:
+    for low, high in [expr.args, expr.args[::-1]] if len(expr.args) == 2 else []:
+        rising = all(isinstance(part, sp.Lt | sp.Le) for part in (low, high))
+        if isinstance(expr, sp.And) and rising and low.rhs == high.lhs:
+            return f"{p(low)} {SIGNS[high.rel_op]} {p(high.rhs)}"
     word = r" \text{ and } " if isinstance(expr, sp.And) else r" \text{ or } "
     return word.join(p.fenced(p(a)) if isinstance(a, sp.And | sp.Or) else p(a) for a in expr.args)
 

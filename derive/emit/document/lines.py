@@ -1,9 +1,10 @@
 """Breaking a printed formula into lines: at a relation, then at terms, then between factors."""
 
 import re
+from bisect import bisect
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import accumulate, groupby
+from dataclasses import dataclass, replace
+from itertools import accumulate, groupby, pairwise
 from math import inf
 
 from derive.emit.document.blocks import Display, Equation
@@ -15,6 +16,7 @@ _MARGIN = 1.0  # for the error of an estimated width
 _GLUED = re.compile(
     r"\\(sum|prod|int|lim)_.*|\\text\{.* \}|\\quad|\\big/|.*\\[lr](vert|floor|ceil)"
 )
+_APART = re.compile(r"\\(text\{ |;|big/)|:")
 _PARTS = re.compile(r"\\begin|\\end|\\[{}]|\\.|[{} ()\[\]]")
 
 
@@ -24,7 +26,7 @@ class _Piece:
 
     latex: str
     cost: float  # of beginning a line with it
-    factor: bool  # it multiplies what comes before
+    factor: bool = False  # it multiplies what comes before
 
 
 def laid_out(formulas: Sequence[tuple[str, str]], room: float) -> list[Display]:
@@ -92,36 +94,42 @@ def _joined(pieces: list[_Piece]) -> str:
     return " ".join(piece.latex for piece in pieces)
 
 
-def _words(latex: str) -> list[tuple[str, int]]:
-    """The stretches between spaces outside braces, each with the brackets open before it."""
-    words, start, braces, brackets, opened = [], 0, 0, 0, 0
-    for found in _PARTS.finditer(f"{latex} "):
+def _words(latex: str) -> list[tuple[str, float]]:
+    """The stretches between spaces outside braces, and what the brackets around each add to the
+    cost of a break before it: the shorter a bracket, the worse it is to cut."""
+    spaces, opened, brackets, braces = [-1], [], [], 0
+    for found in _PARTS.finditer(latex):
         part = found[0]
         braces += (part in ("{", r"\begin")) - (part in ("}", r"\end"))
-        if not braces:
-            brackets += (part in ("(", "[", r"\{")) - (part in (")", "]", r"\}"))
-            if part == " ":
-                words.append((latex[start : found.start()], opened))
-                start, opened = found.end(), brackets
-    return [(word, depth) for word, depth in words if word]
+        if braces:
+            continue
+        if part == " ":
+            spaces.append(found.start())
+        elif part in ("(", "[", r"\{"):
+            opened.append(found.start())
+        elif part in (")", "]", r"\}") and opened:
+            brackets.append((opened.pop(), found.end()))
+    costs = [0.0] * len(spaces)
+    for start, end in brackets:
+        for inside in range(bisect(spaces, start), bisect(spaces, end - 1)):
+            costs[inside] += 3 + 150 / width(latex[start:end])
+    words = (latex[start + 1 : end] for start, end in pairwise([*spaces, len(latex)]))
+    return [(word, cost) for word, cost in zip(words, costs) if word]
 
 
 def _pieces(latex: str) -> list[_Piece]:
     pieces: list[_Piece] = []
     previous = ""
-    for word, depth in _words(latex):
+    for word, cost in _words(latex):
         if RELATION.fullmatch(previous) or BINARY.fullmatch(previous) or _GLUED.fullmatch(previous):
-            last = pieces.pop()
-            pieces.append(_Piece(f"{last.latex} {word}", last.cost, last.factor))
+            pieces[-1] = replace(pieces[-1], latex=f"{pieces[-1].latex} {word}")
         elif RELATION.fullmatch(word) or word == r"\quad":
-            pieces.append(_Piece(word, 8 * depth, False))
-        elif (
-            BINARY.fullmatch(word) or re.match(r"\\(text\{ |;|big/)", word) or previous[-1:] == ","
-        ):
-            pieces.append(_Piece(word, 2 + 6 * depth, False))
+            pieces.append(_Piece(word, cost))
+        elif BINARY.fullmatch(word) or _APART.match(word) or previous.endswith((",", ";")):
+            pieces.append(_Piece(word, cost + 2))
         else:
             early = 3 if word.startswith((r"\sum", r"\prod")) else 0
-            pieces.append(_Piece(word, 9 + 6 * depth - early, bool(pieces)))
+            pieces.append(_Piece(word, cost + 9 - early, bool(pieces)))
         previous = word
     return pieces
 

@@ -16,45 +16,13 @@ _TOKEN = re.compile(
     r"|\\[A-Za-z]+|\\.|(?<![_^])\d+(?:\.\d+)?|\S"
 )
 _SIGNS = {latex: sign for sign, latex in reversed(MATH_SIGNS.items()) if latex[0] == "\\"} | {
-    f"\\{entry[1:]}": entry[0]
-    for entry in [
-        "σsigma",
-        "ςvarsigma",
-        "ϵepsilon",
-        "εvarepsilon",
-        "ϕphi",
-        "φvarphi",
-        "ϑvartheta",
-        "ϱvarrho",
-        "ϖvarpi",
-        "∼sim",
-        "⋅cdot",
-        "∣mid",
-        "|lvert",
-        "|rvert",
-        "⌊lfloor",
-        "⌋rfloor",
-        "⌈lceil",
-        "⌉rceil",
-        "⟨langle",
-        "⟩rangle",
-        "…dots",
-        "…ldots",
-        "⋯cdots",
-        "′prime",
-        "⋆star",
-        "∗ast",
-        "∘circ",
-        "≤leq",
-        "≥geq",
-        "≠neq",
-        "→rightarrow",
-        "⊤top",
-        "⊥perp",
-        "‖|",
-        "##",
-        "__",
-    ]
+    f"\\{name}": sign
+    for sign, name in re.findall(
+        r"(\S)(\S+)",
+        """σsigma ςvarsigma ϵepsilon εvarepsilon ϕphi φvarphi ϑvartheta ϱvarrho ϖvarpi ∼sim ⋅cdot
+        ∣mid |lvert |rvert ⌊lfloor ⌋rfloor ⌈lceil ⌉rceil ⟨langle ⟩rangle …dots …ldots ⋯cdots ′prime
+        ⋆star ∗ast ∘circ ≤leq ≥geq ≠neq →rightarrow ⊤top ⊥perp ‖| ## __""",
+    )
 }
 _SPACES = {r"\,": 0.17, r"\:": 0.22, r"\;": 0.28, r"\!": 0.0, r"\quad": 1.0}
 _ACCENTS = {"bar": "¯", "overline": "‾", "hat": "^", "tilde": "~", "dot": "˙", "ddot": "¨"}
@@ -154,7 +122,8 @@ def _array(kind: str, tokens: deque[str]) -> str:
         cell, end = _row(tokens)
         cells += f"<mtd>{cell}</mtd>" + "</mtr><mtr>" * (end == "\\\\")
     left, right = ("{", "") if kind == "cases" else "()"
-    return f'<mrow><mo>{left}</mo><mtable class="{kind}"><mtr>{cells}</mtr></mtable><mo>{right}</mo></mrow>'
+    table = f'<mtable class="{kind}"><mtr>{cells}</mtr></mtable>'
+    return f"<mrow><mo>{left}</mo>{table}<mo>{right}</mo></mrow>"
 
 
 def _in_font(text: str, font: str) -> str:

@@ -119,7 +119,7 @@ def checked(written: str) -> str:
     result = sequence(False)
     if tokens:
         raise refuse("a brace is never opened")
-    return result
+    return re.sub(r"^(E|Var|Cov)(?=[(\[])", r"\\operatorname{\1}", result)
 
 
 def subscripted(latex: str, index: str) -> str:

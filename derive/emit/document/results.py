@@ -8,7 +8,7 @@ from string import Formatter
 import sympy as sp
 
 from derive.algebra import nodes
-from derive.algebra.tree import outermost, substitute
+from derive.algebra.tree import outermost
 from derive.emit.document.blocks import (
     Block,
     Code,
@@ -25,11 +25,12 @@ from derive.emit.document.blocks import (
     series,
 )
 from derive.emit.document.latex import is_indicator
-from derive.emit.document.setting import abbreviations, scenario
+from derive.emit.document.setting import scenario
 from derive.emit.document.typesetter import Line, Typesetter, stated
 from derive.language.builtins import named
 from derive.solve.result import Result, Status, Step
 
+_BRIEF = 70  # characters; a longer remark is made only once
 _WITHOUT_FORMULA = {
     Status.EXACT: "computes it exactly",
     Status.ENCLOSED: "computes it between rigorous bounds",
@@ -42,7 +43,7 @@ class _Told:
 
     labels: list[str] = field(default_factory=list)  # of all numbered equations, in order
     equations: dict[tuple[str, sp.Basic], str] = field(default_factory=dict)  # by scenario
-    remarks: set[Step] = field(default_factory=set)  # the steps that display nothing
+    remarks: dict[Step, str] = field(default_factory=dict)  # each step, and its first result
     results: dict[str, str] = field(default_factory=dict)  # name to label
     scenarios: dict[str, str] = field(default_factory=dict)  # name to the first label under it
     checks: set[str] = field(default_factory=set)
@@ -82,7 +83,11 @@ def derivations(results: Iterable[Result], stem: str, pen: Typesetter) -> Iterat
 def _circumstances(result: Result, pen: Typesetter, told: _Told) -> list[Span]:
     under, file = result.query.under, result.derivation
     if under not in file.scenarios or not file.model:
-        return [f"This is the {under.replace('_', '-')} approximation. "] if under else []
+        return (
+            [f"This is the {under.replace('_', '-')} approximation. "]
+            if under and not result.notes
+            else []
+        )
     if under in told.scenarios:
         return ["The scenario is that of ", Reference(told.scenarios[under]), ". "]
     about = sentence(file.table.scenarios[under].get("about", ""))
@@ -91,8 +96,7 @@ def _circumstances(result: Result, pen: Typesetter, told: _Told) -> list[Span]:
 
 def _statement(result: Result, tag: str, pen: Typesetter, bare: bool) -> list[Span]:
     """`bare`: nothing else opens the paragraph."""
-    short = abbreviations(result.derivation)
-    query, form = result.query, substitute(result.form, short)
+    query, form = result.query, result.form
     opening: list[Span] = [Lead("Result.")] if bare else []
     if result.conditions:
         opening = ["For ", *pen.conditions(result.conditions), ","]
@@ -100,7 +104,7 @@ def _statement(result: Result, tag: str, pen: Typesetter, bare: bool) -> list[Sp
         parts = [form] if isinstance(form, sp.Rel) else form.args
         tags = (f"{tag}:{i}" if i else tag for i in range(len(parts)))
         return [*opening, *pen.display(list(map(stated, parts, tags)))]
-    asked = [query.question if form in short.values() else substitute(query.question, short)]
+    asked = [query.question]
     if query.symbol and pen.math(own := named(query.name, {})) != pen.math(asked[0]):
         asked.insert(0, own)
     cased = form.is_Piecewise and not is_indicator(form)
@@ -148,6 +152,7 @@ def _steps(result: Result, tag: str, pen: Typesetter, told: _Told) -> list[Span]
     tags = (f"{tag}:step{number}" for number in count(1))
     text: list[Span] = []
     recalled: list[str] = []
+    alike: list[str] = []
 
     def recall() -> list[Span]:
         new = [label for label in recalled if not label.startswith(f"{tag}:")]
@@ -162,6 +167,9 @@ def _steps(result: Result, tag: str, pen: Typesetter, told: _Told) -> list[Span]
         if not new and (old or (recalled and step in told.remarks and following.text)):
             recalled += old
             continue
+        if not new and len(step.text) > _BRIEF and step in told.remarks:
+            alike.append(told.remarks[step])
+            continue
         text += [*recall(), *_prose(step, pen)]
         if new:
             end = "," if following.text[:1].islower() or old else "."
@@ -169,11 +177,15 @@ def _steps(result: Result, tag: str, pen: Typesetter, told: _Told) -> list[Span]
             told.record(shown)
             told.equations.update({(under, d): t for d, t in new.items() if t in told.labels})
             text += [*shown, *(["together with ", *told.cited(old), ". "] if old else [])]
-        told.remarks.add(step)
+        told.remarks.setdefault(step, tag)
         text += (
             pen.glossary(sp.Tuple(*step.inline, *new)) if not following.text[:1].islower() else []
         )
-    return text + recall()
+    text += recall()
+    earlier = told.cited(label for label in alike[:1] if label != tag and label in told.labels)
+    return (
+        [*text, "The rest is as for " if text else "As for ", *earlier, ". "] if earlier else text
+    )
 
 
 def _certificate(result: Result, told: _Told) -> list[Span]:

@@ -7,7 +7,7 @@ from derive import limits
 from derive.emit.document.blocks import Block, Heading, label
 from derive.emit.document.errata import Entry, entry
 from derive.emit.document.results import derivations
-from derive.emit.document.setting import setting
+from derive.emit.document.setting import folds, setting
 from derive.emit.document.tables import declared_table
 from derive.emit.document.typesetter import Typesetter
 from derive.verify.claims.verdict import Verdict
@@ -23,7 +23,7 @@ class Section:
 def section(workbook: Workbook, verdicts: Sequence[Verdict], stem: str, room: float) -> Section:
     """`stem` makes its labels unique; `room` is the width of the text, in ems."""
     file = workbook.derivation
-    pen = Typesetter(file.scope, room)
+    pen = Typesetter(file.scope, room, folds=folds(file))
     results = [workbook.result(name) for name in file.results]
     with limits.time_limit(workbook.seconds and workbook.seconds * (1 + len(results))):
         blocks = [

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 
 import sympy as sp
 
@@ -33,7 +34,7 @@ from derive.model.properties import Description, Operator, describe
 from derive.verify.workbook import Workbook
 
 _ROWS = 16  # a longer operator table says less than the updates themselves
-_TRAITS = {"linear": ("are not linear", "are linear"), "commute": ("do not commute", "commute")}
+_TRAITS = {"linear": ("are nonlinear", "are linear"), "commute": ("do not commute", "commute")}
 
 
 def check_notation(derivation: Derivation) -> None:
@@ -117,14 +118,14 @@ def _notation(derivation: Derivation, pen: Typesetter) -> Iterator[Block]:
         yield Paragraph(["The parameters are ", *series(members), "."])
 
 
-def abbreviations(derivation: Derivation) -> dict[sp.Basic, sp.Basic]:
-    """The file's definitions, from what each stands for to its name, so they can stay folded."""
-    scope = derivation.scope
-    return {
-        at_trial(known.body, scope.variables, scope.time): _head(known, derivation)
-        for known in scope.of_kind(Kind.DEFINITION)
-        if known.arguments in ((), (scope.time,)) and size(known.body) > 1
-    }
+def folds(derivation: Derivation) -> dict[sp.Basic, sp.Basic]:
+    """The file's definitions, from what each stands for to its name."""
+    scope, found = derivation.scope, {}
+    for known in scope.of_kind(Kind.DEFINITION):
+        if known.arguments in ((), (scope.time,)) and size(known.body) > 1:
+            found[known.body] = known.symbol
+            found[at_trial(known.body, scope.variables, scope.time)] = _head(known, derivation)
+    return found
 
 
 def _head(known: Declaration, derivation: Derivation) -> sp.Expr:
@@ -160,11 +161,11 @@ def _definitions(derivation: Derivation, pen: Typesetter) -> list[Span]:
     lines = [
         Line((_head(d, derivation), at_trial(d.body, scope.variables, scope.time))) for d in known
     ]
-    text = ["Define", *pen.display(lines)] if lines else []
+    text = ["Define", *replace(pen, folds={}).display(lines)] if lines else []
     meanings = [
         [pen.math(_head(d, derivation)), f" is {d.about.rstrip('.')}"] for d in known if d.about
     ]
-    return [*text, *(["Thus ", *series(meanings, ", and "), ". "] if meanings else [])]
+    return [*text, *(["Here ", *series(meanings, ", and "), ". "] if meanings else [])]
 
 
 def _laws(values: Mapping[sp.Basic, sp.Basic], pen: Typesetter) -> list[Span]:

@@ -1,6 +1,6 @@
 """Formulas and tables at a given width, for one fragment."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import ceil
 
@@ -8,7 +8,7 @@ import sympy as sp
 
 from derive.algebra import nodes
 from derive.algebra.tidy import name_parts, size
-from derive.algebra.tree import outermost
+from derive.algebra.tree import outermost, substitute
 from derive.emit.document.blocks import Code, Math, Span, Table, Text, series
 from derive.emit.document.latex import SIGNS, Printer, is_indicator
 from derive.emit.document.lines import NUMBER, laid_out, narrowest
@@ -75,10 +75,11 @@ class Typesetter:
     scope: Scope
     room: float  # the width of the text, in ems
     decimals: bool = False
+    folds: Mapping[sp.Basic, sp.Basic] = field(default_factory=dict)  # a formula, and its name
     defined: set[type] = field(default_factory=set)  # the special notation explained so far
 
     def math(self, expr: sp.Basic) -> Math:
-        return Math(Printer(self.scope, True, self.room / 2, self.decimals)(expr))
+        return Math(Printer(self.scope, True, self.room / 2, self.decimals)(self._folded(expr)))
 
     def conditions(self, tests: Sequence[sp.Basic]) -> list[Span]:
         parts = (part for test in tests for part in sp.And.make_args(test))
@@ -86,7 +87,7 @@ class Typesetter:
 
     def display(self, lines: Sequence[Line], end: str = ".") -> list[Span]:
         """The displays, then the parts that they name, then any notation that is new."""
-        whole = sp.Tuple(*(sp.Tuple(line.when, *line.sides) for line in lines))
+        whole = sp.Tuple(*(self._folded(sp.Tuple(line.when, *line.sides)) for line in lines))
         named, parts = self._shortened(whole)
         if size(named) + sum(size(value) for _, value in parts) > _LONGEST:
             left = [self.math(lines[0].sides[0]), " is "] if size(lines[0].sides[0]) < 40 else []
@@ -135,6 +136,15 @@ class Typesetter:
             part = replace(table, rows=rows, widths=widths)
             yield replace(part, caption=(), label="") if position else part
 
+    def _folded(self, expr: sp.Basic) -> sp.Basic:
+        """With the file's own definitions named, unless an equation would then say nothing."""
+        short = substitute(expr, self.folds)
+        return (
+            short
+            if len(set(short.args)) == len(set(expr.args)) or short in self.folds.values()
+            else expr
+        )
+
     def _displays(self, lines: Sequence[Line], end: str) -> list[Span]:
         printer = Printer(self.scope, False, self.room - NUMBER - 3, self.decimals)
         formulas = []
@@ -166,7 +176,7 @@ class Typesetter:
         )
         symbols = list(map(sp.Symbol, names))
         body = sp.Tuple(expr.xreplace(dict(zip(matrices, symbols))), *matrices)
-        long = any(size(s) > 200 or width(printer(s)) > 1.6 * self.room for s in sides)
+        long = any(size(s) > 200 or width(printer(s)) > 0.9 * self.room for s in sides)
         (expr, *matrices), parts = name_parts(body, letter=letter) if long else (body, [])
         return expr, [*parts, *zip(symbols, matrices)]
 
