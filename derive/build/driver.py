@@ -11,8 +11,8 @@ from derive.build import cache, output, pdf, workers
 from derive.build.layout import Document
 from derive.build.product import Product, Recipe, product
 from derive.emit.document.blocks import Block, capitalised
-from derive.emit.document.errata import errata
 from derive.emit.document.render import render
+from derive.emit.document.sections.errata import errata
 from derive.errors import DeriveError, InputError
 
 

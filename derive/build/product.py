@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from derive import limits
-from derive.emit.document.section import Section, section
-from derive.emit.document.setting import check_notation
+from derive.emit.document.sections import Section, section
+from derive.emit.document.sections.setting import check_notation
 from derive.emit.python import module_source
 from derive.errors import InternalError, NoMethod
 from derive.language.derivation import Derivation

@@ -1,6 +1,7 @@
 """What figures and tables share: symbols that run over a domain, and symbols that are fixed."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import sympy as sp
@@ -8,6 +9,8 @@ import sympy as sp
 from derive.algebra.evaluate import exact, whole
 from derive.algebra.space import Range
 from derive.algebra.tree import substitute
+from derive.emit.document.blocks import Span, Text, series
+from derive.emit.document.typesetter import Typesetter
 from derive.errors import InputError
 from derive.language.builtins import number
 from derive.language.derivation import Derivation
@@ -73,3 +76,12 @@ def exact_point(values: Values) -> dict[Any, Any]:
 
     lists = {s.name: history(s.name, v) for s, v in values.items() if isinstance(v, sp.Tuple)}
     return lists | {symbol: exact(value) for symbol, value in values.items() if value.is_Rational}
+
+
+def equations(values: Values, pen: Typesetter) -> list[Text]:
+    typed = replace(pen, decimals=True)
+    return [[typed.math(sp.Eq(*pair, evaluate=False))] for pair in values.items()]
+
+
+def values_sentence(values: Values, pen: Typesetter) -> list[Span]:
+    return ["Here ", *series(equations(values, pen)), "."] if values else []

@@ -86,18 +86,26 @@ def scenario(model: Model, base: Model, pen: Typesetter) -> list[Span]:
         if opening.given is not sp.true:
             text += [", given ", *pen.conditions([opening.given])]
         if opening.event:
-            text += [", and time is counted from just after one ", _clock(opening.event.name, pen)]
+            text += [", and time is counted from just after one ", _clock(opening.event.name)]
             drawn = opening.drawn is not sp.true
             text += [" event", *([" with ", *pen.conditions([opening.drawn])] if drawn else [])]
         text += [". "]
     running = {event.name for event in model.events}
-    if stopped := [[_clock(event.name, pen)] for event in base.events if event.name not in running]:
+    if stopped := [[_clock(event.name)] for event in base.events if event.name not in running]:
         text += ["No ", *series(stopped, " or "), " event follows. "]
     return text
 
 
-def _clock(name: str, pen: Typesetter) -> Math:
-    return pen.math(sp.Symbol(name))
+def _clock(name: str) -> str:
+    return f"“{name.replace('_', ' ')}”"
+
+
+def _event(outcomes: sp.Basic, pen: Typesetter) -> Text:
+    if outcomes is sp.true:
+        return []
+    options = (sp.And.make_args(option) for option in sp.Or.make_args(outcomes))
+    tests = (series(([pen.math(t)] for t in sorted(one, key=str)), ", ") for one in options)
+    return series(tests, "; or ", "; or ")
 
 
 def _notation(derivation: Derivation, pen: Typesetter) -> Iterator[Block]:
@@ -210,7 +218,10 @@ def _trials(model: Model, pen: Typesetter, text: list[Span]) -> Iterator[Block]:
     header: list[Text] = [["Event"], ["Probability"]]
     header += [[pen.math(At(state.name, n + 1))] for state in moving]
     rows = [
-        [[pen.math(now(cell))] for cell in [o.outcomes, o.chance, *(o.update[s] for s in moving)]]
+        [
+            _event(now(o.outcomes), pen),
+            *([pen.math(now(cell))] for cell in [o.chance, *(o.update[s] for s in moving)]),
+        ]
         for o in described.operators
     ]
     yield from pen.tables(Table(header, rows))
@@ -227,7 +238,7 @@ def _character(described: Description) -> list[Span]:
 def _clocks(model: Model, pen: Typesetter, text: list[Span]) -> Iterator[Block]:
     described = _described(model)
     for event in model.events:
-        text += ["The clock ", _clock(event.name, pen), " rings at rate ", pen.math(event.rate)]
+        text += ["The clock ", _clock(event.name), " rings at rate ", pen.math(event.rate)]
         text += [*([" and draws ", *_laws(event.draws, pen)] if event.draws else []), ". "]
     yield Paragraph([*text, "The transitions are:"])
     whole = [Operator(e.name, sp.true, e.rate, e.update, {}, {}) for e in model.events]
@@ -237,8 +248,8 @@ def _clocks(model: Model, pen: Typesetter, text: list[Span]) -> Iterator[Block]:
     header += [["New ", pen.math(state)] for state in model.states]
     rows: list[list[Text]] = [
         [
-            [_clock(o.name, pen)],
-            *[[] if o.outcomes is sp.true else [pen.math(o.outcomes)]] * drawn,
+            [o.name.replace("_", " ")],
+            *[_event(o.outcomes, pen)] * drawn,
             *([pen.math(cell)] for cell in [o.chance, *(o.update[s] for s in model.states)]),
         ]
         for o in operators

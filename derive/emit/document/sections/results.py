@@ -25,7 +25,7 @@ from derive.emit.document.blocks import (
     series,
 )
 from derive.emit.document.latex import is_indicator
-from derive.emit.document.setting import scenario
+from derive.emit.document.sections.setting import scenario
 from derive.emit.document.typesetter import Line, Typesetter, stated
 from derive.language.builtins import named
 from derive.solve.result import Result, Status, Step

@@ -1,17 +1,13 @@
-"""The figures that a file declares, and the one that `derive ask --plot` draws on the spot."""
+"""The figures that a file declares."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import replace
-from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import sympy as sp
 
 from derive import limits
 from derive.algebra.space import Range
 from derive.emit.document.blocks import Figure, Text, label, sentence, series
-from derive.emit.document.charts import (
+from derive.emit.document.figures.charts import (
     CURVE_STEPS,
     STYLES,
     Curve,
@@ -22,20 +18,15 @@ from derive.emit.document.charts import (
     sampled,
     sampled_map,
 )
-from derive.emit.document.drawing import drawn
-from derive.emit.document.grids import Values, fixed, parameter, running
-from derive.emit.document.tables import equations, values_sentence
+from derive.emit.document.figures.drawing import drawn
+from derive.emit.document.grids import Values, equations, fixed, parameter, running, values_sentence
 from derive.emit.document.typesetter import Typesetter
 from derive.errors import InputError
 from derive.language import source
 from derive.language.builtins import named
-from derive.language.printer import range_text, to_text
 from derive.language.schema import Entries
 from derive.solve.result import Result
 from derive.verify.workbook import Workbook
-
-_FORMATS = (".png", ".pdf", ".svg")
-_SPAN = 24  # how far `plot` follows a domain that has no end
 
 
 class _Curve(source.Table):
@@ -139,51 +130,3 @@ def _curves(
         written.y_range,
         known.integer and len(steps) <= 40,
     )
-
-
-def plot(result: Result, over: Mapping[str, str], at: Mapping[str, str], path: Path) -> None:
-    """Draw a result over one symbol, or as a map over two: by default, those `at` leaves free."""
-    scope = result.derivation.scope
-    values = fixed(at, result.derivation)
-    domains = {parameter(name, scope): running(d, values, scope) for name, d in over.items()}
-    free = [symbol for symbol in result.arguments if symbol not in values]
-    domains = domains or {symbol: _whole_domain(symbol, result, values) for symbol in free}
-    if len(domains) not in (1, 2):
-        raise InputError(
-            f"a plot needs one or two free symbols, not {len(domains)}; see --at and --over"
-        )
-    title = result.query.name or to_text(result.query.question)
-    (first, known), *second = domains.items()
-    with plotting(path) as axes:
-        if second:
-            chart = sampled_map(result, values, domains, [(), (), ()])
-            axes.figure.colorbar(axes.pcolormesh(chart.xs, chart.ys, chart.values), label=title)
-        else:
-            steps = grid(known, CURVE_STEPS)
-            ys = sampled(result, values, {first: steps})
-            axes.plot(list(map(float, steps)), ys, marker="." if known.integer else "")
-        axes.set(xlabel=first.name, ylabel=second[0][0].name if second else title)
-
-
-@contextmanager
-def plotting(path: Path) -> Iterator[Any]:
-    """Matplotlib's axes, which are saved at the path when the block ends."""
-    from matplotlib.figure import Figure as Canvas  # slow to import, and a build does without it
-
-    if path.suffix.lower() not in _FORMATS:
-        raise InputError(f"a plot's name must end in {', '.join(_FORMATS)}", str(path))
-    canvas = Canvas(figsize=(6, 4), layout="constrained")
-    yield canvas.subplots()
-    try:
-        canvas.savefig(path, dpi=160)
-    except OSError as error:
-        raise InputError(f"cannot be written: {error.strerror}", str(path)) from None
-
-
-def _whole_domain(symbol: sp.Symbol, result: Result, values: Values) -> Range:
-    known = result.derivation.space.ranges.get(symbol)
-    if known is None:
-        raise InputError(f"{symbol} needs its history, as in --at '{symbol}=[1, 0, 1]'")
-    low = sp.Integer(-_SPAN // 2) if known.low.is_infinite else known.low
-    high = low + _SPAN if known.high.is_infinite else known.high
-    return running(range_text(replace(known, low=low, high=high)), values, result.derivation.scope)

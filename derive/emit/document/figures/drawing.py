@@ -10,8 +10,8 @@ from itertools import groupby, pairwise
 from math import isfinite
 
 from derive.emit.document.blocks import Drawing, Math, Point, Shape, Tag, Text
-from derive.emit.document.charts import Curve, Curves, Map
-from derive.emit.document.contours import outlines
+from derive.emit.document.figures.charts import Curve, Curves, Map
+from derive.emit.document.figures.contours import outlines
 from derive.emit.document.typesetter import extent
 from derive.errors import InputError
 

@@ -5,7 +5,7 @@ from itertools import pairwise, product
 from math import isfinite
 
 from derive.emit.document.blocks import Point
-from derive.emit.document.charts import Map
+from derive.emit.document.figures.charts import Map
 
 Node = tuple[int, int]
 Crossing = tuple[Node, Node]  # a node in the region, and its neighbour outside

@@ -17,7 +17,15 @@ from derive.algebra.sign import decide
 from derive.algebra.tidy import size, tidy
 from derive.algebra.tree import rewrite, substitute, unfold
 from derive.emit.document.blocks import Math, Span, Table, Text, label, sentence, series
-from derive.emit.document.grids import Values, exact_point, fixed, parameter, resolved, running
+from derive.emit.document.grids import (
+    Values,
+    exact_point,
+    fixed,
+    parameter,
+    resolved,
+    running,
+    values_sentence,
+)
 from derive.emit.document.typesetter import Typesetter
 from derive.errors import InputError
 from derive.language import source
@@ -89,15 +97,6 @@ def declared_table(workbook: Workbook, name: str, stem: str, pen: Typesetter) ->
     yield from pen.tables(
         Table(header, list(zip(*columns)), (), groups, caption, label("tab", stem, name))
     )
-
-
-def equations(values: Values, pen: Typesetter) -> list[Text]:
-    typed = replace(pen, decimals=True)
-    return [[typed.math(sp.Eq(*pair, evaluate=False))] for pair in values.items()]
-
-
-def values_sentence(values: Values, pen: Typesetter) -> list[Span]:
-    return ["Here ", *series(equations(values, pen)), "."] if values else []
 
 
 def _rows(written: _Declared, common: Values, file: Derivation) -> list[Values]:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from derive import limits
 from derive.emit.document.blocks import Block, Heading, label
-from derive.emit.document.errata import Entry, entry
-from derive.emit.document.results import derivations
-from derive.emit.document.setting import folds, setting
-from derive.emit.document.tables import declared_table
+from derive.emit.document.sections.errata import Entry, entry
+from derive.emit.document.sections.results import derivations
+from derive.emit.document.sections.setting import folds, setting
+from derive.emit.document.sections.tables import declared_table
 from derive.emit.document.typesetter import Typesetter
 from derive.verify.claims.verdict import Verdict
 from derive.verify.workbook import Workbook
@@ -32,7 +32,7 @@ def section(workbook: Workbook, verdicts: Sequence[Verdict], stem: str, room: fl
             *derivations(results, stem, pen),
         ]
     if file.table.tables or file.table.figures:
-        from derive.emit.document.figures import declared_figure
+        from derive.emit.document.figures.declared import declared_figure
 
         for name in file.table.tables:
             blocks += declared_table(workbook, name, stem, pen)
