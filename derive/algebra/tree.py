@@ -79,7 +79,7 @@ def substitute(expr: sp.Basic, values: Mapping[sp.Basic, sp.Basic]) -> sp.Basic:
     done: dict[sp.Basic, sp.Basic] = {key: sp.S(value) for key, value in values.items()}
 
     def bind(body: sp.Basic, index: sp.Symbol) -> tuple[sp.Basic, sp.Symbol]:
-        inner = {key: done[key] for key in values if key != index and body.has(key)}
+        inner = {key: done[key] for key in values if not key.has(index) and body.has(key)}
         if any(index in value.free_symbols for value in inner.values()):
             inner[index] = fresh([body, *inner.values()])
         return substitute(body, inner), inner.get(index, index)

@@ -17,6 +17,7 @@ from derive.errors import NoMethod, NotApplicable
 from derive.language.printer import to_text
 from derive.model.model import Model
 from derive.solve import methods
+from derive.solve.endless import where_sums_settle
 from derive.solve.result import Narration, Problem, Solution, Status, Step, equation
 
 _UNSOLVED = (nodes.Question, nodes.At, nodes.LimitOf, sp.Derivative)
@@ -108,8 +109,12 @@ def mean(model: Model, body: sp.Expr) -> Solution:
     paths = (nodes.Changes, nodes.Count, nodes.Before)
     if not model.is_random(body) and not body.has(*paths):
         return Solution(body, ())
-    question = nodes.Expectation(body, True)
-    return first_that_applies(methods.for_mean(model), model, body, question)
+
+    def of(subject: sp.Expr) -> Solution:
+        question = nodes.Expectation(subject, True)
+        return first_that_applies(methods.for_mean(model), model, subject, question)
+
+    return where_sums_settle(model, body, of)
 
 
 def first_that_applies(

@@ -131,7 +131,8 @@ def _arguments(derivation: Derivation, query: Query, solution: Solution) -> tupl
     free = solution.form.free_symbols | histories
     declared = [sp.Symbol(name) for name in derivation.scope.declarations]
     *parameters, time = derivation.order
-    order = [*parameters, *(symbol for symbol in declared if symbol in histories), time]
+    own = [symbol for symbol in declared if symbol in histories]
+    order = [*parameters, *own, *sorted(histories - set(own), key=str), time]
     needed = tuple(symbol for symbol in order if symbol in free)
     if query.arguments is None:
         return needed

@@ -1,6 +1,5 @@
 """Moments that close: a linear system with constant coefficients, for trials and for clocks."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import sympy as sp
@@ -8,12 +7,10 @@ import sympy as sp
 from derive.algebra.cases import cases_of
 from derive.algebra.linear import chain as chains
 from derive.algebra.linear.formula import closed_form
-from derive.algebra.nodes import Undefined
-from derive.algebra.sign import Sign, decide, holds, sign
-from derive.algebra.tree import fresh, outermost, piecewise, rewrite, substitute, unfold
+from derive.algebra.sign import holds
+from derive.algebra.tree import fresh, piecewise, rewrite, substitute
 from derive.errors import NotApplicable
 from derive.model.model import Model
-from derive.model.reach import path_space
 from derive.solve.moments.closure import Recurrences, System, linearise
 from derive.solve.moments.narrate import narrate
 from derive.solve.moments.schedule import Schedule, Stretch, schedule
@@ -22,31 +19,7 @@ from derive.solve.result import Narration, Problem, Solution
 
 
 def solve(problem: Problem) -> Solution:
-    model, body = problem.model, problem.subject
-    solution = in_every_case(model, body, _solve)
-    endless = [node for node in outermost(body, sp.Sum) if unfold(node)[3] is sp.oo]
-    signed = [node for node in endless if Sign.NONZERO in sign(node, path_space(model))]
-    if not signed:
-        return solution
-    # Terms of both signs can have means that add up while the sum itself wanders for ever.
-    spread = in_every_case(model, sp.Add(*(node**2 for node in signed)), _solve)
-    needs = [*solution.conditions, *spread.conditions]
-    needs.append(sp.Or(_where(solution.form, _diverges), ~_where(spread.form, _diverges)))
-    if decide(needs[-1], model.space) is False:
-        raise NotApplicable("its terms have both signs, and the sum may not converge")
-    return replace(solution, conditions=tuple(needs))
-
-
-def _diverges(value: sp.Expr) -> bool:
-    return value in (sp.oo, -sp.oo) or isinstance(value, Undefined)
-
-
-def _where(form: sp.Expr, wanted: Callable[[sp.Expr], bool]) -> sp.Basic:
-    """The condition under which a formula takes a case whose value is wanted."""
-    found: sp.Basic = sp.false
-    for value, test in reversed(cases_of(form)):
-        found = sp.Or(test, found) if wanted(value) else sp.And(sp.Not(test), found)
-    return found
+    return in_every_case(problem.model, problem.subject, _solve)
 
 
 def matrix_form(model: Model, body: sp.Expr) -> sp.Expr:

@@ -98,7 +98,7 @@ def _by_powers(series: sp.Expr, w: sp.Symbol) -> Iterator[tuple[sp.Expr, sp.Expr
     flat = series.xreplace(names)
     if not all(power.is_Pow for power in powers):
         raise NotApplicable("its generating function is not a sum of binomial terms")
-    yield flat.xreplace(dict.fromkeys(names.values(), 0)), sp.S.One, sp.S.Zero
+    yield flat.xreplace(dict.fromkeys(names.values(), sp.S.Zero)), sp.S.One, sp.S.Zero
     for power, name in names.items():
         if (rational := flat.diff(name)).has(*names.values()):
             raise NotApplicable("its generating function is not a sum of binomial terms")
