@@ -12,6 +12,8 @@ from derive.model.properties.events import decides
 from derive.model.properties.record import Property, all_zero, witness
 from derive.model.properties.table import State, Study
 
+Pairs = list[tuple[State, State]]
+
 _MOST_PATHS = 300
 
 
@@ -31,12 +33,12 @@ def response_effects(study: Study, commute: Property) -> dict[str, Property]:
         unknown = Property(None, "The effect is defined for one response of two values.")
         return found | {"response_effect": unknown, "damping": unknown}
     return found | {
-        "response_effect": _direction(pairs, study),
-        "damping": _course(pairs, study, commute),
+        "response_effect": _direction(study.p, pairs, study),
+        "damping": _course(study.p, pairs, study, commute),
     }
 
 
-def _pairs(study: Study) -> list[tuple[State, State]]:
+def _pairs(study: Study) -> Pairs:
     """The updates after the responses 0 and 1, for each value of the other draws."""
     if len(study.responses) != 1 or study.draws[study.responses[0]].name != "Bernoulli":
         return []
@@ -55,11 +57,9 @@ def _pairs(study: Study) -> list[tuple[State, State]]:
     return list(found.values())
 
 
-def _direction(pairs: list[tuple[State, State]], study: Study) -> Property:
+def _direction(p: sp.Expr, pairs: Pairs, study: Study) -> Property:
     space = study.space
-    changes = [
-        tidy(study.after(study.p, yes) - study.after(study.p, no), space) for no, yes in pairs
-    ]
+    changes = [tidy(study.after(p, yes) - study.after(p, no), space) for no, yes in pairs]
     changes = [change for change in dict.fromkeys(changes) if change != 0]
     if not changes:
         return Property(
@@ -70,7 +70,7 @@ def _direction(pairs: list[tuple[State, State]], study: Study) -> Property:
     signs = [sign(change, space) for change in changes]
     if Sign.ANY in signs and len(study.states) == 1:  # a monotone p moves as the state does
         (state,) = study.states
-        slope = sign(study.p.diff(state), space)
+        slope = sign(p.diff(state), space)
         if slope in Sign.NONZERO and slope is not Sign.NONZERO:
             turn = 1 if slope is Sign.POSITIVE else -1
             signs = [sign(turn * (yes[state] - no[state]), space) for no, yes in pairs]
@@ -81,8 +81,8 @@ def _direction(pairs: list[tuple[State, State]], study: Study) -> Property:
     return Property("either sign" if both else None, reason, (shown,))
 
 
-def _course(pairs: list[tuple[State, State]], study: Study, commute: Property) -> Property:
-    space, p, events = study.space, study.p, study.events
+def _course(p: sp.Expr, pairs: Pairs, study: Study, commute: Property) -> Property:
+    space, events = study.space, study.events
     if commute.value is True:
         return Property(
             "undamped", "The operators commute, so a response counts the same on any trial."
@@ -104,16 +104,16 @@ def _course(pairs: list[tuple[State, State]], study: Study, commute: Property) -
         (state,) = study.states
         slopes = [tidy(update[state].diff(state), space) for update in events]
         if not any(slope.has(state, study.model.time) for slope in [*slopes, p.diff(state)]):
-            return _linear_course(pairs, study)
+            return _linear_course(p, pairs, study)
     return Property(None, "The operators do not commute, and their effects were not compared.")
 
 
-def _linear_course(pairs: list[tuple[State, State]], study: Study) -> Property:
+def _linear_course(p: sp.Expr, pairs: Pairs, study: Study) -> Property:
     """Compare a single response 1 among 0s with the same one trial later.
 
     All later trials scale both effects alike, so two trials decide it for every distance.
     """
-    space, p = study.space, study.p
+    space = study.space
     effects = [
         [
             tidy(study.after(p, *path) - study.after(p, no, no), space)

@@ -88,7 +88,7 @@ def complementary(study: Study) -> Property:
     pairs = list(dict.fromkeys(pairs))
     slots = ", ".join(f"{{{i + 2}}}" for i in range(len(pairs)))
     reason = "One of each pair does to {0} what the other does to {1}: " + slots + "."
-    return Property(True, reason, (study.p, 1 - study.p, *pairs))
+    return Property(True, reason, (study.p, substitute(study.p, mirror), *pairs))
 
 
 def _mirror(study: Study) -> State | None:

@@ -62,7 +62,7 @@ def _classify(study: Study) -> tuple[str | None, str, tuple[sp.Basic, ...], Witn
         return "free", "The next state depends only on the present one and the event.", (), {}
     if not timed and _tells_finite_states_apart(study):
         return "free", free, (), {}
-    found = _least_needs(study) if study.p is not None else None
+    found = _least_needs(study.p, study) if study.p is not None else None
     if found is None:
         return None, "It is not known whether the probability determines the state.", (), {}
     if not found.coordinates:
@@ -111,8 +111,8 @@ def _clockwork(study: Study) -> set[sp.Symbol]:
     return found | {model.time}
 
 
-def _least_needs(study: Study) -> Needs | None:
-    p, time, clockwork = study.p, study.model.time, _clockwork(study)
+def _least_needs(p: sp.Expr, study: Study) -> Needs | None:
+    time, clockwork = study.model.time, _clockwork(study)
     images = [study.after(p, update) for update in study.events]
     options = list(_needs(p, images, study.states, [*study.states, time], study.space))
     if (counted := _by_counts(study)) is not None:

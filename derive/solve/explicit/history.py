@@ -18,10 +18,10 @@ from derive.model.distribution import Distribution
 from derive.model.model import Model
 from derive.solve.explicit.linear import N, outcomes, recurrence
 from derive.solve.explicit.scales import Scale, W, linearise
-from derive.solve.hierarchy.powers import gathered
+from derive.solve.hierarchy.powers import for_any_rates, gathered
 from derive.solve.result import Problem, Solution, Step, equation
 
-_STEP = "the formula on trial n + 1 is the update of the formula on trial n"
+_STEP = "the formula satisfies the update"
 _START = "the formula gives the first value"
 
 
@@ -103,8 +103,12 @@ def _single(model: Model, state: sp.Symbol, done: Solved) -> Solved:
     w = rule.solution(W, [*model.variables])
     general, obligations = _transformed_back(w, scale, state, space)
     formula = _oriented(substitute(general, {state: start}), start, rule.centre, space)
+    if substitute(formula, {N: 1}).has(sp.nan, sp.zoo):  # as for the mean of no draws at all
+        forgotten = not substitute(update, {N: 1}).expand().has(state)
+        later = substitute(w, {W: 0}) if forgotten and scale.back == W else formula
+        formula = piecewise([(start, sp.Eq(N, 1)), (later, sp.true)])
     obligations.append(Identity(_START, substitute(formula, {N: 1}), start, space))
-    obligations.append(Identity(_STEP, substitute(w, {N: N + 1}), rule.step(w), space))
+    obligations.append(for_any_rates(_STEP, substitute(w, {N: N + 1}), rule.step(w), space))
     for outcome, moved in zip(table, updates):
         stepped = substitute(scale.back, {W: substitute(rule.step(W), outcome.values)})
         obligations.append(Identity(_STEP, stepped, substitute(moved, {state: scale.back}), space))
@@ -193,7 +197,7 @@ def _coupled(model: Model, group: list[sp.Symbol], done: Solved) -> Solved:
         ]
     j, matrix = fresh([*space.ranges, *model.variables, *inputs]), sp.Tuple(*rows)
     starts, column = sp.Tuple(*(_start(model, s) for s in group)), sp.Tuple(*inputs)
-    formulas = {}
+    formulas: dict[sp.Symbol, sp.Expr] = {}
     for state in group:
         pick = sp.Tuple(*(int(other == state) for other in group))
         driven = Dot(pick, MatrixPower(matrix, N - 1 - j), substitute(column, {N: j}))

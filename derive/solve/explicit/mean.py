@@ -4,19 +4,21 @@ The state may be certain, or a function of how often each outcome has come, or c
 as a run of one outcome lasts.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import sympy as sp
 
-from derive.algebra.nodes import At, Passage
+from derive.algebra.nodes import At, Expectation, Passage
 from derive.algebra.sign import holds
 from derive.algebra.space import Range
 from derive.algebra.tidy import tidy
-from derive.algebra.tree import FOLDS, fresh, outermost, substitute, unfold
+from derive.algebra.tree import FOLDS, fresh, outermost, rewrite, substitute, unfold
 from derive.errors import NotApplicable
 from derive.model.model import Model
 from derive.model.operator import branches
 from derive.model.relevance import relevant
+from derive.solve.engine import joined
 from derive.solve.explicit import runs
 from derive.solve.explicit.history import explicit
 from derive.solve.explicit.linear import N
@@ -33,6 +35,10 @@ def solve(problem: Problem) -> Solution:
         raise NotApplicable("it needs trials that are counted from the model's own start")
     nodes = [node for node in outermost(body, At) if problem.model.is_random(node)]
     model = relevant(problem.model, (sp.Symbol(node.name) for node in nodes))
+    driving = relevant(model, model.trial.draws).states
+    records = [node for node in nodes if sp.Symbol(node.name) in {*model.states} - {*driving}]
+    if driving and records:
+        return _without_records(problem, records)
     (trial, *others) = {node.index for node in nodes}
     if others or any(map(model.is_random, outermost(body, (*FOLDS, Passage)))):
         return runs.solve(replace(problem, model=model))
@@ -47,6 +53,22 @@ def solve(problem: Problem) -> Solution:
     form = substitute(form, {N: trial, held: N})
     needed = () if holds(trial >= 1, model.space) else (trial >= 1,)
     return Solution(form, solved.obligations, (*solved.steps, *steps), needed)
+
+
+def _without_records(problem: Problem, records: list[At]) -> Solution:
+    """A state that only records the draws, such as a count of errors, is a sum over them."""
+    solved = explicit(problem.model, (sp.Symbol(node.name) for node in records))
+    sums = {
+        node: substitute(solved.formulas[sp.Symbol(node.name)], {N: node.index}) for node in records
+    }
+    body = rewrite(problem.subject, At, lambda node: sums.get(node, node))
+    limits = {node: sp.Dummy() for form in sums.values() for node in outermost(form, FOLDS)}
+    unbounded = sp.Tuple(*sums.values()).xreplace(limits).has(sp.oo, -sp.oo, sp.nan)
+    if unbounded or body.has(*records) or any(part.function.has(sp.oo) for part in limits):
+        raise NotApplicable("a state that records the draws is not a plain sum of them")
+    shown = Step("By induction,", displays=tuple(equation(*pair) for pair in sums.items()))
+    inner = problem.solve(problem.model, Expectation(body, True))
+    return joined(inner.form, [Solution(body, solved.obligations), inner], shown)
 
 
 def _by_counts(path: sp.Expr, model: Model) -> tuple[sp.Expr, list[Step]]:
@@ -79,10 +101,11 @@ def _by_counts(path: sp.Expr, model: Model) -> tuple[sp.Expr, list[Step]]:
         displays=tuple(equation(node, total) for node, total in totals.items()),
     )
     weights = [tidy(chance, model.space) for _, chance in rows]
-    return _multinomial(value, counts, weights, model), [step]
+    last = Step("Average over {0} trials with the chances {1}.", (N - 1, sp.Tuple(*weights)))
+    return _multinomial(value, counts, weights, model), [step, last]
 
 
-def _term(node: sp.Sum, drawn: dict[sp.Symbol, sp.Expr]) -> sp.Expr:
+def _term(node: sp.Sum, drawn: Mapping[sp.Symbol, sp.Expr]) -> sp.Expr:
     body, index, low, high = unfold(node)
     term = substitute(body, {At(draw.name, index): value for draw, value in drawn.items()})
     if (low, high) != (1, N - 1) or term.has(index, N):

@@ -59,7 +59,7 @@ class _Walk:
     def mean(self, word: Word, space: Space) -> sp.Expr:
         """The word's summand."""
         state, trial, value = self.start, ONE, word.coefficient
-        run, factors = ONE, []  # the product whose length is endless, and its factor
+        run, factors = ONE, list[sp.Expr]()  # the product whose length is endless, and its factor
         inner = space.including({_J: TRIALS})
         for position, (weight, length) in enumerate(word.segments, 1):
             chance, update = self._operator(weight)

@@ -69,7 +69,8 @@ def ratio_test(
             face = [sp.Ge(rate, 1) for _, rate in chosen if rate != 1]
             if any(decide(test, space) is False for test in face):
                 continue
-            for values in zeros(sp.Add(*(1 - rate for _, rate in chosen)), space) or [{}]:
+            faces = zeros(sp.Add(*(1 - rate for _, rate in chosen)), space)
+            for values in [{}] if faces is None else faces:
                 inner = space.fixing(values)
                 if any(decide(f, Space(inner.ranges)) is False for f in inner.facts):
                     continue

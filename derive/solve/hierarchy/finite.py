@@ -15,5 +15,5 @@ def solve(problem: Problem) -> Solution:
     chain = chain_of(problem.model, problem.subject)
     ledger = Ledger(chain, problem.model.space)
     form = total(expand(problem.subject, chain.model), ledger)
-    steps = Narration(lambda: narrate(ledger))
+    steps = Narration(lambda: narrate(ledger, problem.subject))
     return Solution(form, tuple(ledger.obligations), steps, tuple(ledger.conditions))

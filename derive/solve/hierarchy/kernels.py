@@ -10,12 +10,11 @@ from functools import cached_property
 import sympy as sp
 
 from derive.algebra.nodes import QBinomial
-from derive.algebra.obligation import Identity, Obligation
-from derive.algebra.sign import holds
+from derive.algebra.obligation import Obligation
 from derive.algebra.space import Range, Space
 from derive.algebra.tree import substitute
 from derive.solve.hierarchy.chain import Operator
-from derive.solve.hierarchy.powers import gathered, neat, power, product
+from derive.solve.hierarchy.powers import for_any_rates, gathered, neat, power, product
 
 # The symbols in which each kernel is stated and checked: exponent, rise, trials, running index.
 K, R, L, J = (sp.Dummy(name) for name in "krLj")
@@ -76,29 +75,28 @@ class Kernel:
 
     def power_obligations(self) -> list[Obligation]:
         d, e = self.diagonals
-        claim = "the coefficients of the powers of u satisfy their recurrence in the trials"
-        start = "the coefficients of the powers of u have their first values"
+        claim = "the coefficients satisfy their recurrence over the trials"
+        start = "the coefficients have their first values"
         space = self.space.including({L: Range(sp.S.One, integer=True)})
         inside = space.including({R: Range(sp.S.One, L, integer=True)})
         if self.is_monomial:
             (now, _), (later, _) = self.monomial(K, L), self.monomial(K, L + 1)
             last = d if e == 0 else self.e(K + L)
             return [
-                _identity(claim, later, last * now, space),
-                _identity(start, self.monomial(K, sp.S.One)[0], d + e, space),
+                for_any_rates(claim, later, last * now, space),
+                for_any_rates(start, self.monomial(K, sp.S.One)[0], d + e, space),
             ]
         if self.ratio is None:
             i = sp.Dummy("i")
             inside = inside.including({i: Range(sp.S.One, R, integer=True)})
             term = self.partial_fraction
             step = d * term(K, R, L, i) + term(K + 1, R - 1, L, i - 1)
-            return [_identity(claim, term(K, R, L + 1, i), step, inside)]
+            return [for_any_rates(claim, term(K, R, L + 1, i), step, inside)]
         c, zero = self.geometric, sp.S.Zero
-        top = self.rises(K, L + 1), e * self.rises(K + 1, L)
         return [
-            _identity(claim, c(K, R, L + 1), d * c(K, R, L) + e * c(K + 1, R - 1, L), inside),
-            _identity(start, c(K, zero, L), power(d, L), space),
-            _identity(start, c(K, L + 1, L + 1), top[1], space),
+            for_any_rates(claim, c(K, R, L + 1), d * c(K, R, L) + e * c(K + 1, R - 1, L), inside),
+            for_any_rates(start, c(K, zero, L), power(d, L), space),
+            for_any_rates(start, c(K, L + 1, L + 1), e * self.rises(K + 1, L), space),
         ]
 
     # The sum of z^L W^L over all L
@@ -137,11 +135,11 @@ class Kernel:
         first = (1 - z * self.d(K)) * self.resolvent(K, sp.S.Zero, z)
         claim = "the coefficients of the power series satisfy the first-step equation"
         if self.e(K) == 0:
-            return [_identity(claim, first, sp.S.One, space)]
+            return [for_any_rates(claim, first, sp.S.One, space)]
         later = (1 - z * self.d(K + R + 1)) * self.resolvent(K, R + 1, z)
         return [
-            _identity(claim, first, sp.S.One, space),
-            _identity(claim, later, z * self.e(K + R) * self.resolvent(K, R, z), space),
+            for_any_rates(claim, first, sp.S.One, space),
+            for_any_rates(claim, later, z * self.e(K + R) * self.resolvent(K, R, z), space),
         ]
 
     # The limit of W^L 1, where d(0) = 1
@@ -155,17 +153,4 @@ class Kernel:
         rise = substitute(self.operator.diagonals(J, self.space)[1], {J: R})
         claim = "one trial leaves the power series of the limit as it is"
         later = (1 - self.d(R + 1)) * self.limit(R + 1)
-        return [_identity(claim, later, rise * self.limit(R), space)]
-
-
-def _identity(statement: str, left: sp.Expr, right: sp.Expr, space: Space) -> Identity:
-    """The identity for any rates in place of compound ones, such as 1 - theta: it is simpler."""
-    powers = sorted((left - right).atoms(sp.Pow), key=sp.default_sort_key)
-    bases = [
-        part.base
-        for part in powers
-        if part.base.is_Add and not part.exp.is_Integer and not part.base.has(K, R, L, J)
-    ]
-    rates = {base: sp.Dummy() for base in bases if holds(base >= 0, space)}
-    wider = space.including(dict.fromkeys(rates.values(), Range(sp.S.Zero)))
-    return Identity(statement, left.xreplace(rates), right.xreplace(rates), wider)
+        return [for_any_rates(claim, later, rise * self.limit(R), space)]

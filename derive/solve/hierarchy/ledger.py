@@ -12,6 +12,7 @@ from derive.errors import NotApplicable
 from derive.solve.hierarchy import convergence
 from derive.solve.hierarchy.chain import Chain, Operator, U
 from derive.solve.hierarchy.kernels import K, Kernel
+from derive.solve.hierarchy.order import Word
 from derive.solve.result import Step
 
 ONE = sp.S.One
@@ -25,6 +26,7 @@ class Ledger:
     conditions: list[sp.Basic] = field(default_factory=list)
     # For some conditions, the parameter values that are all they rule out.
     excluded: dict[sp.Basic, list[Values]] = field(default_factory=dict)
+    words: list[Word] = field(default_factory=list)  # those that are not zero
     weights: dict[Operator, sp.Expr] = field(default_factory=dict)
     # What was done with each kernel: "power", "limit", or the z of a resolvent.
     uses: dict[tuple[Kernel, str | sp.Expr], None] = field(default_factory=dict)
@@ -90,7 +92,7 @@ class Ledger:
 
         Where it is `closed`, the series has one term.
         """
-        self.require("no rate lies outside [0, 1]", *convergence.rates_contract(operator))
+        self.require("every rate lies between zero and one", *convergence.rates_contract(operator))
         claim = "the series converges"
         self.positive(claim, convergence.room(operator, z, k, self.space))
         tests = () if closed else convergence.ratio_test(self.chain, operator, z, self.space)
@@ -104,7 +106,7 @@ class Ledger:
         """Require that the state tend to the fixed point, unless it never moves."""
         plain = self.chain.operator(ONE, self.space)
         claim = "the state tends to the fixed point"
-        self.require("no rate lies outside [0, 1]", *convergence.rates_contract(plain))
+        self.require("every rate lies between zero and one", *convergence.rates_contract(plain))
         if sp.expand(plain.drift(U).diff(U, 2)) != 0:
             raise NotApplicable(f"it could not be shown that {claim}")
         self.require(claim, sp.Ge(plain.drift(sp.S.Zero), 0))

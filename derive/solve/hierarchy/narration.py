@@ -5,16 +5,18 @@ from collections.abc import Iterator
 import sympy as sp
 
 from derive.algebra.nodes import At, Expectation
-from derive.algebra.tree import fresh, substitute
+from derive.algebra.tree import fresh, indicator, substitute
 from derive.errors import NotApplicable
 from derive.language.builtins import at_trial
 from derive.solve.hierarchy.chain import Operator, U
 from derive.solve.hierarchy.kernels import Kernel
 from derive.solve.hierarchy.ledger import Ledger
+from derive.solve.hierarchy.order import Word
 from derive.solve.hierarchy.total import named
 from derive.solve.result import Step, equation
 
 ZERO, ONE = sp.S.Zero, sp.S.One
+_MOST_SHOWN = 12  # products in one display
 
 
 class _Letters:
@@ -25,7 +27,7 @@ class _Letters:
         self.ledger = ledger
         self.taken = [*ledger.space.ranges, *chain.model.variables]
         self.u = chain.state if chain.point == 0 else self.take("uvz")
-        self.k, self.r, self.trials = self.take("kih"), self.take("rsl"), self.take("Lgh")
+        self.k, self.r, self.trials = self.take("kih"), self.take("rsl"), self.take("NhL")
         self.c, self.f = (sp.Function(self.take(letters).name) for letters in ("cCb", "fFg"))
 
     def take(self, letters: str) -> sp.Symbol:
@@ -42,8 +44,9 @@ class _Letters:
         return Expectation(total, True) if operator.laws else total
 
 
-def narrate(ledger: Ledger) -> Iterator[Step]:
+def narrate(ledger: Ledger, body: sp.Expr) -> Iterator[Step]:
     chain, names = ledger.chain, _Letters(ledger)
+    yield from _in_order(ledger, body)
     if isinstance(chain.state, sp.Dummy):
         yield Step("The trials are independent, so the mean of a product is that of each factor.")
         return
@@ -66,11 +69,35 @@ def narrate(ledger: Ledger) -> Iterator[Step]:
             tuple(_plain(e, names) for e in part) for part in (step.inline, step.displays)
         )
         yield Step(step.text, inline, displays)
-    if len(ledger.weights) > 1:
-        yield Step(
-            "Write the statistic as a sum of products of these weights, in order of time. "
-            "Work from the last trial of each product back to the first, power by power."
-        )
+
+
+def _in_order(ledger: Ledger, body: sp.Expr) -> Iterator[Step]:
+    """The statistic as sums of products in order of time, unless it is one factor already."""
+    factors = [[part for part in word.segments if part[0] != 1] for word in ledger.words]
+    plain = all(length == 1 for parts in factors for _, length in parts)
+    if (plain and sum(map(len, factors)) < 2) or len(factors) > _MOST_SHOWN:
+        return
+    total = sp.Add(*(_as_question(word, ledger) for word in ledger.words))
+    yield Step(
+        "Write the statistic in products whose factors follow one another. The mean of each is "
+        "then found from its last trial back to the first, one power of the state at a time.",
+        displays=(equation(Expectation(body, True), named(total, ledger.space)),),
+    )
+
+
+def _as_question(word: Word, ledger: Ledger) -> sp.Expr:
+    trial, factors, j = ONE, ONE, sp.Dummy("j")
+    variables = ledger.chain.model.variables
+    for weight, length in word.segments:
+        if weight != 1 and length == 1:
+            factors *= at_trial(weight, variables, trial)
+        elif weight != 1:
+            last = sp.oo if length is sp.oo else trial + length - 1
+            factors *= sp.Product(at_trial(weight, variables, j), (j, trial, last))
+        trial += length
+    limits = [*word.limits, *((count, ZERO, sp.oo) for count in word.endless)]
+    mean = word.coefficient * (Expectation(factors, True) if factors != 1 else ONE)
+    return (sp.Sum(mean, *reversed(limits)) if limits else mean) * indicator(word.test)
 
 
 def _plain(expr: sp.Basic, names: _Letters) -> sp.Basic:
@@ -107,9 +134,9 @@ def _power(kernel: Kernel, weight: sp.Expr, names: _Letters) -> Iterator[Step]:
     inline = (count, u**k, c(k, r, count) * u ** (k + r), weight, r)
     if kernel.is_monomial:
         factor, rise = kernel.monomial(k, count)
-        inline = (count, u**k, named(factor, kernel.space, tuple(names.taken)) * u ** (k + rise))
+        image = named(factor, kernel.space, tuple(names.taken)) * u ** (k + rise)
         text = "So {0} trials" + _weighted(weight) + ("" if weight == 1 else ",")
-        yield Step(text + " turn {1} into {2}.", (*inline, weight))
+        yield Step(text + " turn {1} into {2}.", (count, u**k, image, weight))
         return
     step = kernel.d(k) * c(k, r, count) + kernel.e(k) * c(k + 1, r - 1, count)
     yield Step(

@@ -194,7 +194,7 @@ def _solved(
             number, rest = form.as_coeff_Add()
             tests.append(sp.Eq(rest, -number))
     free = [variable for variable in variables if variable not in solved]
-    forms, limits = list(solved.values()), []
+    forms, limits = list(solved.values()), list[Limit]()
     for i, variable in enumerate(free):
         later = dict.fromkeys([*solved, *free[i + 1 :]], sp.S.Zero)
         own = [form for form in forms if form.has(variable) and not form.has(*free[i + 1 :])]

@@ -53,15 +53,16 @@ def solve(problem: Problem) -> Solution:
     collected = sp.Add(*(c * part for part, c in terms.items()))
     claim = "the recurrence is the mean of one step, collected on functions of the state"
     given = at_trial(image, model.variables, time)
-    text = "The generator gives {0}." if model.continuous else "Given the state, the mean is {0}."
-    step = Step(text + " Now average over the state.", (given,))
+    text = "Apply the generator" if model.continuous else "Average over the draws"
+    shown = equation(left, Expectation(given, True))
+    step = Step(text + ", and then collect on functions of the state:", displays=(shown,))
     right = _means(terms, model, space)
     return Solution(equation(left, right), (Identity(claim, collected, image, space),), (step,))
 
 
 def _collected(image: sp.Expr, model: Model, space: Space) -> dict[sp.Expr, sp.Expr]:
     """Each function of the state, with its coefficient."""
-    states, held = model.states, {}
+    states, held = model.states, dict[sp.Expr, sp.Symbol]()
 
     def split(node: sp.Expr) -> sp.Expr:
         """Multiply out what is polynomial, and hold the rest as symbols."""

@@ -9,7 +9,7 @@ from derive.algebra.nodes import At, Expectation, First, Last, Passage, Undefine
 from derive.algebra.sign import decide
 from derive.algebra.space import Range, Space
 from derive.algebra.tidy import tidy
-from derive.algebra.tree import indicator, outermost, piecewise, substitute, unfold
+from derive.algebra.tree import indicator, outermost, piecewise, rewrite, substitute, unfold
 from derive.errors import NotApplicable
 from derive.model.model import Event, Model
 from derive.solve.engine import joined
@@ -30,7 +30,9 @@ def solve(problem: Problem) -> Solution:
         return _stuck(problem, chain, {})
     form = total(expand(_at_the_limit(problem.subject, ledger), chain.model), ledger)
     stuck = [(values, _stuck(problem, chain, values)) for values in _never_moves(ledger)]
-    steps = Narration(lambda: [*narrate(ledger), *(_stuck_step(chain, v) for v, _ in stuck)])
+    steps = Narration(
+        lambda: [*narrate(ledger, problem.subject), *(_stuck_step(chain, v) for v, _ in stuck)]
+    )
     special, conditions = [], []
     for test in ledger.conditions:
         found = _special_cases(problem, ledger.excluded.get(test, []))
@@ -143,8 +145,8 @@ def _stuck(problem: Problem, chain: Chain, values: Values) -> Solution:
         else:
             draws[draw] = law
     body = substitute(problem.subject, values)
-    nodes = {n: known[sp.Symbol(n.name)] for n in body.atoms(At) if sp.Symbol(n.name) in known}
-    body = _constants_folded(substitute(body, nodes), model.space)
+    body = rewrite(body, At, lambda node: known.get(sp.Symbol(node.name), node))
+    body = _constants_folded(body, model.space)
     body = by_cases(body, model.space, _endless_powers)
     if body.has(sp.nan):
         return Solution(Undefined(), ())
@@ -171,7 +173,7 @@ def _constants_folded(expr: sp.Basic, space: Space) -> sp.Basic:
                 return body
         return node.func(body, (index, low, high))
 
-    return substitute(expr, {n: folded(n) for n in outermost(expr, (sp.Sum, sp.Product, Passage))})
+    return rewrite(expr, (sp.Sum, sp.Product, Passage), folded)
 
 
 def _endless_powers(expr: sp.Expr, space: Space) -> sp.Expr:

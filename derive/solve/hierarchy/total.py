@@ -22,7 +22,9 @@ def total(terms: Iterable[Term], ledger: Ledger) -> sp.Expr:
     summands: dict[sp.Basic, list[tuple[sp.Expr, tuple[Limit, ...]]]] = defaultdict(list)
     for term in terms:
         for word in order.words(term, _from_the_first_trial(term, ledger)):
-            summands[word.test] += words.mean(word, ledger)
+            found = words.mean(word, ledger)
+            summands[word.test] += found
+            ledger.words += [word] if found else []
     return assembled(summands, ledger.space)
 
 

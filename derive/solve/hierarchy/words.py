@@ -108,10 +108,10 @@ def _along(part: Segment, u: sp.Expr, ledger: Ledger, space: Space) -> sp.Expr:
     """The product of the mean weights at u, rate u, rate^2 u, ..."""
     if part.length == 1:
         return neat(part.operator.mass(u), space)
-    j, rate = sp.Dummy("j"), part.operator.only_rate
+    j, ((_, rate),) = sp.Dummy("j"), part.operator.rows
     slope = neat((1 - part.operator.mass(U)) / U, space)
     if part.length is sp.oo and slope != 0:
-        ledger.require("no rate lies outside [0, 1]", sp.Ge(rate, 0))
+        ledger.require("every rate lies between zero and one", sp.Ge(rate, 0))
         ledger.positive("the product converges", 1 - rate)
     if slope == 0:
         return ONE
@@ -173,7 +173,7 @@ def _weights_lie_in(part: Segment, known: Range, ledger: Ledger, space: Space) -
 def _lasts(part: Segment, ledger: Ledger, space: Space) -> bool:
     """Whether an endless product can be other than 0."""
     bounded = _weights_lie_in(part, Range(-ONE, ONE), ledger, space)
-    ledger.require("the factors of an endless product lie in [-1, 1]", *bounded)
+    ledger.require("the factors of an endless product are at most one in size", *bounded)
     if ledger.chain.vanishes(1 - part.weight, space):
         return True
     ledger.settles()
@@ -196,7 +196,7 @@ def _diverges(word: Word, segments: list[Segment], ledger: Ledger, space: Space)
     claim = "a sum whose terms do not tend to 0 is infinite"
     plain = chain.operator(ONE, space)
     ledger.require(
-        "no rate lies outside [0, 1]", *(sp.Ge(a, 0) & sp.Le(a, 1) for _, a in plain.rows)
+        "every rate lies between zero and one", *(sp.Ge(a, 0) & sp.Le(a, 1) for _, a in plain.rows)
     )
     if word.limits or sign(word.coefficient, space) not in (Sign.POSITIVE, Sign.NEGATIVE):
         raise NotApplicable(f"it could not be shown that {claim}")
