@@ -126,6 +126,8 @@ def first_that_applies(
             if not _exists(module):
                 continue
             solution = methods.load(module)(Problem(model, subject, solve))
+            if isinstance(question, nodes.Expectation) and model.is_random(solution.form):
+                raise NotApplicable("its answer is still random")
             for obligation in solution.obligations:
                 if not obligation.check():
                     raise NotApplicable(f"it could not be shown that {obligation.statement}")
