@@ -21,6 +21,7 @@ NOTE = "This is the expected-operator approximation: the state is taken to equal
 
 def solve(problem: Problem) -> Solution:
     model = mean_model(problem.model)
+    solution = _answer(problem, model)
     operator = [
         equation(
             concentrated.as_means(state, model, model.time + 1),
@@ -29,11 +30,10 @@ def solve(problem: Problem) -> Solution:
         for state, update in model.trial.update.items()
     ]
     step = Step(
-        "Average the operators with their probabilities, and put the mean for the state:",
-        displays=tuple(operator),
+        "Average the operators with their probabilities, and put the mean for the state.",
+        displays=tuple(shown for shown in operator if shown != solution.form),
     )
     stated = Solution(sp.S.Zero, (), [step], status=Status.APPROXIMATE, notes=(NOTE,))
-    solution = _answer(problem, model)
     return joined(solution.form, [stated, solution])
 
 

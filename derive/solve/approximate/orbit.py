@@ -13,7 +13,7 @@ from derive.algebra.tree import substitute
 from derive.errors import NotApplicable
 from derive.model.model import Event, Model
 from derive.model.operator import apply, average, starts
-from derive.solve.numeric.chain import Chain, Move, lattice_of
+from derive.solve.numeric.chain import Chain, Domain, Move, lattice_of
 from derive.solve.numeric.exact import Enumeration
 
 _TRIAL = sp.Symbol("_horizon")
@@ -76,7 +76,7 @@ def orbit(model: Model, state: sp.Symbol, trial: sp.Expr) -> Computed:
     first = Move(sp.S.One, tuple(model.start.values()))
     after = (substitute(model.trial.update[s], {model.time: time}) for s in model.states)
     chain = Chain(model.states, time, (first,), (Move(sp.S.One, tuple(after)),), state)
-    procedure = Orbit(chain, lattice_of(chain, model.space), _TRIAL)
+    procedure = Orbit(chain, lattice_of(chain, model.space), _TRIAL, Domain.of(chain, model.space))
     return Computed(Held(procedure), *procedure.symbols[:-1], trial)
 
 

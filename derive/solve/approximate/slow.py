@@ -68,8 +68,8 @@ def slow_series(
     shown = sp.Add(*(c * (rate - point) ** i for i, c in enumerate(terms)))
     shown = substitute(shown, {slope: tidy(exact_slope, space)})
     text = (
-        "For a small rate the state stays near the zero {0} of its drift. Each power of the distance "
-        "from it keeps its mean from trial to trial, and solving those equations in turn gives"
+        "For a small rate the state stays near the zero {0} of its drift. Each power of the "
+        "distance from it keeps its mean from trial to trial, and those equations in turn give"
     )
     step = Step(text, (name,), (equation(sp.Symbol("mu"), substitute(shown, {x: name})),))
     note = f"This is an asymptotic series of order {order} in a small learning rate."

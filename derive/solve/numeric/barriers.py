@@ -18,7 +18,7 @@ from derive.solve.result import Problem, Solution, Step
 
 
 def martingale(problem: Problem, line: Line) -> Solution | None:
-    """A bounded martingale converges, keeps its mean, and can rest only where it has no variance."""
+    """A bounded martingale converges, keeps its mean, and rests only where it has no variance."""
     x = line.x
     drift = sp.Add(*(chance * (image - x) for chance, image in line.moves))
     if len(line.absorbing) < 2 or not is_zero(drift, line.space):
@@ -36,8 +36,8 @@ def martingale(problem: Problem, line: Line) -> Solution | None:
         [
             Step(
                 "The mean change of the state is zero, so it is a bounded martingale: it converges "
-                "and keeps its mean. The variance of its change, {0}, vanishes only at {1} and {2}, "
-                "so it ends at one of them.",
+                "and keeps its mean. The variance of its change, {0}, vanishes only at {1} and "
+                "{2}, so it ends at one of them.",
                 (spread, line.low, line.high),
             )
         ],

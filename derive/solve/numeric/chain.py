@@ -13,7 +13,7 @@ from derive.algebra.evaluate import Point
 from derive.algebra.field import to_rational
 from derive.algebra.nodes import At, Passage
 from derive.algebra.sign import holds
-from derive.algebra.space import Space
+from derive.algebra.space import Range, Space
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import FOLDS, outermost, substitute
 from derive.algebra.zero import is_zero
@@ -81,6 +81,18 @@ class Chain:
     def drivers(self) -> set[sp.Symbol]:
         """The states on which the chances depend, at once or later."""
         return self.needs(sp.Tuple(*(move.chance for move in self.moves)).free_symbols)
+
+    @property
+    def compared(self) -> set[sp.Symbol]:
+        """The states that are compared or rounded, and so must be kept exact."""
+        kinds = (sp.Rel, sp.floor, sp.ceiling, sp.Mod)
+        return self.needs(sp.Tuple(*sp.Tuple(self.steps, self.function).atoms(*kinds)).free_symbols)
+
+    def stays_whole(self, state: sp.Symbol) -> bool:
+        read = self.needs([state])
+        whole = Space(dict.fromkeys([*read, self.time], Range(integer=True)))
+        moves = (*self.starts, *self.moves)
+        return all(whole.is_integer(self.values(move)[s]) for move in moves for s in read)
 
     def only(self, kept: set[sp.Symbol]) -> Chain:
         places = [i for i, state in enumerate(self.states) if state in kept]
@@ -203,6 +215,24 @@ def lattice_of(chain: Chain, space: Space) -> Lattice:
         for u in table
     ]
     return Lattice(states, tuple(shifts))
+
+
+@dataclass(frozen=True)
+class Domain:
+    """Where a procedure's parameters lie. Unlike a `Space`, it can be compared and printed."""
+
+    ranges: tuple[tuple[sp.Symbol, Range], ...]
+    facts: tuple[sp.Basic, ...]
+
+    @classmethod
+    def of(cls, chain: Chain, space: Space) -> Domain:
+        symbols = space.needed(chain.parameters)
+        ranges = tuple((symbol, space.ranges.get(symbol, Range())) for symbol in symbols)
+        return cls(ranges, tuple(f for f in space.facts if f.free_symbols <= set(symbols)))
+
+    @property
+    def space(self) -> Space:
+        return Space(dict(self.ranges), self.facts)
 
 
 def ordered(symbols: set[sp.Symbol]) -> tuple[sp.Symbol, ...]:

@@ -1,6 +1,6 @@
 """Rigorous bounds at an infinite horizon, for models with one real state variable."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 
 import sympy as sp
@@ -16,7 +16,7 @@ from derive.model.distribution import Distribution
 from derive.model.model import Model
 from derive.solve.numeric import residual
 from derive.solve.numeric.barriers import martingale
-from derive.solve.numeric.chain import Chain, Move, chain_for, ordered
+from derive.solve.numeric.chain import Chain, Domain, Move, chain_for, ordered
 from derive.solve.numeric.chebyshev import progress, refined
 from derive.solve.numeric.line import Line, line_of
 from derive.solve.numeric.plan import Plan, is_regular, plan_for
@@ -28,8 +28,7 @@ class LongRun:
     """The mean of a chain's function in the end, or its average over all trials."""
 
     chain: Chain
-    ranges: tuple[tuple[sp.Symbol, Range], ...]  # of the parameters
-    facts: tuple[sp.Basic, ...]
+    domain: Domain = field(repr=False, compare=False)  # only to choose how code is generated
     time_average: bool = False
     any_start: bool = False  # the chain's starts are only the ends of a range, and must not matter
 
@@ -94,10 +93,7 @@ def _with_fixed_start(model: Model) -> tuple[Model, list[sp.Symbol]]:
 
 
 def _computed(chain: Chain, space: Space, *options: bool) -> Computed:
-    symbols = space.needed(chain.parameters)
-    ranges = tuple((symbol, space.ranges.get(symbol, Range())) for symbol in symbols)
-    facts = tuple(fact for fact in space.facts if fact.free_symbols <= set(symbols))
-    return Computed.by(LongRun(chain, ranges, facts, *options))
+    return Computed.by(LongRun(chain, Domain.of(chain, space), *options))
 
 
 def _term_by_term(chain: Chain, space: Space) -> sp.Expr:
@@ -144,11 +140,10 @@ def _forgetting(chain: Chain, line: Line, space: Space, time_average: bool) -> s
 
 
 def _narrated(plan: Plan | None) -> list[Step]:
-    opening = "No formula was found, so the value is enclosed. "
     if plan is None or not plan.equations:
         return [
             Step(
-                opening + "The first step gives a linear equation for each expected total that is "
+                "The first step gives a linear equation for each expected total that is "
                 "still to come. A polynomial nearly solves it, a second polynomial proves that the "
                 "total converges, and together they bound the error in ball arithmetic."
             )
@@ -160,13 +155,13 @@ def _narrated(plan: Plan | None) -> list[Step]:
         mean = sp.Symbol("mu")
         text = (
             "No operator expands distances, and one that contracts them can always be reached, so "
-            "the law of {0} has one limit. Under it, one trial leaves the mean of any {1} as it is. "
+            "the law of {0} has one limit. Under it, a trial keeps the mean of any {1}. "
             "So the answer differs from {2} by at most the largest residual of a polynomial in"
         )
-        return [Step(opening + text, (x, h(x), mean), (equation(mean + h(x), reward + later),))]
+        return [Step(text, (x, h(x), mean), (equation(mean + h(x), reward + later),))]
     text = (
         "The expected change still to come is {0} times the factors that vanish at the barriers. "
         "A polynomial nearly solves its equation; a positive solution with 1 as the first term "
         "proves absorption, and turns the residual into a bound:"
     )
-    return [Step(opening + text, (h(x),), (equation(h(x), reward + later),))]
+    return [Step(text, (h(x),), (equation(h(x), reward + later),))]

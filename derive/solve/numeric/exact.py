@@ -1,6 +1,6 @@
 """Any mean at a finite horizon, for a model whose draws can be listed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import sympy as sp
 
@@ -9,7 +9,7 @@ from derive.algebra.nodes import At, Computed
 from derive.algebra.space import Space
 from derive.errors import NoMethod, NotApplicable
 from derive.solve.numeric import backward, forward
-from derive.solve.numeric.chain import Chain, Lattice, chain_for, lattice_of, ordered
+from derive.solve.numeric.chain import Chain, Domain, Lattice, chain_for, lattice_of, ordered
 from derive.solve.numeric.line import line_of
 from derive.solve.result import Problem, Solution, Status, Step
 
@@ -24,6 +24,7 @@ class Enumeration:
     chain: Chain
     lattice: Lattice
     horizon: sp.Expr
+    domain: Domain = field(repr=False, compare=False)  # only to choose how code is generated
 
     @property
     def symbols(self) -> tuple[sp.Symbol, ...]:
@@ -55,7 +56,9 @@ class Enumeration:
 
 
 def enumeration(chain: Chain, horizon: sp.Expr, space: Space) -> Computed:
-    return Computed.by(Enumeration(chain, lattice_of(chain, space), horizon))
+    return Computed.by(
+        Enumeration(chain, lattice_of(chain, space), horizon, Domain.of(chain, space))
+    )
 
 
 def solve(problem: Problem) -> Solution:
@@ -63,7 +66,7 @@ def solve(problem: Problem) -> Solution:
     if horizon is sp.oo:
         raise NotApplicable("the horizon is infinite")
     form = enumeration(chain, horizon, problem.model.space)
-    text = "No formula was found. The law of the state is followed trial by trial, and "
+    text = "The law of the state is followed trial by trial, and "
     if form.procedure.lattice.states:
         step = Step(text + "since the operators commute, their counts alone decide the state.")
     else:

@@ -39,9 +39,7 @@ def mean(chain: Chain, lattice: Lattice, point: Point, horizon: int, most: int) 
     """The mean of the chain's function on a trial, from at most `most` states in all."""
     base = 2 * horizon + 1
     strides = [sum(k * base**axis for axis, k in enumerate(shift)) for shift in lattice.shifts]
-    # A state that is compared or rounded must stay exact.
-    steps = sp.Tuple(chain.steps, chain.function).atoms(sp.Rel, sp.floor, sp.ceiling, sp.Mod)
-    sharp = chain.needs(sp.Tuple(*steps).free_symbols)
+    sharp = chain.compared
     # Different first states are different origins of the lattice.
     origins = [i * base ** (len(lattice.shifts[0]) + 1) for i in range(len(chain.starts))]
     keyed = [state for state in chain.states if state not in lattice.states]

@@ -130,14 +130,16 @@ def _interval(chain: Chain, x: sp.Symbol, space: Space) -> tuple[sp.Expr, sp.Exp
     return None
 
 
+def linear_zeros(expr: sp.Expr, x: sp.Symbol, space: Space) -> list[sp.Expr]:
+    """The zeros of the factors that are linear in x."""
+    factors = (factor.as_base_exp() for factor in sp.Mul.make_args(tidy(expr, space)))
+    lines = (base.as_poly(x) for base, power in factors if power.is_positive)
+    return [tidy(-f.nth(0) / f.nth(1), space) for f in lines if f is not None and f.degree() == 1]
+
+
 def _attractors(image: sp.Expr, x: sp.Symbol, space: Space) -> list[sp.Expr]:
     """The rational fixed points that are not known to repel."""
-    points = []
-    for factor in sp.Mul.make_args(tidy(image - x, space)):
-        base, power = factor.as_base_exp()
-        line = base.as_poly(x) if power.is_positive else None
-        if line is not None and line.degree() == 1:
-            points.append(tidy(-line.nth(0) / line.nth(1), space))
+    points = linear_zeros(image - x, x, space)
     slope = sp.diff(image, x)
     return [p for p in points if not holds(sp.Gt(substitute(slope, {x: p}), 1), space)]
 

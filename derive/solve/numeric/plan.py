@@ -4,7 +4,8 @@ The same steps serve with symbolic parameters, to choose a method and to generat
 point, where every hypothesis must be decided.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 
 import sympy as sp
 
@@ -16,7 +17,8 @@ from derive.algebra.zero import is_zero
 from derive.errors import NotApplicable
 from derive.solve.numeric.chebyshev import Terms
 from derive.solve.numeric.columns import is_analytic
-from derive.solve.numeric.line import Line
+from derive.solve.numeric.coordinates import cancelled
+from derive.solve.numeric.line import Line, linear_zeros
 from derive.solve.numeric.transfer import MOST_PARTS, Part, Term, parts_of, starts_of, terms_into
 
 
@@ -51,7 +53,7 @@ def plan_for(line: Line, time_average: bool = False) -> Plan:
     if chain.steps.has(chain.time):
         raise NotApplicable("the model changes with the trial's number")
     if len(chain.states) > 1:
-        return _totals(line, chain.function)
+        return _stretched(_totals(line, chain.function), line)
     if not chain.function.has(line.x):
         return Plan(line.x, line.low, line.high, (), constant=chain.function, blocks=())
     if line.absorbing:
@@ -62,6 +64,17 @@ def plan_for(line: Line, time_average: bool = False) -> Plan:
         raise NotApplicable("an operator may move two states apart, so a limit is not shown")
     equation = Equation(chain.function, ((0, tuple(line.moves)),))
     return Plan(line.x, line.low, line.high, (equation,), stationary=True)
+
+
+def plan_of_a_trial(line: Line) -> Plan:
+    """The one-step operator itself: each equation's reward is a part of the function."""
+    if line.chain.steps.has(line.chain.time):
+        raise NotApplicable("the model changes with the trial's number")
+    f = parts_of(line, line.chain.function)
+    terms = _closure(line, [part.basis for part in f])
+    parts = list(dict.fromkeys([*f, *(term.source for term in terms)]))
+    terms, ones = [t for t in terms if t.target in parts], dict.fromkeys(parts, sp.S.One)
+    return _assembled(line, {part: f.get(part, sp.S.Zero) for part in parts}, terms, ones)
 
 
 def between_barriers(line: Line) -> sp.Expr:
@@ -134,6 +147,17 @@ def _totals(line: Line, function: sp.Expr, absorbed: bool = False) -> Plan:
     for block in blocks:
         _check_block(line, [parts[i] for i in block], terms, scale)
 
+    firsts = (chance * substitute(function, values) for chance, _, values in starts_of(line))
+    plan = _assembled(line, {part: changes[part] for part in parts}, terms, scale)
+    return replace(plan, constant=sp.Add(*firsts), blocks=blocks)
+
+
+def _assembled(
+    line: Line, rewards: dict[Part, sp.Expr], terms: list[Term], scale: dict[Part, sp.Expr]
+) -> Plan:
+    """The equations of the parts, each divided by its scale."""
+    parts = list(rewards)
+
     def equation(part: Part) -> Equation:
         grouped: dict[int, dict[sp.Expr, sp.Expr]] = {}
         for t in (t for t in terms if t.source == part):
@@ -144,24 +168,54 @@ def _totals(line: Line, function: sp.Expr, absorbed: bool = False) -> Plan:
             (j, tuple((tidy(weight, line.space), image) for image, weight in weights.items()))
             for j, weights in grouped.items()
         )
-        return Equation(tidy(changes[part] / scale[part], line.space), tuple(rows))
+        return Equation(tidy(rewards[part] / scale[part], line.space), tuple(rows))
 
-    firsts = list(starts_of(line))
     readings = (
         (substitute(chance * part.basis * scale[part], values), j, values[line.x])
-        for chance, mode, values in firsts
+        for chance, mode, values in starts_of(line)
         for j, part in enumerate(parts)
         if part.mode == mode
     )
-    return Plan(
-        line.x,
-        line.low,
-        line.high,
-        tuple(map(equation, parts)),
-        constant=sp.Add(*(chance * substitute(function, values) for chance, _, values in firsts)),
-        readings=tuple(reading for reading in readings if reading[0] != 0),
-        blocks=blocks,
-    )
+    kept = tuple(reading for reading in readings if reading[0] != 0)
+    return Plan(line.x, line.low, line.high, tuple(map(equation, parts)), readings=kept)
+
+
+def _stretched(plan: Plan, line: Line) -> Plan:
+    """The plan in the logarithm of the distance from a singular point, if one lies outside.
+
+    A total grows like that logarithm, which a polynomial in x could follow only slowly.
+    """
+    x = line.x
+    if all(part.is_polynomial(x) for move in line.moves for part in move):
+        return plan
+    poles = [p for chance, _ in line.moves for p in linear_zeros(1 / chance, x, line.space)]
+    fixed = [
+        p for _, image in line.moves if image != x for p in linear_zeros(image - x, x, line.space)
+    ]
+    for point, side in product([*poles, *fixed], (1, -1)):
+        near, far = (line.low, line.high)[::side]
+        if holds(sp.Gt(side * (near - point), 0), line.space):
+
+            def new(place: sp.Expr, point: sp.Expr = point, side: int = side) -> sp.Expr:
+                return sp.log(tidy(side * (place - point), line.space))
+
+            def old(expr: sp.Expr, value: sp.Expr = point + side * sp.exp(x)) -> sp.Expr:
+                return cancelled(substitute(expr, {x: value}), x, line.space)
+
+            equations = tuple(
+                Equation(
+                    old(e.reward),
+                    tuple(
+                        (j, tuple((old(w), old(new(q))) for w, q in terms)) for j, terms in e.terms
+                    ),
+                )
+                for e in plan.equations
+            )
+            readings = tuple((weight, j, new(place)) for weight, j, place in plan.readings)
+            return replace(
+                plan, low=new(near), high=new(far), equations=equations, readings=readings
+            )
+    return plan
 
 
 def _check_counters(line: Line) -> None:

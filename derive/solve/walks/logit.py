@@ -106,7 +106,7 @@ def _log(ratio: sp.Expr, space: Space) -> sp.Expr:
 
 
 def _between_barriers(walk: Walk) -> Solution | None:
-    """Steps of one size, with log odds of going up that rise in a line: a Gaussian scale function."""
+    """Steps of one size, and log odds that rise in a line: the scale function is Gaussian."""
     level, space = walk.level, walk.space
     steps = list(dict.fromkeys(step for _, step in walk.moves if step != 0))
     if len(steps) != 2 or not is_zero(steps[0] + steps[1], space):
@@ -160,7 +160,7 @@ def _between_barriers(walk: Walk) -> Solution | None:
 
 def _by_drifts(walk: Walk) -> Solution:
     """The signs of the mean step at the two ends decide the fate (Lamperti and Suppes)."""
-    level, space = walk.level, walk.space
+    space = walk.space
     share = _share(walk)
     drift = walk.mean(lambda step: step)
     below, above = (_by_steps(end, space) for end in walk.ends(drift))

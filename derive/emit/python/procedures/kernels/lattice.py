@@ -1,0 +1,75 @@
+"""The law of a chain's state, pushed forward with equal states merged."""
+
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
+import mpmath
+import numpy as np
+
+from derive.emit.python.procedures.kernels.shared import _by_parameters
+
+
+def _lattice_mean(
+    chain: Callable[..., Any], shifts: Any, keyed: Any, sharp: bool, when: Any, *parameters: Any
+) -> Any:
+    """The mean of a chain's function on the trials `when`.
+
+    `shifts` count the commuting operators, and the states `keyed` are merged by their values.
+    A chain that compares real states is `sharp`, and runs in fractions.
+    """
+
+    def run(trials: Any, rows: Any) -> Any:
+        def using(kind: Callable[..., Any], points: Any) -> Any:
+            return _lattice_push(chain, shifts, keyed, trials, kind(1.0), kind(points))
+
+        if sharp:
+            return using(np.frompyfunc(Fraction, 1, 1), rows)
+        rough, found = using(np.float64, rows), using(np.longdouble, rows)
+        # The two differ by the rougher one's error, which tells the finer one's.
+        gain = np.finfo(np.longdouble).eps / np.finfo(float).eps
+        safe = (abs(found - rough) * gain <= 3e-14 * abs(found) + 1e-305) & (gain < 1)
+        doubtful = ~safe.all(axis=0)
+        if doubtful.any():
+            with mpmath.workprec(200):
+                found[:, doubtful] = using(np.frompyfunc(mpmath.mpf, 1, 1), rows[doubtful])
+        return found
+
+    cells = float(np.max(when, initial=1)) ** max(len(shifts[0]) - 1, 0)
+    return _by_parameters(run, 1 if keyed else int(1 + 30_000 // cells), when, *parameters)
+
+
+def _lattice_push(
+    chain: Callable[..., Any], shifts: Any, keyed: Any, trials: Any, one: Any, rows: Any
+) -> Any:
+    """Arrays have a row for each state, and a column for each set of parameters."""
+    starts, moves, function = chain(one, *rows.T)
+    base, axes = 2 * int(trials[-1]) + 1, len(shifts[0])
+    strides = [sum(k * base**axis for axis, k in enumerate(shift)) for shift in shifts]
+    origins = [k * base**axes for k in range(len(starts))]
+    cells = np.zeros(1, np.int64 if 2 * len(starts) * base**axes < 2**62 else object)
+    mass, state, means, visited = one + 0 * rows.sum(axis=1)[None], list[Any](), [], 0
+    for trial in range(1, int(trials[-1]) + 1):
+        table, steps = (
+            (moves(one * (trial - 1), *state), strides) if trial > 1 else (starts, origins)
+        )
+        cells = np.concatenate([cells + step for step in steps])
+        zero = 0 * mass
+        state = [
+            np.concatenate([v + zero for v in values]) for values in zip(*(m[1] for m in table))
+        ]
+        mass = np.concatenate([mass * chance for chance, _ in table])
+        keys = cells
+        for place in keyed:
+            ranks = [np.unique(k, return_inverse=True)[1] for k in (keys, state[place][:, 0])]
+            keys = ranks[0] * len(keys) + ranks[1]
+        order = np.argsort(keys, kind="stable")
+        order = order[(mass != 0).any(axis=1)[order]]
+        firsts = np.flatnonzero(np.r_[True, keys[order][1:] != keys[order][:-1]])
+        cells, state = cells[order[firsts]], [values[order[firsts]] for values in state]
+        mass = np.add.reduceat(mass[order], firsts)
+        if (visited := visited + len(cells)) > 60_000_000 or len(cells) > 2_000_000:
+            raise ValueError(f"trial {trials[-1]:g} has too many distinct states to enumerate")
+        if trial == trials[len(means)]:
+            means.append(np.where(mass != 0, mass * function(*state), 0).sum(axis=0))
+    return np.array(means)

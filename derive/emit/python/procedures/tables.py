@@ -1,0 +1,91 @@
+"""A model's formulas as Python that runs at whatever precision its arguments have."""
+
+import inspect
+import re
+from collections.abc import Sequence
+from functools import reduce
+from hashlib import sha256
+from types import ModuleType
+
+import sympy as sp
+
+from derive.emit.python.nodes import ArrayRoutine
+from derive.emit.python.procedures.kernels import shared
+from derive.errors import NotApplicable
+
+_PLAIN = {sp.Abs: "abs", sp.Not: "np.logical_not"}
+_PAIRED = {
+    sp.Min: "np.minimum",
+    sp.Max: "np.maximum",
+    sp.And: "np.logical_and",
+    sp.Or: "np.logical_or",
+    sp.Mod: "np.mod",
+}
+_ELEMENTARY = {sp.exp: "exp", sp.log: "log", sp.erf: "erf"}
+
+
+def names(symbols: Sequence[sp.Symbol]) -> list[str]:
+    """Names that cannot clash with Python's or with a kernel's."""
+    return [f"{re.sub(r'[^0-9A-Za-z]', '_', symbol.name).lstrip('_')}_" for symbol in symbols]
+
+
+def function_of(symbols: Sequence[sp.Symbol], body: object) -> str:
+    return f"lambda {', '.join(names(symbols))}: {code(body)}"
+
+
+def code(part: object) -> str:
+    """A formula, or nested lists of them. `one` is 1 in the kind of number at work."""
+    if isinstance(part, list | tuple):
+        return f"[{', '.join(map(code, part))}]"
+    if not isinstance(part, sp.Basic):
+        return str(part)
+    args = [_operand(arg) for arg in part.args] if not part.is_Piecewise else []
+    if part.is_Symbol:
+        return names([part])[0]
+    if part.is_Rational:
+        return f"one * {part.p}" + f" / {part.q}" * (part.q != 1)
+    if part.is_Add or part.is_Mul:
+        return (" + " if part.is_Add else " * ").join(args)
+    if part.is_Pow:
+        return f"{args[0]} ** {part.exp if part.exp.is_Integer else args[1]}"
+    if isinstance(part, sp.Rel):
+        return f"{args[0]} {part.rel_op} {args[1]}"
+    if part.is_Piecewise:
+        text = code(part.args[-1].expr)
+        for value, test in reversed(part.args[:-1]):
+            text = f"np.where({code(test)}, {code(value)}, {text})"
+        return text
+    if part.func in _PAIRED:
+        return reduce(lambda a, b: f"{_PAIRED[part.func]}({a}, {b})", args)
+    if part.func in _PLAIN:
+        return f"{_PLAIN[part.func]}({args[0]})"
+    if part.func in _ELEMENTARY or part is sp.E:
+        return f'_in_kind("{_ELEMENTARY.get(part.func, "exp")}", {args[0] if args else "one"})'
+    if isinstance(part, sp.floor | sp.ceiling):
+        return f"{args[0]} // 1" if isinstance(part, sp.floor) else f"-(-{args[0]} // 1)"
+    raise NotApplicable(f"its model uses {type(part).__name__}, which generated code lacks")
+
+
+def _operand(part: sp.Basic) -> str:
+    bare = part.is_Symbol or part.func in _ELEMENTARY or part.is_Piecewise
+    return code(part) if bare else f"({code(part)})"
+
+
+def routine(
+    kernel: ModuleType,
+    entry: str,
+    options: Sequence[object],
+    table: Sequence[object],
+    when: sp.Expr,
+    parameters: Sequence[sp.Symbol],
+) -> sp.Expr:
+    """The call `entry(table, *options, when, *parameters)`, with all the source that it needs."""
+    listed = ", ".join(names(parameters))
+    body = f"(one, {listed}):\n    return {code(table)}"
+    call = ", ".join([*map(repr, options), "when", listed])
+    name = f"{entry}_{sha256((body + call).encode()).hexdigest()[:6]}"
+    own = f"def {name}_table{body}\n\n\n"
+    own += f"def {name}(when, {listed}):\n    return {entry}({name}_table, {call})\n"
+    copied = [inspect.getsource(module).split('"""', 2)[2] for module in (shared, kernel)]
+    source = re.sub(r"(?m)^from derive\..*\n", "", "\n".join([*copied, own]))
+    return ArrayRoutine.call(name, source, when, *parameters)
