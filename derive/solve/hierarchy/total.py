@@ -82,7 +82,8 @@ def _one_endless_index(
     partial = [sp.S.Zero, *(k - start for k, start in zip(totals, starts))]
     body = substitute(body, {index: partial[i + 1] - partial[i] for i, index in enumerate(endless)})
     highs = [*(part + start for part, start in zip(partial[2:], starts)), sp.oo]
-    return body, (*reversed(list(zip(totals, starts, highs))), *finite)
+    ranges = list(zip(totals, starts, highs))[::-1]
+    return body, (*ranges[:1], *finite, *ranges[1:])
 
 
 def _summed(body: sp.Expr, limits: tuple[Limit, ...], space: Space) -> tuple[sp.Expr, sp.Expr]:
