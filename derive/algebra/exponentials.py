@@ -5,10 +5,12 @@ from collections.abc import Iterable
 import sympy as sp
 
 from derive.algebra.field import Field, Fraction, generators
+from derive.algebra.sign import Sign, sign
 from derive.algebra.space import Space
-from derive.algebra.tidy import factored, size
+from derive.algebra.tidy import factored, size, tidy
+from derive.algebra.tree import rewrite
 
-_LONGEST = 400  # formulas beyond this size are left as they are
+_LONGEST = 1500  # formulas beyond this size are left as they are
 
 
 def add_up(terms: Iterable[tuple[Fraction, sp.Expr]], space: Space) -> sp.Expr:
@@ -30,20 +32,45 @@ def collected(expr: sp.Expr, space: Space) -> sp.Expr:
         return expr
     if size(expr) > _LONGEST:
         return expr
-    field = Field([expr])
     try:
-        whole = field(expr).reduced()
+        plain = rewrite(expr, sp.Pow, lambda power: _plain_root(power, space))
+        whole = Field([plain])(plain).reduced()
+        if any(part.is_Pow and part.exp.is_Rational for part in whole.field.symbols):
+            plain = whole.to_sympy()  # SymPy squares the roots away
+            whole = Field([plain])(plain).reduced()
     except ZeroDivisionError:
         return expr
     if len(whole.top) > _LONGEST:
         return expr
-    options = [factored(whole, space)]
+    field, options = whole.field, [factored(whole, space)]
     moving = [i for i, part in enumerate(field.symbols) if _is_exponential(part)]
     if moving and not any(field.factors[f].degrees()[i] for f in whole.bottom for i in moving):
         options.insert(0, _by_exponentials(whole, moving, space))
     # Collecting shows how the answer behaves, which is worth some length.
     costs = [size(option) * (0.8 if i == 0 else 1) for i, option in enumerate([*options, expr])]
     return [*options, expr][costs.index(min(costs))]
+
+
+def square_root(value: Fraction, space: Space) -> sp.Expr:
+    """The root, with the square factors whose sign is known taken out of it."""
+    field, outside = value.field, value.field.one
+    for factor, power in value.factored()[1] if value else []:
+        known = sign(field.to_sympy(factor), space) if abs(power) > 1 else Sign.ANY
+        if Sign.NONZERO not in known:
+            side = field.polynomial(-factor if Sign.NEGATIVE in known else factor)
+            outside = outside * side ** int(power / 2)
+    inside = factored(value / outside**2, space)
+    content, rest = inside.as_coeff_Mul()
+    number = sp.sqrt(abs(content)).as_coeff_Mul()[0]
+    return (
+        factored(outside, space, number * sp.sqrt(content / number**2 * rest)) if value else inside
+    )
+
+
+def _plain_root(power: sp.Pow, space: Space) -> sp.Expr:
+    if power.exp.is_Rational and power.exp.q == 2 and not power.base.is_number:
+        return square_root(Field([power.base])(power.base), space) ** power.exp.p
+    return power
 
 
 def _is_exponential(part: sp.Expr) -> bool:
@@ -62,7 +89,11 @@ def _by_exponentials(whole: Fraction, moving: list[int], space: Space) -> sp.Exp
         ]
     groups: dict[frozenset[tuple[sp.Expr, sp.Expr]], list[tuple[sp.Expr, dict[sp.Expr, int]]]] = {}
     for top, exponential in terms:
-        powers = {b: sp.expand(e) for b, e in exponential.as_powers_dict().items() if b != 1}
+        powers = {
+            base: tidy(power, space) if base is sp.E else sp.expand(power)
+            for base, power in exponential.as_powers_dict().items()
+            if base != 1
+        }
         shifts = {b: int(e.as_coeff_Add()[0]) if b is not sp.E else 0 for b, e in powers.items()}
         if -1 in powers and space.is_integer(sp.expand((powers[-1] - shifts[-1]) / 2)):
             top = top * (-1) ** (shifts.pop(-1) % 2)

@@ -36,11 +36,11 @@ def _shifted_pair(ratio: Fraction, position: int) -> tuple[Fraction, int] | None
             if len(a) == len(b):
                 lead = field.polynomial(a[-1] * b[-1] * (len(a) - 1))
                 gap = (field.polynomial(a[-2] * b[-1] - b[-2] * a[-1]) / lead).reduced()
-                shift = gap.top.leading_coefficient() if gap else 0
-                if gap and gap.top.is_constant() and not gap.bottom and shift.q == 1:
-                    moved = shifted(field.polynomial(below), position, int(shift.p))
-                    if abs(shift) <= _LONGEST_SHIFT and moved.top * a[-1] == above * b[-1]:
-                        return field.polynomial(below), int(shift.p)
+                shift = gap.to_sympy()
+                if shift.is_Integer and 0 < abs(shift) <= _LONGEST_SHIFT:
+                    moved = shifted(field.polynomial(below), position, int(shift))
+                    if moved.top * a[-1] == above * b[-1]:
+                        return field.polynomial(below), int(shift)
     return None
 
 

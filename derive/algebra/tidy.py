@@ -1,7 +1,9 @@
 """Formulas as an author writes them: factored, and in `1 - alpha`, not `alpha - 1`."""
 
 from collections import Counter
+from functools import reduce
 from itertools import count
+from operator import mul
 
 import sympy as sp
 from flint import fmpq, fmpq_mpoly
@@ -61,31 +63,25 @@ def _middle(known: Range | None, position: int) -> fmpq:
 
 
 def _merged(factors: list[tuple[fmpq_mpoly, int]]) -> list[tuple[fmpq_mpoly, int]]:
-    """Join factors whose product is shorter than they are: (1 - a)(1 + a) is 1 - a^2."""
-    left = sorted(([f, k] for f, k in factors), key=lambda pair: -pair[0].total_degree())
+    """Join factors whose product has two terms: (1 - a)(1 + a) is 1 - a^2."""
+    ordered = sorted(factors, key=lambda pair: -pair[0].total_degree())
+    bases, left = [base for base, _ in ordered], [power for _, power in ordered]
+    used = [[bool(degree) for degree in base.degrees()] for base in bases]
     joined = []
-    for first in left:
-        while first[1]:
-            step = 1 if first[1] > 0 else -1
-            group = [first]
+    for i, base in enumerate(bases):
+        while left[i]:
+            side = 1 if left[i] > 0 else -1
             fellows = [
-                other
-                for other in left
-                if other is not first and other[1] * step > 0 and len(other[0]) == 2
-                if [bool(d) for d in other[0].degrees()] == [bool(d) for d in first[0].degrees()]
+                j
+                for j, other in enumerate(bases)
+                if j != i and left[j] * side > 0 and len(other) == 2 and used[j] == used[i]
             ]
-            product = first[0]
-            for options in [[f] for f in fellows] + [fellows[:2]] * (len(fellows) > 1):
-                trial = first[0]
-                for other in options:
-                    trial = trial * other[0]
-                if len(first[0]) > 1 and len(trial) == 2:
-                    product, group = trial, [first, *options]
-                    break
-            power = step * min(abs(member[1]) for member in group)
-            for member in group:
-                member[1] -= power
-            joined.append((product, power))
+            groups = [*([i, j] for j in fellows), [i, *fellows[:2]]]
+            group = next((g for g in groups if len(reduce(mul, (bases[j] for j in g))) == 2), [i])
+            power = side * min(abs(left[j]) for j in group)
+            for j in group:
+                left[j] -= power
+            joined.append((reduce(mul, (bases[j] for j in group[1:]), base), power))
     return joined
 
 

@@ -10,7 +10,7 @@ import sympy as sp
 
 from derive import limits
 from derive.api.answer import Answer, Values
-from derive.errors import NoMethod, TimeLimit
+from derive.errors import InputError, NoMethod, TimeLimit
 from derive.language.file import read_derivation, read_file
 from derive.language.printer import to_text
 from derive.language.source import Source
@@ -68,7 +68,10 @@ class Study:
         """The operator table and the model's properties."""
         from derive.model.properties import describe
 
-        return describe(self.workbook.derivation.model)
+        file = self.workbook.derivation
+        if file.model is None:
+            raise InputError("the file has no model to describe", file.source.place())
+        return describe(file.model)
 
     def simulate(self, at: Mapping[str, Any], **options: Any) -> Any:
         """Simulated subjects; see `derive.data.simulate`."""

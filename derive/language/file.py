@@ -44,7 +44,7 @@ def read_derivation(source: Source, importers: tuple[Path, ...] = ()) -> Derivat
             raise InputError(cause, source.place("model", "from"))
     scope, space, order = _parameters(source, table, imports, base)
     scope = _model_names(source, table, scope, base)
-    later = {}  # definitions that use results wait for them
+    later: dict[str, schema.DefinitionTable] = {}  # definitions that use results wait for them
     for head, entry in table.define.items():
         with source.at("define", head):
             written = _entry(source, entry, schema.DefinitionTable, "is", "define", head)
@@ -55,7 +55,8 @@ def read_derivation(source: Source, importers: tuple[Path, ...] = ()) -> Derivat
                 scope = define(head, written, scope)
     with source.at("assume"):
         space = space.assuming(*parse_conditions(table.assume, scope, space))
-    model = table.model and read_model(source, table.model, scope, space, base and base.model)
+    inherited = base.model if base else None
+    model = read_model(source, table.model, scope, space, inherited) if table.model else None
     entries = {**(base.table.scenarios if base else {}), **table.scenarios}
     scenarios = {n: read_scenario(source, n, entry, scope, model) for n, entry in entries.items()}
     title = table.title or (source.path.stem if source.path else "")
@@ -74,7 +75,7 @@ def read_derivation(source: Source, importers: tuple[Path, ...] = ()) -> Derivat
 
 def parse_conditions(texts: list[str] | str, scope: Scope, space: Space) -> tuple[sp.Basic, ...]:
     """Conditions on the parameters, as in `assume` and `given`."""
-    found = []
+    found: list[sp.Basic] = []
     for text in [texts] if isinstance(texts, str) else texts:
         test = scope.check_question(condition(parse(text, scope)))
         if test.has(Question):

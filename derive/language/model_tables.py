@@ -136,7 +136,7 @@ def _formula(
     source: Source, text: Any, scope: Scope, allowed: set[sp.Symbol], *key: str | int
 ) -> sp.Basic:
     """A formula inside the model, where states and draws are bare."""
-    expr = parse(str(source.convert(text, Formula, *key)), scope)  # type: ignore[call-overload]
+    expr = parse(str(source.convert(text, Formula, *key)), scope)
     for node in outermost(expr, (nodes.At, *_QUESTION_PARTS)):
         if not isinstance(node, nodes.At):
             raise InputError(f"{to_text(node)} is a question, so it cannot be part of the model")

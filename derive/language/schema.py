@@ -6,7 +6,7 @@ from msgspec import field
 
 from derive.language.source import Table
 
-Formula = str | int | float
+Formula: Any = str | int | float
 Entries = dict[str, Any]  # each entry is checked by itself, so that an error can name its line
 
 
@@ -19,7 +19,7 @@ class ParameterTable(Table):
 
 
 class DefinitionTable(Table):
-    formula: Formula = field(name="is")
+    formula: str | int | float = field(name="is")
     symbol: str = ""
     about: str = ""
 
@@ -30,7 +30,7 @@ class NotationTable(Table):
 
 
 class ClockTable(Table):
-    rate: Formula
+    rate: str | int | float
     draw: Entries = {}
     update: Entries = {}
 
@@ -74,7 +74,7 @@ class FileTable(Table):
     imports: Entries = field(default={}, name="import")
     assume: list[str] | str = []
     generate: list[Literal["simulator", "likelihood"]] = []
-    likelihood: LikelihoodTable = LikelihoodTable()
+    likelihood: LikelihoodTable = field(default_factory=LikelihoodTable)
     macros: str = ""
     parameters: Entries = {}
     define: Entries = {}

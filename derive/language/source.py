@@ -19,7 +19,7 @@ Shape = TypeVar("Shape")
 _QUOTES = "put LaTeX in single quotes, where a backslash is just a backslash"
 
 
-class Table(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
+class Table(msgspec.Struct, forbid_unknown_fields=True):
     """The base of every table's schema."""
 
 

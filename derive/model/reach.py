@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from itertools import product
+from itertools import chain, product
+from typing import Any
 
 import sympy as sp
 from flint import fmpq
@@ -71,10 +72,10 @@ def _explore(
                 continue
             options = [_possible(row.update[state], point, space) for state in states]
             for state, values, old in zip(states, options, seen):
-                old.update(values or ())
-                if values is None or len(old) > MOST_VALUES:
+                old.update(values)
+                if not values or len(old) > MOST_VALUES:
                     raise _Unbounded(state)
-            for after in product(*filter(None, options)):
+            for after in product(*options):
                 if after not in reached:
                     reached[after] = None
                     waiting.append(after)
@@ -95,31 +96,31 @@ def _known(expr: sp.Basic, point: Mapping[sp.Symbol, fmpq]) -> fmpq | bool | Non
     return value if isinstance(value, fmpq | bool) else None
 
 
-def _possible(expr: sp.Expr, point: Mapping[sp.Symbol, fmpq], space: Space) -> list[fmpq] | None:
-    """The numbers that an expression can be when only some of its symbols are known."""
-    if (value := _known(expr, point)) is not None:
+def _possible(expr: sp.Expr, point: Mapping[sp.Symbol, fmpq], space: Space) -> list[fmpq]:
+    """The numbers that an expression can be when only some of its symbols are known.
+
+    The list is empty if they are not a few numbers.
+    """
+    if isinstance(value := _known(expr, point), fmpq):
         return [value]
     if expr.is_Symbol:
         known = space.ranges.get(expr, Range())
         few = known.integer and known.low.is_Integer and known.high in (known.low, known.low + 1)
-        return [fmpq(k) for k in range(known.low, known.high + 1)] if few else None
-    parts = []
-    for part in expr.args if expr.is_Add or expr.is_Mul or expr.is_Piecewise else [None]:
-        test = _known(part[1], point) if expr.is_Piecewise else None
-        if test is not False:
-            parts.append(part and _possible(part[0] if expr.is_Piecewise else part, point, space))
-        if test:
-            break
-    if expr.is_Mul and [0] in parts:
-        return [fmpq(0)]
-    if part is None or None in parts:
-        return None
+        return [fmpq(k) for k in range(known.low, known.high + 1)] if few else []
     if expr.is_Piecewise:
-        return list(dict.fromkeys(value for values in parts for value in values))
-    found = parts[0]
-    for values in parts[1:]:
+        parts = []
+        for case, test in expr.args:
+            if (verdict := _known(test, point)) is not False:
+                parts.append(_possible(case, point, space))
+            if verdict:
+                break
+        return list(dict.fromkeys(chain(*parts))) if all(parts) else []
+    if not (expr.is_Add or expr.is_Mul):
+        return []
+    found, *others = parts = [_possible(part, point, space) for part in expr.args]
+    for values in others:
         found = list(dict.fromkeys(a + b if expr.is_Add else a * b for a in found for b in values))
-    return found
+    return [fmpq(0)] if expr.is_Mul and [0] in parts else found
 
 
 def state_space(model: Model, thorough: bool = True) -> Space:
@@ -200,7 +201,7 @@ def _likely_bounds(
 
 
 def _tightest(
-    state: sp.Symbol, kinds: tuple[type, type], facts: list[sp.Basic]
+    state: sp.Symbol, kinds: tuple[Any, Any], facts: list[sp.Basic]
 ) -> tuple[sp.Rational, bool] | None:
     """The best numerical bound on one side, and whether it is strict."""
     side = 1 if kinds[0] is sp.Gt else -1

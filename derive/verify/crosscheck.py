@@ -8,7 +8,7 @@ from itertools import islice
 import sympy as sp
 from flint import arb, ctx, fmpq
 
-from derive.algebra.evaluate import Point, evaluate
+from derive.algebra.evaluate import evaluate
 from derive.algebra.nodes import At, Expectation, Question
 from derive.algebra.sample import points
 from derive.algebra.tree import outermost
@@ -68,8 +68,8 @@ def _points(result: Result) -> list[dict[object, object]]:
     space = result.space
     whole = [symbol for symbol in space.ranges if space.is_integer(symbol)]
 
-    def longest(boundary: float) -> list[Point]:
+    def longest(boundary: float) -> list[dict[object, object]]:
         found = islice(points(space, space.ranges, spread=2, boundary=boundary), 4)
         return sorted(found, key=lambda point: sum((point[s] for s in whole), fmpq(0)))[-1:]
 
-    return [dict(point) for point in longest(0) + longest(0.5)]
+    return longest(0) + longest(0.5)

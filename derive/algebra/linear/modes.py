@@ -9,7 +9,7 @@ from operator import mul
 import sympy as sp
 
 from derive.algebra.cases import by_cases, cases_of
-from derive.algebra.exponentials import add_up, collected
+from derive.algebra.exponentials import add_up, collected, square_root
 from derive.algebra.field import Fraction
 from derive.algebra.linear.chain import Stage
 from derive.algebra.linear.poles import PartialFractions, Pole, poles, principal_part
@@ -138,14 +138,14 @@ class _Writer:
             weight.bottom.values()
         ):
             weight, shift = lower, shift + 1
-        if shift and sign(mode.stage.length - shift, self.space) not in Sign.NONNEGATIVE:
+        if shift and sign(sp.S(mode.stage.length) - shift, self.space) not in Sign.NONNEGATIVE:
             self.edges.append(root)
         while weight and shift <= 0 and not root.bottom and not divmod(weight.top, root.top)[1]:
             weight, shift = (weight / root).reduced(), shift - 1
         return shift
 
     def _exponential(self, mode: _Mode, shift: int) -> sp.Expr:
-        length = mode.stage.length
+        length = sp.S(mode.stage.length)
         if _is_early(mode, self.continuous):
             test = _at_length(length, mode.order)
             verdict = decide(test, self.space)
@@ -158,7 +158,7 @@ class _Writer:
         if sign(square, self.space) not in Sign.NONNEGATIVE:
             raise NoRadicals("its rates may be complex")
         self.edges.append(discriminant)
-        gap, middle = sp.sqrt(square), factored(-b, self.space)
+        gap, middle = square_root(discriminant, self.space), factored(-b, self.space)
         roots = [sp.Mul(sp.S.Half, middle + side * gap, evaluate=False) for side in (1, -1)]
         if gap.as_coeff_Mul()[0] % 2 == 0 == middle.as_content_primitive()[0] % 2 * bool(b):
             roots = [middle / 2 + side * gap / 2 for side in (1, -1)]

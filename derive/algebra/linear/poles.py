@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from flint import fmpq_mpoly
+
 from derive.algebra.field import Fraction
 
 
@@ -50,7 +52,7 @@ def principal_part(function: Fraction, position: int, pole: Pole) -> list[Fracti
     return [(coefficient * scale).reduced() for coefficient in local]
 
 
-def _coefficients(function: Fraction, polynomial: object, position: int) -> list[Fraction]:
+def _coefficients(function: Fraction, polynomial: fmpq_mpoly, position: int) -> list[Fraction]:
     field = function.field
     return [field.polynomial(part) for part in field.coefficients(polynomial, position)]
 

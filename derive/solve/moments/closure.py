@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 import sympy as sp
+from flint import fmpq
 
 from derive.algebra.field import Field, Fraction
 from derive.algebra.linear.chain import Chain, Row, Stage
@@ -195,7 +196,8 @@ class _Closure:
     def _close(
         self, wanted: list[Monomial], moves: list[_Move]
     ) -> tuple[list[Monomial], list[Row]]:
-        basis, raises, rows = list(wanted), [0] * len(wanted), []
+        basis, raises = list(wanted), [0] * len(wanted)
+        rows: list[Row] = []
         number = {monomial: i for i, monomial in enumerate(basis)}
         plain = len(self.positions) - sum(map(len, self.groups))
         for i, monomial in enumerate(basis):
@@ -275,7 +277,7 @@ class _Closure:
         used = self._used(fraction) if self.opaque else []
         if any(part in used for _, part in self.opaque):
             raise NotApplicable("the model or the question is not a polynomial in the state")
-        found: dict[Monomial, dict[tuple[int, ...], object]] = {}
+        found: dict[Monomial, dict[tuple[int, ...], fmpq]] = {}
         for exponents, coefficient in fraction.top.terms():
             rest = list(map(int, exponents))
             key = [rest[i] - low for i, low in zip(self.positions, lowered)]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import sympy as sp
+from flint import fmpq_mpoly
 
 from derive.algebra.cases import by_cases
 from derive.algebra.field import Field, generators
@@ -116,7 +117,7 @@ def _recurrence(series: sp.Expr, w: sp.Symbol, k: sp.Expr, space: Space) -> Chai
         raise NotApplicable("a part of its generating function has no power series")
     size, scale = max(len(top), len(bottom) - 1, 1), field.polynomial(bottom[0]).inverse()
 
-    def entry(parts: list[object], i: int) -> sp.Expr:
+    def entry(parts: list[fmpq_mpoly], i: int) -> sp.Expr:
         return factored(field.polynomial(parts[i]) * scale, space) if i < len(parts) else sp.S.Zero
 
     rows = [

@@ -152,7 +152,8 @@ def _of_clocks(model: Model, body: sp.Expr) -> Schedule:
     times = _in_order([sp.S.Zero, *(node.index for node in points)], model)
     if times[0] != 0:
         raise NotApplicable("a time comes before the start")
-    values, stretches = {}, []
+    values: dict[sp.Basic, sp.Symbol] = {}
+    stretches = []
     for time, following in zip(times, [*times[1:], None]):
         now = [node for node in points if node.index == time]
         if following is None:
@@ -165,4 +166,4 @@ def _of_clocks(model: Model, body: sp.Expr) -> Schedule:
         stretches.append(Stretch(model.events, time, _span(time, following)))
     unset = {state: sp.S.Zero for state in meanings if state not in model.start}
     model = _extended(model, unset, lambda event: {})
-    return Schedule(model, tuple(stretches), body.xreplace(values), meanings, drifts)
+    return Schedule(model, tuple(stretches), substitute(body, values), meanings, drifts)

@@ -1,9 +1,12 @@
 """The mean of a sum as the sum of its terms' means, which allows a symbolic lag in the term."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import sympy as sp
 
+from derive.algebra.calculus import closed_sum
+from derive.algebra.cases import combine
 from derive.algebra.nodes import Computed, Expectation
 from derive.algebra.obligation import Inequality
 from derive.algebra.space import Range
@@ -31,6 +34,8 @@ def solve(problem: Problem) -> Solution:
         statement = "no term is negative, so that the sum and the mean may be exchanged"
         exchange.append(Inequality(statement, sp.Ge(term, 0, evaluate=False), path_space(inner)))
     form = sp.Sum(each.form, (index, low, high))
+    with suppress(NotApplicable):
+        form = combine(closed_sum(each.form, index, low, high, model.space), model.space)
     line = equation(Expectation(term, True), each.form)
     step = Step("The result is the sum over {0} of", (index,), (line,))
     return joined(form, [each, Solution(form, tuple(exchange), (step,))])

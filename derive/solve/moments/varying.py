@@ -9,7 +9,7 @@ from derive.algebra.calculus import limit
 from derive.algebra.cases import combine
 from derive.algebra.linear.chain import Stage, blocks
 from derive.algebra.nodes import At
-from derive.algebra.obligation import Identity
+from derive.algebra.obligation import Identity, Obligation
 from derive.algebra.recurrence import Recurrences, Terms, added
 from derive.algebra.sign import decide
 from derive.algebra.space import Space
@@ -105,7 +105,7 @@ def _solve(model: Model, body: sp.Expr) -> Solution:
     last = Step(
         "Each equation is of first order once the lower moments are known, so solve them in turn."
     )
-    checks = (closure.Recurrences(system), *obligations)
+    checks: tuple[Obligation, ...] = (closure.Recurrences(system), *obligations)
     return Solution(form, checks, Narration(lambda: [*recurrences(system), last]))
 
 
