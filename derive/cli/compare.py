@@ -1,0 +1,37 @@
+"""`derive compare`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from derive.cli import data_options, options
+
+
+@click.command("compare")
+@click.argument("files", type=options.PATH, nargs=-1, required=True)
+@click.option("--data", type=options.PATH, required=True, help="The table of trials.")
+@data_options.layout
+@data_options.fitting
+@click.option(
+    "--statistic",
+    "statistics",
+    multiple=True,
+    metavar="QUESTION",
+    help="A question, or a result's name, to evaluate on the data and on each model.",
+)
+@click.option("--plot", type=options.PATH, help="Draw the learning curves: PNG, PDF or SVG.")
+@options.as_json
+def command(files: tuple[Path, ...], plot: Path | None, as_json: bool, **request: Any) -> None:
+    """Fit several models to the same data, and set them side by side."""
+    from derive.data import compare
+    from derive.language.file import read_file
+    from derive.verify.workbook import Workbook
+
+    comparison = compare([Workbook(read_file(file)) for file in files], **request)
+    if as_json:
+        options.print_json(comparison.as_dict())
+    else:
+        click.echo(comparison)
+    if plot:
+        comparison.plot(plot)

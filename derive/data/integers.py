@@ -1,0 +1,135 @@
+"""The best values of integer parameters, each searched within every value of those before it."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from math import floor, inf
+
+import sympy as sp
+
+from derive.algebra.sign import decide
+from derive.algebra.space import Space
+from derive.data.uncertainty import Optimum
+from derive.errors import InputError
+
+_FEW = 8  # a range of so many values is tried in full
+_FARTHEST = 128  # how far an endless range is followed while the fit improves
+_TIE = 1e-6
+
+Whole = Mapping[sp.Symbol, sp.Integer]
+
+
+def free_parameters(
+    space: Space, used: Iterable[sp.Symbol]
+) -> tuple[list[sp.Symbol], list[sp.Symbol]]:
+    """The integers and the reals to search: those used, and those that bound them."""
+    tied = [symbol for symbol in space.needed(used) if symbol in space.ranges]
+    return [s for s in tied if space.is_integer(s)], [s for s in tied if not space.is_integer(s)]
+
+
+@dataclass(frozen=True)
+class IntegerSearch:
+    fit_at: Callable[[Whole], Optimum]
+    space: Space
+    symbols: Sequence[sp.Symbol]
+    relaxed: bool = False  # `fit_at` can treat as real the integers that it is not given
+
+    def best(self) -> Optimum:
+        found = self._within({})
+        note = "The standard errors take the integers as known."
+        return replace(found, notes=(*found.notes, note)) if self.symbols else found
+
+    def _within(self, chosen: Whole, guide: Optimum | None = None) -> Optimum:
+        if len(chosen) == len(self.symbols):
+            return guide or self._fit(chosen)
+        symbol = self.symbols[len(chosen)]
+        known = self.space.fixing(chosen).ranges[symbol]
+        if known.low.free_symbols or known.high.free_symbols:
+            raise InputError(f"the range of the integer {symbol} depends on a real number; fix one")
+        low, high = (float(end) for end in (sp.ceiling(known.low), sp.floor(known.high)))
+        if high < low:
+            return Optimum(-inf, {}, failure=f"the range of {symbol} is empty")
+        guide = guide or (self._fit(chosen) if self.relaxed else None)
+        if guide and not guide.failure:
+            tried = self._branches(chosen, symbol, guide, low, high)
+            found = _joined(symbol.name, tried, low, high)
+            lost = (*found.unidentified, *guide.unidentified)
+            return replace(found, unidentified=lost, dimension=guide.dimension)
+        tried = {}
+
+        def height(k: int) -> float:
+            if k not in tried:
+                tried[k] = self._within({**chosen, symbol: sp.Integer(k)})
+            return tried[k].value
+
+        settled = _explore(height, low, high)
+        found = _joined(symbol.name, tried, low, high)
+        rising = f"there is no maximum: the fit was still improving as {symbol} grew"
+        return found if settled or found.failure else replace(found, failure=rising)
+
+    def _fit(self, chosen: Whole) -> Optimum:
+        facts = self.space.fixing(chosen).facts
+        if any(not fact.free_symbols and decide(fact, Space()) is False for fact in facts):
+            return Optimum(-inf, {}, failure="no whole values meet the conditions")
+        return self.fit_at(chosen)
+
+    def _branches(
+        self, chosen: Whole, symbol: sp.Symbol, guide: Optimum, low: float, high: float
+    ) -> dict[int, Optimum]:
+        """Branch and bound: go outward from the real optimum while real values could still win."""
+        ridge = symbol.name in guide.unidentified
+        centre = floor(low if ridge and low > -inf else guide.estimates[symbol.name])
+        tried: dict[int, Optimum] = {}
+        for first, direction in ((centre, -1), (centre + 1, 1)):
+            for k in range(first, first + direction * (3 if ridge else _FARTHEST), direction):
+                if not low <= k <= high:
+                    break
+                narrower = {**chosen, symbol: sp.Integer(k)}
+                bound, best = (
+                    self._fit(narrower),
+                    max((o.value for o in tried.values()), default=-inf),
+                )
+                if bound.value <= best and not ridge:
+                    break
+                if bound.value >= best - _TIE:
+                    tried[k] = self._within(narrower, bound)
+        return tried or {centre: Optimum(-inf, {}, failure="no start gave a finite likelihood")}
+
+
+def _joined(name: str, tried: Mapping[int, Optimum], low: float, high: float) -> Optimum:
+    """The best of the fits at several values of one integer."""
+    top = max(optimum.value for optimum in tried.values())
+    peak, *ties = sorted((k for k in tried if tried[k].value >= top - _TIE), key=abs)
+    best = tried[peak]
+    return replace(
+        best,
+        estimates={name: peak, **best.estimates},
+        at_bound=(name,) * (low < high and peak in (low, high)) + best.at_bound,
+        unidentified=(name,) * bool(ties) + best.unidentified,
+        dimension=best.dimension + (low < high and not ties),
+    )
+
+
+def _explore(height: Callable[[int], float], low: float, high: float) -> bool:
+    """Try values until a peak is found. False if an endless range never showed one."""
+
+    def highest(candidates: Iterable[int]) -> int:
+        inside = [k for k in candidates if low <= k <= high]
+        return next(k for k in inside if height(k) >= max(map(height, inside)) - _TIE)
+
+    origin = best = int(low if low > -inf else min(high, 0))
+    reach = 1
+    # Double the distance until two doublings in turn have gained nothing.
+    while reach < 2 * (high - low) and reach <= max(4 * abs(best - origin), _FEW):
+        if reach > _FARTHEST and high - low == inf:
+            if abs(best - origin) == _FARTHEST:
+                return False
+            break
+        best = highest([best, int(min(origin + reach, high)), origin - reach])
+        reach *= 2
+    if high - low < _FEW or height(best) == -inf:
+        best = highest(range(origin, origin + 4 * _FEW))
+    stride = max(abs(best - origin) // 2, 1)
+    while stride:
+        better = highest([best, *(best + step * stride for step in (-1, 1, -2, 2))])
+        best, stride = better, stride if better != best else stride // 2
+    return True

@@ -1,0 +1,113 @@
+"""Arranging sequences so that a likelihood does as little work as it can."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from derive.data.cells import ranks
+from derive.data.sequences import Sequences
+
+BLOCK = 16_384  # so many numbers at a time stay in the processor's cache
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Observations that are scored together. Arrays are groups by observations."""
+
+    parents: np.ndarray | None  # each one's predecessor in the layer before; None for its own place
+    columns: tuple[Any, ...]
+    weights: np.ndarray  # how many subjects made the observation
+
+
+def side_by_side(
+    data: Sequences, draws: Sequence[str], groups: Sequence[np.ndarray]
+) -> list[Layer]:
+    """A layer a trial, with every sequence kept apart. Padding has no weight."""
+    members = np.full((len(groups), max(map(len, groups))), -1)
+    for row, chosen in zip(members, groups):
+        row[: len(chosen)] = chosen
+    lengths = np.where(members < 0, 0, data.lengths[members])
+    return [
+        Layer(
+            None,
+            (*(data.values[draw][n][members].astype(float) for draw in draws), n + 1.0),
+            (n < lengths).astype(float),
+        )
+        for n in range(lengths.max())
+    ]
+
+
+def shared_beginnings(data: Sequences, draws: Sequence[str]) -> list[Layer]:
+    """A layer a trial, in which sequences that have agreed so far are one."""
+    return [
+        Layer(parents, (*(column[None] for column in columns), n + 1.0), weights[None])
+        for n, (parents, columns, weights) in enumerate(_branching(data, draws, lambda *_: None))
+    ]
+
+
+def tallied(
+    data: Sequences, draws: Sequence[str], first: Sequence[float], advance: Callable[..., Any]
+) -> list[Layer]:
+    """Counts of each state with each observation, where the data alone decide the states.
+
+    The columns are the states, the draws and the trial's number.
+    """
+    states, rows = np.array(first, float).reshape(-1, 1), []
+
+    def merge(n: int, parents: np.ndarray, columns: list[np.ndarray]) -> np.ndarray:
+        nonlocal states
+        before = [*states[:, parents], *columns, np.full(len(parents), n + 1.0)]
+        rows.append(before)
+        after = np.empty((len(first), len(parents)))
+        for row, value in zip(after, advance(*before)):
+            row[:] = value
+        examples, cells = _joint(after, len(parents))
+        states = after[:, examples]
+        return cells
+
+    weights = np.concatenate([weights for *_, weights in _branching(data, draws, merge)])
+    table = np.concatenate(rows, axis=1)
+    return [
+        Layer(None, tuple(table[:, None, k : k + BLOCK]), weights[None, k : k + BLOCK])
+        for k in range(0, len(weights), BLOCK)
+    ]
+
+
+def _branching(
+    data: Sequences, draws: Sequence[str], merge: Callable[..., np.ndarray | None]
+) -> Iterator[tuple[np.ndarray, list[np.ndarray], np.ndarray]]:
+    """For each trial, the distinct pairs of a history and an observation, and their counts.
+
+    `merge` may say which of those pairs lead to the same history.
+    """
+    alive: Any = slice(None)
+    lengths, histories = data.lengths, np.zeros(len(data.lengths), np.intp)
+    ends = set(np.flatnonzero(np.bincount(lengths)).tolist())
+    for n in range(lengths.max()):
+        if n in ends:
+            histories, alive = histories[lengths[alive] > n], np.flatnonzero(lengths > n)
+        seen = [data.values[draw][n, alive] for draw in draws]
+        examples, pairs = _joint([histories, *seen], len(histories))
+        parents, columns = histories[examples], [row[examples].astype(float) for row in seen]
+        yield parents, columns, np.bincount(pairs).astype(float)
+        merged = merge(n, parents, columns)
+        histories = pairs if merged is None else merged[pairs]
+
+
+def _joint(rows: Any, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """One position for each distinct column of the rows, and each column's rank among those."""
+    key, span = np.zeros(size, np.intp), 1
+    for row in rows:
+        digits = row.astype(np.intp, copy=False)
+        small = digits.min() >= 0 and (top := int(digits.max())) < 8 * size
+        if not small or (row.dtype.kind == "f" and (digits != row).any()):
+            digits, top = ranks(row)[1], size
+        if span > 2**31:
+            key, span = ranks(key)[1], size
+        key, span = key * (top + 1) + digits, span * (top + 1)
+    distinct, positions = ranks(key)
+    examples = np.empty(len(distinct), np.intp)
+    examples[positions] = np.arange(size)
+    return examples, positions

@@ -1,0 +1,41 @@
+"""Data as observations of one model."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from derive.algebra.space import Range
+from derive.data.reading import Layout, check_draws, read_sequences
+from derive.data.sequences import Sequences
+from derive.errors import InputError
+from derive.language.printer import range_text
+from derive.model.model import Model
+
+
+def observe(model: Model, data: Any, layout: Layout, given: Sequence[str] = ()) -> Sequences:
+    """The draws that the data hold. Each value is one that its distribution can take."""
+    if model.continuous:
+        raise InputError("a model with clocks is fitted to summaries, with --counts or --equate")
+    laws = {draw.name: law for draw, law in model.trial.draws.items()}
+    check_draws(given, list(laws))
+    sequences = read_sequences(data, list(laws), layout, given)
+    for name, grid in sequences.values.items():
+        known = laws[name].range
+        if _outside(np.array([grid.min(), grid.max()]), known).any() or grid.dtype.kind == "f":
+            for sequence, trial in np.argwhere((_outside(grid, known) & sequences.present).T)[:1]:
+                raise InputError(
+                    f"{name} is {grid[trial, sequence]:g}, which the model cannot produce: "
+                    f"its values are {range_text(known)}; if that is a code, map it with --code",
+                    sequences.place(trial, sequence),
+                )
+    return sequences
+
+
+def _outside(values: np.ndarray, known: Range) -> np.ndarray:
+    wrong = np.zeros(values.shape, bool)
+    if known.low.is_number:
+        wrong |= values <= float(known.low) if known.low_open else values < float(known.low)
+    if known.high.is_number:
+        wrong |= values >= float(known.high) if known.high_open else values > float(known.high)
+    return wrong | (values != np.floor(values)) if known.integer else wrong

@@ -1,0 +1,182 @@
+"""Simulated experiments, as tables."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from math import inf, nan
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from derive.data.observations import observe
+from derive.data.paths import ClockPaths, Paths
+from derive.data.reading import Layout, draw_names
+from derive.data.roles import concrete
+from derive.data.sampling import Sampler
+from derive.data.sequences import Sequences
+from derive.data.sheets import write_csv
+from derive.errors import InputError
+from derive.language.derivation import Derivation
+from derive.language.names import plain
+from derive.language.values import parse_values
+from derive.model.model import Model
+from derive.verify.workbook import Workbook
+
+SUBJECTS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    """`simulation["x"]` is an array of subjects by trials; `columns` is the long form."""
+
+    paths: Paths
+    states: bool = False
+    keys: Mapping[str, Sequence[str]] | None = None  # the subjects' names, if they are real ones
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if isinstance(self.paths, ClockPaths):
+            return self.columns[name]
+        grid, ends = self.paths.values[plain(name)].T, self.paths.ends
+        ragged = (ends < grid.shape[1]).any()
+        return np.where(np.arange(grid.shape[1]) < ends[:, None], grid, nan) if ragged else grid
+
+    @property
+    def columns(self) -> dict[str, np.ndarray]:
+        paths = self.paths
+        if isinstance(paths, ClockPaths):
+            shown = np.vstack([np.full(len(paths.ends), self.states), paths.clocks >= 0])
+            subject, step = np.nonzero(shown.T)
+            clocks = np.vstack([np.full(len(paths.ends), -1), paths.clocks]).astype(int)
+            when = {
+                "time": paths.spells[0][step, subject],
+                "clock": np.array([*paths.names, "start"])[clocks[step, subject]],
+            }
+        else:
+            subject, step = np.nonzero(np.arange(paths.ends.max()) < paths.ends[:, None])
+            when = {"trial": step + 1}
+        who = {name: np.array(labels)[subject] for name, labels in (self.keys or {}).items()}
+        leading = (who or {"subject": subject + 1}) | when
+        for name in leading.keys() & paths.values.keys():
+            raise InputError(f"the model's {name} has the name of one of the table's own columns")
+        return leading | {name: _whole(grid[step, subject]) for name, grid in paths.values.items()}
+
+    def to_frame(self) -> Any:
+        import pandas
+
+        return pandas.DataFrame(self.columns)
+
+    def write(self, path: Path | str) -> None:
+        write_csv(Path(path), self.columns)
+
+
+def simulate(
+    book: Workbook,
+    at: Mapping[str, Any],
+    *,
+    subjects: int | None = None,
+    trials: int | None = None,
+    until: float | None = None,
+    seed: int = 0,
+    under: str = "",
+    settling: float | None = None,
+    states: bool = False,
+    outcomes: Any = None,
+    given: Sequence[str] = (),
+    target: str = "numpy",
+    **layout: Any,
+) -> Simulation:
+    """Run the model for `trials`, or with clocks `until` a time.
+
+    With `outcomes`, the `given` draws are taken from those data, whose sequences the subjects
+    follow in turn. A scenario that begins at asymptote first runs for `settling`.
+    """
+    model = scenario(book.derivation, under)
+    values = parse_values(at, book.derivation.scope, model.space)
+    given = draw_names(given)
+    if (trials if model.continuous else until) is not None or (model.continuous and given):
+        kind = "clocks: say --until" if model.continuous else "trials: say --trials"
+        raise InputError(f"the model runs on {kind}")
+    if (outcomes is None) == bool(given):
+        raise InputError("--outcomes and --given go together: the data, and the draws to follow")
+    if target not in ("numpy", "numba") or not find_spec(target):
+        raise InputError(f"the target is numpy, or numba where that is installed, not {target}")
+    sampler = Sampler(model, complete(values, model, given), target)
+    if sampler.settles and settling is None:
+        raise InputError(f"{under} begins at asymptote: say with --settling how long that takes")
+    check_sizes(subjects=subjects, trials=trials, seed=seed)
+    kept = [state.name for state in model.states] if states else []
+    if outcomes is None:
+        horizon = until if model.continuous else trials
+        if horizon is None or not 0 <= horizon < inf:
+            raise InputError(
+                f"say how long to run, with --{'until' if model.continuous else 'trials'}"
+            )
+        return Simulation(
+            sampler.paths(subjects or SUBJECTS, horizon, seed, kept, settling or 0), states
+        )
+    others = [draw.name for draw in model.trial.draws if draw.name not in given]
+    real = observe(model, outcomes, Layout(**layout | {"hidden": others}), given)
+    if trials is not None:
+        if trials > real.lengths.max():
+            raise InputError(f"the outcomes have only {real.lengths.max()} trials")
+        real = replace(real, lengths=np.minimum(real.lengths, trials))
+    paths = following(
+        sampler, real, given, subjects or len(real.lengths), seed, kept, settling or 0
+    )
+    return Simulation(paths, states, real.keys if len(paths.ends) == len(real.lengths) else None)
+
+
+def following(
+    sampler: Sampler,
+    real: Sequences,
+    given: Sequence[str],
+    subjects: int,
+    seed: int,
+    kept: Sequence[str] = (),
+    settling: float = 0,
+) -> Paths:
+    """Paths as long as the real sequences, taken in turn, and with their given draws."""
+    turn = np.arange(subjects) % len(real.lengths)
+    ends = real.lengths[turn]
+    replayed = {name: real.values[name][: ends.max(), turn] for name in given}
+    return replace(sampler.paths(subjects, ends.max(), seed, kept, settling, replayed), ends=ends)
+
+
+def scenario(derivation: Derivation, under: str) -> Model:
+    if under and under not in derivation.scenarios:
+        listed = ", ".join(derivation.scenarios) or "none"
+        raise InputError(f"only a scenario can be simulated, not {under}; the file has {listed}")
+    return concrete(derivation.scenarios.get(under, derivation.model))
+
+
+def complete(
+    values: Mapping[sp.Symbol, Any],
+    model: Model,
+    given: Iterable[str] = (),
+    also: Iterable[sp.Symbol] = (),
+) -> dict[sp.Symbol, Any]:
+    """A value for every parameter. One that only a given draw's law reads needs none."""
+    if given:
+        draws = {draw: law for draw, law in model.trial.draws.items() if draw.name not in given}
+        needed = replace(model, events=(replace(model.trial, draws=draws),)).parameters
+    else:
+        needed = model.parameters
+    if missing := [
+        symbol.name for symbol in dict.fromkeys([*needed, *also]) if symbol not in values
+    ]:
+        raise InputError(f"a value is needed for {', '.join(missing)}, as in --at {missing[0]}=...")
+    return {**dict.fromkeys(model.parameters, nan), **values}
+
+
+def check_sizes(seed: int, **counts: int | None) -> None:
+    for name, count in {**counts, "seed": seed}.items():
+        least = int(name != "seed")
+        if count is not None and (not isinstance(count, int | np.integer) or count < least):
+            raise InputError(f"{name} must be a whole number, at least {least}")
+
+
+def _whole(column: np.ndarray) -> np.ndarray:
+    whole = (np.abs(column) < 2.0**53).all() and (column % 1 == 0).all()
+    return column.astype(np.int64) if whole else column
