@@ -116,7 +116,8 @@ def _by_name(row: Row, start: int, scope: Scope) -> Iterator[Ranked]:
         fixed = known and (known.kind in _VALUES or (known.kind is Kind.RESULT and known.latex))
         if known and (index is None or not fixed):
             use = Use(known, start + 1, index=index, exponent=None if starred else atom.above)
-            yield (len(list(walk((stem,)))) + bool(starred), not atom.bold), use
+            literal = len(list(walk((stem,)))) + bool(starred) + bool(index and stem.below)
+            yield (literal, not atom.bold), use
 
 
 def _stems(atom: Atom) -> Iterator[tuple[Atom, Row | None]]:

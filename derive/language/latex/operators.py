@@ -140,11 +140,13 @@ def _question(reader: Reader, atom: Atom, row: Row, start: int) -> Read:
 def _check_stages(reader: Reader, stages: list[Atom], mean: sp.Basic) -> None:
     """A subscript may only label a mean. One that would make it a partial mean is refused."""
     scope, (*body, given) = reader.scope, mean.args
-    marks = sp.Tuple(*(reader.value(stage.below) for stage in stages if stage.below))
-    if marks.free_symbols & sp.Tuple(*body).free_symbols - scope.variables:
+    labels = {spelled(atom) for stage in stages for atom in stage.below or ()}
+    if labels & {symbol.name for symbol in sp.Tuple(*body).free_symbols - scope.variables}:
         raise InputError("a mean can be taken over a state or a draw only; write a sum")
-    averaged = {node.name for node in at_trial(marks, scope.variables, sp.S.One).atoms(At)}
-    if averaged and given is sp.true and len(marks) == len(stages):
+    marked = (scope.declarations[name] for name in labels & scope.declarations.keys())
+    symbols = sp.Tuple(*(known.symbol if known.body is None else known.body for known in marked))
+    averaged = {symbol.name for symbol in symbols.free_symbols & scope.variables}
+    if averaged and given is sp.true and all(stage.below for stage in stages):
         states = {known.name for known in scope.of_kind(Kind.STATE)}
         parts = outermost(sp.Tuple(*body), (At, Question))
         present = {part.name for part in parts if isinstance(part, At)}

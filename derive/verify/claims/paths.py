@@ -1,6 +1,6 @@
 """Trying a claim about states and draws on paths that the model takes with positive probability."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import islice
 from random import Random
@@ -130,13 +130,15 @@ def _samples(link: Link, setting: Setting, model: Model, briefly: bool) -> Itera
         random = Random(seed)
         found = points(setting.space, symbols, seed, spread, boundary)
         for point in islice(found, count * (1 + 2 * len(link.when))):
+            noted: dict[str, str] = {}
+            point = point | {f: _noting(f, point[f], noted) for f in setting.space.families}
             try:
                 path = Path(model, point, random)
                 run = {**point, **{v.name: partial(path.value, v) for v in model.variables}}
                 if all(evaluate(test, run) for test in link.when):
                     left, right = evaluate(link.left, run), evaluate(link.right, run)
                     if not (arb(left).is_nan() or arb(right).is_nan()):
-                        yield left, right, partial(_witness, point, path, left, right)
+                        yield left, right, partial(_witness, point, noted, path, left, right)
             except NoValue:
                 continue
 
@@ -156,26 +158,24 @@ def _holds(left: Value, link: Link, right: Value) -> bool | None:
     return (operator in ("==", "<=", ">=") and arb(gap).rad() < 1e-100) or None
 
 
-def _witness(point: Mapping[Any, Any], path: Path, left: Value, right: Value) -> Witness:
+def _witness(
+    point: Mapping[Any, Any], noted: dict[str, str], path: Path, left: Value, right: Value
+) -> Witness:
     shown = {to_text(key): str(value) for key, value in point.items() if isinstance(key, sp.Symbol)}
-    for name, family in point.items():
-        if isinstance(name, str) and name.isidentifier():
-            shown |= _terms(name, family, path)
     digits = next((d for d in range(15, 300, 15) if _text(left, d) != _text(right, d)), 15)
     gap = arb(left - right).str(3, radius=False)
-    return Witness(shown | path.draws(), _text(left, digits), _text(right, digits), gap)
+    return Witness(shown | noted | path.draws(), _text(left, digits), _text(right, digits), gap)
 
 
-def _terms(name: str, family: Any, path: Path) -> dict[str, str]:
-    """The values of a sequence parameter that the model reads."""
-    read = any(getattr(node, "name", "") == name for node in _nodes(path.model))
-    trials = range(1, len(path.trials) + 1) if read else ()
-    return {f"{name}[{trial}]": str(family(fmpq(trial))) for trial in trials}
+def _noting(name: str, family: Callable[..., Value], noted: dict[str, str]) -> Callable[..., Value]:
+    """A sequence or a function that notes the values read from it, for the witness."""
 
+    def value(*arguments: Value) -> Value:
+        found = family(*arguments)
+        noted[f"{name}({', '.join(_text(a, 15) for a in arguments)})"] = _text(found, 15)
+        return found
 
-def _nodes(model: Model) -> Iterator[sp.Basic]:
-    for expr in model.trial.expressions:
-        yield from sp.preorder_traversal(expr)
+    return value
 
 
 def _text(value: Value, digits: int) -> str:

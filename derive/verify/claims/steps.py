@@ -68,11 +68,14 @@ def courses(
         for step, row in enumerate(rows):
             free = {draw: sp.Symbol(f"{draw}[{to_text(first + step)}]") for draw in row.unlisted}
             seen.append(now := {**state, **row.drawn, **free})
+            if substitute(row.probability, now) == 0:
+                break
             laws = {free[draw]: substitute(law, now) for draw, law in row.unlisted.items()}
             inner = inner.including({draw: law.range for draw, law in laws.items()})
             state = {name: substitute(value, now) for name, value in row.update.items()}
-        seen.append(state)
-        yield {node: seen[k][sp.Symbol(node.name)] for node, k in offsets.items()}, inner
+        else:
+            seen.append(state)
+            yield {node: seen[k][sp.Symbol(node.name)] for node, k in offsets.items()}, inner
 
 
 def conditioned(expr: sp.Basic, setting: Setting) -> sp.Basic:
