@@ -1,0 +1,375 @@
+"""A program as lines of Python: for scalars, for numba, or for NumPy arrays.
+
+The runtime gets higher precision by running the same lines with other meanings for their names.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
+
+from derive.emit.python.program import Block, Branch, Exit, Loop, Statement, Value
+
+_CHOICE, _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _SIGN, _ATOM = range(9)
+_INFIX = {
+    "add": ("+", _SUM),
+    "sub": ("-", _SUM),
+    "mul": ("*", _PRODUCT),
+    "div": ("/", _PRODUCT),
+    **{
+        op: (sign, _COMPARISON)
+        for op, sign in dict(lt="<", le="<=", gt=">", ge=">=", eq="==", ne="!=").items()
+    },
+}
+_ELEMENTARY = ("exp", "expm1", "log", "log1p", "floor")
+_SPECIAL = ("erf", "erfc", "gamma", "lgamma")
+_COMMON = {
+    "abs": "abs({0})",
+    "table": "[{0}]",
+    "load": "{0}[int({1})]",
+    "store": "{0}[int({1})] = {2}",
+    "append": "{0}.append({1})",
+    "length": "{0}.shape[1]",
+}
+# The logarithm of 0 is finite in log0 and log1p0, so that exp(n log 0) is 1 at n = 0.
+_SCALAR = {
+    **_COMMON,
+    **{op: op + "({0})" for op in (*_ELEMENTARY, *_SPECIAL, "sqrt")},
+    "log0": "(log({0}) if {0} else -1e200)",
+    "log1p0": "(log1p({0}) if {0} > -1.0 else -1e200)",
+    "min": "min({0}, {1})",
+    "max": "max({0}, {1})",
+    "anywhere": "{0}",
+    "at": "(_ONE * float({0}[int({1}), int({2}) - 1]))",
+}
+_NUMBA = {
+    **_SCALAR,
+    **{op: "_" + op + "({0})" for op in _ELEMENTARY},
+    "log0": "(_log({0}) if {0} else -1e200)",
+    "log1p0": "(_log1p({0}) if {0} > -1.0 else -1e200)",
+}
+_ARRAY = {
+    **_COMMON,
+    **{op: "np." + op + "({0})" for op in (*_ELEMENTARY, "sqrt")},
+    **{op: "_each(" + op + ", {0})" for op in _SPECIAL},
+    "gamma": "_gammas({0})",
+    "log0": "_finite(np.log({0}))",
+    "log1p0": "_finite(np.log1p({0}))",
+    "min": "np.minimum({0}, {1})",
+    "max": "np.maximum({0}, {1})",
+    "select": "np.where({0}, {1}, {2})",
+    "and": "np.logical_and({0}, {1})",
+    "or": "np.logical_or({0}, {1})",
+    "not": "np.logical_not({0})",
+    "anywhere": "np.any({0})",
+    "at": "(_ONE * _at({0}, {1}, {2}))",
+}
+_WIDTH = 64  # characters in an expression before it gets a name
+
+
+def indented(lines: Iterable[str]) -> list[str]:
+    return ["    " + line for line in lines]
+
+
+def tuple_text(texts: Sequence[str]) -> str:
+    return f"({texts[0]},)" if len(texts) == 1 else f"({', '.join(texts)})"
+
+
+class _Usage:
+    """Which values are needed, how often, and in which block."""
+
+    def __init__(self, block: Block, outputs: Iterable[Value]) -> None:
+        self.uses: Counter[Value] = Counter()
+        self.named: set[Value] = set()  # used in another block, or after a loop
+        self.home: dict[Value, Block] = {}
+        self.source: dict[Value, tuple[Branch | Loop, Block]] = {}
+        self.live: set[Branch | Loop] = set()
+        self.effects: dict[Block, list[Value]] = {}
+        self.owner: dict[Block, tuple[Branch | Loop, Block]] = {}
+        self._index(block)
+        self.pending = [(value, block) for value in outputs]
+        while self.pending:
+            self._use(*self.pending.pop())
+
+    def _index(self, block: Block) -> None:
+        for statement in block.statements:
+            if isinstance(statement, Value):
+                self.home[statement] = block
+            elif not isinstance(statement, Exit):
+                loop = isinstance(statement, Loop)
+                for value in [*statement.results, *(statement.starts if loop else ())]:
+                    self.source[value] = statement, block
+                for inner in _blocks(statement):
+                    self._index(inner)
+
+    def _use(self, value: Value, block: Block) -> None:
+        self.uses[value] += 1
+        if self.home.get(value, block) is not block:
+            self.named.add(value)
+        if self.uses[value] > 1:
+            return
+        if value in self.home:
+            self.pending += [(arg, self.home[value]) for arg in value.args]
+            if value.op in ("log0", "log1p0"):
+                self.named.add(value.args[0])
+        elif value in self.source:
+            self._assigned(value, *self.source[value])
+
+    def _assigned(self, value: Value, statement: Branch | Loop, outer: Block) -> None:
+        if isinstance(statement, Branch):
+            position = statement.results.index(value)
+            self.pending += [(case.values[position], case.block) for case in statement.cases]
+        elif value.op == "result":
+            self.pending.append((value.args[0], outer))
+        else:
+            self.pending.append((statement.starts[value], outer))
+            self.pending.append((statement.updates.get(value, value), statement.block))
+        self._keep(statement, outer)
+
+    def _keep(self, statement: Branch | Loop, outer: Block) -> None:
+        if statement in self.live:
+            return
+        self.live.add(statement)
+        if isinstance(statement, Branch):
+            self.pending += [(case.test, outer) for case in statement.cases if case.test]
+        for block in _blocks(statement):
+            for inner in block.statements:
+                if isinstance(inner, Exit):
+                    self.pending.append((inner.test, block))
+                elif isinstance(inner, Value) and inner.op in ("store", "append"):
+                    self.pending.append((inner, block))
+                elif not isinstance(inner, Value) and _writes(inner):
+                    self._keep(inner, block)
+
+
+def _blocks(statement: Branch | Loop) -> list[Block]:
+    return [statement.block] if isinstance(statement, Loop) else [c.block for c in statement.cases]
+
+
+def _inside(block: Block) -> Iterator[Statement]:
+    for statement in block.statements:
+        yield statement
+        if isinstance(statement, Branch | Loop):
+            for inner in _blocks(statement):
+                yield from _inside(inner)
+
+
+def _writes(statement: Branch | Loop) -> bool:
+    inside = (inner for block in _blocks(statement) for inner in _inside(block))
+    return any(isinstance(inner, Value) and inner.op in ("store", "append") for inner in inside)
+
+
+class ScalarPrinter:
+    forms = _SCALAR
+
+    def __init__(self, block: Block, outputs: Sequence[Value]) -> None:
+        self.usage = _Usage(block, outputs)
+        self.texts: dict[Value, tuple[str, int]] = {}
+        self.numbers = count(1)
+        self.lines = self.block(block)
+        self.outputs = [self.text(value) for value in outputs]
+
+    def name(self, value: Value) -> str:
+        self.texts[value] = f"v{next(self.numbers)}", _ATOM
+        return self.texts[value][0]
+
+    def text(self, value: Value, least: int = _CHOICE) -> str:
+        if value.op == "name":
+            return value.label
+        if value.op == "number":
+            special = {math.inf: "_INF", -math.inf: "-_INF"}
+            return (
+                "_NAN" if math.isnan(value.label) else special.get(value.label, repr(value.label))
+            )
+        text, binding = self.texts[value]
+        return text if binding >= least else f"({text})"
+
+    def expression(self, value: Value) -> tuple[str, int]:
+        op, args = value.op, value.args
+        if op in self.forms:
+            return self.forms[op].format(*map(self.text, args)), _ATOM
+        if op in _INFIX:
+            sign, binding = _INFIX[op]
+            left = self.text(args[0], binding + (binding == _COMPARISON))
+            return f"{left} {sign} {self.text(args[1], binding + 1)}", binding
+        if op in ("and", "or"):
+            binding = _AND if op == "and" else _OR
+            return f" {op} ".join(self.text(arg, binding) for arg in args), binding
+        if op == "not":
+            return f"not {self.text(args[0], _ATOM)}", _NOT
+        if op == "neg":
+            return f"-{self.text(args[0], _PRODUCT)}", _PRODUCT
+        if op == "select":
+            test, yes, no = (self.text(arg, _OR) for arg in args)
+            return f"{yes} if {test} else {no}", _CHOICE
+        if op == "call":
+            return self.call(value.label).format(*map(self.text, args)), _ATOM
+        raise ValueError(f"the operation {op} has no printed form")
+
+    def call(self, forms: tuple[str, str]) -> str:
+        return forms[0]
+
+    def block(self, block: Block) -> list[str]:
+        lines = []
+        for statement in block.statements:
+            if isinstance(statement, Exit):
+                lines += self.exit(statement)
+            elif isinstance(statement, Value):
+                lines += self.assignment(statement) if self.usage.uses[statement] else []
+            elif statement in self.usage.live:
+                is_loop = isinstance(statement, Loop)
+                lines += self.loop(statement) if is_loop else self.branch(statement)
+        return lines
+
+    def assignment(self, value: Value) -> list[str]:
+        text, binding = self.expression(value)
+        if value.op in ("store", "append"):
+            return [text]
+        once = self.usage.uses[value] == 1 and value not in self.usage.named
+        if once and len(text) <= _WIDTH and value.op not in ("load", "table", "call"):
+            self.texts[value] = text, binding
+            return []
+        return [f"{self.name(value)} = {text}"]
+
+    def needed(self, values: Iterable[Value]) -> list[Value]:
+        return [value for value in values if self.usage.uses[value]]
+
+    def assign(self, targets: Sequence[Value], values: Iterable[Value]) -> list[str]:
+        """All at once, for one value may use another's target."""
+        pairs = [(self.text(a), self.text(b)) for a, b in zip(targets, values) if a is not b]
+        return [" = ".join(map(", ".join, zip(*pairs)))] if pairs else []
+
+    def branch(self, branch: Branch) -> list[str]:
+        results, lines = self.needed(branch.results), list[str]()
+        for result in results:
+            self.name(result)
+        for case in branch.cases:
+            test = self.text(case.test) if case.test else ""
+            values = [v for v, result in zip(case.values, branch.results) if result in results]
+            if body := self.block(case.block) + self.assign(results, values):
+                lines.append(f"{'elif' if lines else 'if'} {test}:" if test else "else:")
+                lines += indented(body)
+        return lines
+
+    def exit(self, exit: Exit) -> list[str]:
+        return [f"if {self.text(exit.test)}:", "    break"]
+
+    def loop(self, loop: Loop) -> list[str]:
+        variables = self.needed(loop.starts)
+        for variable in variables:
+            self.name(variable)
+        lines = self.assign(variables, map(loop.starts.__getitem__, variables))
+        body = self.block(loop.block)
+        body += self.assign(variables, (loop.updates.get(v, v) for v in variables))
+        for result in self.needed(loop.results):
+            self.texts[result] = self.text(result.args[0], _ATOM), _ATOM
+        return [*lines, "while True:", *indented(body)]
+
+
+class NumbaPrinter(ScalarPrinter):
+    forms = _NUMBA
+
+
+class ArrayPrinter(ScalarPrinter):
+    """All points take each step together. `live` marks those for which a loop matters."""
+
+    forms = _ARRAY
+
+    def __init__(self, block: Block, outputs: Sequence[Value]) -> None:
+        self.live = "True"
+        self.exits: list[str] | None = None  # of the innermost loop, unless it is uniform
+        super().__init__(block, outputs)
+
+    def call(self, forms: tuple[str, str]) -> str:
+        return forms[1].replace("{live}", self.live)
+
+    def branch(self, branch: Branch) -> list[str]:
+        """The last case everywhere, and then each earlier one, if any point takes it."""
+        results, outer, lines = self.needed(branch.results), self.live, []
+        names, tests = list(map(self.name, results)), []
+        for case in branch.cases[:-1]:
+            tests.append(self.text(case.test))
+            if not tests[-1].isidentifier():
+                lines.append(f"{self.name(case.test)} = {tests[-1]}")
+                tests[-1] = self.text(case.test)
+        for position, case in reversed(list(enumerate(branch.cases))):
+            taken = tests[position : position + 1]
+            self.live = (
+                f"_only({', '.join([outer, *taken])}, unless={tuple_text(tests[:position])})"
+            )
+            body = self.block(case.block)
+            values = [self.text(v) for v, r in zip(case.values, branch.results) if r in results]
+            for name, value in zip(names, values):
+                body.append(f"{name} = np.where({taken[0]}, {value}, {name})" if taken else "")
+                body[-1] = body[-1] or f"{name} = {value}"
+            lines += [f"if _any({taken[0]}):", *indented(body)] if taken else body
+        self.live = outer
+        return lines
+
+    def exit(self, exit: Exit) -> list[str]:
+        if self.exits is None:
+            return super().exit(exit)
+        test = self.text(exit.test)
+        lines = [] if test.isidentifier() else [f"{self.name(exit.test)} = {test}"]
+        self.exits.append(self.text(exit.test))
+        self.live = f"_only(live, unless={tuple_text(self.exits)})"
+        return lines
+
+    def loop(self, loop: Loop) -> list[str]:
+        outer, self.exits = (self.live, self.exits), None if loop.uniform else []
+        lines = super().loop(loop) if loop.uniform else self._stepped(loop)
+        self.live, self.exits = outer
+        return lines
+
+    def _stepped(self, loop: Loop) -> list[str]:
+        """One step as a function, which the runtime applies to the points that are not done."""
+        variables, results = self.needed(loop.starts), self.needed(loop.results)
+        fixed = [name for name in map(self.text, self._read_by(loop)) if name[0] not in "_("]
+        starts = [self.text(loop.starts[variable]) for variable in variables]
+        names, step = list(map(self.name, variables)), f"step{next(self.numbers)}"
+        live, self.live = self.live, "live"
+        body = self.block(loop.block)
+        parts = [
+            self.exits or [],
+            [self.text(result.args[0]) for result in results],
+            [self.text(loop.updates.get(variable, variable)) for variable in variables],
+        ]
+        fixed = list(dict.fromkeys(fixed))
+        arguments = ", ".join(f"{name}: Any" for name in ["live", *names, *fixed])
+        return [
+            f"def {step}({arguments}) -> Any:",
+            *indented([*body, f"return {', '.join(map(tuple_text, parts))}"]),
+            f"{tuple_text(list(map(self.name, results)))} = "
+            f"_iterate({step}, {live}, {tuple_text(starts)}, {tuple_text(fixed)})",
+        ]
+
+    def _read_by(self, loop: Loop) -> list[Value]:
+        """The values from outside that differ from point to point."""
+        read, own = list[Value](), set[Value]()
+        for statement in [loop, *_inside(loop.block)]:
+            if isinstance(statement, Exit):
+                read.append(statement.test)
+            elif isinstance(statement, Value):
+                own.add(statement)
+                args = statement.args[statement.op in ("at", "length") :]
+                read += args if self.usage.uses[statement] else ()
+            elif statement in self.usage.live:
+                own.update(statement.results)
+                read += self._operands(statement, statement is not loop)
+                own.update(statement.starts if isinstance(statement, Loop) else ())
+        return [value for value in read if value not in own and value.op != "number"]
+
+    def _operands(self, statement: Branch | Loop, with_starts: bool) -> list[Value]:
+        if isinstance(statement, Branch):
+            wanted = [i for i, result in enumerate(statement.results) if self.usage.uses[result]]
+            tests = [case.test for case in statement.cases if case.test]
+            return tests + [case.values[i] for case in statement.cases for i in wanted]
+        variables = self.needed(statement.starts)
+        return [
+            *(statement.starts[variable] for variable in variables if with_starts),
+            *(statement.updates.get(variable, variable) for variable in variables),
+            *(result.args[0] for result in self.needed(statement.results)),
+        ]
+
+
+PRINTERS = {"scalar": ScalarPrinter, "numba": NumbaPrinter, "array": ArrayPrinter}

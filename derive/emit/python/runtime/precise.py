@@ -1,0 +1,131 @@
+"""The net under every formula: the same kernel in as many digits as it needs."""
+
+import math
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+_Kernel = Callable[..., Any]
+_FAILURES = (ArithmeticError, ValueError, TypeError)  # the last: a complex number was compared
+_THREAD = threading.local()
+_MOST_BITS = 200_000
+
+
+def _rebound(kernel: Any, names: dict[str, Any]) -> _Kernel:
+    """The same code, with other meanings for some global names."""
+    kernel = getattr(kernel, "py_func", kernel)
+    return FunctionType(kernel.__code__, kernel.__globals__ | names)
+
+
+@cache
+def _extended(kernel: _Kernel) -> _Kernel:
+    """An array kernel in the processor's longest floats."""
+    one, known = np.longdouble(1), np.finfo(np.longdouble)
+    numbers = {"_ONE": one, "_ZERO": 0 * one, "_PI": 4 * np.arctan(one), "_MOST_TERMS": 5e4}
+    return _rebound(kernel, numbers | {"_UNIT": known.eps / 2, "_TINY": known.tiny * 1e5})
+
+
+def _context() -> Any:
+    """This thread's own mpmath, so that nobody else's precision changes."""
+    if not hasattr(_THREAD, "mp"):
+        import mpmath
+
+        _THREAD.mp = mpmath.mp.clone()
+    return _THREAD.mp
+
+
+def _in_mpmath(kernel: _Kernel, bits: int) -> _Kernel:
+    mp = _context()
+    mp.prec = bits
+    shared = ("exp", "expm1", "log", "log1p", "sqrt", "floor", "erf", "erfc", "gamma")
+    names = {prefix + name: getattr(mp, name) for name in shared for prefix in ("", "_")}
+    names |= {"lgamma": mp.loggamma, "_digamma": mp.digamma, "_PI": +mp.pi, "_MOST_TERMS": 1e5}
+    numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits)}
+    return _rebound(kernel, names | numbers | {"_TINY": mp.ldexp(1, -4 * _MOST_BITS)})
+
+
+def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: int = 56) -> Any:
+    """The value to `good` bits, or None where the formula has none as it is written."""
+    mp = _context()
+    for kernel in kernels:
+        while True:
+            try:
+                value, error = _in_mpmath(kernel, bits)(*point)
+                value, error = mp.mpf(value), mp.mpf(error)
+            except _FAILURES:
+                return None
+            if error < 0 or mp.isinf(value):
+                return value
+            if not mp.isfinite(value + error):
+                break
+            needed = mp.mag(error) + good - max(mp.mag(value), -1030)
+            if needed <= bits:
+                return value
+            bits = int(needed + 16 if not value else max(needed + 16, 2 * bits))
+            if bits > _MOST_BITS:
+                raise ArithmeticError(f"the value needs more than {_MOST_BITS} bits")
+    return None
+
+
+def _directions(movable: Sequence[int]) -> Iterator[dict[int, float]]:
+    """Each real argument alone, and then all of them, at rates that break ties."""
+    for position in movable:
+        yield from ({position: -1.0}, {position: 1.0})
+    if len(movable) > 1:
+        for signs in np.ndindex(*[2] * min(len(movable), 6)):
+            yield {i: (2 * signs[k % 6] - 1) * math.sqrt(k + 1) for k, i in enumerate(movable)}
+
+
+def _precisely(
+    kernels: Sequence[_Kernel], point: Sequence[Any], movable: Sequence[int], good: int = 56
+) -> Any:
+    """The value at a point, or its limit from inside the domain. NaN if there is neither."""
+    mp = _context()
+    point = [mp.mpf(x) if isinstance(x, float) else x for x in point]
+    if (value := _refined(kernels, point, good + 72, good)) is not None:
+        return value
+
+    def nearby(direction: dict[int, float], closeness: int) -> Any:
+        mp.prec, moved = 2 * closeness + 128, list(point)
+        for i, rate in direction.items():
+            moved[i] += mp.ldexp(rate * (abs(moved[i]) or 1), -closeness)
+        return _refined(kernels, moved, mp.prec, good)
+
+    for direction in _directions(movable):
+        for closeness in (good + 24, 1200):
+            if (far := nearby(direction, closeness)) is None:
+                break
+            if (near := nearby(direction, 2 * closeness)) is None:
+                break
+            if near == far or abs(near - far) <= mp.ldexp(abs(near), 4 - good):
+                return near
+        else:
+            return near * mp.inf if abs(near) > abs(far) else mp.zero
+    return mp.nan
+
+
+def _slope(
+    kernels: Sequence[_Kernel], point: Sequence[Any], movable: Sequence[int], by: int
+) -> Any:
+    """A partial derivative, from two points just inside the domain."""
+    mp, previous = _context(), None
+    for closeness in (90, 180, 1200, 2400):
+        for side in (-1, 1):
+            mp.prec = closeness + 128
+            step = mp.ldexp(side * (abs(point[by]) or 1), -closeness)
+            moved = [[*point[:by], point[by] + k * step, *point[by + 1 :]] for k in (1, 2)]
+            others = [i for i in movable if i != by]
+            near, far = (_precisely(kernels, each, others, closeness + 100) for each in moved)
+            if mp.isfinite(slope := (far - near) / step):
+                break
+        else:
+            return mp.nan
+        resolved = mp.ldexp(abs(near), -closeness - 40) <= abs(far - near)
+        if resolved and previous is not None and abs(slope - previous) <= 1e-15 * abs(slope):
+            return slope
+        grows, previous = previous is not None and abs(slope) > abs(previous) > 1, slope
+    return slope * mp.inf if grows else slope
