@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from derive import limits
+from derive.data import module_extras
 from derive.emit.document.sections import Section, section
 from derive.emit.document.sections.setting import check_notation
 from derive.emit.python import module_source
@@ -52,12 +53,7 @@ def product(path: Path, recipe: Recipe) -> Product:
             raise
     verdicts = check_file(workbook)
     with limits.time_limit(recipe.seconds * (1 + len(results))):
-        extras = ()
-        if file.table.generate:
-            from derive.data import module_extras
-
-            extras = module_extras(file, recipe.target)
-        module = module_source(file, results, recipe.target, extras)
+        module = module_source(file, results, recipe.target, module_extras(file, recipe.target))
     return Product(
         file.title,
         file.model is not None,

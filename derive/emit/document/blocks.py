@@ -125,7 +125,7 @@ def series(items: Iterable[Text], last: str = " and ", between: str = ", ") -> l
 
 def capitalised(text: str) -> str:
     """With a capital, unless it opens with a symbol or a name."""
-    return text[0].upper() + text[1:] if re.match(r"(an?|[a-z][a-z-]+)\b(?![\[(])", text) else text
+    return text[0].upper() + text[1:] if re.match(r"(a|[a-z][a-z-]+)([ ,]|$)", text) else text
 
 
 def sentence(text: str) -> str:

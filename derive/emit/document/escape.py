@@ -46,8 +46,10 @@ def escape(text: str) -> str:
 
 
 def _word(word: str) -> str:
-    long = len(word) > _UNBROKEN
-    return (r"\penalty500{}" if long else "").join(map(_character, word))
+    if len(word) <= _UNBROKEN:
+        return "".join(map(_character, word))
+    breaks = (rf"\penalty{9000 if c.isalnum() else 100}{{}}" for c in word[:-1])
+    return "".join(_character(c) + gap for c, gap in zip(word, [*breaks, ""]))
 
 
 def _character(character: str) -> str:

@@ -6,7 +6,7 @@ at any space outside braces.
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from math import inf
 from typing import Any
@@ -70,14 +70,17 @@ class Printer:
     inline: bool = False  # in running text or a script, where nothing may be tall
     room: float = inf  # in ems; no fraction or root is made wider
     decimals: bool = False  # 0.5, not 1/2: for what was typed from a printed page
+    done: dict[tuple[sp.Basic, bool], str] = field(default_factory=dict)  # large formulas repeat
 
     def __call__(self, expr: sp.Basic) -> str:
         if not expr.args and expr in _CONSTANTS:
             return _CONSTANTS[expr]
-        for kind in type(expr).__mro__:
-            if kind in _RULES:
-                return _RULES[kind](self, expr)
-        raise TypeError(f"{type(expr).__name__} cannot be printed as LaTeX")
+        if (expr, self.inline) not in self.done:
+            rule = next((_RULES[kind] for kind in type(expr).__mro__ if kind in _RULES), None)
+            if rule is None:
+                raise TypeError(f"{type(expr).__name__} cannot be printed as LaTeX")
+            self.done[expr, self.inline] = rule(self, expr)
+        return self.done[expr, self.inline]
 
     def script(self, expr: sp.Basic) -> str:
         return re.sub(r" ([-+=]) ", r"\1", replace(self, inline=True)(expr))
@@ -146,13 +149,18 @@ def _product(p: Printer, expr: sp.Expr) -> str:
     below.sort(key=lambda f: _rank(p, f))
     if not below:
         return sign + _juxtaposed(p, above)
-    # Sums, matrices and means stand beside a fraction, not on top of it.
+    if p.inline:
+        return sign + _slashed(p, above, below)
+    # Sums, matrices and geometric factors stand beside a fraction; so does what will not fit on it.
     tall = (*_OPEN_ENDED, sp.Piecewise, nodes.Dot, nodes.QBinomial, sp.binomial)
-    beside = [] if p.inline else [f for f in above if f.has(*tall)]
-    top = [f for f in above if f not in beside]
-    return sign + " ".join(
-        filter(None, [_fraction(p, top, below), beside and _juxtaposed(p, beside)])
-    )
+    geometric = [f for f in above[1:] if f.is_Pow and f.base.is_Add and not f.exp.is_Number]
+    top = [f for f in above if not f.has(*tall) and f not in geometric]
+    while width(fraction := _fraction(replace(p, inline=True), top, below)) > p.room:
+        if not top:
+            return sign + _slashed(p, above, below)
+        top.remove(max(top, key=size))
+    beside = [f for f in above if f not in top]
+    return sign + fraction + (f" {_juxtaposed(p, beside)}" if beside else "")
 
 
 def _rank(p: Printer, factor: sp.Expr) -> tuple[Any, ...]:
@@ -182,15 +190,11 @@ def _juxtaposed(p: Printer, factors: list[sp.Expr]) -> str:
 
 
 def _fraction(p: Printer, above: list[sp.Expr], below: list[sp.Expr]) -> str:
-    if not p.inline:
-        inner = replace(p, inline=True)
-        top, bottom = (
-            inner(s[0]) if len(s) == 1 else _juxtaposed(inner, s) for s in (above, below)
-        )
-        if width(fraction := rf"\frac{{{top}}}{{{bottom}}}") <= p.room:
-            return fraction
-        if width(fraction := rf"\frac{{1}}{{{bottom}}}") <= p.room:
-            return f"{fraction} {_juxtaposed(p, above)}"
+    top, bottom = (p(s[0]) if len(s) == 1 else _juxtaposed(p, s) for s in (above, below))
+    return rf"\frac{{{top}}}{{{bottom}}}"
+
+
+def _slashed(p: Printer, above: list[sp.Expr], below: list[sp.Expr]) -> str:
     top, bottom = _juxtaposed(p, above), _juxtaposed(p, below)
     top = p.fenced(top) if above and isinstance(above[-1], _OPEN_ENDED) else top
     bottom = p.fenced(bottom) if len(below) > 1 else bottom
@@ -214,9 +218,6 @@ def _exponential(p: Printer, exponent: sp.Expr) -> str:
 
 def _fold(p: Printer, expr: sp.Expr) -> str:
     body, index, low, high = unfold(expr)
-    p = replace(
-        p, scope=p.scope if index.name in p.scope.declarations else p.scope.binding(index.name)
-    )
     if isinstance(expr, sp.Integral):
         return rf"\int_{{{p.script(low)}}}^{{{p.script(high)}}} {p.factor(body)} \,d{p(index)}"
     sign = r"\sum" if isinstance(expr, sp.Sum) else r"\prod"

@@ -20,13 +20,15 @@ from derive.emit.document.figures.charts import (
 )
 from derive.emit.document.figures.drawing import drawn
 from derive.emit.document.grids import Values, equations, fixed, parameter, running, values_sentence
-from derive.emit.document.typesetter import Typesetter
+from derive.emit.document.typesetter import Typesetter, extent
 from derive.errors import InputError
 from derive.language import source
 from derive.language.builtins import named
 from derive.language.schema import Entries
 from derive.solve.result import Result
 from derive.verify.workbook import Workbook
+
+_LONGEST_LABEL = 10  # ems
 
 
 class _Curve(source.Table):
@@ -70,7 +72,10 @@ def declared_figure(workbook: Workbook, name: str, stem: str, pen: Typesetter) -
 
 def _title(result: Result, pen: Typesetter) -> Text:
     query = result.query
-    return [pen.math(named(query.name, {}) if query.symbol else query.question)]
+    shown = [pen.math(named(query.name, {}) if query.symbol else query.question)]
+    return (
+        [query.name.replace("_", " ")] if query.name and extent(shown) > _LONGEST_LABEL else shown
+    )
 
 
 def _map(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from derive import limits
 from derive.emit.document.blocks import Block, Heading, label
+from derive.emit.document.figures.declared import declared_figure
 from derive.emit.document.sections.errata import Entry, entry
 from derive.emit.document.sections.results import derivations
 from derive.emit.document.sections.setting import folds, setting
@@ -31,10 +32,7 @@ def section(workbook: Workbook, verdicts: Sequence[Verdict], stem: str, room: fl
             *setting(workbook, pen),
             *derivations(results, stem, pen),
         ]
-    if file.table.tables or file.table.figures:
-        from derive.emit.document.figures.declared import declared_figure
-
-        for name in file.table.tables:
-            blocks += declared_table(workbook, name, stem, pen)
-        blocks += [declared_figure(workbook, name, stem, pen) for name in file.table.figures]
+    for name in file.table.tables:
+        blocks += declared_table(workbook, name, stem, pen)
+    blocks += [declared_figure(workbook, name, stem, pen) for name in file.table.figures]
     return Section(blocks, [entry(verdict, pen) for verdict in verdicts])

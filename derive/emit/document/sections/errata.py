@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 
 import sympy as sp
 
@@ -31,6 +32,7 @@ from derive.language.plain import parse
 from derive.language.scope import Scope
 from derive.verify.claims.verdict import Outcome, Verdict, Witness
 
+_DIGITS = 26  # as many as a narrow column holds
 _MEANINGS = {
     Outcome.PROVED: "true on the whole stated domain, by a checked proof",
     Outcome.SUPPORTED: "not proved, but true at every point tried",
@@ -59,7 +61,7 @@ def entry(verdict: Verdict, pen: Typesetter) -> Entry:
     elif not verdict.outcome.holds:
         encoded = ["See ", Code(verdict.encoded_in), ". "] if verdict.encoded_in else []
         account = [sentence(verdict.reason), *encoded]
-    remark = [sentence(verdict.note)] if verdict.note else []
+    remark = ["Note: ", sentence(verdict.note)] if verdict.note else []
     return Entry(verdict.label, verdict.outcome, (*account, *remark))
 
 
@@ -165,7 +167,14 @@ def _witness(witness: Witness, pen: Typesetter) -> list[Span]:
 
 def _value(text: str) -> Span:
     """A number as the checker writes it. A long one stays text, which can be broken."""
-    if found := re.fullmatch(r"(-?[\d./]+)(?:e\+?(-?\d+))?", text):
-        power = rf" \times 10^{{{int(found[2])}}}" if found[2] else ""
-        return Math(found[1] + power) if len(text) <= 24 else text
+    if found := re.fullmatch(r"(-?\d+)/(\d{3,})", text):
+        rounded = _scientific(f"{Decimal(found[1]) / Decimal(found[2]):.6g}")
+        return Math(rf"{text} \approx {rounded}") if len(text) <= _DIGITS else text
+    if re.fullmatch(r"-?[\d./]+(e[-+]?\d+)?", text) and len(text) <= _DIGITS:
+        return Math(_scientific(text))
     return {"oo": Math(r"\infty"), "-oo": Math(r"-\infty")}.get(text, text)
+
+
+def _scientific(number: str) -> str:
+    digits, _, power = number.partition("e")
+    return rf"{digits} \times 10^{{{int(power)}}}" if power else digits

@@ -1,13 +1,15 @@
 """Each result as a short derivation: the statement, its special cases, and the steps taken."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count, groupby, takewhile
 from string import Formatter
 
 import sympy as sp
 
 from derive.algebra import nodes
+from derive.algebra.cases import equalities
+from derive.algebra.tidy import size
 from derive.algebra.tree import outermost
 from derive.emit.document.blocks import (
     Block,
@@ -28,6 +30,7 @@ from derive.emit.document.latex import is_indicator
 from derive.emit.document.sections.setting import scenario
 from derive.emit.document.typesetter import Line, Typesetter, stated
 from derive.language.builtins import named
+from derive.language.derivation import Query
 from derive.solve.result import Result, Status, Step
 
 _BRIEF = 70  # characters; a longer remark is made only once
@@ -80,6 +83,11 @@ def derivations(results: Iterable[Result], stem: str, pen: Typesetter) -> Iterat
             told.scenarios.setdefault(query.under, tag)
 
 
+def _asks(query: Query) -> bool:
+    """Whether it is a question with something to work out, and not a formula that is given."""
+    return query.question.has(nodes.Question, nodes.At, nodes.LimitOf, sp.Derivative)
+
+
 def _circumstances(result: Result, pen: Typesetter, told: _Told) -> list[Span]:
     under, file = result.query.under, result.derivation
     if under not in file.scenarios or not file.model:
@@ -104,8 +112,12 @@ def _statement(result: Result, tag: str, pen: Typesetter, bare: bool) -> list[Sp
         parts = [form] if isinstance(form, sp.Rel) else form.args
         tags = (f"{tag}:{i}" if i else tag for i in range(len(parts)))
         return [*opening, *pen.display(list(map(stated, parts, tags)))]
-    asked = [query.question]
-    if query.symbol and pen.math(own := named(query.name, {})) != pen.math(asked[0]):
+    asked = [query.question if _asks(query) else named(query.name, {})]
+    if (
+        query.symbol
+        and _asks(query)
+        and pen.math(own := named(query.name, {})) != pen.math(asked[0])
+    ):
         asked.insert(0, own)
     cased = form.is_Piecewise and not is_indicator(form)
     *special, (general, test) = form.args if cased else [(form, sp.true)]
@@ -129,6 +141,11 @@ def _statement(result: Result, tag: str, pen: Typesetter, bare: bool) -> list[Sp
     line = Line(sides, [*["=="] * (len(asked) - 1), sign], tag, test)
     if not cases:
         return [*opening, *pen.display([line])]
+    if len(cases) == 1 and not equalities(cases[0].when) and size(special[0][0]) > size(general):
+        main = replace(line, sides=[*asked, special[0][0]], when=cases[0].when)
+        rest = replace(cases[0], sides=[asked[0], general], when=test)
+        text = [*opening, *pen.display([main], ","), "and otherwise", *pen.display([rest])]
+        return text + pen.glossary(sp.Tuple(*main.sides))
     order = "in the first of these cases that applies:" if len(cases) > 1 else "that"
     text = [*opening, *pen.display([line], ","), f"except {order}", *pen.display(cases)]
     return text + pen.glossary(sp.Tuple(*sides))
