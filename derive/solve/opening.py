@@ -4,6 +4,7 @@ With w(s) the rate at which the opening happens in state s, and G(s') the mean o
 the state s' that follows it, the answer is E[w G]/E[w], under the law of the state beforehand.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 
@@ -18,6 +19,7 @@ from derive.language.builtins import at_trial
 from derive.model.model import Event, Model, Opening
 from derive.model.operator import Branch, average, branches
 from derive.solve import restart
+from derive.solve.clocks.settled import closed_moments
 from derive.solve.engine import joined
 from derive.solve.result import Problem, Solution, Step, equation
 
@@ -63,6 +65,8 @@ def _cases(model: Model, opening: Opening) -> list[restart.Values]:
 def _solve(model: Model, body: sp.Expr, cover: restart.Cover, problem: Problem) -> Solution:
     opening = model.opening
     assert opening is not None
+    with suppress(NotApplicable):
+        return closed_moments(model, body, problem.solve)
     before = replace(model, events=opening.settling or model.events, opening=None)
     time = sp.oo if opening.settling else restart.origin(model)
     tables = [ways(model, {**phase, **cover.stand_ins}) for phase in cover.phases]

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from derive.algebra.cases import as_condition, by_cases
-from derive.algebra.nodes import At, Computed, Expectation
+from derive.algebra.exponentials import collected
+from derive.algebra.nodes import At, Computed, Expectation, Kummer
 from derive.algebra.space import Range, Space
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import fresh, piecewise, rewrite, substitute
@@ -43,7 +44,7 @@ def cover(model: Model, body: sp.Basic) -> Cover:
     few = [i for i in range(len(finite)) if len({row[i] for row in rows}) <= FEW]
     joint = sorted({tuple(sp.Rational(str(row[i])) for i in few) for row in rows})
     phases: list[Values] = [dict(zip([finite[i] for i in few], values)) for values in joint]
-    known, stand_ins = state_space(model), {}
+    known, stand_ins = state_space(model, thorough=False), {}
     for state in model.states:
         if state not in phases[0]:
             taken = [body, state, *known.ranges, *model.variables, *stand_ins.values()]
@@ -83,7 +84,10 @@ def tidied(form: sp.Expr, space: Space) -> sp.Expr:
     """Cases at the top, and each factored where it is a rational function."""
 
     def leaf(value: sp.Expr, inner: Space) -> sp.Expr:
-        return tidy(value, inner) if value.is_rational_function() else value
+        if value.is_rational_function():
+            return tidy(value, inner)
+        plain = all(power.exp.is_Rational for power in value.atoms(sp.Pow))
+        return collected(value, inner) if plain and not value.has(sp.Sum, Kummer) else value
 
     return by_cases(rewrite(form, sp.Rel, _turned), space, leaf)
 

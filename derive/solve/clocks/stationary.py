@@ -20,6 +20,7 @@ from derive.solve.clocks.families import law_of
 from derive.solve.clocks.guess import guess
 from derive.solve.clocks.ladder import Ladder, ladder_of
 from derive.solve.engine import Checked
+from derive.solve.restart import tidied
 from derive.solve.result import Narration, Problem, Solution, Step, equation
 
 
@@ -58,6 +59,7 @@ def solve(problem: Problem) -> Solution:
         if node.limits[-1][2] is sp.oo and not _tame(function, level):
             raise NotApplicable("the sum over the levels is not known to converge")
     obligations = (*proved.checked, *balance.starts_inside(weights, replace(model, space=space)))
+    form = tidied(form, space)
     return Solution(form, obligations, Narration(lambda: _steps(proved)), proved.conditions)
 
 

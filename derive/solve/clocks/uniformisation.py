@@ -92,7 +92,7 @@ def _by_stretches(
         state = sp.Symbol(node.name)
         if state not in table(model, model.events, [state]).counters:
             return node
-        earlier = [event for event in model.all_events()][len(model.events) :]
+        earlier = list(model.all_events())[len(model.events) :]
         first = model.start[state]
         if not first.is_Rational or any(event.update[state] != state for event in earlier):
             first = At(node.name, 0)
