@@ -6,14 +6,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from derive import limits
 from derive.cli import options
-from derive.errors import InputError
+from derive.errors import DeriveError, InputError
 
 if TYPE_CHECKING:
     from derive.verify.claims import Verdict
-
-_COLOURS = {True: "green", False: "red"}
 
 
 @click.command("check")
@@ -33,31 +30,50 @@ def command(
 ) -> None:
     """Give each claim of the files and folders a verdict."""
     from derive.build.layout import documents
+    from derive.build.workers import each
+    from derive.verify.claims import report
+
+    sources = list(dict.fromkeys(path for found in documents(paths) for path in found.sources))
+    work = partial(_check, labels=labels, suggest=suggest, seconds=seconds)
+    done = dict(each(work, sources, seconds))
+    verdicts: list[Verdict] = []
+    errors: list[DeriveError] = []
+    for path in sources:
+        if isinstance(found := done[path], DeriveError):
+            errors.append(found)
+            continue
+        verdicts += found
+        if not as_json:
+            _print(path, [verdict for verdict in found if not (quiet and verdict.as_expected)])
+    if not errors:
+        missing = sorted(set(labels) - {verdict.label for verdict in verdicts})
+        errors += [InputError(f"no claim has the label {label}") for label in missing]
+    if verdicts or not errors:
+        if as_json:
+            options.print_json({"claims": [report.to_json(verdict) for verdict in verdicts]})
+        else:
+            click.echo(report.summary(verdicts))
+    for error in errors:
+        click.echo(error, err=True)
+    statuses = (error.exit_status for error in errors)
+    raise SystemExit(min(statuses, default=report.exit_status(verdicts)))
+
+
+def _check(path: Path, labels: tuple[str, ...], suggest: bool, seconds: float) -> "list[Verdict]":
     from derive.language.file import read_file
-    from derive.verify.claims import check_file, report
+    from derive.verify.claims import check_file
     from derive.verify.workbook import Workbook
 
-    sources = dict.fromkeys(path for document in documents(paths) for path in document.sources)
-    files = [read_file(path) for path in sources]  # bad input is reported before any work
-    verdicts: list[Verdict] = []
-    for file in files:
-        work = partial(check_file, Workbook(file, seconds), labels, suggest)
-        found = (
-            limits.isolated(work, 2 * seconds * len(file.table.claims)) if file.table.claims else []
-        )
-        verdicts += found
-        shown = [v for v in found if not (quiet and v.as_expected)]
-        if shown and not as_json:
-            click.secho(str(file.source.path), bold=True)
-            for verdict in shown:
-                heading, *details = report.lines(verdict)
-                click.secho(heading, fg=_COLOURS[verdict.as_expected])
-                click.echo("".join(f"{line}\n" for line in details), nl=False)
-            click.echo()
-    if missing := sorted(set(labels) - {verdict.label for verdict in verdicts}):
-        raise InputError(f"no claim has the label {missing[0]}")
-    if as_json:
-        options.print_json({"claims": [report.to_json(verdict) for verdict in verdicts]})
-    else:
-        click.echo(report.summary(verdicts))
-    raise SystemExit(report.exit_status(verdicts))
+    return check_file(Workbook(read_file(path), seconds), labels, suggest)
+
+
+def _print(path: Path, verdicts: "list[Verdict]") -> None:
+    from derive.verify.claims import report
+
+    if verdicts:
+        click.secho(str(path), bold=True)
+        for verdict in verdicts:
+            heading, *details = report.lines(verdict)
+            click.secho(heading, fg="green" if verdict.as_expected else "red")
+            click.echo("".join(f"{line}\n" for line in details), nl=False)
+        click.echo()

@@ -43,7 +43,7 @@ def test_json(saved):
     assert Fraction(entry["witness"]["left"]) == (1 - a) ** 2
     assert Fraction(entry["witness"]["right"]) == (1 + a) ** 2
     assert (entry["file"], entry["line"], entry["label"]) == (str(path), 3, "square")
-    assert (entry["verdict"], entry["correction"]["verdict"]) == ("refuted", "proved")
+    assert (entry["verdict"], entry["correction"]) == ("refuted", "proved")
     assert entry["read_as"] == FALSE
     assert entry["repaired"] == "(1 - a)^2 == 1 - 2*a + a^2"
 
@@ -59,7 +59,7 @@ def test_the_example_checks_as_it_stands():
     result = run(EXAMPLE, "--json")
     claims = json.loads(result.stdout)["claims"]
     assert [claim["verdict"] for claim in claims] == ["proved", "malformed", "proved"]
-    assert (claims[1]["correction"]["verdict"], result.exit_code) == ("proved", 0)
+    assert (claims[1]["correction"], result.exit_code) == ("proved", 0)
 
 
 def test_claims_as_tests(saved):

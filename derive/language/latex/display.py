@@ -27,8 +27,7 @@ from derive.language.latex.syntax import (
     trimmed,
     typed,
 )
-from derive.language.plain import defined as defined
-from derive.language.plain import guarded as guarded
+from derive.language.plain import defined, guarded
 from derive.language.scope import Kind, Scope
 
 _JOINS = (*RELATIONS, "+", "-", "*", "/")

@@ -9,7 +9,7 @@ import sympy as sp
 
 from derive import limits
 from derive.algebra.tree import substitute
-from derive.errors import DeriveError, InputError, InternalError, TimeLimit
+from derive.errors import DeriveError, InputError, InternalError, NoMethod, NotApplicable
 from derive.language.builtins import number
 from derive.language.plain import parse
 from derive.language.printer import to_text
@@ -27,7 +27,8 @@ from derive.verify.proof import Finding, Witness
 from derive.verify.workbook import Workbook
 
 _RELATION = re.compile(r"==|~=|[<>]=?|\\(simeq|approx)\b|=(?![^{]*\})")
-_SETBACKS = (DeriveError, RecursionError, MemoryError)  # these cost the help, not the verdict
+# These cost a failed claim its help, but not its verdict.
+_SETBACKS = (DeriveError, NotApplicable, RecursionError, MemoryError)
 
 
 def check_file(
@@ -50,7 +51,7 @@ def _check(checker: Checker, claim: Claim, suggest: bool) -> Verdict:
         claim.text,
         under=claim.under,
         reason=claim.unchecked,
-        correction=claim.correction and _check(checker, claim.correction, suggest=False),
+        correction=_check(checker, claim.correction, suggest=False) if claim.correction else None,
         note=claim.note,
         encoded_in=claim.encoded_in,
     )
@@ -71,7 +72,7 @@ def _check(checker: Checker, claim: Claim, suggest: bool) -> Verdict:
             return verdict
         verdict = replace(verdict, outcome=Outcome.MALFORMED, reason=error.cause)
         culprit = reading.undeclared(error)
-    except (TimeLimit, InternalError) as error:
+    except (NoMethod, NotApplicable, InternalError) as error:
         return replace(verdict, outcome=Outcome.UNDECIDED, reason=str(error))
     except (RecursionError, MemoryError):
         return replace(verdict, outcome=Outcome.UNDECIDED, reason="the computation grew too large")

@@ -50,7 +50,7 @@ class CorrectionTable(SayingTable):
 
 class ClaimTable(SayingTable):
     label: str = ""
-    expect: str = ""
+    expect: str = "holds"
     correction: Entries | str | None = None
     unchecked: str | None = None
     encoded_in: str = ""
@@ -103,8 +103,8 @@ def _claim(file: Derivation, entry: Any, key: Key) -> Claim:
     label = table.label or f"claim {int(key[-1]) + 1}"
     claim = _saying(file, table, Claim(label, file.scope, file.table.macros), key)
     with file.source.at(*key, "expect"):
-        if table.expect and table.expect not in list(Outcome):
-            raise InputError(f"`expect` must be one of {', '.join(Outcome)}")
+        if table.expect not in ("holds", *Outcome):
+            raise InputError(f"`expect` must be one of holds, {', '.join(Outcome)}")
     with file.source.at(*key, "encoded_in"):
         if table.encoded_in:
             if "model" not in read_source(inside(_folder(file), table.encoded_in)).data:
@@ -120,7 +120,7 @@ def _claim(file: Derivation, entry: Any, key: Key) -> Claim:
         correction = _correction(file, table, claim, (*key, "correction")) if corrected else None
     return replace(
         claim,
-        expected=Outcome(table.expect) if table.expect else None,
+        expected=None if table.expect == "holds" else Outcome(table.expect),
         correction=correction,
         unchecked=table.unchecked or "",
         encoded_in=table.encoded_in,
@@ -131,9 +131,9 @@ def _correction(file: Derivation, table: ClaimTable, claim: Claim, key: Key) -> 
     """A correction keeps whatever it does not restate."""
     entry = table.correction
     if isinstance(entry, str):
-        is_latex = "\\" in entry or "{" in entry or (claim.form == "latex" and "==" not in entry)
-        entry = {"latex" if is_latex else claim.form or "says": entry}
-        entry = {"says": table.correction} if "latex" in entry and not is_latex else entry
+        # It is in the claim's language, unless it has a sign that only the other has.
+        form = "latex" if re.search(r"[\\{]", entry) else claim.form or "says"
+        entry = {"says" if form == "latex" and re.search("[=~]=", entry) else form: entry}
     own = file.source.convert(entry, CorrectionTable, *key)
     corrected = _saying(file, own, claim, key)
     olds, news = ([side] if isinstance(side, str) else side for side in (own.replace, own.by))

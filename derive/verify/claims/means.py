@@ -59,8 +59,11 @@ def is_first_step(difference: sp.Expr, setting: Setting, answers: Answers) -> bo
     lasting = [*model.trial.expressions, question] if not model.continuous else None
     if owner is not file or under or not lasting or any(part.has(*moved) for part in lasting):
         return False
-    equation = answers.ask(file, Query(nodes.Request("first_step", question))).form
+    result = answers.ask(file, Query(nodes.Request("first_step", question)))
+    equation = result.form
     unknown, states = equation.lhs.func, equation.lhs.args
+    if result.conditions or not set(states) <= model.start.keys():
+        return False
     starts = {
         node: unknown(*(substitute(model.start[state], use.bindings) for state in states))
         for node, use in uses.items()

@@ -1,6 +1,7 @@
 """Trying a claim about states and draws on paths that the model takes with positive probability."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from random import Random
@@ -12,7 +13,7 @@ from flint import arb, ctx, fmpq
 from derive.algebra.evaluate import NoValue, Value, evaluate, whole
 from derive.algebra.field import to_rational
 from derive.algebra.sample import points
-from derive.algebra.space import Range, Space
+from derive.algebra.space import Space
 from derive.language.printer import to_text
 from derive.model.distribution import Distribution
 from derive.model.model import Model
@@ -76,17 +77,15 @@ class Path:
         for test in law.requirements:
             if not evaluate(sp.And(test, sp.Ne(*test.args, evaluate=False)), now):
                 raise NoValue("the law is degenerate here")
-        ends = [end if end.is_infinite else _exact(evaluate(end, now)) for end in _ends(law)]
-        draw, known = sp.Symbol("draw"), Range(*ends, integer=law.range.integer)
+        low, high = (_exact(end, now) for end in (law.range.low, law.range.high))
+        draw, known = sp.Symbol("draw"), replace(law.range, low=low, high=high)
         return next(points(Space({draw: known}), [draw], self.random.getrandbits(32)))[draw]
 
 
-def _ends(law: Distribution) -> tuple[sp.Expr, sp.Expr]:
-    return law.range.low, law.range.high
-
-
-def _exact(value: Value) -> sp.Rational:
-    if not isinstance(value, fmpq):
+def _exact(end: sp.Expr, now: Mapping[Any, Value]) -> sp.Expr:
+    if end.is_infinite:
+        return end
+    if not isinstance(value := evaluate(end, now), fmpq):
         raise NoValue("a law's range has an irrational end")
     return to_rational(value)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import sympy as sp
 
+from derive.algebra.nodes import Question
 from derive.algebra.space import Space
 from derive.errors import InputError
 from derive.language.builtins import condition, number
@@ -49,7 +50,9 @@ def undeclared(error: InputError) -> str:
 
 
 def conditions(claim: Claim) -> tuple[sp.Basic, ...]:
-    tests = (condition(parse(text, claim.scope)) for text in claim.given)
+    tests = [condition(parse(text, claim.scope)) for text in claim.given]
+    if any(test.has(Question) for test in tests):
+        raise InputError("`given` takes conditions on parameters, states and draws, not questions")
     return (*claim.at, *(part for test in tests for part in sp.And.make_args(test)))
 
 

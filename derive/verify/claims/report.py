@@ -45,7 +45,7 @@ def _facts(verdict: Verdict) -> Iterator[tuple[str, str | None]]:
     yield "read as", "\n".join(map(str, verdict.reading)) or read_as(verdict)
     yield "given", ", ".join(map(to_text, verdict.given))
     yield "under", verdict.under
-    yield "at link", verdict.link and str(verdict.link)
+    yield "at link", str(verdict.link or "")
     yield "reason", verdict.reason
     yield "as a limit", ", ".join(verdict.singularities)
     if verdict.error is not None:
@@ -57,7 +57,7 @@ def _facts(verdict: Verdict) -> Iterator[tuple[str, str | None]]:
         yield "right", witness.right
     if verdict.derived is not None:
         yield "derived", to_short_text(verdict.derived)
-    yield "suggestion", repair and f"{repair}; it is then {repair.outcome}"
+    yield "suggestion", f"{repair}; it is then {repair.outcome}" if repair else None
     yield "encoded in", verdict.encoded_in
     yield "note", verdict.note
 
@@ -92,7 +92,8 @@ def to_json(verdict: Verdict) -> dict[str, Any]:
         "derived": None if verdict.derived is None else to_short_text(verdict.derived),
         "suggestion": repair and str(repair),
         "repaired": repair and repair.text,
-        "correction": verdict.correction and to_json(verdict.correction),
+        "correction": verdict.correction and verdict.correction.outcome.value,
+        "corrected": verdict.correction and to_json(verdict.correction),
         "encoded_in": verdict.encoded_in or None,
         "note": verdict.note or None,
     }

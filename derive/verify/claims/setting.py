@@ -10,8 +10,8 @@ import sympy as sp
 from derive.algebra.calculus import limit
 from derive.algebra.sign import decide
 from derive.algebra.space import Range, Space
-from derive.algebra.tree import substitute
-from derive.errors import InputError, NotApplicable
+from derive.algebra.tree import FOLDS, outermost, substitute
+from derive.errors import InputError
 from derive.language.derivation import Derivation
 from derive.language.printer import to_text
 from derive.model.model import Model
@@ -82,15 +82,22 @@ class Setting:
 
     def fixed(self, expr: sp.Basic) -> sp.Basic:
         """At the given values. A removable singularity there has the value of its limit."""
-        special = substitute(expr, self.values)
-        if special.has(sp.nan, sp.zoo) and not expr.has(sp.nan, sp.zoo):
-            special = expr
-            for symbol, value in self.values.items():
-                near, special = special, substitute(special, {symbol: value})
-                if special.has(sp.nan, sp.zoo):
-                    try:
-                        special = limit(near, symbol, value, self.whole)
-                    except NotApplicable:
-                        cause = f"{to_text(expr)} has no value at {symbol} == {to_text(value)}"
-                        raise InputError(cause) from None
-        return special
+        if isinstance(expr, sp.Tuple):
+            return sp.Tuple(*map(self.fixed, expr))
+        if not isinstance(expr, sp.Expr) or not _is_singular(expr, self.values):
+            return substitute(expr, self.values)
+        for symbol, value in self.values.items():
+            singular = _is_singular(expr, {symbol: value})
+            expr = (
+                limit(expr, symbol, value, self.whole)
+                if singular
+                else substitute(expr, {symbol: value})
+            )
+        return expr
+
+
+def _is_singular(expr: sp.Expr, values: dict[sp.Symbol, sp.Expr]) -> bool:
+    # A sum is looked at by itself, since a factor of zero would hide what is inside it.
+    parts = [expr, *outermost(expr, (*FOLDS, sp.Piecewise))] if values else []
+    undefined = (sp.nan, sp.zoo)
+    return any(substitute(p, values).has(*undefined) and not p.has(*undefined) for p in parts)

@@ -106,11 +106,14 @@ def _requirements(node: sp.Basic, file: Derivation, space: Space) -> Iterator[sp
     elif use := use_of(node, file):
         domains, bindings = use.file.space, use.bindings
         yield from (substitute(test, bindings) for test in use.query.given)
-        yield from (substitute(fact, bindings) for fact in domains.facts if fact.has(*bindings))
+        # Another file's result holds on that file's domains, which may be narrower.
+        foreign = set() if use.file is file else _depends_on(use)
+        facts = (fact for fact in domains.facts if fact.has(*bindings, *foreign))
+        yield from (substitute(fact, bindings) for fact in facts)
         for symbol, known in domains.ranges.items():
             low, high = substitute(known.low, bindings), substitute(known.high, bindings)
             moved = replace(known, low=low, high=high)
-            if symbol in bindings or moved != known:
+            if symbol in bindings or symbol in foreign or moved != known:
                 values.append((bindings.get(symbol, symbol), moved))
     for value, known in values:
         if value is sp.oo and known.high is sp.oo:
@@ -118,6 +121,13 @@ def _requirements(node: sp.Basic, file: Derivation, space: Space) -> Iterator[sp
         if known.integer and not space.is_integer(value) and not value.has(nodes.Passage):
             raise InputError(f"in {to_text(node)}, {to_text(value)} need not be a whole number")
         yield from known.bounds(value)
+
+
+def _depends_on(use: Use) -> set[sp.Symbol]:
+    return {
+        *use.query.question.free_symbols,
+        *(use.file.model.parameters if use.file.model else ()),
+    }
 
 
 def free_states(exprs: sp.Basic, file: Derivation) -> dict[sp.Symbol, Range]:
