@@ -75,8 +75,7 @@ def along(path: Path, expr: sp.Basic, model: Model) -> sp.Basic:
     states = [at for at in outermost(expr, nodes.At) if sp.Symbol(at.name) in model.states]
     values = {at: path(sp.Symbol(at.name), at.index) for at in states}
     endless = {at: value for at, value in values.items() if value.has(sp.oo, -sp.oo)}
-    # Bound indices occur in both the keys and the values, so this must capture them.
-    expr = expr.xreplace({at: value for at, value in values.items() if at not in endless})
+    expr = rewrite(expr, nodes.At, lambda at: at if at in endless else values.get(at, at))
     for at, value in endless.items():
         state = sp.Symbol(at.name)
         expr = by_cases(value, model.space, partial(at_end, substitute(expr, {at: state}), state))

@@ -1,5 +1,6 @@
 """The expected-operator approximation: the mean operator is applied to the mean state."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import sympy as sp
@@ -7,13 +8,15 @@ import sympy as sp
 from derive.algebra import nodes
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import outermost, rewrite, substitute
-from derive.errors import NoMethod, NotApplicable
+from derive.errors import NotApplicable
 from derive.model.model import Model
 from derive.model.reach import state_space
 from derive.solve.approximate import concentrated
+from derive.solve.approximate.attractor import Attractor
 from derive.solve.approximate.orbit import is_linear, mean_model, orbit, unfolded
 from derive.solve.approximate.rest import resting_point
 from derive.solve.engine import joined
+from derive.solve.numeric.columns import is_analytic
 from derive.solve.result import Problem, Solution, Status, Step, equation
 
 NOTE = "This is the expected-operator approximation: the state is taken to equal its mean."
@@ -69,16 +72,20 @@ def _answer(problem: Problem, model: Model) -> Solution:
 
 
 def _limit(problem: Problem, model: Model, state: sp.Symbol) -> Solution:
-    question = nodes.Expectation(nodes.At(state.name, sp.oo), True)
-    update = model.trial.update[state]
-    if is_linear(model.trial.update, state) or update.has(model.time, *set(model.states) - {state}):
-        return problem.solve(model, question)
-    space = state_space(problem.model)
-    space = space.including({state: replace(space.ranges[state], integer=False)})
-    try:
-        return resting_point(state, tidy(update - state, space), model.start[state], space, True)
-    except NotApplicable as reason:
-        try:
-            return problem.solve(model, question)
-        except NoMethod:
-            raise reason from None
+    update = model.trial.update
+    formulas = sp.Tuple(*update.values())
+    smooth = all(is_analytic(formulas, other) for other in update)
+    if is_linear(update, state) or formulas.has(model.time, nodes.At) or not smooth:
+        return problem.solve(model, nodes.Expectation(nodes.At(state.name, sp.oo), True))
+    with suppress(NotApplicable):
+        if not update[state].has(*set(update) - {state}):
+            space = state_space(problem.model)
+            space = space.including({state: replace(space.ranges[state], integer=False)})
+            drift = tidy(update[state] - state, space)
+            solution = resting_point(state, drift, model.start[state], space, steps=True)
+            if all(obligation.check() for obligation in solution.obligations):
+                return solution
+    start, wanted = tuple(model.start.values()), model.states.index(state)
+    attractor = Attractor(model.states, tuple(update[s] for s in model.states), start, wanted)
+    step = Step("The path is followed into a box that the operator contracts onto one point.")
+    return Solution(nodes.Computed.by(attractor), (), [step])

@@ -9,7 +9,7 @@ from derive.algebra.nodes import Computed, Held
 from derive.algebra.sign import holds
 from derive.algebra.space import Space
 from derive.algebra.tidy import size, tidy
-from derive.algebra.tree import substitute
+from derive.algebra.tree import rewrite, substitute
 from derive.errors import NotApplicable
 from derive.model.model import Event, Model
 from derive.model.operator import apply, average, starts
@@ -100,8 +100,7 @@ def unfolded(form: sp.Basic, space: Space) -> sp.Basic:
             default=0,
         )
 
-    changes = {node: _unfolded(node, steps_back(node)) for node in nodes}
-    return form.xreplace({node: new for node, new in changes.items() if new != node})
+    return rewrite(form, Computed, lambda n: _unfolded(n, steps_back(n)) if n in nodes else n)
 
 
 def _unfolded(node: Computed, steps: int) -> sp.Expr:

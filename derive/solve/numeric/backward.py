@@ -5,6 +5,7 @@ after that as a Chebyshev series whose errors are added up.
 """
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import groupby
 
 import sympy as sp
@@ -14,8 +15,9 @@ from derive.algebra.evaluate import Value, evaluate, exact
 from derive.algebra.tree import substitute
 from derive.errors import NotApplicable
 from derive.solve.numeric.chain import Move
-from derive.solve.numeric.chebyshev import Basis, norm, progress, refined
+from derive.solve.numeric.chebyshev import Basis, norm
 from derive.solve.numeric.line import Line
+from derive.solve.numeric.refine import SIZES, refined
 from derive.solve.numeric.transfer import MOST_PARTS, Part, Term, parts_of, starts_of, terms_into
 
 EXACT_DEGREE = 120
@@ -31,8 +33,8 @@ def mean(line: Line, horizon: int) -> Value:
     try:
         return _exactly(line, function, steps)
     except NotApplicable:
-        best = progress((line.chain, horizon))
-        return refined(lambda size: _bounded(line, function, steps, size), best, "no bound")
+        attempts = [(size, partial(_bounded, line, function, steps)) for size in SIZES]
+        return refined((line.chain, horizon), attempts, "no finite bound was reached")
 
 
 def _steps(line: Line, parts: set[Part], horizon: int) -> Iterator[Step]:

@@ -3,7 +3,7 @@
 Every |T_j| is at most 1 on the interval, so the sum of a series' absolute coefficients bounds it.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from operator import add, mul, sub
@@ -17,7 +17,6 @@ from derive.solve.numeric.columns import Columns
 # The operator u -> sum of weight(x) u(image(x)), as pairs (weight, image).
 Terms = tuple[tuple[sp.Expr, sp.Expr], ...]
 
-SIZES = (12, 18, 28, 42, 64, 96, 144, 210, 290)
 _ELLIPSES = tuple(1 + fmpq(k, 128) for k in (640, 256, 128, 64, 32, 16, 8))
 _ARCS = 48
 
@@ -181,35 +180,3 @@ def _ellipses(
 
 def _halves(ball: arb) -> list[arb]:
     return [ball.mid().union(ball.lower()), ball.mid().union(ball.upper())]
-
-
-@dataclass
-class Progress:
-    """The best enclosure so far of one number, and the sizes still to try."""
-
-    ball: arb
-    sizes: list[int]
-
-
-@lru_cache(32)
-def progress(_: object) -> Progress:
-    """Kept, so that asking for more digits repeats no work."""
-    return Progress(arb(0, arb.pos_inf()), list(SIZES))
-
-
-def refined(attempt: Callable[[int], arb | None], best: Progress, failure: str) -> arb:
-    """Raise the size until the ball fills the working precision, or the largest size is done."""
-    while best.sizes and best.ball.rel_accuracy_bits() < ctx.prec - 12:
-        size, known = best.sizes[0], abs(best.ball).upper()
-        # A small number needs digits before its first, and the recurrence for T_j loses 1.3 j bits.
-        hidden = -int(float(known.log()) * 1.45) if 0 < known < 1 else 0
-        with ctx.workprec(min(ctx.prec + hidden, 12 * size + 100) + 4 * size // 3 + 40):
-            ball = attempt(size)
-            if ball is not None and ball.is_finite():
-                best.ball = ball.intersection(best.ball) if best.ball.is_finite() else ball
-        del best.sizes[0]
-        if best.ball.is_exact():
-            break
-    if not best.ball.is_finite():
-        raise NoValue(failure)
-    return best.ball

@@ -7,7 +7,7 @@ import sympy as sp
 
 from derive.algebra.space import Space
 from derive.algebra.tidy import tidy
-from derive.algebra.tree import substitute
+from derive.algebra.tree import rebuilt, substitute
 from derive.solve.numeric.chain import Chain, Move
 
 
@@ -55,5 +55,5 @@ def cancelled(expr: sp.Basic, x: sp.Symbol, space: Space) -> sp.Basic:
         return expr
     if isinstance(expr, sp.exp):
         return sp.Mul(*map(sp.exp, sp.Add.make_args(sp.expand(expr.exp, log=False))))
-    rebuilt = expr.func(*(cancelled(arg, x, space) for arg in expr.args))
-    return tidy(rebuilt, space) if rebuilt.is_Add or rebuilt.is_Mul or rebuilt.is_Pow else rebuilt
+    new = rebuilt(expr, tuple(cancelled(arg, x, space) for arg in expr.args))
+    return tidy(new, space) if new.is_Add or new.is_Mul or new.is_Pow else new

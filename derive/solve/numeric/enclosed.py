@@ -14,12 +14,13 @@ from derive.algebra.tree import outermost, piecewise
 from derive.errors import NotApplicable
 from derive.model.distribution import Distribution
 from derive.model.model import Model
-from derive.solve.numeric import residual
+from derive.solve.numeric import residual, tail
 from derive.solve.numeric.barriers import martingale
-from derive.solve.numeric.chain import Chain, Domain, Move, chain_for, ordered
-from derive.solve.numeric.chebyshev import progress, refined
+from derive.solve.numeric.chain import Chain, Domain, Move, chain_for, lattice_of, ordered
+from derive.solve.numeric.ergodic import is_regular
 from derive.solve.numeric.line import Line, line_of
-from derive.solve.numeric.plan import Plan, is_regular, plan_for
+from derive.solve.numeric.plan import Plan, plan_for
+from derive.solve.numeric.refine import SIZES, Attempt, refined
 from derive.solve.result import Problem, Solution, Status, Step, equation
 
 
@@ -38,26 +39,32 @@ class LongRun:
 
     def value(self, point: Point) -> Value:
         try:
-            plan = _plan_at(self.chain.at(point), self.time_average, self.any_start)
+            plan, attempts = _prepared(self.chain.at(point), self.time_average, self.any_start)
         except NotApplicable as reason:
             raise NoValue(f"at these values {reason}") from None
         if not plan.stationary and not plan.readings:
             return evaluate(plan.constant, {})
         failure = "at these values the process is not shown to settle, or it settles too slowly"
-        ball = refined(partial(residual.bound, plan), progress(plan), failure)
+        ball = refined(plan, attempts, failure)
         silent = all(equation.reward == 0 for equation in plan.equations)
         return evaluate(plan.constant, {}) if silent else ball
 
 
 @lru_cache(32)
-def _plan_at(chain: Chain, time_average: bool, any_start: bool) -> Plan:
+def _prepared(chain: Chain, time_average: bool, any_start: bool) -> tuple[Plan, list[Attempt]]:
+    """The plan at a point, with its hypotheses checked, and the ways to bound its answer."""
     line = line_of(chain, Space())
     plan = plan_for(line, time_average)
     if plan.stationary and not time_average and not is_regular(line):
         raise NotApplicable("the law of the state is not shown to converge")
     if any_start and len(line.absorbing) > 1:
         raise NotApplicable("the limit depends on the start")
-    return plan
+    attempts: list[Attempt] = [(size, partial(residual.bound, plan)) for size in SIZES]
+    if len(chain.states) == 1 and len(line.absorbing) == 2:
+        lattice = lattice_of(line.chain, Space())
+        if lattice.states:
+            attempts += [(size, partial(tail.bound, line, lattice, plan)) for size in SIZES[4:]]
+    return plan, sorted(attempts, key=lambda attempt: attempt[0])
 
 
 def solve(problem: Problem, time_average: bool = False) -> Solution:
@@ -70,7 +77,7 @@ def solve(problem: Problem, time_average: bool = False) -> Solution:
     line = line_of(chain, model.space)
     if len(chain.states) == 1 and not spread and (solution := martingale(problem, line)):
         return solution
-    if len(chain.states) > 1:
+    if line.gathers:
         form, plan = _term_by_term(chain, model.space), None
     else:
         plan = plan_for(line, time_average)
@@ -114,11 +121,12 @@ def _term_by_term(chain: Chain, space: Space) -> sp.Expr:
 def _forgetting(chain: Chain, line: Line, space: Space, time_average: bool) -> sp.Expr:
     """The limit, without the start among its arguments wherever the start is forgotten."""
     general = _computed(chain, space, time_average)
-    first = chain.starts[0].after[0]
+    first = chain.values(chain.starts[0])[line.x]
     known = space.ranges.get(first, Range())
     if len(chain.starts) > 1 or not (known.low.is_Rational and known.high.is_Rational):
         return general
-    anywhere = replace(chain, starts=tuple(Move(sp.S.Half, (e,)) for e in (known.low, known.high)))
+    values = [chain.values(chain.starts[0]) | {line.x: end} for end in (known.low, known.high)]
+    anywhere = replace(chain, starts=tuple(Move(sp.S.Half, tuple(v.values())) for v in values))
     try:
         line = line_of(anywhere, space)
         plan_for(line, time_average)
@@ -140,12 +148,11 @@ def _forgetting(chain: Chain, line: Line, space: Space, time_average: bool) -> s
 
 
 def _narrated(plan: Plan | None) -> list[Step]:
-    if plan is None or not plan.equations:
+    if plan is None or len(plan.equations) != 1:
         return [
             Step(
-                "The first step gives a linear equation for each expected total that is "
-                "still to come. A polynomial nearly solves it, a second polynomial proves that the "
-                "total converges, and together they bound the error in ball arithmetic."
+                "The first step gives linear equations for functions of the state. Polynomials "
+                "nearly solve them, and their residuals bound the error in ball arithmetic."
             )
         ]
     x, ((_, terms),), reward = plan.x, plan.equations[0].terms, plan.equations[0].reward

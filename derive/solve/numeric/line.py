@@ -38,10 +38,17 @@ class Line:
     def counters(self) -> list[sp.Symbol]:
         return [s for s in self.chain.states if s != self.x and s not in self.finite]
 
+    @property
+    def gathers(self) -> bool:
+        """Whether some state only keeps a record of the path."""
+        return len(self.chain.states) > len(self.chain.drivers | self.chain.needs([self.x]))
+
     @cached_property
     def moves(self) -> list[tuple[sp.Expr, sp.Expr]]:
-        """The chance and the image of each move of x."""
-        return [(move.chance, *move.after) for move in self.chain.only({self.x}).moves]
+        """The chance and the image of each move of x, in any mode."""
+        pairs = (sp.Tuple(move.chance, *move.after) for move in self.chain.only({self.x}).moves)
+        modes = [dict(zip(self.finite, mode)) for mode in self.modes]
+        return list(dict.fromkeys(substitute(pair, m).args for pair in pairs for m in modes))
 
     def at(self, expr: sp.Expr, place: sp.Expr) -> sp.Expr:
         return tidy(substitute(expr, {self.x: place}), self.space)
@@ -65,7 +72,7 @@ def line_of(chain: Chain, space: Space) -> Line:
         raise NotApplicable("the model does not have exactly one real state variable")
     space = space.including(ranges)
     for view in views(chain, x, space):
-        if (ends := _interval(view, x, space)) is not None:
+        if (ends := _interval(view, x, space, [dict(zip(finite, m)) for m in modes])) is not None:
             low, high = ends
             if low == high:  # x never moves, so any interval will do
                 view, low, high = _frozen(view, x, low), low, low + 1
@@ -109,10 +116,13 @@ def _frozen(chain: Chain, x: sp.Symbol, value: sp.Expr) -> Chain:
     return replace(still, moves=tuple(moves))
 
 
-def _interval(chain: Chain, x: sp.Symbol, space: Space) -> tuple[sp.Expr, sp.Expr] | None:
+def _interval(
+    chain: Chain, x: sp.Symbol, space: Space, modes: list[dict]
+) -> tuple[sp.Expr, sp.Expr] | None:
     """A small invariant interval. It is first sought between the start and the fixed points."""
-    moves = list(dict.fromkeys((move.chance, chain.values(move)[x]) for move in chain.moves))
-    if not is_analytic(sp.Tuple(*(sp.Tuple(*move) for move in moves)), x):
+    pairs = (sp.Tuple(move.chance, chain.values(move)[x]) for move in chain.moves)
+    moves = list(dict.fromkeys(substitute(pair, mode) for pair in pairs for mode in modes))
+    if not is_analytic(sp.Tuple(*moves), x):
         return None
     images = [image for image in dict.fromkeys(image for _, image in moves) if image != x]
     places = [chain.values(move)[x] for move in chain.starts]

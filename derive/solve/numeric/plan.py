@@ -5,19 +5,17 @@ point, where every hypothesis must be decided.
 """
 
 from dataclasses import dataclass, replace
-from itertools import product
 
 import sympy as sp
 
 from derive.algebra.sign import Sign, holds, sign
-from derive.algebra.space import Range
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import substitute
 from derive.algebra.zero import is_zero
 from derive.errors import NotApplicable
 from derive.solve.numeric.chebyshev import Terms
-from derive.solve.numeric.columns import is_analytic
 from derive.solve.numeric.coordinates import cancelled
+from derive.solve.numeric.ergodic import never_expands
 from derive.solve.numeric.line import Line, linear_zeros
 from derive.solve.numeric.transfer import MOST_PARTS, Part, Term, parts_of, starts_of, terms_into
 
@@ -34,7 +32,7 @@ class Equation:
 class Plan:
     """The answer is `constant` plus weight * u_j(place) for each reading (weight, j, place).
 
-    If `stationary`, the answer is instead the long-run mean of the one equation's reward.
+    If `stationary`, the answer is instead the long-run mean of the rewards, one for each mode.
     """
 
     x: sp.Symbol
@@ -45,25 +43,22 @@ class Plan:
     constant: sp.Expr = sp.S.Zero
     readings: tuple[tuple[sp.Expr, int, sp.Expr], ...] = ()
     # Unknowns that depend on each other, after all those that they need.
-    blocks: tuple[tuple[int, ...], ...] = ((0,),)
+    blocks: tuple[tuple[int, ...], ...] = ()
 
 
 def plan_for(line: Line, time_average: bool = False) -> Plan:
     chain = line.chain
     if chain.steps.has(chain.time):
         raise NotApplicable("the model changes with the trial's number")
-    if len(chain.states) > 1:
+    if line.gathers or (line.absorbing and chain.function.has(*line.finite)):
         return _stretched(_totals(line, chain.function), line)
-    if not chain.function.has(line.x):
-        return Plan(line.x, line.low, line.high, (), constant=chain.function, blocks=())
+    if not chain.function.has(*chain.states):
+        return Plan(line.x, line.low, line.high, (), constant=chain.function)
     if line.absorbing:
         return _totals(line, between_barriers(line), absorbed=True)
-    if not is_analytic(chain.function, line.x):
-        raise NotApplicable(f"the question is not a smooth function of {line.x}")
     if not time_average and not never_expands(line):
         raise NotApplicable("an operator may move two states apart, so a limit is not shown")
-    equation = Equation(chain.function, ((0, tuple(line.moves)),))
-    return Plan(line.x, line.low, line.high, (equation,), stationary=True)
+    return replace(plan_of_a_trial(line), stationary=True, readings=())
 
 
 def plan_of_a_trial(line: Line) -> Plan:
@@ -83,41 +78,6 @@ def between_barriers(line: Line) -> sp.Expr:
     if sp.Tuple(*values).has(sp.nan, sp.zoo, sp.oo, -sp.oo):
         raise NotApplicable("the question has no finite value at a barrier")
     return values[0] + (values[-1] - values[0]) * (line.x - line.low) / (line.high - line.low)
-
-
-def never_expands(line: Line) -> bool:
-    slopes = (sp.diff(image, line.x) for _, image in line.moves)
-    return all(holds(sp.And(slope >= -1, slope <= 1), line.space) for slope in slopes)
-
-
-def is_regular(line: Line) -> bool:
-    """Whether the law of x converges, to a limit that does not depend on the start.
-
-    No operator may expand distances. One must contract them, and every state must be able to
-    reach a place from which that one can be repeated for ever (Norman's regularity).
-    """
-    x, ends = line.x, (line.low, line.high)
-    closed = line.space.including({x: Range(*ends)})
-
-    def possible(chance: sp.Expr, place: sp.Expr) -> bool:
-        return holds(sp.Gt(substitute(chance, {x: place}), 0), line.space)
-
-    def draws_together(chance: sp.Expr, image: sp.Expr) -> bool:
-        if not holds(sp.Lt(sp.diff(image, x) ** 2, 1), closed) or not possible(chance, x):
-            return False
-        # At an end where the move is impossible, others must lead back to where it is possible.
-        returns = all(
-            possible(chance, end)
-            or any(possible(c, end) and possible(chance, line.at(q, end)) for c, q in line.moves)
-            for end in ends
-        )
-        rests = not image.has(x) and any(
-            possible(c, image) and line.at(q, image) == image for c, q in line.moves
-        )
-        again = all(possible(chance, line.at(image, p)) for p in (x, *ends) if possible(chance, p))
-        return returns and (again or rests)
-
-    return never_expands(line) and any(draws_together(*move) for move in line.moves)
 
 
 def _totals(line: Line, function: sp.Expr, absorbed: bool = False) -> Plan:
@@ -185,37 +145,35 @@ def _stretched(plan: Plan, line: Line) -> Plan:
 
     A total grows like that logarithm, which a polynomial in x could follow only slowly.
     """
-    x = line.x
+    x, space = line.x, line.space
     if all(part.is_polynomial(x) for move in line.moves for part in move):
         return plan
-    poles = [p for chance, _ in line.moves for p in linear_zeros(1 / chance, x, line.space)]
-    fixed = [
-        p for _, image in line.moves if image != x for p in linear_zeros(image - x, x, line.space)
-    ]
-    for point, side in product([*poles, *fixed], (1, -1)):
-        near, far = (line.low, line.high)[::side]
-        if holds(sp.Gt(side * (near - point), 0), line.space):
+    vanishing = [1 / chance for chance, _ in line.moves] + [image - x for _, image in line.moves]
+    outside = (
+        (point, side)
+        for expr in vanishing
+        for point in linear_zeros(expr, x, space)
+        for side, end in ((1, line.low), (-1, line.high))
+        if holds(sp.Gt(side * (end - point), 0), space)
+    )
+    point, side = next(outside, (None, 0))
+    if point is None:
+        return plan
 
-            def new(place: sp.Expr, point: sp.Expr = point, side: int = side) -> sp.Expr:
-                return sp.log(tidy(side * (place - point), line.space))
+    def new(place: sp.Expr) -> sp.Expr:
+        return sp.log(tidy(side * (place - point), space))
 
-            def old(expr: sp.Expr, value: sp.Expr = point + side * sp.exp(x)) -> sp.Expr:
-                return cancelled(substitute(expr, {x: value}), x, line.space)
+    def old(expr: sp.Expr) -> sp.Expr:
+        return cancelled(substitute(expr, {x: point + side * sp.exp(x)}), x, space)
 
-            equations = tuple(
-                Equation(
-                    old(e.reward),
-                    tuple(
-                        (j, tuple((old(w), old(new(q))) for w, q in terms)) for j, terms in e.terms
-                    ),
-                )
-                for e in plan.equations
-            )
-            readings = tuple((weight, j, new(place)) for weight, j, place in plan.readings)
-            return replace(
-                plan, low=new(near), high=new(far), equations=equations, readings=readings
-            )
-    return plan
+    def moved(equation: Equation) -> Equation:
+        rows = ((j, tuple((old(w), old(new(q))) for w, q in ts)) for j, ts in equation.terms)
+        return Equation(old(equation.reward), tuple(rows))
+
+    low, high = map(new, (line.low, line.high)[::side])
+    readings = tuple((weight, j, new(place)) for weight, j, place in plan.readings)
+    equations = tuple(map(moved, plan.equations))
+    return replace(plan, low=low, high=high, equations=equations, readings=readings)
 
 
 def _check_counters(line: Line) -> None:

@@ -1,5 +1,10 @@
 """Bounds from a near-solution. The linear solve needs no rigour; only its residual does."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
+from operator import add
+
 from flint import arb, arb_mat
 
 from derive.algebra.evaluate import evaluate
@@ -12,24 +17,27 @@ Bounded = tuple[arb_mat, arb]  # a series, and how far the true function may be 
 def bound(plan: Plan, size: int) -> arb | None:
     """A ball around the plan's answer, or None if polynomials of this size prove nothing."""
     basis = Basis(plan.x, plan.low, plan.high, size)
-    try:
-        return _long_run_mean(plan, basis) if plan.stationary else _total(plan, basis)
-    except ZeroDivisionError:
-        return None
+    return _long_run_mean(plan, basis) if plan.stationary else _total(plan, basis)
+
+
+def largest_unknown(plan: Plan, size: int) -> arb | None:
+    """A bound on the solution of a plan that has one equation."""
+    found = _solve_block(plan, Basis(plan.x, plan.low, plan.high, size), (0,), {})
+    return None if found is None else norm(found[0][0]) + found[0][1]
 
 
 def _long_run_mean(plan: Plan, basis: Basis) -> arb:
     """T h - h has mean 0 under any stationary law, so |mean - mu| <= sup |f + T h - h - mu|."""
-    (equation,) = plan.equations
-    ((_, terms),) = equation.terms
-    image, (reward, error) = basis.image(terms), basis.series(equation.reward)
-    system = _identity(basis.size) - image.matrix
-    system[0, 0] = 1  # the constant term of h is free, so mu takes its place
-    solution = _near_solution(system, reward)
-    mean, solution[0, 0] = solution[0, 0], 0
-    residual = reward + image.matrix * solution - solution
-    residual[0, 0] -= mean
-    return mean + arb(0, (norm(residual) + error + image.error(solution)).upper())
+    images = [{j: basis.image(terms) for j, terms in e.terms} for e in plan.equations]
+    rewards, errors = zip(*(basis.series(equation.reward) for equation in plan.equations))
+    system = _system(images, basis.size)
+    for i in range(system.nrows()):  # h is free up to a constant, so mu takes the place of one
+        system[i, 0] = int(i % basis.size == 0)
+    (h,) = _near_solutions(system, [rewards])
+    mean, h[0][0, 0] = h[0][0, 0], 0
+    centred = [reward - _constant(mean, basis.size) for reward in rewards]
+    bounds = map(add, _residuals(images, centred, h), errors)
+    return mean + arb(0, max(bound.upper() for bound in bounds))
 
 
 def _total(plan: Plan, basis: Basis) -> arb | None:
@@ -71,39 +79,48 @@ def _solve_block(
         errors.append(error)
     if not any(images):
         return [(rewards[0], errors[0].upper())]
-    one = arb_mat(size, 1, [1] + [0] * (size - 1))
-    blank = [[0] * size] * size
-    rows = [
-        [entry for part in parts for entry in part]
-        for row in images
-        for parts in zip(
-            *(row[j].matrix.tolist() if j in row else blank for j in range(len(block)))
-        )
-    ]
-    sides = [pair for reward in rewards for pair in zip(reward.entries(), one.entries())]
-    both = _near_solution(_identity(len(rows)) - arb_mat(rows), arb_mat(sides)).transpose()
-    u, heights = (
-        [arb_mat(size, 1, flat[k : k + size]) for k in range(0, len(flat), size)]
-        for flat in both.tolist()
-    )
-
-    def residual(i: int, reward: arb_mat, guess: list[arb_mat]) -> arb:
-        left = sum((image.matrix * guess[j] for j, image in images[i].items()), reward - guess[i])
-        return norm(left) + sum(image.error(guess[j]) for j, image in images[i].items())
-
-    least = 1 - max(residual(i, one, heights).upper() for i in range(len(block)))
+    ones = [_constant(1, size)] * len(block)
+    u, heights = _near_solutions(_system(images, size), [rewards, ones])
+    least = 1 - max(bound.upper() for bound in _residuals(images, ones, heights))
     if not least > 0 or not all(map(basis.is_positive, heights)):
         return None
-    worst = max((residual(i, rewards[i], u) + errors[i]).upper() for i in range(len(block)))
+    worst = max(bound.upper() for bound in map(add, _residuals(images, rewards, u), errors))
     return [(series, (worst * norm(h) / least).upper()) for series, h in zip(u, heights)]
 
 
-def _identity(size: int) -> arb_mat:
-    matrix = arb_mat(size, size)
-    for i in range(size):
-        matrix[i, i] = 1
-    return matrix
+def _constant(value: arb | int, size: int) -> arb_mat:
+    return arb_mat(size, 1, [value] + [0] * (size - 1))
 
 
-def _near_solution(system: arb_mat, sides: arb_mat) -> arb_mat:
-    return system.mid().solve(sides.mid(), algorithm="approx").mid()
+def _system(images: list[dict[int, Image]], size: int) -> arb_mat:
+    """The matrix of 1 - A."""
+    blank = [[0] * size] * size
+    blocks = (
+        [row[j].matrix.tolist() if j in row else blank for j in range(len(images))]
+        for row in images
+    )
+    system = -arb_mat([list(chain(*parts)) for row in blocks for parts in zip(*row)])
+    for i in range(system.nrows()):
+        system[i, i] += 1
+    return system
+
+
+def _near_solutions(system: arb_mat, sides: list[Sequence[arb_mat]]) -> list[list[arb_mat]]:
+    size = sides[0][0].nrows()
+    columns = arb_mat([[c for part in side for c in part.entries()] for side in sides]).transpose()
+    # Any guess is sound, since its residual will tell.
+    with suppress(ZeroDivisionError):
+        columns = system.mid().solve(columns.mid(), algorithm="approx")
+    return [
+        [arb_mat(size, 1, flat[k : k + size]) for k in range(0, len(flat), size)]
+        for flat in columns.mid().transpose().tolist()
+    ]
+
+
+def _residuals(
+    images: list[dict[int, Image]], rewards: Sequence[arb_mat], guess: list[arb_mat]
+) -> Iterator[arb]:
+    """A bound on each row of r + A u - u."""
+    for row, reward, own in zip(images, rewards, guess):
+        left = sum((image.matrix * guess[j] for j, image in row.items()), reward - own)
+        yield norm(left) + sum(image.error(guess[j]) for j, image in row.items())

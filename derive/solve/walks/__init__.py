@@ -3,9 +3,10 @@
 import sympy as sp
 
 from derive.algebra.nodes import At
+from derive.algebra.tree import substitute
 from derive.errors import NotApplicable
 from derive.solve.numeric.chain import chain_for
-from derive.solve.result import Problem, Solution
+from derive.solve.result import Problem, Solution, Step
 from derive.solve.walks import logit, one_way, urn
 
 
@@ -15,6 +16,9 @@ def solve(problem: Problem) -> Solution:
         raise NotApplicable("the horizon is finite")
     if chain.steps.has(chain.time, At):
         raise NotApplicable("the model changes with the trial's number")
+    if all(move.after == chain.states for move in chain.moves):
+        firsts = (m.chance * substitute(chain.function, chain.values(m)) for m in chain.starts)
+        return Solution(sp.Add(*firsts), (), [Step("The state never changes.")])
     if len(chain.states) == 1:
         return one_way.limit(problem, chain) or logit.limit(problem, chain)
     if set(chain.states) <= set(problem.model.states):

@@ -9,7 +9,7 @@ from derive.algebra.cases import combine
 from derive.algebra.sign import Sign, decide, sign
 from derive.algebra.space import Range, Space
 from derive.algebra.tidy import tidy
-from derive.algebra.tree import piecewise, substitute
+from derive.algebra.tree import piecewise, rebuilt, substitute
 from derive.errors import NotApplicable
 from derive.solve.numeric.chain import Chain
 
@@ -25,7 +25,7 @@ def at_end(expr: sp.Basic, x: sp.Symbol, end: sp.Expr, space: Space) -> sp.Basic
             if (there := at_end(test, x, end, space)) is not sp.false
         )
     if expr.has(sp.Piecewise) or not isinstance(expr, sp.Expr):
-        return expr.func(*(at_end(arg, x, end, space) for arg in expr.args))
+        return rebuilt(expr, tuple(at_end(arg, x, end, space) for arg in expr.args))
     if not end.is_infinite:
         value = substitute(tidy(expr, space), {x: end})
         return limit(expr, x, end, space) if value.has(sp.nan, sp.zoo) else tidy(value, space)

@@ -10,7 +10,7 @@ import sympy as sp
 
 from derive.algebra.cases import combine, positive
 from derive.algebra.obligation import Identity, Inequality, Obligation
-from derive.algebra.sign import decide, holds
+from derive.algebra.sign import Sign, decide, holds, sign
 from derive.algebra.space import Range, Space
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import fresh, piecewise, substitute
@@ -182,14 +182,20 @@ def _by_drifts(walk: Walk) -> Solution:
         cases, unknown = [(high, rises), (low, falls), ((low + high) / 2, sp.true)], [sp.false]
     else:
         level_ground = sp.And(sp.Eq(below, 0), sp.Eq(above, 0))
-        settled = tidy(first + (last - first) * below / (below - above), space)
+        gap = _by_steps(below - above, space)
+        settled = first + (last - first) * below / gap
+        # The prover knows the sign of one logarithm, but not of a difference of two.
+        narrowing = sign(sp.logcombine(gap, force=True), space)
+        apart = apart if Sign.NEGATIVE in narrowing else sp.false
+        level_ground = level_ground if Sign.ZERO in narrowing else sp.false
+        together = together if Sign.POSITIVE in narrowing else sp.false
         cases = [(settled, together)] * linear + [((low + high) / 2, level_ground)] * balanced
         cases += [(high, rises), (low, sp.true)]
         unknown = [apart, *[together] * (not linear), *[level_ground] * (not balanced)]
     if any(holds(test, space) for test in unknown):
         raise NotApplicable("the walk has no closed form for these signs of its drift")
     conditions = tuple(sp.Not(test) for test in unknown if decide(test, space) is None)
-    form = combine(piecewise(cases), space)
+    form = combine(piecewise(case for case in cases if case[1] is not sp.false), space)
     averaged = below != above and linear and decide(together, space) is not False
     steps = [
         Step(

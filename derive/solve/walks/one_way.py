@@ -50,13 +50,21 @@ def limit(problem: Problem, chain: Chain) -> Solution | None:
 
 
 def endless_total(problem: Problem, chain: Chain) -> Solution:
-    """A state that grows by bounded steps is O(n), so terms of order 1/state add up to infinity."""
+    """A total is infinite if its terms persist, or fall like 1/x while x grows by fixed steps."""
     x, counter = chain.states[0], chain.states[-1]
     if len(chain.states) != 2 or chain.function != counter or chain.needs([x]) != {x}:
         raise NotApplicable("the statistic is not a plain total over one variable")
     known, inside = interior(problem, x)
     gains = [move.after[1] - counter for move in chain.moves]
     gain = tidy(sp.Add(*(move.chance * g for move, g in zip(chain.moves, gains))), inside)
+    closed = inside.including({x: Range(known.low, known.high)})
+    later = sp.Add(*(move.chance * substitute(gain, {x: move.after[0]}) for move in chain.moves))
+    persists = sp.And(gain + later > 0, *(part >= 0 for part in gains))
+    bounded = known.low.is_finite and known.high.is_finite and is_analytic(chain.steps, x)
+    if bounded and not gain.has(counter) and holds(persists, closed):
+        text = "In every state, the next two terms have a positive mean. So the total diverges."
+        obligation = Inequality("the terms do not die out in any state", persists, closed)
+        return Solution(sp.oo, (obligation,), [Step(text)])
     for scale, end in ((x, sp.oo), (1 / x, sp.S.Zero)):
         steps = [tidy(substitute(scale, {x: m.after[0]}) - scale, inside) for m in chain.moves]
         if end not in (known.low, known.high) or sp.Tuple(*steps, gain).has(counter):

@@ -14,6 +14,7 @@ _MODULES = {
     "Orbit": "enumeration",
     "LongRun": "long_run",
     "Flow": "mean_field",
+    "Attractor": "mean_field",
     "Uniformisation": "uniformisation",
 }
 

@@ -1,5 +1,9 @@
 """A mean at an infinite horizon, by collocation of the equations that its bounds come from."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
 import sympy as sp
 
 from derive.algebra.space import Space
@@ -9,6 +13,7 @@ from derive.emit.python.procedures.tables import function_of, routine
 from derive.errors import NotApplicable
 from derive.solve.numeric.chain import Chain, ordered
 from derive.solve.numeric.enclosed import LongRun
+from derive.solve.numeric.ergodic import is_regular
 from derive.solve.numeric.line import line_of
 from derive.solve.numeric.plan import Plan, plan_for
 
@@ -16,34 +21,54 @@ _DEPTH = 3  # how many parameters may be at an end of their ranges at once, and 
 
 
 def lower(procedure: LongRun) -> sp.Expr:
-    def planned(chain: Chain, space: Space) -> Plan:
-        return plan_for(line_of(chain, space), procedure.time_average)
+    chain, space, average = procedure.chain, procedure.domain.space, procedure.time_average
+    plan = _inside(chain, space, average)
+    faces = _faces(chain, space, average, plan, _moving(chain), _DEPTH)
+    return piecewise([*faces, (_value(plan), sp.true)])
 
-    def cases(
-        chain: Chain, space: Space, plan: Plan | None, later: list[sp.Symbol], depth: int
-    ) -> list:
-        """At an end of a parameter's range a barrier may appear, and with it other equations."""
-        found = []
-        for i, symbol in enumerate(later if depth else ()):
-            known = space.ranges[symbol]
-            for end, is_open in ((known.low, known.low_open), (known.high, known.high_open)):
-                if is_open or not end.is_Rational:
-                    continue
-                face, there = {symbol: end}, space.fixing({symbol: end})
-                special = chain.mapped(lambda expr, face=face: substitute(expr, face))
-                try:
-                    own = planned(special, there)
-                except NotApplicable:
-                    own = None
-                inner = cases(special, there, own, later[i + 1 :], depth - 1)
-                if inner or _shape(own, face) != _shape(plan, face):
-                    inner.append((_value(own), sp.true))
-                found += [(value, sp.And(sp.Eq(symbol, end), test)) for value, test in inner]
-        return found
 
-    chain, space = procedure.chain, procedure.domain.space
-    plan, moving = planned(chain, space), list(ordered(chain.parameters & chain.steps.free_symbols))
-    return piecewise([*cases(chain, space, plan, moving, _DEPTH), (_value(plan), sp.true)])
+def _moving(chain: Chain) -> tuple[sp.Symbol, ...]:
+    return ordered(chain.parameters & chain.steps.free_symbols)
+
+
+def _inside(chain: Chain, space: Space, time_average: bool) -> Plan:
+    """The plan where no parameter of a move is at an end of its range."""
+    opened = {
+        symbol: replace(space.ranges[symbol], low_open=True, high_open=True)
+        for symbol in _moving(chain)
+        if not space.is_integer(symbol)
+    }
+    line = line_of(chain, replace(space, ranges={**space.ranges, **opened}))
+    plan = plan_for(line, time_average)
+    if plan.stationary and not time_average and not is_regular(line):
+        raise NotApplicable("its limit is shown to exist only point by point")
+    return plan
+
+
+def _faces(
+    chain: Chain,
+    space: Space,
+    time_average: bool,
+    plan: Plan | None,
+    symbols: tuple[sp.Symbol, ...],
+    depth: int,
+) -> Iterator[tuple[sp.Expr, sp.Basic]]:
+    """At an end of a parameter's range a barrier may appear, and with it other equations."""
+    for i, symbol in enumerate(symbols if depth else ()):
+        known = space.ranges[symbol]
+        for end, is_open in ((known.low, known.low_open), (known.high, known.high_open)):
+            if is_open or not end.is_Rational:
+                continue
+            face, there = {symbol: end}, space.fixing({symbol: end})
+            special = chain.mapped(partial(substitute, values=face))
+            try:
+                own = _inside(special, there, time_average)
+            except NotApplicable:
+                own = None
+            cases = list(_faces(special, there, time_average, own, symbols[i + 1 :], depth - 1))
+            if _shape(own, face) != _shape(plan, face):
+                cases.append((_value(own), sp.true))
+            yield from ((value, sp.And(sp.Eq(symbol, end), test)) for value, test in cases)
 
 
 def _shape(plan: Plan | None, face: dict[sp.Symbol, sp.Expr]) -> object:

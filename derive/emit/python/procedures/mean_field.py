@@ -1,12 +1,16 @@
-"""The solution of a model's mean-field equation."""
+"""The deterministic paths that approximate a model's mean."""
 
 import sympy as sp
 
-from derive.emit.python.procedures.kernels import extrapolation
+from derive.emit.python.procedures.kernels import extrapolation, iteration
 from derive.emit.python.procedures.tables import function_of, routine
+from derive.solve.approximate.attractor import Attractor
 from derive.solve.approximate.flow import Flow
 
 
-def lower(flow: Flow) -> sp.Expr:
-    table = [flow.start, function_of(flow.states, flow.drifts)]
-    return routine(extrapolation, "_flowed", [flow.wanted], table, flow.elapsed, flow.symbols[:-1])
+def lower(path: Flow | Attractor) -> sp.Expr:
+    if isinstance(path, Attractor):
+        table = [path.start, function_of(path.states, path.updates)]
+        return routine(iteration, "_attracted", [path.wanted], table, sp.S.One, path.symbols)
+    table = [path.start, function_of(path.states, path.drifts)]
+    return routine(extrapolation, "_flowed", [path.wanted], table, path.elapsed, path.symbols[:-1])

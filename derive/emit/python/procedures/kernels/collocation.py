@@ -98,8 +98,8 @@ def _collocate(
         found, scale = (np.array([v / unit**2 for v in column]) for column in zip(*values))
         return found.astype(float), scale * rounding / unit
     system = np.kron(np.eye(count, dtype=plain.dtype), plain) - operator
-    if kind == "stationary":  # the constant term is free, so the mean takes its place
-        system[:, 0], reading[0] = plain[:, 0], plain[0, 0]
+    if kind == "stationary":  # one constant term is free, so the mean takes its place
+        system[:, 0], reading[0] = plain[0, 0], plain[0, 0]
     rounded = (system / unit).astype(float)
     inverse = np.linalg.inv(rounded)
     if bits:
