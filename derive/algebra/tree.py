@@ -19,7 +19,7 @@ def unfold(node: sp.Expr) -> tuple[sp.Expr, sp.Symbol, sp.Expr, sp.Expr]:
 
 def indicator(condition: sp.Basic) -> sp.Expr:
     """1 where the condition holds, and 0 elsewhere."""
-    return sp.Piecewise((1, condition), (0, True))
+    return piecewise([(sp.S.One, sp.S(condition)), (sp.S.Zero, sp.true)])
 
 
 def outermost(expr: sp.Basic, kinds: type | tuple[type, ...]) -> Iterator[sp.Basic]:
