@@ -74,7 +74,10 @@ def _merged(factors: list[tuple[fmpq_mpoly, int]]) -> list[tuple[fmpq_mpoly, int
             fellows = [
                 j
                 for j, other in enumerate(bases)
-                if j != i and left[j] * side > 0 and len(other) == 2 and used[j] == used[i]
+                if j != i
+                and left[j] * side > 0
+                and len(other) == 2 <= len(base)
+                and used[j] == used[i]
             ]
             groups = [*([i, j] for j in fellows), [i, *fellows[:2]]]
             group = next((g for g in groups if len(reduce(mul, (bases[j] for j in g))) == 2), [i])
