@@ -68,9 +68,11 @@ class Checker:
         link = self._conditioned(link, setting)
         if self._is_pathwise(link, setting):
             solved = self._averaged(link, setting)[0]
-            return paths.tried(solved, setting, briefly=True).verdict is Outcome.REFUTED
+            return paths.tried(solved, setting, briefly=True).verdict is not Outcome.SUPPORTED
         (left, right), _ = self.solved(sp.Tuple(link.left, link.right), setting)
-        return link.tolerance is None and quickly_refuted(left, link.operator, right, setting.space)
+        if setting.model and sp.Tuple(left, right).has(nodes.Computed):
+            return self._by_step(link, setting) is None  # slow to evaluate, and no proof uses it
+        return quickly_refuted(left, link.operator, right, setting.space)
 
     def solved(self, exprs: sp.Tuple, setting: Setting) -> tuple[sp.Tuple, Tests]:
         """The forms, and those of their conditions that the setting does not ensure."""
@@ -81,13 +83,14 @@ class Checker:
         return unfolded(forms, setting.space) if forms.has(nodes.Computed) else forms, open_
 
     def _conditioned(self, link: Link, setting: Setting) -> Link:
-        """With explicit formulas as the states that they give, and known states taken out."""
+        """With explicit formulas as their states, and rates and known states taken out."""
 
         def rule(node: sp.Basic) -> sp.Basic:
             question = inlined(node, self.file)
             return question if is_pathwise(question, self.file) else node
 
         sides = rewrite(sp.Tuple(link.left, link.right), nodes.Named, rule)
+        sides = means.differentiated(sides, setting, self.answers)
         left, right = (steps.conditioned(side, setting) for side in sides)
         return replace(link, left=left, right=right, when=setting.events)
 
@@ -109,7 +112,9 @@ class Checker:
     def _by_forms(self, link: Link, setting: Setting) -> Finding:
         (left, right), needed = self.solved(sp.Tuple(link.left, link.right), setting)
         if is_pathwise(sp.Tuple(left, right), self.file):
-            raise NoMethod("under an approximation, a state must stand inside E(...)")
+            raise NoMethod("under an approximation, a draw must stand inside E(...)")
+        if link.operator == "==" and left == right and left.has(nodes.Computed):
+            return _unless(needed, Finding(Outcome.PROVED, "both sides are the same quantity"))
         space = _with_functions(setting.space, left, right).assuming(*needed)
         return _unless(needed, judge(left, link.operator, right, space, link.tolerance))
 

@@ -8,7 +8,7 @@ from derive.algebra.sign import holds
 from derive.algebra.space import Range
 from derive.algebra.tree import FOLDS, indicator, outermost, rewrite, substitute, unfold
 from derive.algebra.zero import is_zero
-from derive.errors import NotApplicable
+from derive.errors import NoMethod, NotApplicable
 from derive.language.derivation import Query
 from derive.verify.claims.forms import Answers
 from derive.verify.claims.setting import Setting
@@ -108,3 +108,23 @@ def interchanged(expr: sp.Basic, setting: Setting) -> sp.Basic:
         return substitute(mean, {index: end}) if sound else node
 
     return rewrite(expr, (sp.Sum, nodes.LimitOf), rule) if expr.has(nodes.Question) else expr
+
+
+def differentiated(expr: sp.Basic, setting: Setting, answers: Answers) -> sp.Basic:
+    """With each rate of change of a mean as the right side of its differential equation."""
+    file = setting.file
+
+    def rule(node: sp.Derivative) -> sp.Basic:
+        mean = inlined(node.expr, file)
+        if node.variables != (file.scope.time,) or not isinstance(mean, nodes.Expectation):
+            return node
+        result = answers.ask(file, Query(nodes.Request("ode", mean), under=setting.under))
+        return node if result.conditions else result.form.rhs
+
+    smooth = setting.under == "differential_equation" or (
+        setting.model and setting.model.continuous
+    )
+    try:
+        return rewrite(expr, sp.Derivative, rule) if smooth else expr
+    except NoMethod:
+        return expr

@@ -1,7 +1,8 @@
 """Trying a claim about states and draws on paths that the model takes with positive probability."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from fractions import Fraction
 from functools import partial
 from itertools import islice
 from random import Random
@@ -10,17 +11,21 @@ from typing import Any
 import sympy as sp
 from flint import arb, ctx, fmpq
 
-from derive.algebra.evaluate import NoValue, Value, evaluate, whole
+from derive.algebra.evaluate import NoValue, Point, Value, evaluate, whole
 from derive.algebra.field import to_rational
-from derive.algebra.sample import points
+from derive.algebra.nodes import At
+from derive.algebra.sample import completed, points
 from derive.algebra.space import Space
-from derive.language.printer import to_text
 from derive.model.distribution import Distribution
 from derive.model.model import Model
 from derive.verify.claims.reading import Link
 from derive.verify.claims.setting import Setting
-from derive.verify.proof import Finding, Outcome, Witness
+from derive.verify.proof import Finding, Outcome, Witness, compare
 
+Tried = tuple[bool | None, Witness]
+
+_FEWEST = 8  # paths that must agree before a link is supported
+_ROUND = [fmpq(1, 2), fmpq(1, 4), fmpq(2), fmpq(3, 4), fmpq(3)]
 _BITS = 1000
 _LONGEST = 2000  # trials of a path
 _EXACT_BITS = 20_000  # a nonlinear update doubles a fraction's length on each trial
@@ -42,13 +47,20 @@ class Path:
         trial = whole(index)
         if not 1 <= trial <= _LONGEST:
             raise NoValue("there is no such trial")
-        while len(self.trials) < trial + (name not in self.model.start):
-            now = self.trials[-1]
-            now[self.model.time] = fmpq(len(self.trials))
-            self._drawn(self.model.trial.draws, now)
-            after = {s: _short(evaluate(new, now)) for s, new in self.model.trial.update.items()}
-            self.trials.append({**self.parameters, **after})
+        try:
+            with ctx.workprec(_BITS):
+                while len(self.trials) < trial + (name not in self.model.start):
+                    self._advance()
+        except NoValue as error:  # of whatever kind, it is no fault of the claim
+            raise NoValue(str(error)) from None
         return self.trials[trial - 1][name]
+
+    def _advance(self) -> None:
+        now = self.trials[-1]
+        now[self.model.time] = fmpq(len(self.trials))
+        self._drawn(self.model.trial.draws, now)
+        after = {s: _short(evaluate(new, now)) for s, new in self.model.trial.update.items()}
+        self.trials.append({**self.parameters, **after})
 
     def draws(self) -> dict[str, str]:
         first = {f"{name}[1]": str(self.trials[0][name]) for name in self.shown}
@@ -96,87 +108,64 @@ def _short(value: Value) -> Value:
 
 def tried(link: Link, setting: Setting, briefly: bool = False) -> Finding:
     """Refuted with the first path on which the link fails; otherwise supported, at best."""
-    model = setting.model
-    endless = any(f.limits[-1][2].is_infinite for f in (link.left - link.right).atoms(sp.Sum))
+    model, claim = setting.model, sp.Tuple(link.left, link.right, *link.when)
+    endless = any(f.has(At) and f.limits[-1][2] is sp.oo for f in claim.atoms(sp.Sum, sp.Product))
     if model is None or model.continuous or model.opening or endless:
         return Finding(Outcome.UNDECIDED, "paths are tried only over finitely many plain trials")
-    worst: tuple[float, Witness] | None = None
-    agreed = 0
-    with ctx.workprec(_BITS):
-        for left, right, witness in _samples(link, setting, model, briefly):
-            holds = _holds(left, link, right)
-            if holds is False:
-                return Finding(Outcome.REFUTED, "it fails on a possible path", witness())
-            agreed += bool(holds)
-            if link.tolerance is not None and (not worst or abs(float(left - right)) > worst[0]):
-                worst = abs(float(left - right)), witness()
-    if agreed < 8:
-        return Finding(Outcome.UNDECIDED, "too few paths were found on which it has a value")
-    if worst:
-        reason = f"within the tolerance on {agreed} paths"
-        return Finding(Outcome.APPROXIMATE, reason, worst[1], worst[0])
-    return Finding(Outcome.SUPPORTED, f"it holds on {agreed} paths, but no proof was found")
-
-
-def _samples(link: Link, setting: Setting, model: Model, briefly: bool) -> Iterator[Any]:
-    claim = sp.Tuple(link.left, link.right, *link.when)
-    symbols = claim.free_symbols | set(model.parameters)
     # A claim that changes at some trial names that trial.
-    named = [(n, 0.0, 12) for n in sorted(map(int, claim.atoms(sp.Integer))) if 8 < n <= 500][-2:]
-    for seed, (spread, boundary, count) in enumerate(
-        _ROUNDS[:2] if briefly else [*_ROUNDS, *named]
+    named = [(n, 0.0, 12) for n in sorted(map(int, claim.atoms(sp.Integer))) if 8 < n <= 500]
+    symbols = claim.free_symbols | set(model.parameters)
+    agreeing: list[Witness] = []
+    for turn, (spread, boundary, count) in enumerate(
+        [*_ROUNDS, *named[-2:]][: 2 if briefly else 9]
     ):
-        random = Random(seed)
-        found = points(setting.space, symbols, seed, spread, boundary)
-        for point in islice(found, count * (1 + 2 * len(link.when))):
-            noted: dict[str, str] = {}
-            point = point | {f: _noting(f, point[f], noted) for f in setting.space.families}
-            try:
-                path = Path(model, point, random)
-                run = {**point, **{v.name: partial(path.value, v) for v in model.variables}}
-                if all(evaluate(test, run) for test in link.when):
-                    left, right = evaluate(link.left, run), evaluate(link.right, run)
-                    if not (arb(left).is_nan() or arb(right).is_nan()):
-                        yield left, right, partial(_witness, point, noted, path, left, right)
-            except NoValue:
-                continue
+        found = points(setting.space, symbols, turn, spread, boundary)
+        for number, point in enumerate(islice(found, count * (1 + 2 * len(link.when)))):
+            run = partial(_run, link, model, setting.space, 1000 * turn + number)
+            holds, witness = run(point)
+            if holds is False:
+                witness = witness if briefly else _simplest(run, point, witness, setting.space)
+                return Finding(Outcome.REFUTED, "it fails on a possible path", witness)
+            agreeing += [witness] if holds else []
+    if len(agreeing) < _FEWEST:
+        return Finding(Outcome.UNDECIDED, "too few paths were found on which it has a value")
+    if link.tolerance is None:
+        return Finding(Outcome.SUPPORTED, f"no proof was found; it holds on {len(agreeing)} paths")
+    worst, reason = max(agreeing, key=_error), f"within the tolerance on {len(agreeing)} paths"
+    return Finding(Outcome.APPROXIMATE, reason, worst, _error(worst))
 
 
-def _holds(left: Value, link: Link, right: Value) -> bool | None:
-    """None where the precision cannot tell. Narrow balls that overlap count as equal."""
-    gap = fmpq(0) if left == right else left - right
-    if link.tolerance is not None:
-        gap = abs(gap) - evaluate(link.tolerance, {})
-    operator = "<=" if link.operator == "~=" else link.operator
-    if gap < 0:
-        return operator in ("<", "<=", "!=")
-    if gap > 0:
-        return operator in (">", ">=", "!=")
-    if gap == 0:
-        return operator in ("==", "<=", ">=")
-    return (operator in ("==", "<=", ">=") and arb(gap).rad() < 1e-100) or None
+def _run(link: Link, model: Model, space: Space, seed: int, point: Point) -> Tried:
+    try:
+        with ctx.workprec(_BITS):
+            path = Path(model, point, Random(seed))
+            run = {**point, **{v.name: partial(path.value, v) for v in model.variables}}
+            if all(evaluate(test, run) for test in link.when):
+                holds, seen = compare(
+                    link.left, link.operator, link.right, run, space, link.tolerance
+                )
+                return holds, replace(seen, point=seen.point | path.draws())
+    except NoValue:
+        pass
+    return None, Witness({}, "", "")
 
 
-def _witness(
-    point: Mapping[Any, Any], noted: dict[str, str], path: Path, left: Value, right: Value
+def _simplest(
+    run: Callable[[Point], Tried], point: Point, witness: Witness, space: Space
 ) -> Witness:
-    shown = {to_text(key): str(value) for key, value in point.items() if isinstance(key, sp.Symbol)}
-    digits = next((d for d in range(15, 300, 15) if _text(left, d) != _text(right, d)), 15)
-    gap = arb(left - right).str(3, radius=False)
-    return Witness(shown | noted | path.draws(), _text(left, digits), _text(right, digits), gap)
+    """The same failure, with round values for as many parameters as will take them."""
+    values = {key: value for key, value in point.items() if isinstance(key, sp.Symbol)}
+    for symbol in (symbol for symbol in list(values) if not space.is_integer(symbol)):
+        for value in _ROUND:
+            moved = completed({**values, symbol: value}, space, (0, 0.0))
+            holds, simpler = run(moved) if moved else (None, witness)
+            if holds is False:
+                values[symbol], witness = value, simpler
+                break
+    return witness
 
 
-def _noting(name: str, family: Callable[..., Value], noted: dict[str, str]) -> Callable[..., Value]:
-    """A sequence or a function that notes the values read from it, for the witness."""
-
-    def value(*arguments: Value) -> Value:
-        found = family(*arguments)
-        noted[f"{name}({', '.join(_text(a, 15) for a in arguments)})"] = _text(found, 15)
-        return found
-
-    return value
-
-
-def _text(value: Value, digits: int) -> str:
-    short = isinstance(value, fmpq) and value.height_bits() < 64
-    return str(value) if short else arb(value).str(digits, radius=False)
+def _error(witness: Witness) -> float:
+    """Zero where the difference is a ball around zero, or is not finite."""
+    known = witness.difference and "+/-" not in witness.difference
+    return abs(float(Fraction(witness.difference))) if known else 0.0

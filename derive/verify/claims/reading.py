@@ -6,13 +6,16 @@ from dataclasses import dataclass, replace
 
 import sympy as sp
 
-from derive.algebra.nodes import Question
+from derive.algebra.nodes import At, Expectation, Question
 from derive.algebra.space import Space
+from derive.algebra.tree import rewrite
 from derive.errors import InputError
 from derive.language.builtins import condition, number
 from derive.language.latex.display import parse_latex
 from derive.language.latex.statement import Statement
 from derive.language.plain import Chain, parse, parse_chain
+from derive.language.scope import Kind
+from derive.solve.methods import APPROXIMATIONS
 from derive.verify.claims.entries import Claim
 
 _NUMBER = re.compile(r"(\d*)(?:\.(\d+))?(?:[eE]([+-]?\d+))?(?<=\d)(\s*\\%)?")
@@ -69,9 +72,26 @@ def links(claim: Claim, reading: tuple[Statement, ...]) -> list[Link]:
         when = tuple(test for test in sp.And.make_args(statement.when) if test is not sp.true)
         for pair in zip(left, right) if listed else [(left, right)]:
             shown = replace(statement, chain=Chain(pair, (operator,)))
-            found.append(Link(number(pair[0]), operator, number(pair[1]), when, None, shown))
+            first, second = (_as_means(number(side), claim) for side in pair)
+            found.append(Link(first, operator, second, when, None, shown))
     rough = "~=" if any(link.operator == "~=" for link in found) else "=="
     return [_with_tolerance(link, claim, rough) for link in found]
+
+
+def _as_means(side: sp.Expr, claim: Claim) -> sp.Expr:
+    """An approximation puts the mean for the state, so there a state stands for its mean."""
+    if claim.under not in APPROXIMATIONS:
+        return side
+    states = {known.name for known in claim.scope.of_kind(Kind.STATE)}
+
+    def rule(node: sp.Basic) -> sp.Basic:
+        if isinstance(node, Question) or node.name not in states:
+            return node
+        if node.is_Symbol and claim.under != "differential_equation":
+            return node
+        return Expectation(At(node.name, claim.scope.time) if node.is_Symbol else node, True)
+
+    return rewrite(side, (Question, At, sp.Symbol), rule)
 
 
 def _joined(chain: Chain) -> Iterator[Statement]:

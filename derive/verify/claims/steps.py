@@ -16,7 +16,7 @@ from derive.model.model import Model
 from derive.model.operator import Branch, average, branches
 from derive.verify.claims.setting import Setting
 
-_STEPS = 4
+_STEPS = 5
 
 
 def window(model: Model, expr: sp.Basic) -> dict[nodes.At, int]:
@@ -25,11 +25,18 @@ def window(model: Model, expr: sp.Basic) -> dict[nodes.At, int]:
     gaps = [sp.expand(node.index - found[0].index) for node in found]
     loose = any(node.index.free_symbols - expr.free_symbols for node in found)
     bound = any(part.has(*found) for part in expr.atoms(sp.Sum, sp.Product, nodes.Passage))
-    if not found or loose or bound or not all(gap.is_Integer for gap in gaps):
+    if (
+        not found
+        or loose
+        or bound
+        or found[0].index.is_infinite
+        or not all(gap.is_Integer for gap in gaps)
+    ):
         raise NotApplicable("the trials are not a fixed number apart")
-    if model.continuous or max(gaps) - min(gaps) > _STEPS or found[0].index.is_infinite:
+    offsets = {node: int(gap - min(gaps)) for node, gap in zip(found, gaps)}
+    if _length(model, offsets) > (0 if model.continuous else _STEPS):
         raise NotApplicable("the trials are not a few steps apart")
-    return {node: int(gap - min(gaps)) for node, gap in zip(found, gaps)}
+    return offsets
 
 
 def _first(offsets: dict[nodes.At, int]) -> sp.Expr:
@@ -93,13 +100,12 @@ def conditioned(expr: sp.Basic, setting: Setting) -> sp.Basic:
 def _given_state(node: sp.Basic, setting: Setting) -> sp.Expr:
     *arguments, given = node.args
     model, refusal = setting.model, NotApplicable(f"no method for {to_text(node)}")
-    known = [_determined(item, setting.space) for item in given if isinstance(item, sp.Expr)]
-    if model is None or None in known or any(a.has(nodes.Question) for a in node.args):
+    if model is None or any(part.has(nodes.Question) for part in node.args):
         raise refusal
     offsets = window(model, sp.Tuple(*arguments, *given))
-    states = {sp.Symbol(at.name): at for at in known if at is not None and offsets.get(at) == 0}
-    if len(states) < len(known) or not states.keys() <= model.start.keys():
-        raise refusal
+    bare = {at: sp.Symbol(at.name) for at, k in offsets.items() if k == 0}
+    bare = {at: state for at, state in bare.items() if state in model.start}
+    known = [substitute(item, bare) for item in given if isinstance(item, sp.Expr)]
     event = indicator(sp.And(*(item for item in given if not isinstance(item, sp.Expr))))
 
     def mean(body: sp.Expr) -> sp.Expr:
@@ -111,18 +117,25 @@ def _given_state(node: sp.Basic, setting: Setting) -> sp.Expr:
     else:
         value = mean(indicator(a) if isinstance(node, nodes.Probability) else a)
     value = tidy(combine(value, setting.states), setting.space)
-    if value.free_symbols & model.start.keys() - states.keys() or value.has(sp.nan, sp.zoo):
+    if value.has(sp.nan, sp.zoo) or not _is_function_of(value, known, model.states):
         raise refusal
-    return substitute(value, states)
+    return substitute(value, {s: nodes.At(s.name, _first(offsets)) for s in model.states})
 
 
-def _determined(quantity: sp.Expr, space: Space) -> nodes.At | None:
-    """The one state whose value this quantity tells, as `v/(1 + v)` tells `v`."""
-    inside, unknown = list(outermost(quantity, nodes.At)), sp.Dummy()
-    if len(inside) != 1:
-        return None
-    function = quantity.xreplace({inside[0]: unknown})
-    function = function.xreplace({sp.exp(unknown): unknown, sp.exp(-unknown): 1 / unknown})
-    parts = [part.as_poly(unknown) for part in sp.fraction(sp.cancel(function))]
-    linear = None not in parts and max(part.degree() for part in parts) == 1
-    return inside[0] if linear and function.free_symbols == {unknown} else None
+def _is_function_of(value: sp.Expr, known: list[sp.Expr], states: tuple[sp.Symbol, ...]) -> bool:
+    """Whether the state enters only through the known quantities, such as `v/(1 + v)`.
+
+    Each is solved for a state in which it is linear over linear, and that state is put away.
+    """
+    if any(item.has(nodes.At) or item.free_symbols - set(states) for item in known):
+        return False
+    exponents = [s for s in states if any(e.has(s) for k in known for e in k.atoms(sp.exp))]
+    value, *known = substitute(sp.Tuple(value, *known), {s: sp.log(s) for s in exponents})
+    while known:
+        equation = sp.numer(sp.together(known.pop() - sp.Dummy()))
+        lines = ((state, equation.as_poly(state)) for state in states)
+        for state, line in lines:
+            if line is not None and line.degree() == 1:
+                value, *known = substitute(sp.Tuple(value, *known), {state: -line.TC() / line.LC()})
+                break
+    return not tidy(value, Space()).has(*states)
