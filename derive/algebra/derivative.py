@@ -28,7 +28,7 @@ def derivative(expr: sp.Expr, x: sp.Symbol) -> sp.Expr:
             growth = node * sp.log(base) * of(exponent) if of(exponent) != 0 else 0
             return exponent * base ** (exponent - 1) * of(base) + growth
         if isinstance(node, sp.Piecewise):
-            return piecewise((of(value), test) for value, test in args)
+            return piecewise((nodes.Undefined() if v.is_infinite else of(v), t) for v, t in args)
         if isinstance(node, FOLDS):
             return _of_fold(node, x)
         if isinstance(node, nodes.Dot):

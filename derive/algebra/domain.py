@@ -1,6 +1,7 @@
 """Where an expression has a value: what its quotients, roots, logarithms and factorials need."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import sympy as sp
@@ -21,6 +22,21 @@ def unmet_needs(expr: sp.Basic, space: Space) -> list[Need]:
     """The conditions for a value that could not be shown to hold everywhere."""
     found = dict.fromkeys(_needs(expr, space, set()))
     return [need for need in found if sign(need.quantity, need.space) not in need.allowed]
+
+
+def untied(space: Space, symbol: sp.Symbol) -> Space:
+    """The wider space that knows nothing of this symbol."""
+    ranges = {
+        other: replace(
+            known,
+            low=-sp.oo if known.low.has(symbol) else known.low,
+            high=sp.oo if known.high.has(symbol) else known.high,
+        )
+        for other, known in space.ranges.items()
+        if other != symbol
+    }
+    facts = tuple(fact for fact in space.facts if symbol not in fact.free_symbols)
+    return Space(ranges, facts, space.families)
 
 
 def _needs(expr: sp.Basic, space: Space, seen: set[sp.Basic]) -> Iterator[Need]:

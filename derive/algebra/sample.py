@@ -1,17 +1,24 @@
 """Rational points of a space, reproducibly."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
 from random import Random
 from typing import Any
 
 import sympy as sp
 from flint import arb, fmpq
+from sympy.core.function import AppliedUndef
 
-from derive.algebra.evaluate import NoValue, Point, evaluate, exact
+from derive.algebra.evaluate import Imprecise, NoValue, Point, Value, evaluate, exact
+from derive.algebra.nodes import At
 from derive.algebra.space import Range, Space
+from derive.algebra.tree import outermost
 
-_ATTEMPTS = 400
+_PRIMES = (17, 19, 23, 29, 31)
+_FAR = (21, 24, 33, 50, 64, 101, 257, 1000, 10**4, 10**6)
 
 
 def points(
@@ -20,60 +27,208 @@ def points(
     seed: int = 0,
     spread: int = 3,
     boundary: float = 0.0,
+    extreme: float = 0.0,
+    attempts: int = 400,
 ) -> Iterator[dict[Any, Any]]:
     """Points for these symbols and all they are tied to. It ends if none can be found.
 
-    An unbounded range is followed for `spread`; `boundary` is the chance of a closed end.
+    An unbounded range is followed for `spread`. `boundary` is the chance of a closed end, and
+    `extreme` that of a value which is huge, or very near an end.
     """
     random, order, failures = Random(seed), space.needed(symbols), 0
-    facts = [fact for fact in space.facts if fact.free_symbols <= set(order)]
-    while failures < _ATTEMPTS:
-        point: dict[Any, Any] = {
-            name: _Family(known, random.random()) for name, known in space.families.items()
-        }
+    while failures < attempts:
+        chooser = _Chooser(random, spread + failures // 20, boundary, extreme)
+        values: dict[Any, Any] = {}
         try:
             for symbol in order:
-                known = space.ranges.get(symbol, Range())
-                point[symbol] = _pick(known, point, random, spread + failures // 20, boundary)
-            found = all(evaluate(fact, point) for fact in facts)
+                values[symbol] = chooser.pick(_narrowed(symbol, values, space))
+            point = completed(values, space, (random.randrange(10**9), boundary))
         except NoValue:
-            found = False
-        failures = 0 if found else failures + 1
-        if found:
+            point = None
+        failures = 0 if point is not None else failures + 1
+        if point is not None:
             yield point
 
 
+def completed(
+    values: Mapping[sp.Symbol, fmpq], space: Space, seed: tuple[int, float]
+) -> dict[Any, Any] | None:
+    """With values for the sequences and functions too; None if the point is not in the space."""
+    point: dict[Any, Any] = dict(values)
+    for name, known in space.families.items():
+        point[name] = Family(name, known, values, seed)
+    try:
+        if not all(_interval(space.ranges.get(s, Range()), point).holds(values[s]) for s in values):
+            return None
+        facts = [fact for fact in space.facts if fact.free_symbols <= values.keys()]
+        unsettled = [fact for fact in facts if not _settle(fact, point)]
+        return point if all(evaluate(fact, point) for fact in unsettled) else None
+    except NoValue:
+        return None
+
+
 @dataclass(frozen=True)
-class _Family:
-    """An arbitrary but fixed sequence or function."""
+class _Interval:
+    low: Value | None
+    high: Value | None
+    low_open: bool = False
+    high_open: bool = False
+    integer: bool = False
 
+    def holds(self, x: Value) -> bool:
+        above = self.low is None or x > self.low or (x == self.low and not self.low_open)
+        below = self.high is None or x < self.high or (x == self.high and not self.high_open)
+        return above and below and not (self.integer and getattr(x, "q", 0) != 1)
+
+
+def _interval(known: Range, point: Point) -> _Interval:
+    low, high = (None if e.is_infinite else evaluate(e, point) for e in (known.low, known.high))
+    return _Interval(low, high, known.low_open, known.high_open, known.integer)
+
+
+def _narrowed(symbol: sp.Symbol, values: Point, space: Space) -> _Interval:
+    """The symbol's range, cut by each fact that is linear in it once the earlier values are in."""
+    known = _interval(space.ranges.get(symbol, Range()), values)
+    low, high, low_open, high_open = known.low, known.high, known.low_open, known.high_open
+    for fact in space.facts:
+        line = _line(fact, symbol) if symbol in fact.free_symbols else None
+        if line is None or fact.has(At, AppliedUndef) or fact.free_symbols - {symbol, *values}:
+            continue
+        slope, intercept = (evaluate(part, values) for part in line)
+        if slope != 0 and fact.rel_op != "!=":
+            root, strict = -intercept / slope, "=" not in fact.rel_op
+            above = (">" in fact.rel_op) == (slope > 0)
+            if (above or fact.rel_op == "==") and (low is None or root >= low):
+                low, low_open = root, strict
+            if (not above or fact.rel_op == "==") and (high is None or root <= high):
+                high, high_open = root, strict
+    return _Interval(low, high, low_open, high_open, known.integer)
+
+
+@lru_cache(maxsize=1024)
+def _line(fact: sp.Basic, unknown: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:
+    """The slope and intercept of a relation's two sides' difference, if it is linear."""
+    if not isinstance(fact, sp.Rel) or not isinstance(fact.lhs, sp.Expr):
+        return None
+    x = sp.Dummy()
+    gap = (fact.lhs - fact.rhs).xreplace({unknown: x})
+    slope = gap.diff(x) if gap.is_polynomial(x) else x
+    return None if slope.has(x) else (slope, gap.xreplace({x: sp.S.Zero}))
+
+
+def _settle(fact: sp.Basic, point: Point) -> bool:
+    """Make an equation true by choosing one value of a sequence or a function."""
+    for node in outermost(fact, (At, AppliedUndef)) if isinstance(fact, sp.Eq) else ():
+        if (line := _line(fact, node)) is not None and node.name in point:
+            slope, intercept = (evaluate(part, point) for part in line)
+            arguments = node.args[1:] if isinstance(node, At) else node.args
+            place = tuple(evaluate(argument, point) for argument in arguments)
+            if slope != 0 and point[node.name].fix(place, -intercept / slope):
+                return True
+    return False
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    """An arbitrary but fixed sequence or function, which remembers the values asked of it."""
+
+    name: str
     range: Range
-    seed: float
+    symbols: Point
+    seed: tuple[int, float]  # with the chance that every value lies at one closed end
+    table: list[tuple[tuple[Value, ...], Value]] = field(default_factory=list)
+    derivatives: dict[int, Family] = field(default_factory=dict)
+    _exact: dict[tuple[fmpq, ...], Value] = field(default_factory=dict)
 
-    def __call__(self, *arguments: Any) -> fmpq:
-        return _pick(self.range, {}, Random(f"{self.seed} {arguments}"), 3, 0.0)
+    def __call__(self, *place: Value) -> Value:
+        if (value := self._find(place)) is None:
+            words = [x.str(8, radius=False) if isinstance(x, arb) else str(x) for x in place]
+            own = f"{self.seed} {self.name}"
+            steady = self.seed[1] and Random(own).random() < self.seed[1]
+            random = Random(f"{own} {'' if steady else words}")
+            chooser = _Chooser(random, 3, float(steady), 0.0, (5, 7, 11))
+            self._enter(place, value := chooser.pick(self._interval()))
+        return value
+
+    @property
+    def bounds(self) -> tuple[arb, arb] | None:
+        known = self._interval()
+        return (
+            None if known.low is None or known.high is None else (arb(known.low), arb(known.high))
+        )
+
+    def derivative(self, order: int) -> Family:
+        """At finitely many points, a function's derivatives can be anything."""
+        return self.derivatives.setdefault(
+            order, Family(self.name + "'" * order, Range(), {}, self.seed)
+        )
+
+    def fix(self, place: tuple[Value, ...], value: Value) -> bool:
+        """Choose a value that has not been used yet."""
+        free = self._find(place) is None and self._interval().holds(value)
+        if free:
+            self._enter(place, value)
+        return free
+
+    def _interval(self) -> _Interval:
+        if (self.range.low.free_symbols | self.range.high.free_symbols) - self.symbols.keys():
+            raise NoValue("the range of a sequence depends on a symbol that has no value")
+        return _interval(self.range, self.symbols)
+
+    def _enter(self, place: tuple[Value, ...], value: Value) -> None:
+        self.table.append((place, value))
+        if all(isinstance(x, fmpq) for x in place):
+            self._exact[place] = value
+
+    def _find(self, place: tuple[Value, ...]) -> Value | None:
+        """Places that cannot be told apart share a value, which any function is free to do."""
+        if all(isinstance(x, fmpq) for x in place) and (
+            place in self._exact or len(self._exact) == len(self.table)
+        ):
+            return self._exact.get(place)
+        near = [v for old, v in self.table if not any(a < b or a > b for a, b in zip(old, place))]
+        if len(near) > 1:
+            raise Imprecise("two arguments of a function are too close to tell apart")
+        return near[0] if near else None
 
 
-def _pick(known: Range, point: Point, random: Random, spread: int, boundary: float) -> fmpq:
-    def end(expr: sp.Expr) -> fmpq | None:
-        value = None if expr.is_infinite else evaluate(expr, point)
-        return exact(float(value)) if isinstance(value, arb) else value
+@dataclass(frozen=True)
+class _Chooser:
+    random: Random
+    spread: int
+    boundary: float
+    extreme: float
+    denominators: tuple[int, ...] = _PRIMES
 
-    low, high = end(known.low), end(known.high)
-    ends = [(low, known.low_open), (high, known.high_open)]
-    closed = [value for value, is_open in ends if value is not None and not is_open]
-    if low is None:
-        low = (fmpq(spread) if high is None else high) - 2 * spread
-    if high is None:
-        high = max(low, fmpq(0)) + spread
-    if high < low:
-        raise NoValue("an empty range")
-    if closed and random.random() < boundary:
-        return random.choice(closed)
-    if known.integer:
-        first, last = int(low.ceil()), int(high.floor())
-        if last < first:
-            raise NoValue("an empty range")
-        return fmpq(random.randint(first, min(last, max(first, 0) + 2 * spread)))
-    parts = random.choice([17, 19, 23, 29, 31])
-    return low + (high - low) * fmpq(random.randrange(1, parts), parts)
+    def pick(self, known: _Interval) -> fmpq:
+        random = self.random
+        low, high = (exact(float(e)) if isinstance(e, arb) else e for e in (known.low, known.high))
+        ends = [(low, known.low_open), (high, known.high_open)]
+        closed = [value for value, is_open in ends if value is not None and not is_open]
+        if closed and self.boundary and random.random() < self.boundary:
+            return random.choice(closed)
+        if (
+            self.extreme
+            and random.random() < self.extreme
+            and not (low is not None and low == high)
+        ):
+            far, side = fmpq(random.choice(_FAR)), random.choice([1, -1])
+            near, other = (low, high) if side > 0 else (high, low)
+            if known.integer:
+                far = far if high is None or low is None else min(far, high - low)
+                return (high - far) if low is None and high is not None else (low or 0) + far
+            if near is None:
+                return (other or 0) - side * far
+            return near + side * (1 if other is None else high - low) / far**2
+        if low is None:
+            low = (fmpq(self.spread) if high is None else high) - 2 * self.spread
+        if high is None:
+            high = max(low, fmpq(0)) + self.spread
+        if known.integer:
+            first = int(low.floor()) + 1 if known.low_open else int(low.ceil())
+            last = int(high.ceil()) - 1 if known.high_open else int(high.floor())
+            if last < first:
+                raise NoValue("an empty range")
+            return fmpq(random.randint(first, min(last, max(first, 0) + 2 * self.spread)))
+        parts = random.choice(self.denominators)
+        return low + (high - low) * fmpq(random.randrange(1, parts), parts)

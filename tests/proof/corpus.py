@@ -175,7 +175,7 @@ sum(r^k*prod(1 - q^j, j, 1, k-1)/prod(1 - q^j, j, 1, k), k, 1, oo) == sum(r^k/(1
 {_absorbed("L")} == expit(L)*{_absorbed("L+u")} + (1 - expit(L))*{_absorbed("L-u")}
 {_absorbed("L")} + {_absorbed("-L")} == 1
 v*hyp1f1(u, v, z) - v*hyp1f1(u - 1, v, z) == z*hyp1f1(u, v + 1, z)
-dot([1, 0], matpow([[1, 1], [1, 0]], n+1), [0, 1]) == dot([1, 0], matpow([[1, 1], [1, 0]], n), [1, 1])
+dot([1, 0], matpow([[1, 1], [1, 0]], n+1), [0, 1]) == dot([1,0], matpow([[1,1], [1,0]], n), [1,0])
 dot([1, 0], matpow([[1 - q, q], [r, 1 - r]], h), [0, 1]) == q*(1 - (1 - q - r)^h)/(q + r)
 dot([1, 0], matexp([[-u, u], [v, -v]], t), [0, 1]) == u*(1 - exp(-(u + v)*t))/(u + v)
 integral(exp(-u*z)*z, z, 0, t) == (1 - exp(-u*t)*(1 + u*t))/u^2

@@ -16,7 +16,7 @@ from derive.algebra.nodes import At, LimitOf, Passage, Undefined
 from derive.algebra.normal.held import Cumulative, Partial, Power, Running, release
 from derive.algebra.sign import Sign, sign
 from derive.algebra.space import Range, Space
-from derive.algebra.tree import FOLDS, outermost, substitute, unfold
+from derive.algebra.tree import FOLDS, fresh, outermost, substitute, unfold
 
 Rule = Callable[[Any, "Form"], sp.Expr]
 Factors = list[tuple[sp.Expr, int]]
@@ -37,10 +37,19 @@ _MEANING = {
 class _Quotient(Field):
     """A field in which each original generator stands for its image under the rules."""
 
+    _known: dict[sp.Expr, Fraction]
+
     def __init__(self, images: Mapping[sp.Expr, sp.Expr], bases: Iterable[sp.Expr]) -> None:
         super().__init__([*images.values(), *bases])
         self.bases = {base: self(base) for base in bases}
-        self._known = {part: self(image) for part, image in images.items()}
+        self.images = {part: self(image) for part, image in images.items()}
+
+    def image_of(self, expr: sp.Expr) -> Fraction:
+        own, self._known = self._known, dict(self.images)
+        try:
+            return self(expr)
+        finally:
+            self._known = own
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +85,7 @@ class Form:
         quotient = _Quotient(
             images, [root.args[0] for root in roots if not root.args[0].has(Power)]
         )
-        value = quotient(expr)
+        value = quotient.image_of(expr)
         return self._reduced_by_relations(value, quotient) if value else value
 
     def rewrite(self, expr: sp.Expr) -> sp.Expr:
@@ -99,15 +108,19 @@ class Form:
         content, found = value.factored()
         return to_rational(content), [(value.field.to_sympy(f), power) for f, power in found]
 
+    def plain(self, expr: sp.Expr) -> sp.Expr:
+        """With ordinary powers, and ordinary sums and products where they run forwards."""
+        folds = {}
+        for node in outermost(expr := release(expr), Running):
+            term, index, end = node.args
+            if sign(end, self.space) in Sign.NONNEGATIVE:
+                name = fresh([term, end, *self.space.ranges])
+                fold = sp.Sum if isinstance(node, Partial) else sp.Product
+                folds[node] = fold(term.xreplace({index: name}), (name, 1, end))
+        return expr.xreplace(folds)
+
     def sign(self, expr: sp.Expr) -> Sign:
-        plain = release(expr)
-        folds = {
-            node: (sp.Sum if isinstance(node, Partial) else sp.Product)(term, (index, 1, end))
-            for node in outermost(plain, Running)
-            for term, index, end in [node.args]
-            if sign(end, self.space) in Sign.NONNEGATIVE
-        }
-        return sign(plain.xreplace(folds), self.space)
+        return sign(self.plain(expr), self.space)
 
     def compare(self, difference: sp.Expr, operator: str, wish: bool = True) -> bool | None:
         """Decide `difference operator 0` on the whole space."""
@@ -122,6 +135,24 @@ class Form:
         if wish and not self.is_moving(difference) and not difference.has(Running):
             self.wishes.append(sp.Rel(difference, 0, operator, evaluate=False))
         return None
+
+    def cruxes(self, quantity: sp.Expr) -> list[sp.Expr]:
+        """The simplest quantities on whose signs this one's depends: exp(u) - 1 hangs on u."""
+        found = []
+        for factor, _ in self.factors(quantity)[1]:
+            if self.sign(factor) in (Sign.POSITIVE, Sign.NEGATIVE):
+                continue
+            first, second = factor.as_two_terms() if factor.is_Add else (factor, sp.S.Zero)
+            sides = {self.sign(first), self.sign(second)}
+            if isinstance(factor, Power | sp.log):
+                found += self.cruxes(factor.args[0] - int(isinstance(factor, sp.log)))
+            elif (
+                factor.has(Power) and not second.is_Add and sides == {Sign.POSITIVE, Sign.NEGATIVE}
+            ):
+                found += self.cruxes(sp.log(release(-first / second)))
+            else:
+                found.append(self.plain(factor))
+        return found
 
     def decide(self, condition: sp.Basic) -> bool | None:
         if condition is sp.true or condition is sp.false or condition in self.space.facts:
@@ -178,8 +209,8 @@ class Form:
             return
         ring, degrees = value.field, value.top.degrees()
         below = [ring.to_sympy(ring.factors[f]) for f in value.bottom]
-        present = [part for part, degree in zip(ring.symbols, degrees) if degree > 0]
-        for part in sorted(present[::-1], key=lambda part: (part.is_Symbol, part.has(Power))):
+        present = [part for part, degree in zip(ring.symbols, degrees) if degree > 0][::-1]
+        for part in sorted(present, key=lambda part: (part.is_Symbol, part.has(Power))):
             others = [other for other in [*present, *below] if other != part or other in below]
             if degrees[ring.position[part]] > 1 or any(other.has(part) for other in others):
                 continue

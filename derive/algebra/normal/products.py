@@ -167,8 +167,11 @@ def _irreducible(
     factor: sp.Expr, index: sp.Symbol, low: sp.Expr, high: sp.Expr, form: Form
 ) -> sp.Expr:
     moved, first, last = recentred(factor, index, low, high, form.space)
+    if not first.is_number and form.compare(first, "<=", wish=False):
+        turned = substitute(moved, {index: -index})
+        moved, first, last = recentred(turned, index, -last, -first, form.space)
     inner, _ = form.inside(-sp.oo, sp.oo)
-    if moved != factor:
+    if (moved, first) != (factor, low):
         factors = inner.factors(moved)[1]
         main = [release(f) for f, _ in factors if depends(f, index) and not isinstance(f, Power)]
         if len(main) == 1:
@@ -197,7 +200,7 @@ def _up_to(term: sp.Expr, index: sp.Symbol, end: sp.Expr, form: Form) -> sp.Expr
             break
         if value == 0:
             break
-        if (zero := _integer_zero(value, form)) is not None:
+        if (zero := _integer_zero(substitute(term, {index: place}), form)) is not None:
             form.fragile[place] = zero
         parts.append(form.rewrite(value) ** step)
         end -= step
@@ -212,7 +215,8 @@ def _integer_zero(value: sp.Expr, form: Form) -> sp.Expr | None:
     free = [
         base
         for base in sorted({b for term in terms for b in exponents(term)}, key=str)
-        if isinstance(base, At) or (base.is_Symbol and not form.space.is_integer(base))
+        if isinstance(base, At)
+        or (_is_real_polynomial(base, form) and (base.is_Symbol or not others[1:]))
     ]
     if not all(base in free or form.sign(base) in Sign.NONZERO for base in exponents(first)):
         return value
@@ -221,3 +225,8 @@ def _integer_zero(value: sp.Expr, form: Form) -> sp.Expr | None:
         if not any(form.sign(gap) in Sign.NONZERO for gap in gaps):
             return next((gap for gap in gaps if gap != 0), value)
     return None
+
+
+def _is_real_polynomial(base: sp.Expr, form: Form) -> bool:
+    symbols = base.free_symbols
+    return bool(symbols and base.is_polynomial() and not any(map(form.space.is_integer, symbols)))

@@ -1,14 +1,13 @@
 """Induction on the length of a sum, and sequences that satisfy one recurrence and start alike."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import accumulate
 from math import prod
 
 import sympy as sp
 
 from derive.algebra.derivative import derivative
-from derive.algebra.domain import unmet_needs
+from derive.algebra.domain import unmet_needs, untied
 from derive.algebra.field import Fraction
 from derive.algebra.nodes import Dot, MatrixExp, MatrixPower
 from derive.algebra.normal import UNREADABLE, normal_form
@@ -48,18 +47,9 @@ def ray(expr: sp.Expr, n: sp.Symbol, space: Space) -> Space | None:
         return None
     later = (k for k in range(_LATE_START, 0, -1) if holds(n >= known.low + k, space))
     low = known.low + (next(later, 0) if known.integer and space.facts else 0)
-    ranges = {
-        symbol: replace(
-            old,
-            low=-sp.oo if depends(old.low, n) else old.low,
-            high=sp.oo if depends(old.high, n) else old.high,
-        )
-        for symbol, old in space.ranges.items()
-    }
-    facts = tuple(fact for fact in space.facts if not depends(fact, n))
-    wide = Space(ranges | {n: Range(low, integer=known.integer)}, facts, space.families)
+    wide = untied(space, n).including({n: Range(low, integer=known.integer)})
     for need in unmet_needs(expr, wide):
-        steady = need.space.facts == facts and not need.quantity.atoms(sp.Dummy)
+        steady = need.space.facts == wide.facts and not need.quantity.atoms(sp.Dummy)
         if depends(need.quantity, n) or not steady:
             return None
     return wide

@@ -1,52 +1,193 @@
-"""Deciding a relation between two solved forms on a space."""
+"""Deciding a relation between two solved forms on a space.
 
-from itertools import islice
+A few points are tried first, then a proof, and only then the long search for a counterexample.
+"""
+
+from collections.abc import Iterable
+from itertools import chain
 
 import sympy as sp
+from flint import arb, ctx
 
-from derive.algebra.evaluate import NoValue, enclose
-from derive.algebra.sample import points
-from derive.algebra.sign import holds
+from derive.algebra.domain import unmet_needs
+from derive.algebra.evaluate import WORK, NoValue, Point, Work, evaluate
+from derive.algebra.normal import UNREADABLE, normal_form
+from derive.algebra.sign import Sign
 from derive.algebra.space import Space
-from derive.algebra.zero import is_zero
+from derive.language.printer import to_text
+from derive.verify.proof import search
+from derive.verify.proof.argue import argue
 from derive.verify.proof.finding import Finding, Outcome, Witness
+from derive.verify.proof.statement import Statement
+from derive.verify.proof.trial import Trial, try_at, witness_of
 
-__all__ = ["Finding", "Outcome", "Witness", "judge", "quickly_refuted"]
+__all__ = ["Finding", "Outcome", "Witness", "compare", "judge", "prove", "quickly_refuted"]
+
+_MOST_BITS = 200_000
 
 
 def judge(
     left: sp.Expr, operator: str, right: sp.Expr, space: Space, tolerance: sp.Expr | None = None
 ) -> Finding:
-    if witness := _witness(left, operator, right, space, tolerance):
-        return Finding(Outcome.REFUTED, "it fails at a point of the domain", witness)
-    if operator == "~=":
-        return Finding(Outcome.APPROXIMATE, "within the tolerance at every point tried")
-    if (
-        is_zero(left - right, space)
-        if operator == "=="
-        else holds(sp.Rel(left, right, operator), space)
-    ):
-        return Finding(Outcome.PROVED, "by a normal form in exact arithmetic")
-    return Finding(Outcome.UNDECIDED, "no proof and no counterexample was found")
+    """The operator is one of == != < <= > >=, or ~= with an absolute tolerance."""
+    statement = Statement(left, operator, right, space, sp.S(tolerance or 0))
+    trials = _tried(statement, chain(search.typical(statement), search.delicate(statement)))
+    if not _failed(trials) and operator != "~=" and (proof := _proved(statement, trials)):
+        return proof
+    if not _failed(trials):
+        trials += _tried(statement, search.thorough(statement))
+    measured = [trial for trial in trials if trial.gap is not None and not trial.doubtful]
+    if not _failed(trials) and measured:
+        trials.append(_closest_look(statement, measured))
+    if _failed(trials):
+        return _refuted(statement, trials[-1])
+    return _unproved(statement, trials)
+
+
+def prove(left: sp.Expr, operator: str, right: sp.Expr, space: Space) -> str | None:
+    """How the relation is proved wherever both sides have a value, or None. No point is tried."""
+    methods = argue(Statement(left, operator, right, space))
+    return methods and _listed(methods)
 
 
 def quickly_refuted(left: sp.Expr, operator: str, right: sp.Expr, space: Space) -> bool:
-    return _witness(left, operator, right, space, None) is not None
+    """Whether the relation surely fails at one of a few points."""
+    statement = Statement(left, operator, right, space)
+    return any(try_at(statement, p, limits=False).holds is False for p in search.typical(statement))
 
 
-def _witness(
-    left: sp.Expr, operator: str, right: sp.Expr, space: Space, tolerance: sp.Expr | None
-) -> Witness | None:
-    test = (
-        sp.Le(abs(left - right), tolerance)
-        if operator == "~="
-        else sp.Rel(left, right, operator, evaluate=False)
+def compare(
+    left: sp.Expr,
+    operator: str,
+    right: sp.Expr,
+    point: Point,
+    space: Space,
+    tolerance: sp.Expr | None = None,
+) -> tuple[bool | None, Witness]:
+    """Whether the relation holds at one point, or None if that is not known; and the values."""
+    statement = Statement(left, operator, right, space, sp.S(tolerance or 0))
+    trial = try_at(statement, point)
+    return trial.holds, witness_of(trial, statement)
+
+
+def _tried(statement: Statement, points: Iterable[Point]) -> list[Trial]:
+    """Up to the first failure."""
+    trials = []
+    for point in points:
+        trials.append(try_at(statement, point))
+        if _failed(trials):
+            break
+    return trials
+
+
+def _failed(trials: list[Trial]) -> bool:
+    return bool(trials) and trials[-1].holds is False
+
+
+def _proved(statement: Statement, trials: list[Trial]) -> Finding | None:
+    if not trials or any(trial.doubtful for trial in trials) or not (methods := argue(statement)):
+        return None
+    needs = [need for side in statement.sides for need in unmet_needs(side, statement.space)]
+    if needs and not any(trial.holds for trial in trials):
+        return None  # the sides may have no value anywhere
+    partial = any(need.allowed is not Sign.NONZERO for need in needs)
+    reason = _listed(methods) + ", wherever both sides are defined" * partial
+    return Finding(Outcome.PROVED, reason, singularities=_singularities(statement))
+
+
+def _listed(methods: tuple[str, ...]) -> str:
+    *others, last = methods
+    return f"by {', '.join(others)} and {last}" if others else f"by {last}"
+
+
+def _singularities(statement: Statement) -> tuple[str, ...]:
+    found = []
+    for need in (need for side in statement.sides for need in unmet_needs(side, statement.space)):
+        if need.allowed is Sign.NONZERO:
+            first, rest = need.quantity.as_independent(*need.quantity.free_symbols, as_Add=True)
+            if rest.is_Add and len(rest.args) == 2 and first == 0:
+                first, rest = sorted(
+                    rest.args, key=lambda term: not term.could_extract_minus_sign()
+                )
+            turn = -1 if rest.could_extract_minus_sign() else 1
+            named = {index: sp.Symbol(index.name) for index in need.quantity.atoms(sp.Dummy)}
+            found.append(to_text(sp.Eq(turn * rest, -turn * first, evaluate=False).xreplace(named)))
+    return tuple(dict.fromkeys(found))
+
+
+def _closest_look(statement: Statement, measured: list[Trial]) -> Trial:
+    """Follow the error uphill, or an inequality towards its edge, or an equation's residue down."""
+    if statement.operator == "~=":
+        return search.climbed(max(measured, key=search.error_of), statement, search.error_of)
+    if statement.operator != "==":
+        nearest = min(measured, key=lambda trial: search.error_of(trial) or arb.pos_inf())
+        return search.climbed(nearest, statement, lambda trial: -search.error_of(trial))
+    for trial in measured:
+        if (size := _residue(statement, trial.point)) is not None:
+            bits = statement.bits + min(int(float(abs(size.log()).upper()) * 1.5), _MOST_BITS)
+            closer = try_at(statement, trial.point, bits)
+            return closer if closer.holds is False else Trial(trial.point, None, doubtful=True)
+    return measured[0]
+
+
+def _residue(statement: Statement, point: Point) -> arb | None:
+    """The size of the normal form of the difference, where it is surely not zero.
+
+    What the sides share has cancelled in it, so it shows differences too small to see in them.
+    """
+    key = ("residue", statement)
+    try:
+        if key not in statement.space.memo:
+            form = normal_form(statement.space)
+            statement.space.memo[key] = form.plain(form.canonical(statement.left - statement.right))
+        with ctx.workprec(statement.bits):
+            value = abs(arb(evaluate(statement.space.memo[key], {**point, WORK: Work(terms=2000)})))
+    except (NoValue, UNREADABLE):
+        return None
+    return value if value > 0 and value.is_finite() else None
+
+
+def _refuted(statement: Statement, trial: Trial) -> Finding:
+    trial = search.simplified(trial, statement)
+    witness = witness_of(trial, statement)
+    if trial.left is None or trial.right is None:
+        side = "left" if trial.left is None else "right"
+        return Finding(
+            Outcome.REFUTED, f"the {side} side has no value at a point of the domain", witness
+        )
+    if statement.operator == "~=" and trial.gap is not None:
+        error = float(search.error_of(trial))
+        return Finding(Outcome.REFUTED, "the error exceeds the tolerance", witness, error)
+    return Finding(Outcome.REFUTED, "it fails at a point of the domain", witness)
+
+
+def _unproved(statement: Statement, trials: list[Trial]) -> Finding:
+    agreeing = [trial for trial in trials if trial.holds]
+    if not trials:
+        return Finding(Outcome.UNDECIDED, "no point was found that meets all the conditions")
+    if any(trial.doubtful for trial in trials):
+        return Finding(
+            Outcome.UNDECIDED, "the sides seem to differ, but could not be told apart rigorously"
+        )
+    if 3 * len(agreeing) < len(trials):
+        return Finding(
+            Outcome.UNDECIDED,
+            "no proof was found, and the sides could be compared at too few points",
+        )
+    places = {tuple(v for s, v in t.point.items() if isinstance(s, sp.Symbol)) for t in agreeing}
+    count = f"{len(places)} points" if len(places) > 1 else "one point"
+    singularities = _singularities(statement)
+    if statement.operator == "~=":
+        measured = [trial for trial in agreeing if trial.gap is not None]
+        worst = max(measured, key=search.error_of, default=agreeing[0])
+        error = float(search.error_of(worst)) if measured else 0.0
+        reason = "within the tolerance" + f" at {count}" * bool(statement.symbols)
+        return Finding(
+            Outcome.APPROXIMATE, reason, witness_of(worst, statement), error, singularities
+        )
+    digits = min(trial.digits for trial in agreeing)
+    closely = "exactly" if digits == float("inf") else f"to {int(digits)} digits or more"
+    reason = f"no proof was found; it holds at {count}" + f", {closely}" * (
+        statement.operator == "=="
     )
-    for point in islice(points(space, left.free_symbols | right.free_symbols), 6):
-        try:
-            if not enclose(test, point):
-                shown = {str(s): str(v) for s, v in point.items() if isinstance(s, sp.Symbol)}
-                return Witness(shown, str(enclose(left, point)), str(enclose(right, point)))
-        except NoValue:
-            continue
-    return None
+    return Finding(Outcome.SUPPORTED, reason, singularities=singularities)

@@ -1,0 +1,249 @@
+"""Proving signs that `sign` alone cannot: by cases, monotonicity, induction and interval bounds."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+import sympy as sp
+from flint import arb, ctx, fmpq
+
+from derive.algebra.calculus import limit
+from derive.algebra.derivative import derivative
+from derive.algebra.domain import unmet_needs, untied
+from derive.algebra.evaluate import WORK, NoValue, Work, enclose, evaluate, exact
+from derive.algebra.field import Field, generators
+from derive.algebra.nodes import At, Computed, Undefined
+from derive.algebra.normal import UNREADABLE, normal_form
+from derive.algebra.normal.held import Running, depends
+from derive.algebra.sample import points
+from derive.algebra.sign import Sign, sign
+from derive.algebra.space import Range, Space
+from derive.algebra.splitting import Part, each_value, split
+from derive.algebra.tactics.induction import ray
+from derive.algebra.tree import FOLDS, substitute
+from derive.errors import NotApplicable
+
+_EFFORT = 150  # goals examined at each depth
+_DEPTH = 4
+_BOXES = 4000
+_VALUES = 64
+_ROUGH = (sp.Piecewise, sp.floor, sp.ceiling, sp.Mod, sp.Abs, sp.Min, sp.Max, Computed)
+
+
+class Goal(NamedTuple):
+    """The expression is positive, or not negative, wherever it is defined in the space."""
+
+    expr: sp.Expr
+    strict: bool
+    space: Space
+
+
+Argument = tuple[str, list[Goal]]
+
+
+def proof_of_sign(goal: Goal) -> tuple[str, ...] | None:
+    """The methods that together show it, or None."""
+    for depth in range(_DEPTH + 1):
+        if (found := _Search().proof(goal, depth)) is not None:
+            return found
+        if depth == 1 and _by_boxes(goal):
+            return ("interval arithmetic",)
+    return None
+
+
+@dataclass
+class _Search:
+    effort: int = _EFFORT
+
+    def proof(self, goal: Goal, depth: int) -> tuple[str, ...] | None:
+        expr, strict, space = goal
+        self.effort -= 1
+        if self.effort < 0 or expr.has(sp.nan, sp.zoo, Undefined):
+            return None
+        form, wanted = normal_form(space), Sign.POSITIVE if strict else Sign.NONNEGATIVE
+        try:
+            if sign(expr, space) in wanted or form.compare(expr, ">" if strict else ">="):
+                return ("the signs of its parts",)
+        except UNREADABLE:
+            return None
+        if not expr.free_symbols and not expr.has(At):
+            return ("interval arithmetic",) if _is_positive_number(expr) else None
+        wishes = form.wishes[:-1]  # the last is the goal itself
+        arguments = [("cases", _on(goal, split(wishes[0], space)))] if wishes else []
+        for method, goals in arguments or (_arguments(goal) if depth else ()):
+            methods = [method]
+            for part in goals:
+                if (found := self.proof(part, depth - (not wishes))) is None:
+                    break
+                methods += found
+            else:
+                return tuple(dict.fromkeys(methods))
+        return None
+
+
+def _is_positive_number(expr: sp.Expr) -> bool:
+    try:
+        return bool(enclose(expr, {}, 5) > 0)
+    except NoValue:
+        return False
+
+
+def _on(goal: Goal, parts: list[Part]) -> list[Goal]:
+    return [Goal(substitute(goal.expr, part.values), goal.strict, part.space) for part in parts]
+
+
+def _arguments(goal: Goal) -> Iterator[Argument]:
+    expr, _, space = goal
+    if not _may_hold(goal):
+        return
+    yield from _by_factors(goal)
+    yield from _by_tangents(goal)
+    yield from _by_logarithms(goal)
+    for x in reversed(space.needed(expr.free_symbols)):
+        if (parts := each_value(x, space, _VALUES)) is not None:
+            yield "enumeration", _on(goal, parts)
+        elif depends(expr, x):
+            try:
+                yield from (_by_induction if space.is_integer(x) else _by_monotonicity)(goal, x)
+            except (NotApplicable, UNREADABLE):
+                continue
+
+
+def _may_hold(goal: Goal) -> bool:
+    """A look at a few points, which spares the search most false goals."""
+    for point in islice(
+        points(goal.space, goal.expr.free_symbols), 0 if goal.expr.has(Computed) else 8
+    ):
+        try:
+            if evaluate(goal.expr, {**point, WORK: Work(terms=2000)}) < 0:
+                return False
+        except NoValue:
+            continue
+    return True
+
+
+def _by_factors(goal: Goal) -> Iterator[Argument]:
+    """Leave out the factors whose sign is known. It is the original's value that has the sign."""
+    expr, strict, space = goal
+    field = Field([expr])
+    content, factors = field(expr).factored()
+    side, rest = sp.S(1 if content > 0 else -1), []
+    for polynomial, times in factors:
+        known = sign(factor := field.to_sympy(polynomial), space)
+        usable = Sign.ZERO not in known or not strict or times < 0
+        if usable and Sign.NONZERO not in known:
+            side *= (-1 if Sign.NEGATIVE in known else 1) ** abs(times)
+        else:
+            rest.append(factor ** abs(times))
+    if len(rest) < len(factors):
+        yield "the signs of its parts", [Goal(side * sp.Mul(*rest), strict, space)]
+
+
+def _by_tangents(goal: Goal) -> Iterator[Argument]:
+    """1 + y <= exp(y), which is also at most 1/(1 - y) below 1; 1 - 1/y <= log(y) <= y - 1."""
+    expr, strict, space = goal
+    for part in sorted(set(generators(expr)), key=sp.default_sort_key):
+        if isinstance(part, sp.exp | sp.log) and part.free_symbols:
+            y, name = part.args[0], sp.Dummy()
+            flat = expr.xreplace({part: name})
+            slope = flat.diff(name) if flat.is_polynomial(name) else name
+            lower, upper = (1 + y, 1 / (1 - y)) if isinstance(part, sp.exp) else (1 - 1 / y, y - 1)
+            if not slope.has(name):
+                below_one = [Goal(1 - y, True, space)] * isinstance(part, sp.exp)
+                for side, bound, needs in ((1, lower, []), (-1, upper, below_one)):
+                    bounded = Goal(flat.xreplace({name: bound}), strict, space)
+                    yield "tangent bounds", [Goal(side * slope, False, space), *needs, bounded]
+
+
+def _by_logarithms(goal: Goal) -> Iterator[Argument]:
+    expr, strict, space = goal
+    if len(terms := sp.Add.make_args(expr)) == 2 and any(g.is_Pow for g in generators(expr)):
+        for big, small in (terms, terms[::-1]):
+            if sign(big, space) is sign(-small, space) is Sign.POSITIVE:
+                form = normal_form(space)
+                gap = form.plain(form.rewrite(sp.log(big) - sp.log(-small)))
+                yield "logarithms", [Goal(gap, strict, space)]
+
+
+def _by_monotonicity(goal: Goal, x: sp.Symbol) -> Iterator[Argument]:
+    """The expression rises away from an end of the range, or from 0 or 1 inside it."""
+    expr, strict, space = goal
+    known, rest = space.ranges.get(x, Range()), untied(space, x)
+    tied = any(not rest.ranges.keys() >= end.free_symbols for end in (known.low, known.high))
+    whole = rest.including({x: known})
+    endless = any(depends(f, x) and f.has(sp.oo, -sp.oo) for f in expr.atoms(*FOLDS))
+    if tied or endless or any(depends(node, x) for node in expr.atoms(*_ROUGH)):
+        return
+    if any(depends(need.quantity, x) for need in unmet_needs(expr, whole)):
+        return
+    slope = derivative(expr, x)
+
+    def between(low: sp.Expr, high: sp.Expr) -> Space:
+        return rest.including({x: Range(low, high, True, True)})
+
+    inside = between(known.low, known.high)
+    if any(depends(need.quantity, x) for need in unmet_needs(slope, inside)):
+        return
+    for side, end, is_open in ((1, known.low, known.low_open), (-1, known.high, known.high_open)):
+        reached = not (is_open or end.is_infinite)
+        try:
+            first = substitute(expr, {x: end}) if reached else limit(expr, x, end, whole)
+        except NotApplicable:
+            continue
+        yield "monotonicity", [Goal(first, strict, rest), Goal(side * slope, False, inside)]
+        if strict and not reached:
+            yield "monotonicity", [Goal(first, False, rest), Goal(side * slope, True, inside)]
+    for middle in (sp.S.Zero, sp.S.One):
+        if sign(middle - known.low, rest) is sign(known.high - middle, rest) is Sign.POSITIVE:
+            falls = Goal(-slope, False, between(known.low, middle))
+            rises = Goal(slope, False, between(middle, known.high))
+            yield "monotonicity", [Goal(substitute(expr, {x: middle}), strict, rest), falls, rises]
+
+
+def _by_induction(goal: Goal, n: sp.Symbol) -> Iterator[Argument]:
+    """f(n + 1) >= r f(n), for a ratio r that is 1 or that of one of f's own parts."""
+    expr, strict, space = goal
+    if (wide := ray(expr, n, space)) is None:
+        return
+    start, form = {n: wide.ranges[n].low}, normal_form(wide)
+    base = Goal(substitute(expr, start), strict, wide.fixing(start))
+    parts = [part for part in sorted(set(generators(expr)), key=str) if part != n]
+    ratios = [sp.S.One, *(form.canonical(substitute(g, {n: n + 1}) / g) for g in parts)]
+    for ratio in dict.fromkeys(ratios):
+        if not ratio.has(Running, *FOLDS) and not unmet_needs(ratio, wide):
+            step = Goal(substitute(expr, {n: n + 1}) - ratio * expr, False, wide)
+            yield "induction", [base, Goal(ratio, strict, wide), step]
+
+
+def _by_boxes(goal: Goal) -> bool:
+    """Bisect a bounded box until ball arithmetic shows the sign on every piece."""
+    expr, _, space = goal
+    symbols = sorted(expr.free_symbols, key=str)
+    ranges = [space.ranges.get(symbol, Range()) for symbol in symbols]
+    if not symbols or expr.has(At, Computed, *FOLDS) or not _may_hold(goal):
+        return False
+    if not all(known.low.is_Rational and known.high.is_Rational for known in ranges):
+        return False
+    facts = [f for f in space.facts if f.free_symbols <= set(symbols) and not f.has(At)]
+    boxes = [[(exact(known.low), exact(known.high)) for known in ranges]]
+    with ctx.workprec(64):
+        for _ in range(_BOXES):
+            if not boxes:
+                return True
+            box = boxes.pop()
+            point = {s: arb(low).union(arb(high)) for s, (low, high) in zip(symbols, box)}
+            outside = (_is_true(sp.Not(fact), point) for fact in facts)
+            if not _is_true(sp.Gt(expr, 0, evaluate=False), point) and not any(outside):
+                place = max(range(len(box)), key=lambda i, box=box: box[i][1] - box[i][0])
+                low, high = box[place]
+                for half in ((low, (low + high) * fmpq(1, 2)), ((low + high) * fmpq(1, 2), high)):
+                    boxes.append([*box[:place], half, *box[place + 1 :]])
+    return False
+
+
+def _is_true(test: sp.Basic, point: dict[sp.Symbol, arb]) -> bool:
+    try:
+        return bool(evaluate(test, point))
+    except NoValue:
+        return False

@@ -1,0 +1,155 @@
+"""Where to look for a counterexample, and how to make it simple."""
+
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
+from typing import Any
+
+import sympy as sp
+from flint import arb, fmpq
+
+from derive.algebra.domain import unmet_needs
+from derive.algebra.evaluate import Point
+from derive.algebra.sample import Family, completed, points
+from derive.algebra.sign import Sign
+from derive.algebra.space import Space
+from derive.algebra.splitting import where_zero
+from derive.algebra.tree import FOLDS
+from derive.verify.proof.statement import Statement
+from derive.verify.proof.trial import Trial, try_at
+
+_FRACTIONS = [
+    (1, 2),
+    (1, 3),
+    (1, 1),
+    (2, 1),
+    (1, 4),
+    (2, 3),
+    (3, 1),
+    (-1, 1),
+    (3, 4),
+    (-2, 1),
+    (1, 10),
+    (9, 10),
+    (0, 1),
+]
+_SMALL_INTEGERS = 8
+_LANDMARKS = 12  # conditions and numbers of the statement that are looked at
+_CLIMBS = 14
+
+
+def typical(statement: Statement, count: int = 4) -> Iterator[Point]:
+    """A few points inside the domain. They are kept with the space, for the next statement."""
+    space = statement.space
+    key = ("typical points", frozenset(statement.symbols), count)
+    if key not in space.memo:
+        space.memo[key] = list(islice(points(space, statement.symbols), count))
+    yield from space.memo[key][: _share(statement, count)]
+
+
+def delicate(statement: Statement) -> Iterator[Point]:
+    """Points at which a case changes, a side may have no value, or a series may diverge."""
+    space, symbols = statement.space, statement.symbols
+    regions: list[sp.Basic] = []
+    for test in sorted(statement.sides.atoms(sp.Rel), key=sp.default_sort_key):
+        if test.free_symbols <= symbols and isinstance(test.lhs, sp.Expr):
+            regions += [test.lhs - test.rhs]
+    needs = [need for side in statement.sides for need in unmet_needs(side, space)]
+    regions += [need.quantity for need in needs if need.quantity.free_symbols <= symbols]
+    signed = {need.quantity for need in needs if need.allowed is Sign.NONZERO}
+    for quantity in list(dict.fromkeys(regions))[:_LANDMARKS]:
+        for part in where_zero(quantity, space):
+            equations = (sp.Eq(s, value, evaluate=False) for s, value in part.values.items())
+            there = space.assuming(*equations) if part.values else part.space
+            yield from islice(points(there, symbols), 1)
+        for operator in "<>" if quantity not in signed else "":
+            there = space.assuming(sp.Rel(quantity, 0, operator, evaluate=False))
+            yield from islice(points(there, symbols, attempts=60), 1)
+    endless = any(fold.has(sp.oo, -sp.oo) for fold in statement.sides.atoms(*FOLDS))
+    if endless or any(not need.quantity.free_symbols <= symbols for need in needs):
+        yield from islice(points(space, symbols, 1, boundary=0.5), _share(statement, 6))
+
+
+def thorough(statement: Statement) -> Iterator[Point]:
+    """Boundaries, large values, and the neighbours of each number in the statement."""
+    space, symbols = statement.space, statement.symbols
+    yield from islice(points(space, symbols, 2, boundary=0.4), _share(statement, 24))
+    yield from islice(points(space, symbols, 3, spread=20), _share(statement, 12))
+    for start in typical(statement, 1) if not statement.is_costly else ():
+        numbers = sorted(statement.sides.atoms(sp.Rational), key=lambda r: (-abs(r.p) - r.q, r))
+        marks = [fmpq(abs(r.p), r.q) for r in numbers[:_LANDMARKS]] + [fmpq(30), fmpq(100)]
+        for symbol in space.needed(symbols):
+            steps = (0, 1, 2) if space.is_integer(symbol) else (0,)
+            yield from _moved(start, symbol, [m + step for m in marks for step in steps], space)
+    if not statement.is_costly:
+        yield from islice(
+            points(space, symbols, 4, boundary=0.1, extreme=0.5), _share(statement, 24)
+        )
+
+
+def _share(statement: Statement, count: int) -> int:
+    if not statement.symbols and not statement.space.families:
+        return 1
+    return max(count // 8, 2) if statement.is_costly else count
+
+
+def _moved(point: Point, symbol: sp.Symbol, values: list[fmpq], space: Space) -> Iterator[Point]:
+    """The points of the space that differ from this one in one symbol."""
+    plain = {key: value for key, value in point.items() if isinstance(key, sp.Symbol)}
+    seed = next((value.seed for value in point.values() if isinstance(value, Family)), (0, 0.0))
+    for value in dict.fromkeys(values):
+        if (moved := completed({**plain, symbol: value}, space, seed)) is not None:
+            yield moved
+
+
+def simplified(trial: Trial, statement: Statement) -> Trial:
+    """A failure at small, readable values. It is tried afresh, so that it lists only what it uses."""
+    space = statement.space
+    symbols = space.needed(statement.symbols) if not statement.is_costly else []
+
+    def take(symbol: sp.Symbol, values: list[fmpq]) -> Trial | None:
+        limits = trial.gap is None
+        tried = (
+            try_at(statement, p, limits=limits) for p in _moved(trial.point, symbol, values, space)
+        )
+        return next((t for t in tried if t.holds is False and (limits or t.gap is not None)), None)
+
+    for symbol in sorted(symbols, key=lambda s: not space.is_integer(s)):
+        now = trial.point[symbol]
+        if not space.is_integer(symbol):
+            options = [fmpq(*pair) for pair in _FRACTIONS]
+            trial = (
+                take(symbol, options[: options.index(now) + 1] if now in options else options)
+                or trial
+            )
+        elif found := take(symbol, [fmpq(k) for k in range(_SMALL_INTEGERS) if k <= abs(now)]):
+            trial = found
+        else:
+            good = fmpq(_SMALL_INTEGERS - 1)
+            while (now := trial.point[symbol]) - good > 1:
+                middle = fmpq(((good + now) / 2).floor())
+                found = take(symbol, [middle])
+                trial, good = (found, good) if found else (trial, middle)
+    return trial
+
+
+def climbed(trial: Trial, statement: Statement, height: Callable[[Trial], Any]) -> Trial:
+    """A local search for a greater height, in steps that shrink."""
+    space = statement.space
+    symbols = space.needed(statement.symbols) if not statement.is_costly else []
+    for level in range(1, _CLIMBS):
+        for symbol in chain(symbols, symbols):
+            now = trial.point[symbol]
+            step = fmpq(max(abs(now).ceil(), 1), 2**level)
+            step = fmpq(step.ceil()) if space.is_integer(symbol) else step
+            options = [now + step, now - step] if now.height_bits() < 60 else []
+            for point in _moved(trial.point, symbol, options, space):
+                other = try_at(statement, point, limits=False)
+                if other.holds is False:
+                    return other
+                if other.gap is not None and height(other) > height(trial):
+                    trial = other
+    return trial
+
+
+def error_of(trial: Trial) -> arb:
+    return abs(arb(trial.gap)).mid()

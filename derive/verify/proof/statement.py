@@ -1,0 +1,40 @@
+"""The relation that is being judged."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import sympy as sp
+
+from derive.algebra.nodes import Computed
+from derive.algebra.space import Space
+
+_BITS = 256
+_COMPUTED_BITS = 80  # procedures grow slow with precision
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    left: sp.Expr
+    operator: str
+    right: sp.Expr
+    space: Space
+    tolerance: sp.Expr = sp.S.Zero
+
+    @cached_property
+    def sides(self) -> sp.Tuple:
+        return sp.Tuple(self.left, self.right)
+
+    @cached_property
+    def symbols(self) -> set[sp.Symbol]:
+        return self.sides.free_symbols | self.tolerance.free_symbols
+
+    @cached_property
+    def is_costly(self) -> bool:
+        return bool(self.sides.has(Computed))
+
+    @cached_property
+    def bits(self) -> int:
+        """A working precision well beyond the finest number that is written in it."""
+        numbers = self.sides.atoms(sp.Rational) | self.tolerance.atoms(sp.Rational)
+        finest = max((max(abs(r.p), r.q).bit_length() for r in numbers), default=0)
+        return (_COMPUTED_BITS if self.is_costly else _BITS) + min(2 * finest, 20_000)
