@@ -30,7 +30,7 @@ def solve(problem: Problem) -> Solution:
             return joined(_of_formula(solution.form, model), [solution], step)
         except NotApplicable:
             pass
-    subject = _in_the_end(question, model)
+    subject = in_the_end(question, model)
     try:
         found = problem.solve(model, nodes.Expectation(subject, True))
     except NoMethod:
@@ -67,7 +67,7 @@ def _phase(form: sp.Expr, period: int) -> sp.Expr:
     return form.replace(repeats, regrouped)
 
 
-def _in_the_end(question: sp.Expr, model: Model) -> sp.Expr:
+def in_the_end(question: sp.Expr, model: Model) -> sp.Expr:
     """A function of the state at `oo` that has the same mean as the question on a late trial."""
     plain = isinstance(question, nodes.Expectation | nodes.Probability)
     if not plain or question.args[1] is not sp.true or model.continuous:

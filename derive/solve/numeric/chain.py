@@ -15,7 +15,7 @@ from derive.algebra.nodes import At, Passage
 from derive.algebra.sign import holds
 from derive.algebra.space import Range, Space
 from derive.algebra.tidy import tidy
-from derive.algebra.tree import FOLDS, outermost, substitute
+from derive.algebra.tree import FOLDS, outermost, piecewise, substitute
 from derive.algebra.zero import is_zero
 from derive.errors import NotApplicable
 from derive.model.model import Model
@@ -126,7 +126,26 @@ def chain_for(model: Model, body: sp.Expr) -> tuple[Chain, sp.Expr]:
     if (present := _on_one_trial(model, body)) is not None:
         return chain_of(model, present[0]), present[1]
     longer, function, horizon = stateful(model, body)
-    return chain_of(longer, function), horizon
+    chain = chain_of(longer, function)
+    return _with_own_clock(chain) if horizon is sp.oo else chain, horizon
+
+
+def _with_own_clock(chain: Chain) -> Chain:
+    """Where only the first few trials differ, a state that counts them stands for the trial."""
+    tests = [test for test in chain.steps.atoms(sp.Rel) if test.has(chain.time)]
+    numbered = all(test.lhs == chain.time and test.rhs.is_Integer for test in tests)
+    if (
+        not tests
+        or not numbered
+        or substitute(chain.steps, dict.fromkeys(tests, sp.true)).has(chain.time)
+    ):
+        return chain
+    clock, last = sp.Symbol("_clock"), max(test.rhs for test in tests) + 1
+    later = piecewise([(clock + 1, clock < last), (last, sp.true)])
+    first = tuple(Move(move.chance, (*move.after, sp.S.One)) for move in chain.starts)
+    moves = tuple(Move(move.chance, (*move.after, later)) for move in chain.moves)
+    longer = replace(chain, states=(*chain.states, clock), starts=first, moves=moves)
+    return longer.mapped(lambda expr: substitute(expr, {chain.time: clock}))
 
 
 def _on_one_trial(model: Model, body: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:

@@ -47,7 +47,7 @@ def mean(chain: Chain, lattice: Lattice, point: Point, horizon: int, most: int) 
     visited = 0
     for trial in range(1, horizon):
         visited += len(layer.cells)
-        if visited + len(layer.cells) * (horizon - trial - 1) // 2 > most:
+        if visited + len(layer.cells) * (horizon - trial - 1) > most:
             raise TooLarge(
                 f"trial {trial} already has {len(layer.cells):,} distinct states, "
                 f"and the limit is {most:,} over all trials"

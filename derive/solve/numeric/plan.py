@@ -50,7 +50,7 @@ def plan_for(line: Line, time_average: bool = False) -> Plan:
     chain = line.chain
     if chain.steps.has(chain.time):
         raise NotApplicable("the model changes with the trial's number")
-    if line.gathers or (line.absorbing and chain.function.has(*line.finite)):
+    if line.gathers and not (line.absorbing and chain.function.has(line.x)):
         return _stretched(_totals(line, chain.function), line)
     if not chain.function.has(*chain.states):
         return Plan(line.x, line.low, line.high, (), constant=chain.function)

@@ -5,7 +5,7 @@ This serves where the answer is too flat at the barriers for polynomials to conv
 
 from dataclasses import replace
 
-from flint import arb
+from flint import arb, ctx
 
 from derive.solve.numeric import forward, residual
 from derive.solve.numeric.chain import Lattice
@@ -21,11 +21,14 @@ def bound(line: Line, lattice: Lattice, plan: Plan, size: int) -> arb | None:
     if constant is None:
         return None
     functions = between_barriers(line), (line.x - line.low) * (line.high - line.x)
+    trials = size**2 // 64
     try:
-        mean, undecided = (
-            forward.mean(replace(line.chain, function=f), lattice, {}, size**2 // 64, _MOST_STATES)
-            for f in functions
-        )
+        # Near a barrier, each step of a ball through a fraction widens it by a few bits.
+        with ctx.workprec(ctx.prec + 3 * trials):
+            mean, undecided = (
+                forward.mean(replace(line.chain, function=f), lattice, {}, trials, _MOST_STATES)
+                for f in functions
+            )
     except forward.TooLarge:
         return None
     return mean + arb(0, (constant * undecided).upper())

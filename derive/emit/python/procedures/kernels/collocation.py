@@ -103,7 +103,7 @@ def _collocate(
     rounded = (system / unit).astype(float)
     inverse = np.linalg.inv(rounded)
     if bits:
-        series = _refined(system, rewards, inverse, bits)
+        series = _solved_finely(system, rewards, inverse, bits)
         return np.full(len(trials), float(constant + number(reading @ series) / unit**2)), 0.0
     series = inverse @ rewards
     for _ in range(2):
@@ -112,7 +112,7 @@ def _collocate(
     return np.full(len(trials), float(constant + reading @ series)), rounding * sizes
 
 
-def _refined(system: Any, side: Any, inverse: Any, bits: int) -> Any:
+def _solved_finely(system: Any, side: Any, inverse: Any, bits: int) -> Any:
     """Solve in whole numbers, correcting again and again by an inverse in floats."""
     solution, last = 0 * side, np.inf
     while True:
