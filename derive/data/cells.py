@@ -51,7 +51,7 @@ def labels(column: Column) -> tuple[list[str], np.ndarray]:
     texts = [match[1] if (match := _WHOLE.fullmatch(text)) else text for text in texts]
     if "" in texts:
         column.refuse(np.array([not text for text in texts])[positions], "")
-    ordered = sorted(set(texts), key=lambda text: (not text.isdigit(), text.zfill(20), text))
+    ordered = sorted(set(texts), key=lambda text: (text.zfill(20) if text.isdigit() else "~", text))
     rank = {text: k for k, text in enumerate(ordered)}
     return ordered, np.array([rank[text] for text in texts])[positions]
 

@@ -8,6 +8,7 @@ from derive.data import runtime
 from derive.data.forward import recursion
 from derive.data.kernels import IMPORTS, names, render
 from derive.data.likelihood import Likelihood
+from derive.data.observations import support
 from derive.data.reading import check_draws, draw_names
 from derive.data.roles import assign_roles, concrete
 from derive.data.simulator import Simulator, copied, helpers, storage
@@ -83,6 +84,10 @@ def _likelihood(derivation: Derivation, model: Model) -> list[str]:
         "log_likelihood",
         parameters=names(parameters),
         histories=names(roles.observed),
+        supports=[
+            str(support(model.trial.draws[draw].range)).replace("inf", "np.inf")
+            for draw in roles.observed
+        ],
         parts={
             "Scored": names(roles.scored),
             "Given": names(roles.given),
@@ -92,7 +97,11 @@ def _likelihood(derivation: Derivation, model: Model) -> list[str]:
         weights=steps.weights,
     )
     kernels = [kernel.source for kernel in Likelihood(steps, parameters).kernels()]
-    return [copied(runtime._chained, runtime._advance, runtime._sum_trials), *kernels, function]
+    return [
+        copied(runtime._chained, runtime._advance, runtime._outside, runtime._sum_trials),
+        *kernels,
+        function,
+    ]
 
 
 def _declared(derivation: Derivation, symbols: Sequence[sp.Symbol]) -> list[sp.Symbol]:

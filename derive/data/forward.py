@@ -60,12 +60,13 @@ def recursion(model: Model, roles: Roles, horizon: int | None = None) -> Recursi
     for state in (state for row in first for state in row.unlisted):
         raise NoMethod(f"the start of {state} cannot be summed out: its values cannot be listed")
     random = [s for s in model.states if len({row.update[s] for row in first}) > 1]
-    hidden = closure(roles.latent, dependants) | {s for s in random if update[s] == s}
+    hidden = closure(roles.latent, dependants)
+    copied = [state for state in model.states if state in closure(random, dependants) - hidden]
+    plain = [state for state in model.states if state not in (*hidden, *copied)]
     while True:
         listed = [state for state in model.states if state in hidden]
-        copied = [s for s in model.states if s in closure(random, dependants) - hidden]
         try:
-            return _Builder(model, roles, listed, copied).build(horizon)
+            return _Builder(model, roles, listed, copied, plain).build(horizon)
         except _MustBeListed as error:
             hidden |= closure(error.args, lambda s: update[s].free_symbols & {*model.states})
 
@@ -76,6 +77,8 @@ class _Builder:
     roles: Roles
     listed: Sequence[sp.Symbol]
     copied: Sequence[sp.Symbol]
+    plain: Sequence[sp.Symbol]
+    originals: dict[sp.Symbol, sp.Symbol] = field(default_factory=dict)  # of the copies
     requirements: dict[sp.Basic, None] = field(default_factory=dict)
 
     def build(self, horizon: int | None) -> Recursion:
@@ -86,12 +89,12 @@ class _Builder:
             track = tracks.setdefault(tuple(row.update[s] for s in self.copied), len(tracks))
             key = (track, tuple(sp.expand(row.update[s]) for s in self.listed))
             prior[key] = prior.get(key, 0) + row.probability
-        plain = [s for s in model.states if s not in (*self.listed, *self.copied)]
-        start = {state: first[0].update[state] for state in plain}
-        update = {state: model.trial.update[state] for state in plain}
+        start = {state: first[0].update[state] for state in self.plain}
+        update = {state: model.trial.update[state] for state in self.plain}
         copies = [{s: sp.Symbol(f"_{s}_{k}") for s in self.copied} for k in tracks.values()]
         for values, copy in zip(tracks, copies):
             start |= dict(zip(copy.values(), values))
+            self.originals |= {symbol: state for state, symbol in copy.items()}
             update |= {copy[s]: substitute(model.trial.update[s], copy) for s in self.copied}
         self._checks([law for law in model.start.values() if isinstance(law, Distribution)])
         shared = [draws[draw] for draw in self._shared]
@@ -192,8 +195,8 @@ class _Builder:
 
     def _finite(self, values: sp.Tuple) -> tuple[sp.Expr, ...]:
         for symbol in sorted(values.free_symbols - set(self.roles.parameters), key=str):
-            if symbol in self.model.states:
-                raise _MustBeListed(symbol)
+            if symbol in (*self.plain, *self.originals):
+                raise _MustBeListed(self.originals.get(symbol, symbol))
             raise self._refusal(f"the values depend on {symbol}")
         return tuple(map(sp.expand, values))
 

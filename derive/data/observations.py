@@ -1,12 +1,14 @@
 """Data as observations of one model."""
 
 from collections.abc import Sequence
+from math import inf, nextafter
 from typing import Any
 
 import numpy as np
 
 from derive.algebra.space import Range
 from derive.data.reading import Layout, check_draws, read_sequences
+from derive.data.runtime import _outside
 from derive.data.sequences import Sequences
 from derive.errors import InputError
 from derive.language.printer import range_text
@@ -22,8 +24,9 @@ def observe(model: Model, data: Any, layout: Layout, given: Sequence[str] = ()) 
     sequences = read_sequences(data, list(laws), layout, given)
     for name, grid in sequences.values.items():
         known = laws[name].range
-        if _outside(np.array([grid.min(), grid.max()]), known).any() or grid.dtype.kind == "f":
-            for sequence, trial in np.argwhere((_outside(grid, known) & sequences.present).T)[:1]:
+        ends = support(known)
+        if grid.dtype.kind == "f" or _outside(np.array([grid.min(), grid.max()]), *ends).any():
+            for sequence, trial in np.argwhere((_outside(grid, *ends) & sequences.present).T)[:1]:
                 raise InputError(
                     f"{name} is {grid[trial, sequence]:g}, which the model cannot produce: "
                     f"its values are {range_text(known)}; if that is a code, map it with --code",
@@ -32,10 +35,9 @@ def observe(model: Model, data: Any, layout: Layout, given: Sequence[str] = ()) 
     return sequences
 
 
-def _outside(values: np.ndarray, known: Range) -> np.ndarray:
-    wrong = np.zeros(values.shape, bool)
-    if known.low.is_number:
-        wrong |= values <= float(known.low) if known.low_open else values < float(known.low)
-    if known.high.is_number:
-        wrong |= values >= float(known.high) if known.high_open else values > float(known.high)
-    return wrong | (values != np.floor(values)) if known.integer else wrong
+def support(known: Range) -> tuple[float, float, bool]:
+    """The least and greatest floats that any parameters allow, and whether they must be whole."""
+    low = float(known.low) if known.low.is_number else -inf
+    high = float(known.high) if known.high.is_number else inf
+    least = nextafter(low, inf) if known.low_open else low
+    return least, nextafter(high, -inf) if known.high_open else high, known.integer

@@ -70,7 +70,7 @@ def climb(
         active, here, slope, direction = active[going], here[going], slope[going], direction[going]
         # No coordinate moves by more than a few times its own size, or the width of its range.
         room = np.minimum(box.high - box.low, 4 * np.maximum(np.abs(here), 1))
-        length = stride[active] / np.maximum((np.abs(direction) / room).max(axis=1), 1)
+        length = stride[active] / np.maximum((np.abs(direction) / (room + 1e-300)).max(axis=1), 1)
         step = np.clip(here + length[:, None] * direction, box.low, box.high) - here
         there = objective(np.clip(here + step, box.low, box.high), groups[active], True)
         rise, promised = there.value - score.value[active], (step * slope).sum(axis=1)

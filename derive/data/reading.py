@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from os import PathLike
 from typing import Any
 
@@ -65,7 +66,7 @@ def _read(data: Any, draws: Sequence[str], layout: Layout) -> Sequences:
         )
     elif not hasattr(data, "columns") and not isinstance(data, Mapping):
         return _arrays({_only_draw(wanted, layout): data}, layout)
-    elif all(np.ndim(data[name]) == 1 for name in column_names(data)):
+    elif all(_is_column(data[name]) for name in column_names(data)):
         table = from_frame(data)
     else:
         found = {draw: data[name] for draw, name in wanted.items() if name in column_names(data)}
@@ -81,6 +82,10 @@ def check_draws(names: Iterable[str], draws: Sequence[str]) -> None:
     for name in names:
         if plain(name) not in draws:
             raise InputError(f"{name} is not a draw of the model; its draws are {', '.join(draws)}")
+
+
+def _is_column(cells: Any) -> bool:
+    return np.iterable(cells) and all(np.ndim(cell) == 0 for cell in islice(cells, 1))
 
 
 def _only_draw(wanted: Mapping[str, str], layout: Layout) -> str:

@@ -51,6 +51,11 @@ def _advance(
     return term, score, carried, slopes
 
 
+def _outside(values: np.ndarray, low: float, high: float, whole: bool) -> np.ndarray:
+    wrong = (values < low) | (values > high)
+    return wrong | (values > np.floor(values)) if whole else wrong
+
+
 def _sum_trials(
     begin: Callable, trial: Callable, weights: int, parameters: Sequence, histories: Sequence
 ) -> tuple[Any, np.ndarray]:
@@ -163,7 +168,7 @@ def _run_clocks(
     return np.reshape(times, (-1, size)), np.reshape(clocks, (-1, size)), np.stack(history, axis=1)
 
 
-def _stacked(values: Sequence, size: int) -> np.ndarray:
+def _by_subject(values: Sequence, size: int) -> np.ndarray:
     return np.array([np.broadcast_to(value, size) for value in values], float).reshape(-1, size)
 
 

@@ -93,7 +93,7 @@ class Sampler:
         fill = _filler(self.model, self.target, tuple(replayed))
         last = fill(rng, states, self.parameters, [*draws.values()], [*history.values()], shape)
         recorded = {name: grid for name, grid in history.items() if name in kept}
-        return draws | recorded, runtime._stacked(last, shape[1])
+        return draws | recorded, runtime._by_subject(last, shape[1])
 
     def _ring(
         self, clocks: Sequence[Event], rng: np.random.Generator, states: np.ndarray, until: float
@@ -110,7 +110,7 @@ class Sampler:
         batches: list[np.ndarray] = []
         size = max(subjects, 2000) if opening else subjects
         for _ in range(_ROUNDS):
-            states = runtime._stacked(_first_state(model)(rng, size, *self.parameters), size)
+            states = runtime._by_subject(_first_state(model)(rng, size, *self.parameters), size)
             if opening is None:
                 return states, states
             if opening.settling and model.continuous:
@@ -140,7 +140,7 @@ class Sampler:
         given, met, rate = conditions(now, *states, *self.parameters, *drawn)
         # A clock rings more often in the states where it runs faster.
         accepted = given & met & (rng.random(size) * np.max(rate) < rate)
-        return np.stack([runtime._stacked(after, size), states])[..., accepted]
+        return np.stack([runtime._by_subject(after, size), states])[..., accepted]
 
 
 @contextmanager

@@ -113,8 +113,14 @@ def _still_rising(
         )
 
     starts = np.where(moving, best.points[doubtful], far[doubtful, None])
+    top = best.score.value[doubtful]
     ends = climb(held, area.box, starts, doubtful, _ROUGH)
-    return doubtful[ends.score.value > best.score.value[doubtful] + 1e-7]
+    # Or the probabilities are already 0 and 1 to within rounding, and only coming back would tell.
+    outer, inner = (
+        objective(np.where(moving, starts, share * starts), doubtful, False).value - top
+        for share in (1, 1e-6)
+    )
+    return doubtful[(ends.score.value > top + 1e-7) | ((outer > -1e-7) & (inner < -1e-3))]
 
 
 def _with_twin(best: Optimum, values: np.ndarray, rivals: np.ndarray) -> Optimum:

@@ -46,7 +46,14 @@ def _workbook(path: Path, wanted: str) -> list[Sheet]:
             cause = f"there is no sheet {wanted}; the sheets are {', '.join(book.sheet_names)}"
             raise InputError(cause, str(path))
         return [
-            _filled(enumerate(book.get_sheet_by_name(name).to_python(skip_empty_area=False), 1))
+            _filled(
+                enumerate(
+                    book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                        skip_empty_area=False
+                    ),
+                    1,
+                )
+            )
             for name in ([wanted] if wanted else book.sheet_names)
         ]
     except CalamineError as error:

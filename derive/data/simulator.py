@@ -127,7 +127,7 @@ class Simulator:
 
 def helpers() -> str:
     """What a simulator's functions call."""
-    return copied(runtime._generator, runtime._require, runtime._coin, runtime._stacked)
+    return copied(runtime._generator, runtime._require, runtime._coin, runtime._by_subject)
 
 
 def storage(law: Distribution) -> str:

@@ -201,7 +201,9 @@ class _Evaluator:
         low, high = (self.value(limit, point) for limit in limits)
         endless = bool(np.any(high == np.inf))
         self.endless |= endless
-        high = np.where(high == np.inf, self.paths.ends, high)
+        if endless:
+            ends = self.paths.ends if is_per_subject(node) else self.paths.ends.max()
+            high = np.where(high == np.inf, ends, high)
         join = np.add if isinstance(node, sp.Sum) else np.multiply
         result = np.where(np.isnan(low) | np.isnan(high), np.nan, join.identity)
         if np.any(low == -np.inf):
