@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from derive.algebra.field import Field
 from derive.algebra.sign import decide
 from derive.algebra.space import Space
 from derive.algebra.tidy import tidy
@@ -139,12 +140,11 @@ def _fixed_points(
 
 
 def zeros_in(expr: sp.Expr, state: sp.Symbol, space: Space) -> list[sp.Expr]:
-    """The zeros of a factored expression's factors of the first and second degree."""
-    found = []
-    for factor in sp.Mul.make_args(expr):
-        base, exponent = factor.as_base_exp()
-        polynomial = base.as_poly(state)
-        if exponent.is_positive and polynomial is not None and polynomial.degree() in (1, 2):
+    """The zeros of the expression's factors of the first and second degree."""
+    found, field = [], Field([expr])
+    for factor, power in field(expr).factored()[1]:
+        polynomial = field.to_sympy(factor).as_poly(state)
+        if power > 0 and polynomial is not None and polynomial.degree() in (1, 2):
             roots = (root for root in sp.roots(polynomial) if not root.has(sp.I))
             found += [tidy(root, space) for root in roots]
     return sorted(found, key=sp.default_sort_key)

@@ -18,7 +18,7 @@ from derive.model.distribution import Distribution
 from derive.model.model import Model
 from derive.solve.explicit.linear import N, outcomes, recurrence
 from derive.solve.explicit.scales import Scale, W, linearise
-from derive.solve.hierarchy.powers import for_any_rates, gathered
+from derive.solve.hierarchy.powers import gathered
 from derive.solve.result import Problem, Solution, Step, equation
 
 _STEP = "the formula satisfies the update"
@@ -108,7 +108,7 @@ def _single(model: Model, state: sp.Symbol, done: Solved) -> Solved:
         later = substitute(w, {W: 0}) if forgotten and scale.back == W else formula
         formula = piecewise([(start, sp.Eq(N, 1)), (later, sp.true)])
     obligations.append(Identity(_START, substitute(formula, {N: 1}), start, space))
-    obligations.append(for_any_rates(_STEP, substitute(w, {N: N + 1}), rule.step(w), space))
+    obligations.append(rule.obligation(_STEP, [*model.variables]))
     for outcome, moved in zip(table, updates):
         stepped = substitute(scale.back, {W: substitute(rule.step(W), outcome.values)})
         obligations.append(Identity(_STEP, stepped, substitute(moved, {state: scale.back}), space))

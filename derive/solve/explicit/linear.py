@@ -9,6 +9,7 @@ import sympy as sp
 
 from derive import limits
 from derive.algebra.nodes import At
+from derive.algebra.obligation import Identity
 from derive.algebra.sign import Sign, sign
 from derive.algebra.space import Range, Space
 from derive.algebra.tidy import tidy
@@ -68,6 +69,18 @@ class Recurrence:
             sums.append(_total(substitute(term, {N: j}) * later, j, ONE))
         first = (start - self.centre) * self._rates(ONE, j, self.space)
         return self.centre + first + sp.Add(*sums)
+
+    def obligation(self, statement: str, taken: Sequence[sp.Basic]) -> Identity:
+        """That the solution satisfies the recurrence, for any positive constant rates.
+
+        Both sides are polynomials in a rate whose exponents are counts, so 0 is covered too.
+        """
+        names = {base: sp.Dummy() for base, _ in self.powers if not base.has(N)}
+        space = self.space.including(dict.fromkeys(names.values(), Range(ZERO, low_open=True)))
+        powers = tuple((names.get(base, base), exponent) for base, exponent in self.powers)
+        general = Recurrence(powers, self.inputs, self.centre, space)
+        w = general.solution(sp.Dummy("w"), taken)
+        return Identity(statement, substitute(w, {N: N + 1}), general.step(w), space)
 
     def _rates(self, low: sp.Expr, index: sp.Symbol, space: Space) -> sp.Expr:
         """The product of A over the trials low..n-1."""

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from derive.algebra.field import generators
 from derive.algebra.sign import Sign, sign
 from derive.algebra.space import Space
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import substitute
+from derive.model.properties.table import zeros_in
 
 W = sp.Dummy("w")
 
@@ -72,20 +74,9 @@ def common_fixed_points(
     known = {*space.ranges} - {sp.Symbol("n")}
     points = [
         point
-        for point in (roots(moves[0], state, space) if moves else [])
-        if all(part.is_Symbol and part in known for part in point.atoms(sp.Symbol, sp.Function))
+        for point in (zeros_in(moves[0], state, space) if moves else [])
+        if point.free_symbols <= known and all(part.is_Symbol for part in generators(point))
         if sign(point.as_numer_denom()[1], space) in Sign.NONZERO
         if all(substitute(move.as_numer_denom()[0], {state: point}).expand() == 0 for move in moves)
     ]
     return sorted(points, key=sp.default_sort_key)
-
-
-def roots(expr: sp.Expr, state: sp.Symbol, space: Space) -> list[sp.Expr]:
-    """The zeros of the linear factors of a factored expression."""
-    found = []
-    for factor in sp.Mul.make_args(expr):
-        base, exponent = factor.as_base_exp()
-        line = base.as_poly(state)
-        if exponent.is_positive and line is not None and line.degree() == 1:
-            found.append(tidy(-line.coeff_monomial(1) / line.coeff_monomial(state), space))
-    return found

@@ -145,6 +145,8 @@ def chain_of(model: Model, body: sp.Basic) -> Chain:
     if any(part.has(model.time) for part in small.trial.expressions):
         raise NotApplicable("the operators depend on the trial")
     rows, space = branches(small.trial), model.space
+    if not all(row.probability.is_polynomial(state) for row in rows):
+        raise NotApplicable(f"a chance is not a polynomial in {state}")
     lines = [_line(row.update[state], state, space) for row in rows]
     moving = [tidy(shift / (1 - rate), space) for rate, shift in lines if rate != 1]
     point = moving[0] if moving else sp.S.Zero

@@ -10,11 +10,12 @@ from functools import cached_property
 import sympy as sp
 
 from derive.algebra.nodes import QBinomial
-from derive.algebra.obligation import Obligation
+from derive.algebra.obligation import Identity, Obligation
+from derive.algebra.sign import holds
 from derive.algebra.space import Range, Space
 from derive.algebra.tree import substitute
 from derive.solve.hierarchy.chain import Operator
-from derive.solve.hierarchy.powers import for_any_rates, gathered, neat, power, product
+from derive.solve.hierarchy.powers import gathered, neat, power, product
 
 # The symbols in which each kernel is stated and checked: exponent, rise, trials, running index.
 K, R, L, J = (sp.Dummy(name) for name in "krLj")
@@ -48,6 +49,25 @@ class Kernel:
         if any(base.has(K) or (exponent / K).has(K) for base, exponent in parts):
             return None
         return sp.Mul(*(base ** (exponent / K) for base, exponent in parts))
+
+    @cached_property
+    def general(self) -> "Kernel":
+        """With symbols for rates such as 1 - theta and 1/2, which makes the proofs simpler."""
+        factors = (f for _, rate in self.operator.rows for f in sp.Mul.make_args(rate))
+        bases = dict.fromkeys(f.base if f.is_Pow else f for f in factors)
+        awkward = [b for b in bases if not b.is_Symbol and b != 1]
+        awkward = [b for b in awkward if b != 0 or not holds(K > 0, self.space)]
+        names = {base: sp.Dummy() for base in awkward if holds(base >= 0, self.space)}
+        if self.operator.laws or not names:
+            return self
+
+        def renamed(factor: sp.Expr) -> sp.Expr:
+            base, exponent = factor.args if factor.is_Pow else (factor, 1)
+            return names.get(base, base) ** exponent
+
+        rows = tuple((s, sp.Mul(*map(renamed, sp.Mul.make_args(a)))) for s, a in self.operator.rows)
+        space = self.space.including(dict.fromkeys(names.values(), Range(sp.S.Zero)))
+        return Kernel(Operator(rows, ()), space)
 
     def rises(self, k: sp.Expr, r: sp.Expr) -> sp.Expr:
         return product(self.e(J), J, k, k + r - 1)
@@ -83,20 +103,20 @@ class Kernel:
             (now, _), (later, _) = self.monomial(K, L), self.monomial(K, L + 1)
             last = d if e == 0 else self.e(K + L)
             return [
-                for_any_rates(claim, later, last * now, space),
-                for_any_rates(start, self.monomial(K, sp.S.One)[0], d + e, space),
+                Identity(claim, later, last * now, space),
+                Identity(start, self.monomial(K, sp.S.One)[0], d + e, space),
             ]
         if self.ratio is None:
             i = sp.Dummy("i")
             inside = inside.including({i: Range(sp.S.One, R, integer=True)})
             term = self.partial_fraction
             step = d * term(K, R, L, i) + term(K + 1, R - 1, L, i - 1)
-            return [for_any_rates(claim, term(K, R, L + 1, i), step, inside)]
+            return [Identity(claim, term(K, R, L + 1, i), step, inside)]
         c, zero = self.geometric, sp.S.Zero
         return [
-            for_any_rates(claim, c(K, R, L + 1), d * c(K, R, L) + e * c(K + 1, R - 1, L), inside),
-            for_any_rates(start, c(K, zero, L), power(d, L), space),
-            for_any_rates(start, c(K, L + 1, L + 1), e * self.rises(K + 1, L), space),
+            Identity(claim, c(K, R, L + 1), d * c(K, R, L) + e * c(K + 1, R - 1, L), inside),
+            Identity(start, c(K, zero, L), power(d, L), space),
+            Identity(start, c(K, L + 1, L + 1), e * self.rises(K + 1, L), space),
         ]
 
     # The sum of z^L W^L over all L
@@ -135,11 +155,11 @@ class Kernel:
         first = (1 - z * self.d(K)) * self.resolvent(K, sp.S.Zero, z)
         claim = "the coefficients of the power series satisfy the first-step equation"
         if self.e(K) == 0:
-            return [for_any_rates(claim, first, sp.S.One, space)]
+            return [Identity(claim, first, sp.S.One, space)]
         later = (1 - z * self.d(K + R + 1)) * self.resolvent(K, R + 1, z)
         return [
-            for_any_rates(claim, first, sp.S.One, space),
-            for_any_rates(claim, later, z * self.e(K + R) * self.resolvent(K, R, z), space),
+            Identity(claim, first, sp.S.One, space),
+            Identity(claim, later, z * self.e(K + R) * self.resolvent(K, R, z), space),
         ]
 
     # The limit of W^L 1, where d(0) = 1
@@ -153,4 +173,4 @@ class Kernel:
         rise = substitute(self.operator.diagonals(J, self.space)[1], {J: R})
         claim = "one trial leaves the power series of the limit as it is"
         later = (1 - self.d(R + 1)) * self.limit(R + 1)
-        return [for_any_rates(claim, later, rise * self.limit(R), space)]
+        return [Identity(claim, later, rise * self.limit(R), space)]

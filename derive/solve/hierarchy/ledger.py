@@ -80,11 +80,11 @@ class Ledger:
         if (kernel, use) not in self.uses:
             self.uses[kernel, use] = None
             if use == "power":
-                self.obligations += kernel.power_obligations()
+                self.obligations += kernel.general.power_obligations()
             elif use == "limit":
-                self.obligations += kernel.limit_obligations()
+                self.obligations += kernel.general.limit_obligations()
             else:
-                self.obligations += kernel.resolvent_obligations(use)
+                self.obligations += kernel.general.resolvent_obligations(use)
         return kernel
 
     def converges(self, operator: Operator, z: sp.Expr, k: sp.Expr, closed: bool = False) -> None:

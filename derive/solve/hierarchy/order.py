@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cmp_to_key
 from itertools import combinations, pairwise
+from math import inf
 
 import sympy as sp
 
@@ -56,6 +57,8 @@ def including(space: Space, limits: tuple[Limit, ...]) -> Space:
 
 def words(term: Term, space: Space) -> Iterator[Word]:
     """Words that add up to the term."""
+    if any(stretch.low.has(sp.oo) for stretch in term.stretches):
+        raise NotApplicable("the statistic joins a value at the limit with other trials")
     marks = [sp.S.One, *(end for s in term.stretches for end in (s.low, s.high + 1))]
     marks = [sp.expand(mark) for mark in dict.fromkeys(marks) if mark is not sp.oo]
     lengths: dict[sp.Expr, sp.Symbol] = {}
@@ -68,7 +71,8 @@ def words(term: Term, space: Space) -> Iterator[Word]:
     for form in [*marks, *bounds]:
         if not all(c.is_Integer and (v == 1 or v in cone) for v, c in _parts(form).items()):
             raise NotApplicable("a trial's number is not linear in whole numbers")
-    gaps = sorted((a - b for a, b in combinations(marks, 2)), key=lambda gap: len(gap.free_symbols))
+    gaps = [a - b for a, b in combinations(marks, 2)]
+    gaps.sort(key=lambda gap: (len(gap.free_symbols), abs(gap.as_coeff_Add()[0])))
     for piece in _pieces(cone, bounds, gaps):
         equations = [known.get(symbol, symbol) - piece[symbol] for symbol in parameters]
         word = _word(term, piece, marks, equations, space)
@@ -115,22 +119,30 @@ def _pieces(cone: Cone, bounds: list[sp.Expr], gaps: list[sp.Expr]) -> Iterator[
         forms = (gap.xreplace(cone) for gap in gaps)
         unordered = [form for form in forms if not (_nonnegative(form) or _nonnegative(-form))]
         unmet = [form for form in limits if not _nonnegative(form)]
-        unsettled = sorted(unordered + unmet, key=lambda form: len(form.free_symbols) < 2)
+        unsettled = unmet or sorted(unordered, key=lambda form: len(form.free_symbols) < 2)
         if not unsettled:
             yield cone
             continue
-        for change in reversed(_split(unsettled[0])):
+        for change in reversed(_split(unsettled[0], cone)):
             stack.append({symbol: sp.S(form.xreplace(change)) for symbol, form in cone.items()})
     raise NotApplicable("the trials of the statistic can be ordered in too many ways")
 
 
-def _split(form: sp.Expr) -> list[dict[sp.Symbol, sp.Expr]]:
-    """Two changes of variables that part the cone and bring the form nearer to one sign."""
-    parts = _parts(form)
-    variables = sorted(form.free_symbols, key=lambda variable: variable.dummy_index)
+def _split(form: sp.Expr, cone: Cone) -> list[dict[sp.Symbol, sp.Expr]]:
+    """Two changes of variables that part the cone and bring the form nearer to one sign.
+
+    A variable that many trials share is an early gap. Comparing those first keeps each a gap.
+    """
+
+    def earliness(variable: sp.Dummy) -> tuple[int, int]:
+        return -sum(other.has(variable) for other in cone.values()), variable.dummy_index
+
+    parts, variables = _parts(form), sorted(form.free_symbols, key=earliness)
     up, down = ([v for v in variables if side * parts[v] > 0] for side in (1, -1))
     if up and down:
         a, b = sorted([up[0], down[0]], key=variables.index)
+        if parts.get(sp.S.One, 0) * parts[a] > 0:  # the strict case uses up a constant
+            a, b = b, a
         return [{b: a + b}, {a: a + b + 1}]
     return [{variables[0]: sp.S.Zero}, {variables[0]: variables[0] + 1}]
 
@@ -156,7 +168,7 @@ def _word(
     ]
     while segments and segments[-1][0] == 1:
         segments.pop()
-    used = set().union(*(length.free_symbols for _, length in segments))
+    used = {v: i for i, (_, length) in enumerate(segments) for v in length.free_symbols}
     solved, limits, test = _solved(equations, used, space)
     values = {index: cone[index].xreplace(solved) for index in term.indices}
     variables = set().union(*(form.free_symbols for form in cone.values()))
@@ -174,11 +186,11 @@ def _word(
 
 
 def _solved(
-    equations: list[sp.Expr], used: set[sp.Symbol], space: Space
+    equations: list[sp.Expr], used: Mapping[sp.Symbol, int], space: Space
 ) -> tuple[dict[sp.Symbol, sp.Expr], tuple[Limit, ...], sp.Basic]:
     """The solutions of parameter - form = 0: values for some variables, limits for the rest."""
     found = set().union(*(equation.free_symbols for equation in equations)) - space.ranges.keys()
-    variables = sorted(found, key=lambda variable: (variable not in used, variable.dummy_index))
+    variables = sorted(found, key=lambda variable: (used.get(variable, inf), variable.dummy_index))
     solved: dict[sp.Symbol, sp.Expr] = {}
     tests = []
     for equation in equations:

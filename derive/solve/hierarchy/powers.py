@@ -5,10 +5,8 @@ from collections.abc import Mapping
 
 import sympy as sp
 
-from derive.algebra.nodes import At, QBinomial
-from derive.algebra.obligation import Identity
 from derive.algebra.sign import holds
-from derive.algebra.space import Range, Space
+from derive.algebra.space import Space
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import substitute
 from derive.errors import NotApplicable
@@ -91,17 +89,3 @@ def power_mean(
             near, scale = (a, slope) if rest == 0 else (b, rest)
             return power(scale, exponent) * sp.rf(near, exponent) / sp.rf(a + b, exponent)
     raise NotApplicable(f"the draw {drawn[0]} has no formula for a moment of symbolic order")
-
-
-def for_any_rates(statement: str, left: sp.Expr, right: sp.Expr, space: Space) -> Identity:
-    """The identity with symbols for rates such as 1 - theta and 0: stronger, and yet simpler."""
-    powers = sorted(sp.Tuple(left, right).atoms(sp.Pow), key=sp.default_sort_key)
-    bases = [part.base for part in powers if part.base.is_Add and not part.exp.is_Integer]
-    bases = [base for base in bases if not base.has(sp.Dummy, sp.Symbol("n"), At)]
-    rates = {base: sp.Dummy() for base in bases if holds(base >= 0, space)}
-    zero = sp.Dummy()
-    wider = space.including(dict.fromkeys([*rates.values(), zero], Range(sp.S.Zero)))
-    rates |= {part: zero**part.exp for part in powers if part.base == 0}
-    gaussians = sp.Tuple(left, right).atoms(QBinomial)
-    rates |= {part: QBinomial(*part.args[:2], zero) for part in gaussians if part.args[2] == 0}
-    return Identity(statement, left.xreplace(rates), right.xreplace(rates), wider)

@@ -14,6 +14,7 @@ from derive.language.printer import to_text
 from derive.model.model import Model
 
 _MOST_TERMS = 600
+_MOST_EVENTS = 3
 _ONE = sp.S.One
 
 
@@ -207,6 +208,8 @@ def _equals(subject: sp.Expr, level: sp.Expr, model: Model) -> sp.Expr:
         values = {substitute(old, {node: value}) for old in values for value, _ in outcomes}
     if not (level.is_Integer and values <= {0, 1}):
         raise NotApplicable("only a count of events can be compared, and only with a number")
+    if level > _MOST_EVENTS:
+        raise NotApplicable(f"a count above {_MOST_EVENTS} would need too many nested sums")
     if level <= 0:
         return sp.Product(1 - body, (index, low, high)) if level == 0 else sp.S.Zero
     k = sp.Dummy("k")  # the trial of the last of them
