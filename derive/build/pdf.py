@@ -54,7 +54,7 @@ def compiled(source: bytes, name: str) -> Compiled:
         if status or not main.with_suffix(".pdf").exists():
             error = re.search(r"^! .*(\n.*){0,3}", log, re.M)
             raise InputError(
-                f"TeX failed: {error[0].strip() if error else 'it wrote no page'}", name
+                f"TeX failed: {error[0].strip() if error else 'its log does not say why'}", name
             )
         return Compiled(main.with_suffix(".pdf").read_bytes(), tuple(_FAULT.findall(log)))
 

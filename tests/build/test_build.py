@@ -170,7 +170,8 @@ def test_an_edited_manuscript_is_checked_again():
 
 
 def test_a_template_can_be_extended():
-    own = '<% extends "derive/appendix.tex.j2" %><% block preamble %>\\documentclass{mine}\n<% endblock %>'
+    own = '<% extends "derive/appendix.tex.j2" %>'
+    own += "<% block preamble %>\\documentclass{mine}\n<% endblock %>"
     write("mine/appendix.tex.j2", own)
     assert build("--templates", "mine").exit_code == 0
     text = Path("generated/book/appendix.tex").read_text()

@@ -33,7 +33,8 @@ def book(tmp_path):
 
 
 def test_a_curve_passes_through_its_values(book):
-    more = '[figures.it]\nover = { n = "1..4" }\nat = { a = 0.5 }\ncurves = ["E(x[n])"]\ny_range = [0, 1]'
+    more = '[figures.it]\nover = { n = "1..4" }\nat = { a = 0.5 }\ncurves = ["E(x[n])"]'
+    more += "\ny_range = [0, 1]"
     curve, *_, frame = declared_figure(*book(more)).drawing.shapes
     (_, bottom), _, (_, top), *_ = frame.paths[0]
     heights = [(y - bottom) / (top - bottom) for _, y in curve.paths[0]]

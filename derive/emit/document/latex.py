@@ -301,7 +301,7 @@ def _tuple(p: Printer, expr: sp.Tuple) -> str:
 
 def _dot(p: Printer, expr: nodes.Dot) -> str:
     *factors, column = expr.args
-    last = _matrix(p, zip(column)) if isinstance(column, sp.Tuple) else p(column)
+    last = _matrix(p, zip(column)) if len(column) <= 3 else rf"{p(column)}^{{\top}}"
     return " ".join([*map(p, factors), last])
 
 

@@ -13,6 +13,7 @@ from derive.emit.document.blocks import Code, Math, Span, Table, Text, series
 from derive.emit.document.latex import SIGNS, Printer, is_indicator
 from derive.emit.document.lines import NUMBER, laid_out, narrowest
 from derive.emit.document.measure import text_width, width
+from derive.emit.document.notation import subscripted
 from derive.language.scope import Scope
 
 _LONGEST = 2500  # symbols; nobody reads a longer formula on paper
@@ -79,6 +80,8 @@ class Typesetter:
     defined: set[type] = field(default_factory=set)  # the special notation explained so far
 
     def math(self, expr: sp.Basic) -> Math:
+        if size(expr) > _LONGEST // 4:
+            return Math(r"\text{(too long to print)}")
         return Math(Printer(self.scope, True, self.room / 2, self.decimals)(self._folded(expr)))
 
     def conditions(self, tests: Sequence[sp.Basic]) -> list[Span]:
@@ -185,14 +188,15 @@ class Typesetter:
         return matrix and (len(value) > 10 or width(Printer(self.scope)(value)) > self.room - 4)
 
     def _entries(self, name: sp.Symbol, rows: sp.Tuple) -> list[Span]:
+        shown = self.math(name)
         entries = (
-            [Math(f"({self.math(name).latex})_{{{i},{j}}} = {self.math(entry).latex}")]
+            [Math(f"{subscripted(shown.latex, f'{i},{j}')} = {self.math(entry).latex}")]
             for i, row in enumerate(rows, 1)
             for j, entry in enumerate(row, 1)
             if entry != 0
         )
         shape = Math(rf"{len(rows)} \times {len(rows)}")
-        return ["the ", shape, " matrix ", self.math(name), " is zero but for ", *series(entries)]
+        return ["the ", shape, " matrix ", shown, " is zero but for ", *series(entries)]
 
 
 def extent(text: Text) -> float:

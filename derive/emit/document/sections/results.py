@@ -33,6 +33,7 @@ from derive.language.builtins import named
 from derive.language.derivation import Query
 from derive.solve.result import Result, Status, Step
 
+_COMBINED = 60  # symbols
 _BRIEF = 70  # characters; a longer remark is made only once
 _WITHOUT_FORMULA = {
     Status.EXACT: "computes it exactly",
@@ -88,6 +89,12 @@ def _asks(query: Query) -> bool:
     return query.question.has(nodes.Question, nodes.At, nodes.LimitOf, sp.Derivative)
 
 
+def _only_combines(query: Query) -> bool:
+    """Whether it is a formula in other results. Written out, a long one would say less."""
+    parts = list(outermost(query.question, (nodes.Question, nodes.At)))
+    return bool(parts) and all(isinstance(part, nodes.Named) for part in parts)
+
+
 def _circumstances(result: Result, pen: Typesetter, told: _Told) -> list[Span]:
     under, file = result.query.under, result.derivation
     if under not in file.scenarios or not file.model:
@@ -119,6 +126,8 @@ def _statement(result: Result, tag: str, pen: Typesetter, bare: bool) -> list[Sp
         and pen.math(own := named(query.name, {})) != pen.math(asked[0])
     ):
         asked.insert(0, own)
+    if _only_combines(query) and (size(form) > _COMBINED or form.has(nodes.Computed)):
+        return [*opening, *pen.display([Line((named(query.name, {}), query.question), label=tag)])]
     cased = form.is_Piecewise and not is_indicator(form)
     *special, (general, test) = form.args if cased else [(form, sp.true)]
     sign = "~=" if result.status is Status.APPROXIMATE else "=="

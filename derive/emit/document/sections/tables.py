@@ -6,13 +6,14 @@ from itertools import groupby
 from typing import Any
 
 import sympy as sp
-from flint import arb
+from flint import arb, fmpq
 from msgspec import field
 
 from derive import limits
 from derive.algebra import nodes
 from derive.algebra.cases import by_cases
 from derive.algebra.evaluate import NoValue, enclose
+from derive.algebra.field import to_rational
 from derive.algebra.sign import decide
 from derive.algebra.tidy import size, tidy
 from derive.algebra.tree import rewrite, substitute, unfold
@@ -36,6 +37,7 @@ from derive.solve.result import Result
 from derive.verify.workbook import Workbook
 
 _ROWS = 500
+_DIGITS = 6
 _TERMS = 60  # of a sum that is written out
 
 
@@ -137,10 +139,8 @@ def _cell(result: Result, point: Values, digits: int | None, pen: Typesetter) ->
     if not whole or any(decide(fact, replace(space, facts=())) is False for fact in space.facts):
         return ["—"]
     form = substitute(result.form, numbers)
-    if not form.free_symbols and (
-        digits is not None or form.has(nodes.Computed, nodes.At, nodes.Dot)
-    ):
-        return [_decimal(form, point, 6 if digits is None else digits)]
+    if not form.free_symbols:
+        return [_number(form, point, digits, pen)]
     if form.has(nodes.Computed):
         raise InputError(
             f"there is no formula, so `at` must fix {min(map(str, form.free_symbols))}"
@@ -149,13 +149,17 @@ def _cell(result: Result, point: Values, digits: int | None, pen: Typesetter) ->
     return [pen.math(form)]
 
 
-def _decimal(form: sp.Basic, point: Values, digits: int) -> Span:
-    if not 0 <= digits <= 50:
+def _number(form: sp.Basic, point: Values, digits: int | None, pen: Typesetter) -> Span:
+    """Without `digits`, a simple fraction stays exact."""
+    if digits is not None and not 0 <= digits <= 50:
         raise InputError("`digits` lies between 0 and 50")
     try:
-        value = enclose(form, exact_point(point), digits + 20)
+        value = enclose(form, exact_point(point), (digits or 0) + 12)
     except NoValue:
         return "—"
+    if digits is None and isinstance(value, fmpq) and value.q < 1000:
+        return pen.math(to_rational(value))
+    digits = _DIGITS if digits is None else digits
     if isinstance(value, arb):
         if not value.is_finite():
             return Math(r"\infty" if value > 0 else r"-\infty")
