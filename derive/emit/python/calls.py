@@ -67,8 +67,7 @@ def dot(lower: Lowering, expr: nodes.Dot) -> Estimate:
     factors = [matrix([row]), *map(factor, middle), matrix([entry] for entry in column)]
     product = " @ ".join(factors)
     pair = _call(lower, f"_plain_entry(lambda: {product})", f"({product}).entry()", *args)
-    value, error = (_call(lower, f"{{0}}[{i}]", f"{{0}}[{i}]", pair) for i in (0, 1))
-    return replace(estimate.unstable(value, error), fragile=True)
+    return _pair(lower, pair)
 
 
 def routine(lower: Lowering, expr: Routine) -> Estimate:
@@ -118,3 +117,14 @@ def _adapter(lower: Lowering, expr: Routine, symbols: Sequence[sp.Symbol]) -> st
     name = f"_computed_{zlib.crc32(source.encode()):08x}"
     lower.program.sources.append(f"def {name}{source}\n")
     return name
+
+
+def extrapolated(lower: Lowering, terms: Value, most: int, value: Value, error: Value) -> Estimate:
+    """The sum of a series that may have been cut off. Only mpmath runs it."""
+    text = f"_extrapolated({{0}}, {most}, {{1}}, {{2}}, {{3}})"
+    return _pair(lower, _call(lower, text, text, terms, value, error, lower.program.unit))
+
+
+def _pair(lower: Lowering, pair: Value) -> Estimate:
+    value, error = (_call(lower, f"{{0}}[{i}]", f"{{0}}[{i}]", pair) for i in (0, 1))
+    return replace(estimate.unstable(value, error), fragile=True)

@@ -210,16 +210,18 @@ def log(x: Estimate, finite: bool = False) -> Estimate:
     """With `finite`, the logarithm of 0 is a huge negative number."""
     x, program = x.guarded(), x.program
     if x.absolute and finite:  # far less than its error, and enough to keep it from 0
-        x = replace(x, value=x.value + (1e-6 * program.unit * x.absolute + program.tiny * 1e-3))
+        lift = program.do("max", 1e-6 * program.unit * x.absolute - program.tiny, 0)
+        x = replace(x, value=x.value + lift)
     value = program.do("log0" if finite and x.value.low <= 0 else "log", x.value)
     own = program.number(x.relative) if x.relative else None
-    error = _total(own, x.absolute and x.absolute / abs(x.value))
+    error = _total(own, x.absolute and x.absolute / (abs(x.value) + 1e-3 * program.tiny))
     return static(value, _FUNCTION) if error is None else unstable(value, error, _FUNCTION)
 
 
 def log1p(x: Estimate, finite: bool = False) -> Estimate:
-    """For an argument that is exact or not negative."""
     value = x.program.do("log1p0" if finite and x.value.low <= -1 else "log1p", x.value)
+    if x.value.low < 0 and not x.exact:
+        return unstable(value, x.error / (x.value + 1), _FUNCTION)
     absolute = x.absolute and x.absolute / (x.value + 1)
     return Estimate(value, x.relative + _FUNCTION, absolute, x.worst + _FUNCTION)
 

@@ -52,9 +52,12 @@ def write(result: Result, public: str, stem: str, target: str) -> Function:
     form = routes.numeric_form(result)
     domain = domains.of_result(result, form)
     writer = _Writer(domain, target, [], [])
-    plan = routes.plan(result, form, domain)
+    plan = routes.for_value(result, form, domain)
     quick = writer.all_of(stem, plan.routes)
-    nets = [quick[0][0], *(writer.scalar(f"{stem}__net", net, "numpy") for net in plan.nets)]
+    nets = [f"{stem}__{net.name}" for net in plan.nets]
+    for name, net in zip(nets, plan.nets):
+        if net not in plan.routes:
+            writer.scalar(name, net, "numpy")
     conditions = writer.conditions(f"{stem}__domain")
     singled_out = {s for case in outermost(form, sp.Eq) for s in case.free_symbols}
     arguments = tuple_text([argument_text(a, a.symbol in singled_out) for a in domain.arguments])
@@ -67,11 +70,13 @@ def write(result: Result, public: str, stem: str, target: str) -> Function:
 
     formulas = {f"{stem}__arguments": arguments, f"{stem}__formula": formula(quick)}
     passed, partials = ", ".join(a.name for a in domain.arguments), []
-    for position, slopes in plan.slopes.items():
-        name = f"{stem}__by_{domain.arguments[position].local}"
-        formulas[name] = formula(writer.all_of(name, slopes), f"by={position}")
+    variables = _variables(result, domain)
+    for a in variables:
+        name = f"{stem}__by_{a.local}"
+        slopes = writer.all_of(name, routes.for_slope(form, a.symbol, domain))
+        formulas[name] = formula(slopes, f"by={domain.arguments.index(a)}")
         partials.append(f"{name}({passed})")
-    by = ", ".join(domain.arguments[position].name for position in plan.slopes)
+    by = ", ".join(a.name for a in variables)
     gradient = partials and {
         "name": f"{public.removeprefix('_public_')}_gradient",
         "doc": paragraph(
@@ -90,6 +95,12 @@ def write(result: Result, public: str, stem: str, target: str) -> Function:
         **_entry_points(domain, stem, quick[0], target),
     )
     return Function(source, tuple(writer.libraries), bool(partials))
+
+
+def _variables(result: Result, domain: Domain) -> list[Argument]:
+    real = {a.symbol: a for a in domain.arguments if not a.range.integer and not a.history}
+    wanted = result.query.gradient
+    return [real[symbol] for symbol in (real if wanted is True else wanted or ()) if symbol in real]
 
 
 def _entry_points(domain: Domain, stem: str, route: Sequence[str], target: str) -> dict[str, Any]:

@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from derive.errors import InternalError
-
 _RUNTIME = ("arithmetic", "matrices", "precise", "driver", "compiled")
 _WORD = re.compile(r"(?<![\w.])[^\W\d]\w*")
 
@@ -43,7 +41,7 @@ def definitions(source: str) -> tuple[Definition, ...]:
         elif not isinstance(node, ast.Expr) or not isinstance(node.value, ast.Constant):
             names = [n for n in ast.walk(node) if isinstance(n, ast.Name)]
             stored = (n.id for n in names if isinstance(n.ctx, ast.Store))
-            name = getattr(node, "name", None) or next(stored, f"line {end} of {hash(source)}")
+            name = getattr(node, "name", None) or next(stored, ast.unparse(node))
             text = "\n".join(lines[start:end]).strip("\n")
             found.append(Definition(name, text, frozenset(n.id for n in names)))
     return tuple(found)
@@ -61,11 +59,19 @@ def _read(path: Path) -> tuple[Definition, ...]:
 
 def link(code: str, libraries: Iterable[str] = (), extras: Iterable[str] = ()) -> tuple[str, str]:
     """The imports and the body of a module: `code`, all of the extras, and what those need."""
-    available: dict[str, Definition] = {}
-    wanted = [d for source in extras for d in definitions(source)]
-    for new in [*_runtime(), *(d for source in libraries for d in definitions(source)), *wanted]:
-        if available.setdefault(new.name, new).text != new.text and not new.is_import:
-            raise InternalError(f"generated code defines {new.name} in two ways")
+    available = {known.name: known for known in _runtime()}
+
+    def add(source: str) -> tuple[Definition, ...]:
+        """A helper whose name already means something else is renamed throughout its source."""
+        for new in definitions(source):
+            if available.get(new.name, new).text != new.text and not new.is_import:
+                return add(re.sub(rf"(?<![\w.]){new.name}\b", f"{new.name}_", source))
+        available.update({new.name: new for new in definitions(source)})
+        return definitions(source)
+
+    for source in dict.fromkeys(libraries):
+        add(source)
+    wanted = [new for source in extras for new in add(source)]
     own = dict.fromkeys(d.name for d in wanted if not d.is_import)
     used, pending = set[str](), [*_WORD.findall(code), *own]
     while pending:

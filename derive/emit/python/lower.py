@@ -16,13 +16,12 @@ from derive.algebra import nodes
 from derive.algebra.sign import Sign, sign
 from derive.algebra.space import Space
 from derive.algebra.tree import piecewise
-from derive.emit.python import calls, estimate, folds, stable
+from derive.emit.python import calls, estimate, products, stable, sums
 from derive.emit.python.estimate import Estimate
+from derive.emit.python.loops import Fold
 from derive.emit.python.nodes import Routine
-from derive.emit.python.program import Program, Value
+from derive.emit.python.program import COMPARISONS, Program, Value
 from derive.errors import NotApplicable
-
-_COMPARISONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,9 @@ class Lowering:
     known: ChainMap[sp.Basic, Estimate]  # the symbols, and all that was lowered in open blocks
     # Each history's table, the row that this point reads, and a typical entry.
     histories: Mapping[str, tuple[Value, Value, Estimate]] = field(default_factory=dict)
-    extrapolates: bool = False  # infinite sums are accelerated, which needs high precision
+    # How sums are taken: "direct", "termwise" (no ratio divides by what may be 0) or "extrapolated".
+    style: str = "direct"
+    options: set[str] = field(default_factory=set)  # the styles that would make a difference
 
     def __call__(self, expr: sp.Basic) -> Estimate:
         if (found := self.known.get(expr)) is None:
@@ -44,6 +45,14 @@ class Lowering:
     def inside(self, space: Space | None = None) -> Lowering:
         """For a new block."""
         return replace(self, space=space or self.space, known=self.known.new_child())
+
+    def restarted(self, arguments: Mapping[sp.Symbol, Estimate]) -> Lowering:
+        """With other values for some arguments, which stay in their domains."""
+        known = {key: value for key, value in self.known.items() if key.is_Symbol}
+        for symbol, new in arguments.items():
+            old = known[symbol].value
+            new.value.low, new.value.high = old.low, old.high
+        return replace(self, known=ChainMap({**known, **arguments}))
 
     def _lower(self, expr: sp.Basic) -> Estimate:
         if expr.is_Integer:
@@ -75,7 +84,7 @@ class Lowering:
         program = self.program
         if isinstance(condition, sp.Rel):
             sides = (self(side).value for side in condition.args)
-            return program.do(_COMPARISONS[condition.rel_op], *sides)
+            return program.do(COMPARISONS[condition.rel_op], *sides)
         if isinstance(condition, sp.And | sp.Or):
             return reduce(and_ if condition.func is sp.And else or_, map(self.test, condition.args))
         if isinstance(condition, sp.Not):
@@ -114,7 +123,11 @@ class Lowering:
         whole = self(x)
         if not whole.exact and stable.is_small(x) and not x.is_Rational:
             less = self(x - 1)
-            if less.exact or (less.stable and less.value.low >= 0):
+            if (
+                less.exact
+                or (less.stable and less.value.low >= 0)
+                or not (finite or (x - 1).is_Add)
+            ):
                 return estimate.log1p(less, finite)
             if whole.absolute is less.absolute is None and less.value.high <= 0:
                 b = whole.value
@@ -129,13 +142,14 @@ class Lowering:
             return self(power.exp)
         if not power.is_Pow or not self.nonnegative(power.base):
             return None
-        logarithm = self.log(power.base, finite=True)
-        if logarithm.value.high > 0 > logarithm.value.low and self.proves(
-            1 - power.base, Sign.NONNEGATIVE
-        ):
-            logarithm = -abs(logarithm)
         self.nonnegative(power.exp)
-        return self(power.exp) * logarithm
+        return self(power.exp) * self.logarithm(power.base)
+
+    def logarithm(self, base: sp.Expr) -> Estimate:
+        """For the powers of a base that is not negative. It is finite even at 0."""
+        found = self.log(base, finite=True)
+        unsure = found.value.high > 0 > found.value.low
+        return -abs(found) if unsure and self.proves(1 - base, Sign.NONNEGATIVE) else found
 
 
 def _is_total(test: sp.Basic) -> bool:
@@ -164,6 +178,7 @@ def _piecewise(lower: Lowering, expr: sp.Piecewise) -> Estimate:
 
 def _sum(lower: Lowering, expr: sp.Add) -> Estimate:
     plain = estimate.add([lower(term) for term in expr.args])
+    lower.known[expr] = plain  # the search for a better form may come back to this one
     return plain if plain.stable else stable.difference(lower, expr, plain) or plain
 
 
@@ -289,5 +304,12 @@ _RULES: dict[type, Callable[[Lowering, Any], Estimate]] = {
     nodes.At: _entry,
     nodes.Dot: calls.dot,
     Routine: calls.routine,
-    **folds.RULES,
+    sp.Sum: lambda lower, node: sums.total(lower, Fold.of(lower, node)),
+    sp.Product: lambda lower, node: products.product(lower, Fold.of(lower, node)),
+    sp.Integral: products.integral,
+    sp.binomial: products.binomial,
+    sp.RisingFactorial: products.rising,
+    nodes.QBinomial: products.q_binomial,
+    nodes.QPochhammer: products.q_pochhammer,
+    nodes.Kummer: products.kummer,
 }

@@ -15,8 +15,8 @@ from derive.language.printer import to_text
 from derive.solve.result import Result
 
 _RUFF = ("--isolated", "--line-length", "100", "--stdin-filename", "module.py", "--quiet")
-_ABOUT = """Each function broadcasts arrays, returns a float for scalars, and raises ValueError for an
-argument outside its domain. It estimates its own rounding error, and redoes by a safer route any
+_ABOUT = """Each function broadcasts arrays, returns a float for scalars, and raises ValueError for
+an argument outside its domain. It estimates its own rounding error, and redoes by a safer route any
 point at which the relative error might exceed 1e-12."""
 
 

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 
-from derive.emit.python.program import Block, Branch, Exit, Loop, Statement, Value
+from derive.emit.python.program import COMPARISONS, Block, Branch, Exit, Loop, Statement, Value
 
 _CHOICE, _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _SIGN, _ATOM = range(9)
 _INFIX = {
@@ -16,10 +16,7 @@ _INFIX = {
     "sub": ("-", _SUM),
     "mul": ("*", _PRODUCT),
     "div": ("/", _PRODUCT),
-    **{
-        op: (sign, _COMPARISON)
-        for op, sign in dict(lt="<", le="<=", gt=">", ge=">=", eq="==", ne="!=").items()
-    },
+    **{op: (sign, _COMPARISON) for sign, op in COMPARISONS.items()},
 }
 _ELEMENTARY = ("exp", "expm1", "log", "log1p", "floor")
 _SPECIAL = ("erf", "erfc", "gamma", "lgamma")

@@ -14,6 +14,7 @@ from typing import Any
 
 from derive.emit.python import intervals
 
+COMPARISONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}
 _EFFECTS = ("table", "load", "store", "append")  # never shared, moved or inlined
 _INEXACT = ("add", "sub", "mul", "div", "exp", "expm1", "log", "log1p", "log0", "log1p0", "sqrt")
 
@@ -150,7 +151,7 @@ class Program:
         self.sources: list[str] = []  # the Python that its calls need
         # The runtime rebinds these names when it raises the precision.
         self.one = self.name("_ONE", 1.0, 1.0)
-        self.unit = self.name("_UNIT", 0.0, 2.0**-53)
+        self.unit = self.name("_UNIT", 1e-300, 2.0**-53)
         self.tiny = self.name("_TINY", 1e-303, 1e-303)
 
     def name(self, name: str, low: float = -math.inf, high: float = math.inf) -> Value:

@@ -1,13 +1,15 @@
 """The programs that can give a result's value, from the quickest to the safest."""
 
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import sympy as sp
 
-from derive.algebra.nodes import Computed
-from derive.algebra.tree import rewrite
-from derive.emit.python import procedures
+from derive.algebra.nodes import Computed, QBinomial
+from derive.algebra.tree import outermost, rewrite
+from derive.emit.python import lattice, procedures, slopes, walks
 from derive.emit.python.domains import Domain
+from derive.emit.python.nodes import Routine
 from derive.emit.python.program import Program, Value
 from derive.errors import NotApplicable
 from derive.solve.result import Result, Status
@@ -22,10 +24,8 @@ class Route:
 
 @dataclass(frozen=True)
 class Plan:
-    routes: list[Route]
-    nets: list[Route] = field(default_factory=list)  # in mpmath, if the first route fails there
-    # The routes to the derivative by each argument that was asked for, by its position.
-    slopes: dict[int, list[Route]] = field(default_factory=dict)
+    routes: list[Route]  # in floats
+    nets: list[Route]  # in mpmath, each where those before it fail
 
 
 def numeric_form(result: Result) -> sp.Expr:
@@ -36,18 +36,41 @@ def numeric_form(result: Result) -> sp.Expr:
     return rewrite(result.form, Computed, procedures.restate)
 
 
-def plan(result: Result, form: sp.Expr, domain: Domain) -> Plan:
-    return Plan([_direct("direct", form, domain)], [], {p: [] for p in _positions(result, domain)})
+def for_value(result: Result, form: sp.Expr, domain: Domain) -> Plan:
+    plan = _by_formula(form, domain)
+    if any(node.has(sp.Product, QBinomial) for node in outermost(form, sp.Sum)):
+        with suppress(NotApplicable):
+            return replace(plan, routes=[*plan.routes, _by_lattice(result, form, domain)])
+    return plan
 
 
-def _direct(name: str, form: sp.Expr, domain: Domain) -> Route:
+def for_slope(form: sp.Expr, variable: sp.Symbol, domain: Domain) -> list[Route]:
+    """Where these fail, the runtime takes differences of the value's nets."""
+    if form.has(Routine):
+        raise NotApplicable("a number without a formula has no gradient")
+    try:
+        return _by_formula(slopes.slope(form, variable), domain).routes
+    except NotApplicable:
+        return []
+
+
+def _by_formula(form: sp.Expr, domain: Domain) -> Plan:
+    options: set[str] = set()
+
+    def route(style: str) -> Route:
+        lower = replace(domain.lowering(), style=style, options=options)
+        return Route(style, lower.program, list(lower.result(form)))
+
+    direct = route("direct")
+    termwise, extrapolated = (
+        [route(s)] if s in options else [] for s in ("termwise", "extrapolated")
+    )
+    return Plan([direct, *termwise], [*extrapolated, direct, *termwise])
+
+
+def _by_lattice(result: Result, form: sp.Expr, domain: Domain) -> Route:
+    question, means = walks.restate(result, form)
     lower = domain.lowering()
-    return Route(name, lower.program, list(lower.result(form)))
-
-
-def _positions(result: Result, domain: Domain) -> list[int]:
-    real = {
-        a.symbol: i for i, a in enumerate(domain.arguments) if not a.range.integer and not a.history
-    }
-    wanted = result.query.gradient
-    return [real[s] for s in (real if wanted is True else wanted or ()) if s in real]
+    for symbol, walk in means.items():
+        lower.known[symbol] = lattice.mean(lower, walk)
+    return Route("lattice", lower.program, list(lower.result(question)))

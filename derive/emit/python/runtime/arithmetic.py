@@ -14,7 +14,7 @@ _INF = math.inf
 _NAN = math.nan
 _UNIT = 2.0**-53  # the rounding error of one operation; errors are counted in these units
 _TINY = 1e-303  # covers the error of an underflow
-_MOST_TERMS = 1e6  # of an infinite series
+_MOST_TERMS = 6e5  # of an infinite series
 
 
 def _finite(logarithm: Any) -> Any:

@@ -1,4 +1,4 @@
-"""From a caller's arguments to accurate values: domains, blocks, and safer routes for some points."""
+"""From a caller's arguments to accurate values: domains, blocks, and the safer routes."""
 
 import math
 import sys

@@ -57,7 +57,7 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
                 value, error = _in_mpmath(kernel, bits)(*point)
                 value, error = mp.mpf(value), mp.mpf(error)
             except _FAILURES:
-                return None
+                break
             if error < 0 or mp.isinf(value):
                 return value
             if not mp.isfinite(value + error):
@@ -129,3 +129,23 @@ def _slope(
             return slope
         grows, previous = previous is not None and abs(slope) > abs(previous) > 1, slope
     return slope * mp.inf if grows else slope
+
+
+def _extrapolated(terms: list[Any], most: int, total: Any, error: Any, unit: Any) -> Any:
+    """Levin's transformation, if the series was cut off and two stretches of it agree."""
+    if len(terms) <= most:
+        return total, error
+    if not all(terms[most // 2 :]):
+        return total, math.nan
+
+    def levin(first: int, order: int = 24) -> tuple[Any, Any]:
+        partial, above, below, size = sum(terms[:first]), 0, 0, 0
+        for j, k in enumerate(range(first, first + order + 1)):
+            partial += terms[k]
+            weight = (-1) ** j * math.comb(order, j) * k ** (order - 2) / terms[k]
+            above, below, size = above + weight * partial, below + weight, size + abs(weight)
+        return above / below, (error + most * abs(above / below)) * size / abs(below)
+
+    (early, doubt), (late, rounding) = levin(most // 2), levin(most - 30)
+    agreed = abs(early - late) <= 1e-25 * abs(late) + unit * (doubt + rounding)
+    return late, rounding if agreed else math.nan

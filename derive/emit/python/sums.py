@@ -1,0 +1,255 @@
+"""Sums as loops.
+
+Factors with a term ratio are carried from one index to the next, and so are inner sums and
+products that gain one term each time. An infinite sum stops on the size of its tail.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import sympy as sp
+
+from derive.algebra import nodes
+from derive.algebra.sign import Sign
+from derive.algebra.tree import outermost, piecewise, substitute, unfold
+from derive.emit.python import calls, estimate, gaussian, loops, ratios
+from derive.emit.python.estimate import Estimate
+from derive.emit.python.loops import Fold
+from derive.emit.python.program import Loop, Value
+from derive.emit.python.stable import is_power
+
+if TYPE_CHECKING:
+    from derive.emit.python.lower import Lowering
+
+_IRREGULAR = (sp.Piecewise, sp.Mod, sp.floor, sp.ceiling, sp.Min, sp.Max, nodes.At)
+_LONG = 2000  # terms, after which a series is extrapolated or checked for being hopeless
+
+
+@dataclass(frozen=True)
+class _Term:
+    """A term as constant * chain * rest, where the chain has a ratio.
+
+    Products that reach to the last index follow Horner's rule: at each index, the sum so far is
+    multiplied by the gain.
+    """
+
+    constant: sp.Expr
+    chain: sp.Expr
+    ratio: sp.Expr
+    rest: sp.Expr
+    gain: sp.Expr
+
+
+def total(lower: Lowering, fold: Fold) -> Estimate:
+    if fold.low is -sp.oo:
+        turn = sp.S.NegativeOne if fold.high is sp.oo else fold.high
+        left = total(lower, Fold(fold.at(-fold.index), fold.index, -turn, sp.oo))
+        return left + total(lower, replace(fold, low=sp.S.Zero)) if fold.high is sp.oo else left
+    if fold.high is sp.oo and (found := gaussian.total(lower, fold, _nonempty)) is not None:
+        return found
+    return loops.unless_empty(lower, fold, sp.S.Zero, _nonempty)
+
+
+def _split(lower: Lowering, fold: Fold) -> _Term:
+    k, before_last = fold.index, fold.within(lower, 1)
+    constant, gains, linked, rest = [], [], {}, []
+    for factor in sp.Mul.make_args(fold.body):
+        if k not in factor.free_symbols:
+            constant.append(factor)
+        elif (change := ratios.ratio(before_last, factor, k)) is not None:
+            linked[factor] = change
+        elif (trailing := _trailing(lower, factor, fold)) is not None:
+            gains.append(trailing[0])
+            constant.append(trailing[1])
+        else:
+            rest.append(factor)
+    if fold.high is not sp.oo and not any(factor.has(*ratios.PRODUCTS) for factor in linked):
+        rest, linked = [*rest, *linked], {}  # powers alone are more accurate when taken afresh
+    for factor in [factor for factor in linked if _may_divide_by_zero(lower, factor, k)]:
+        lower.options.add("termwise")
+        if lower.style == "termwise":
+            rest.append(factor)
+            del linked[factor]
+    change = sp.powsimp(sp.Mul(*linked.values()), combine="exp")
+    gain = piecewise([(sp.Mul(*gains), sp.Gt(k, fold.low, evaluate=False)), (1, sp.true)])
+    return _Term(
+        sp.Mul(*constant), sp.Mul(*linked), change, sp.Mul(*rest), gain if gains else sp.S.One
+    )
+
+
+def _may_divide_by_zero(lower: Lowering, factor: sp.Expr, k: sp.Symbol) -> bool:
+    """Whether it is a falling power of what may be 0."""
+    if not factor.is_Pow or not is_power(factor):
+        return False
+    base, change = lower(factor.base).value, lower(ratios.step(factor.exp, k)).value
+    return base.low <= 0 <= base.high and change.low < 0
+
+
+def _trailing(lower: Lowering, factor: sp.Expr, fold: Fold) -> tuple[sp.Expr, sp.Expr] | None:
+    """For a product that loses its first factor with each index: the gain, and what never goes."""
+    base, power = factor.as_base_exp()
+    node, other = (base, power) if isinstance(base, sp.Product) else (power, base)
+    if fold.high is sp.oo or fold.index in other.free_symbols:
+        return None
+    if not (isinstance(power, sp.Sum) or (isinstance(base, sp.Product) and power.is_Integer)):
+        return None
+    (body, j, low, high), k = unfold(node), fold.index
+    if k in body.free_symbols - {j} or high.has(k) or ratios.step(low, k) != 1:
+        return None
+    if not lower.proves(high + 1 - low.xreplace({k: fold.high}), Sign.NONNEGATIVE):
+        return None
+    gain = factor.xreplace({node: substitute(body, {j: low - 1})})
+    return gain, substitute(factor, {k: fold.high})
+
+
+def _running(lower: Lowering, fold: Fold, expr: sp.Expr) -> dict[sp.Expr, sp.Expr]:
+    """The inner sums and products that gain one term with each index, and that term."""
+    k, found, inner = fold.index, {}, fold.within(lower)
+    for node in outermost(expr, (sp.Sum, sp.Product, sp.Piecewise)):
+        if not node.is_Piecewise:
+            body, j, low, high = unfold(node)
+            grows = (
+                k not in body.free_symbols - {j} and not low.has(k) and ratios.step(high, k) == 1
+            )
+            if grows and inner.proves(high + 1 - low, Sign.NONNEGATIVE):
+                found[node] = substitute(body, {j: high + 1})
+    return found
+
+
+def _nonempty(lower: Lowering, fold: Fold) -> Estimate:
+    program, k, term = lower.program, fold.index, _split(lower, fold)
+    first, last, infinite = lower(fold.low).value, lower(fold.high).value, fold.high is sp.oo
+    running = _running(lower, fold, term.rest)
+    # The constant joins the first term, where it may keep the terms within the range of floats.
+    inside, outside = (term.constant, sp.S.One) if term.chain != 1 else (sp.S.One, term.constant)
+    starts = [
+        lower(substitute(x, {k: fold.low})).guarded() for x in [inside * term.chain, *running]
+    ]
+    errors = [start.error for start in starts]
+    history = program.do("table", program.lifted(0)) if lower.style == "extrapolated" else None
+    with program.loop() as loop:
+        inner = loops.counting(lower, loop, fold, first, last)
+        chain, *variables = (
+            loops.carried(loop, x.value, error) for x, error in zip(starts, errors)
+        )
+        inner.known.update({node: replace(x, fragile=True) for node, x in zip(running, variables)})
+        added = inner(term.rest)
+        if term.chain != 1:
+            added = replace(chain, fragile=True) * added
+        value, error = _accumulate(loop, added, None if term.gain == 1 else inner(term.gain))
+        if not infinite:
+            loop.leave(inner(k).value >= last)
+        loops.update(loop, chain, *loops.scaled(chain, inner(term.ratio)))
+        for (node, following), variable in zip(running.items(), variables):
+            if isinstance(node, sp.Product):
+                loops.update(loop, variable, *loops.scaled(variable, inner(following)))
+            else:
+                longer = variable + inner(following)
+                loops.update(loop, variable, longer.value, longer.error)
+        if infinite:
+            lower.options.add("extrapolated")
+            taken = inner(k).value - first
+            done = _has_converged(inner, loop, term, chain.value, added.value, value)
+            error = _leave_series(inner, loop, done, added.value, value, error, taken, history)
+        elif term.rest == 1 and term.gain == 1:
+            _leave_early(inner, loop, fold, term, loop.updates[chain.value], value, error)
+    value, error = loop.result(value), loop.result(error)
+    if added.whole and added.exact and term.gain == 1 and not infinite:
+        found = Estimate(value, whole=True)
+    elif infinite and history:
+        found = calls.extrapolated(lower, history, _LONG, value, error)
+    else:
+        if infinite and term.rest != 1:  # in floats, a sum of zeros may have underflowed throughout
+            vanished = (abs(value) <= 0) & (abs(loop.result(chain.value)) > 0)
+            error += program.do("select", vanished & (program.unit > 1e-25), 1, 0)
+        found = replace(estimate.unstable(value, error, 2), fragile=True)
+    if added.value.low >= 0 and term.gain == 1:
+        found.value.low = 0.0
+    return found * lower(outside)
+
+
+def _accumulate(loop: Loop, added: Estimate, gain: Estimate | None) -> tuple[Value, Value]:
+    """The sum and its error with this term. What each addition loses goes into the next."""
+    so_far, lost = loops.carried(loop, 0.0, 0.0), loop.carry(0.0)
+    if gain is not None:
+        value, error = loops.scaled(so_far, gain)
+        value += added.value
+        error += abs(value)
+    elif added.whole and added.exact:
+        value, error = so_far.value + added.value, so_far.error
+    else:
+        corrected = added.value - lost
+        value, error = so_far.value + corrected, so_far.error
+        loop.updates[lost] = (value - so_far.value) - corrected
+    loops.update(loop, so_far, value, error := error + added.error)
+    return value, error
+
+
+def _leave_early(
+    lower: Lowering,
+    loop: Loop,
+    fold: Fold,
+    term: _Term,
+    following: Value,
+    value: Value,
+    error: Value,
+) -> None:
+    """Leave a finite sum where a bound on all later ratios makes the rest negligible."""
+    bound = ratios.ceiling(fold.within(lower, 1), term.ratio, fold.index)
+    if bound is not None:
+        slack = 1 - abs(lower(bound).value)
+        small = (slack > 0) & (abs(following) <= lower.program.unit * abs(value) * slack)
+        loop.leave(small | ~(error < math.inf))
+
+
+def _has_converged(
+    lower: Lowering, loop: Loop, term: _Term, chain: Value, added: Value, value: Value
+) -> Value:
+    """Whether a geometric tail would be negligible."""
+    program, size = lower.program, abs(added)
+    enough, slack = program.unit * abs(value), 1 - abs(lower(term.ratio).value)
+    if term.rest == 1:
+        return (slack > 0) & (size <= enough * slack)
+    previous, calm = loop.carry(0.0), loop.carry(0.0)
+    small = size * (size / (abs(value) + program.tiny)) <= program.unit * (previous - size)
+    small &= size <= enough
+    irregular = term.rest.has(*_IRREGULAR)
+    if irregular and term.chain != 1:  # terms may be 0 for long, while the chain is not
+        small &= (slack >= 0) & (abs(chain) <= enough + 1e-310)
+    elif term.chain != 1:
+        small &= (slack >= 0) | (size > 0)
+    streak = program.do("select", small, calm + 1, 0)
+    loop.updates |= {previous: size, calm: streak}
+    patience = (100, _LONG - 100) if irregular else (2, 12)
+    return streak >= program.do("select", abs(value) > 0, *patience)
+
+
+def _leave_series(
+    lower: Lowering,
+    loop: Loop,
+    done: Value,
+    added: Value,
+    value: Value,
+    error: Value,
+    taken: Value,
+    history: Value | None,
+) -> Value:
+    """Gives the error, which is NaN on giving up."""
+    program, size, most = lower.program, abs(added), lower.program.name("_MOST_TERMS")
+    if history:
+        program.do("append", history, added)
+        loop.leave(done | (taken >= _LONG))
+        return error
+    previous = loop.carry(0.0)
+    loop.updates[previous] = size
+
+    def checked() -> list[Value]:
+        crawls = (abs(previous - size) * most < 20 * size) & (2 * size * taken < abs(value))
+        return [program.do("select", (crawls & ~done) | (taken > most), math.nan, error)]
+
+    (error,) = program.branch([(taken > _LONG, checked), (None, lambda: [error])])
+    loop.leave(done | ~(error < math.inf))
+    return error
