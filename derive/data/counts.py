@@ -10,7 +10,7 @@ from itertools import product
 
 import sympy as sp
 
-from derive.algebra.tree import indicator, substitute
+from derive.algebra.tree import indicator, rewrite, substitute
 from derive.data.forward import Recursion
 from derive.model.distribution import Distribution
 
@@ -48,7 +48,20 @@ def by_counts(general: Recursion, laws: Mapping[sp.Symbol, Distribution]) -> Rec
             return None
     if any(step.free_symbols & closed.keys() for step in update.values()):
         return None
-    return replace(general, start=start, update=update, term=substitute(general.term, closed))
+    return replace(general, start=start, update=update, term=_put(general.term, closed))
+
+
+def _put(expr: sp.Expr, closed: Mapping[sp.Symbol, sp.Expr]) -> sp.Expr:
+    """Substitute, without SymPy's slow attempts to simplify each logarithm and exponential."""
+
+    def inside(node: sp.Expr) -> sp.Expr:
+        return (
+            closed.get(node, node)
+            if node.is_Symbol
+            else node.func(_put(node.args[0], closed), evaluate=False)
+        )
+
+    return rewrite(expr, (sp.Symbol, sp.log, sp.exp), inside)
 
 
 def _closed(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
@@ -69,6 +70,7 @@ def closure(
     return found
 
 
+@lru_cache(16)
 def concrete(model: Model | None) -> Model:
     """The model, if it says enough to be run."""
     if model is None:

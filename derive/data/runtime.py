@@ -91,11 +91,12 @@ def _require(holds: Any, message: str) -> None:
 def _coin(rng: np.random.Generator, size: int, p: Any) -> np.ndarray:
     """Exact Bernoulli draws. Fifteen random bits decide all but the ties, which get more."""
     bits = rng.bit_generator.random_raw(size // 4 + 1).view(np.uint16)[:size] >> 1
-    scaled = np.multiply(p, 32768.0)
+    scaled = np.float64(32768.0) * p
     edge = scaled.astype(np.uint16)
     heads, (ties,) = bits < edge, (bits == edge).nonzero()
     if len(ties):
-        heads[ties] = rng.random(len(ties)) < (scaled[ties] if scaled.ndim else scaled) - bits[ties]
+        rest = (scaled[ties] if scaled.ndim else scaled) % 1
+        heads[ties] = rng.random(len(ties)) < rest
     return heads.astype(float)
 
 
@@ -169,7 +170,10 @@ def _run_clocks(
 
 
 def _by_subject(values: Sequence, size: int) -> np.ndarray:
-    return np.array([np.broadcast_to(value, size) for value in values], float).reshape(-1, size)
+    table = np.empty((len(values), size))
+    for row, value in zip(table, values):
+        row[:] = value
+    return table
 
 
 def _split_mix(counter: Any) -> Any:

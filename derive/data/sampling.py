@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ class Sampler:
     values: Mapping[sp.Symbol, Any]
     target: str = "numpy"
 
-    @property
+    @cached_property
     def parameters(self) -> list[float]:
         return [float(self.values[symbol]) for symbol in self.model.parameters]
 

@@ -116,10 +116,8 @@ def _still_rising(
     top = best.score.value[doubtful]
     ends = climb(held, area.box, starts, doubtful, _ROUGH)
     # Or the probabilities are already 0 and 1 to within rounding, and only coming back would tell.
-    outer, inner = (
-        objective(np.where(moving, starts, share * starts), doubtful, False).value - top
-        for share in (1, 1e-6)
-    )
+    near = np.clip(np.where(moving, starts, np.sign(starts)), area.box.low, area.box.high)
+    outer, inner = (objective(points, doubtful, False).value - top for points in (starts, near))
     return doubtful[(ends.score.value > top + 1e-7) | ((outer > -1e-7) & (inner < -1e-3))]
 
 

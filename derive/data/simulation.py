@@ -100,7 +100,7 @@ def simulate(
         raise InputError(f"the model runs on {kind}")
     if (outcomes is None) == bool(given):
         raise InputError("--outcomes and --given go together: the data, and the draws to follow")
-    if target not in ("numpy", "numba") or not find_spec(target):
+    if target != "numpy" and (target != "numba" or not find_spec(target)):
         raise InputError(f"the target is numpy, or numba where that is installed, not {target}")
     sampler = Sampler(model, complete(values, model, given), target)
     if sampler.settles and settling is None:

@@ -7,6 +7,7 @@ from itertools import accumulate
 
 import sympy as sp
 
+from derive.algebra.tree import rewrite, substitute
 from derive.data import runtime
 from derive.data.densities import loosened
 from derive.data.kernels import Kernel, assigning, kernel, names, packed, render
@@ -14,6 +15,7 @@ from derive.errors import NoMethod
 from derive.language.printer import to_text
 from derive.model.distribution import Distribution
 from derive.model.model import Event, Model
+from derive.model.reach import finite_values
 from derive.model.validity import Requirement, unproved
 
 # Each law from its parameters, a uniform number `u`, and the generator with its `size`.
@@ -33,13 +35,15 @@ class Simulator:
 
     model: Model
     doubts: Sequence[Requirement]  # what could not be proved of the model is tested as it runs
+    switches: Sequence[sp.Symbol]  # the states that are always 0 or 1
 
     @classmethod
     def of(cls, model: Model) -> "Simulator":
         events = {event.name: event for event in model.all_events()}
         if any(model.time in event.rate.free_symbols for event in events.values()):
             raise NoMethod(f"a clock whose rate depends on {model.time} cannot be simulated")
-        return cls(model, unproved(replace(model, events=tuple(events.values()))))
+        switches = [state for state, values in finite_values(model).items() if {*values} <= {0, 1}]
+        return cls(model, unproved(replace(model, events=tuple(events.values()))), switches)
 
     def first_state(self) -> Kernel:
         lines = self._drawing(None, self.model.start, "array", {})
@@ -94,8 +98,12 @@ class Simulator:
         self, event: Event, dialect: str, rows: Mapping[sp.Symbol, str], replayed: Collection[str]
     ) -> list[str]:
         given = {draw: row for draw, row in rows.items() if draw.name in replayed}
-        after = {f"_next{k}": event.update[state] for k, state in enumerate(self.model.states)}
-        return [*self._drawing(event, event.draws, dialect, given), *assigning(after, dialect)]
+        plain = event
+        if dialect == "array":
+            coins = [draw for draw, law in event.draws.items() if law.name == "Bernoulli"]
+            plain = event.mapped(lambda expr: _blended(expr, [*coins, *self.switches]))
+        after = {f"_next{k}": plain.update[state] for k, state in enumerate(self.model.states)}
+        return [*self._drawing(event, plain.draws, dialect, given), *assigning(after, dialect)]
 
     def _drawing(
         self,
@@ -153,3 +161,20 @@ def _sampling(name: str, law: Distribution, position: int, dialect: str) -> list
     arguments = {f"_law{k}": value for k, value in enumerate(law.parameters)}
     sample = _SAMPLERS[law.name].format(*arguments, u=uniform, size=", _size" * array)
     return [*assigning(arguments, dialect), f"{name} = {sample}"]
+
+
+def _blended(value: sp.Basic, bits: Sequence[sp.Symbol]) -> sp.Basic:
+    """Choices by a 0 or a 1 as exact sums: NumPy is slow to choose by a mask with no pattern."""
+
+    def blend(node: sp.Piecewise) -> sp.Expr:
+        bit = next((bit for bit in bits if node.args[0][1].free_symbols == {bit}), None)
+        if bit is None:
+            return node
+        off, on = (_blended(substitute(node, {bit: side}), bits) for side in (0, 1))
+        # The side not taken is multiplied by 0, so it must be finite.
+        if not (off.is_polynomial() and on.is_polynomial()):
+            return node
+        shared = sp.Mul(*(f for f in sp.Mul.make_args(on) if f in sp.Mul.make_args(off) and f != 0))
+        return shared * (bit * (on / shared) + (1 - bit) * (off / shared))
+
+    return rewrite(value, sp.Piecewise, blend)

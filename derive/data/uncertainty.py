@@ -40,7 +40,7 @@ def observed_information(
     """
     points, score, box = summits.points, summits.score, region.box
     count, size = points.shape
-    spread = 1 / np.sqrt(np.einsum("bii->bi", score.information) + 1e-300)
+    spread = 1 / np.sqrt(np.abs(np.einsum("bii->bi", score.information)) + 1e-300)
     steps = np.minimum(1e-5 * spread, 1e-6 * np.minimum(np.abs(points) + 1, box.high - box.low))
     steps = np.where(points + 2 * steps > box.high, points - steps, points + steps) - points
 

@@ -30,7 +30,9 @@ MODELS = {
         {"w": "w + a*x", "z": "x"},
         True,
     ),
-    "lapses": ({"p": "c"}, {"e": "Bernoulli(b)", "x": "Bernoulli(1/2 if e == 1 else p)"}, {"p": "a*p"}, True),
+    "lapses": (
+        {"p": "c"}, {"e": "Bernoulli(b)", "x": "Bernoulli(e/2 + (1 - e)*p)"}, {"p": "a*p"}, True
+    ),
     "two limits": ({"p": "c"}, COIN, {"p": "a*p if x == 1 else b*p + 1 - b"}, False),
     "hidden stages": (
         {"s": "Categorical(c/2, 1 - c, c/2)"},

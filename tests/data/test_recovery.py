@@ -10,7 +10,9 @@ GALLERY = {
     "knowledge_tracing": ({"L_0": 0.3, "T": 0.2, "G": 0.2, "S": 0.1}, {}, "x", 120, 10),
     "pattern_model": ({"c": 0.4, "pi": 0.7}, {"N": 3, "k_1": 1}, "x y", 30, 15),
     "softmax_choice": ({"alpha": 0.3, "beta": 4, "pi_0": 0.3, "pi_1": 0.7}, {}, "x r", 30, 20),
-    "rescorla_wagner": ({"q": 0.4, "pi_0": 0.3, "pi_1": 0.7}, {"alpha_A": 0.1, "alpha_B": 0.2}, "b r", 20, 10),
+    "rescorla_wagner": (
+        {"q": 0.4, "pi_0": 0.3, "pi_1": 0.7}, {"alpha_A": 0.1, "alpha_B": 0.2}, "b r", 20, 10
+    ),
     "gradient_descent": ({"sigma": 2}, {"eta": 0.1, "h": 1, "w_1": 3}, "xi", 20, 10),
 }  # fmt: skip
 EXPERIMENTS = 200
