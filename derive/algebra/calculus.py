@@ -1,4 +1,4 @@
-"""Derivatives, limits and closed sums that respect the domain. Each refuses with `NotApplicable`."""
+"""Derivatives, limits and closed sums on a domain. Each refuses with `NotApplicable`."""
 
 from collections.abc import Callable
 
@@ -30,7 +30,7 @@ Task = Callable[[sp.Expr, Space], sp.Expr]
 
 
 def differentiate(expr: sp.Expr, variable: sp.Symbol, space: Space) -> sp.Expr:
-    """Where the formula changes its case, the derivative is the limit of the difference quotient."""
+    """Where the formula changes its case, this is the limit of the difference quotient."""
     expr = _with_cases(expr, variable)
     special, generic = [], {}
     for test in _tests_of(expr, variable):

@@ -100,6 +100,7 @@ def _arguments(goal: Goal) -> Iterator[Argument]:
     yield from _by_factors(goal)
     yield from _by_tangents(goal)
     yield from _by_logarithms(goal)
+    yield from _by_squaring(goal)
     for x in reversed(space.needed(expr.free_symbols)):
         if (parts := each_value(x, space, _VALUES)) is not None:
             yield "enumeration", _on(goal, parts)
@@ -140,20 +141,35 @@ def _by_factors(goal: Goal) -> Iterator[Argument]:
         yield "the signs of its parts", [Goal(side * sp.Mul(*rest), strict, space)]
 
 
+def _linear_parts(expr: sp.Expr) -> Iterator[tuple[sp.Expr, sp.Expr, sp.Expr]]:
+    """Each (part, slope, rest) with expr = slope part + rest."""
+    for part in sorted(set(generators(expr)), key=sp.default_sort_key):
+        flat = expr.xreplace({part: (name := sp.Dummy())})
+        if part.free_symbols and flat.is_polynomial(name) and not flat.diff(name).has(name):
+            yield part, flat.diff(name), flat.xreplace({name: sp.S.Zero})
+
+
 def _by_tangents(goal: Goal) -> Iterator[Argument]:
     """1 + y <= exp(y), which is also at most 1/(1 - y) below 1; 1 - 1/y <= log(y) <= y - 1."""
     expr, strict, space = goal
-    for part in sorted(set(generators(expr)), key=sp.default_sort_key):
-        if isinstance(part, sp.exp | sp.log) and part.free_symbols:
-            y, name = part.args[0], sp.Dummy()
-            flat = expr.xreplace({part: name})
-            slope = flat.diff(name) if flat.is_polynomial(name) else name
+    for part, slope, rest in _linear_parts(expr):
+        if isinstance(part, sp.exp | sp.log):
+            y = part.args[0]
             lower, upper = (1 + y, 1 / (1 - y)) if isinstance(part, sp.exp) else (1 - 1 / y, y - 1)
-            if not slope.has(name):
-                below_one = [Goal(1 - y, True, space)] * isinstance(part, sp.exp)
-                for side, bound, needs in ((1, lower, []), (-1, upper, below_one)):
-                    bounded = Goal(flat.xreplace({name: bound}), strict, space)
-                    yield "tangent bounds", [Goal(side * slope, False, space), *needs, bounded]
+            below_one = [Goal(1 - y, True, space)] * isinstance(part, sp.exp)
+            for side, bound, needs in ((1, lower, []), (-1, upper, below_one)):
+                bounded = Goal(slope * bound + rest, strict, space)
+                yield "tangent bounds", [Goal(side * slope, False, space), *needs, bounded]
+
+
+def _by_squaring(goal: Goal) -> Iterator[Argument]:
+    """Of a square root's term and the rest, the one that is not negative is the larger."""
+    expr, strict, space = goal
+    for part, slope, rest in _linear_parts(expr):
+        if part.is_Pow and part.exp == sp.S.Half:
+            excess = rest**2 - slope**2 * part.base
+            yield "squaring", [Goal(rest, False, space), Goal(excess, strict, space)]
+            yield "squaring", [Goal(slope, False, space), Goal(-excess, strict, space)]
 
 
 def _by_logarithms(goal: Goal) -> Iterator[Argument]:

@@ -174,7 +174,7 @@ def _summed(
                     return total + rest
             except Unbounded as failure:
                 patience = _SLOW_TERMS if failure.for_ever else _UNBOUNDED_TERMS
-                if recent <= enough and (failure.for_ever or done >= _SLOW_TERMS):
+                if largest > 0 and recent <= enough and (failure.for_ever or done >= _SLOW_TERMS):
                     return _guess(total, enough, work)
                 if done >= patience:
                     raise NoValue("the tail of a series could not be bounded") from None

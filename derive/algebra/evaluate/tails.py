@@ -14,8 +14,11 @@ _MOST_POWERS = 400
 
 def tail(body: sp.Expr, k: sp.Symbol, point: Point, evaluate: Evaluator) -> tuple[Value, bool]:
     """The sum from the point's k on, perhaps infinite; and whether later tails narrow slowly."""
+    if (rational := _rational_tail(body, k, point, evaluate)) is not None:
+        return rational, False
     found = growth(body, k, point, evaluate)
     scale, rate, start = found.scale, found.rate, found.start
+    alternates = rate == -1
     if scale == 0:
         return fmpq(0), False
     if (step := found.step()) < 1:
@@ -27,13 +30,11 @@ def tail(body: sp.Expr, k: sp.Symbol, point: Point, evaluate: Evaluator) -> tupl
             return (arb.pos_inf() if scale > 0 else arb.neg_inf()), False
         if found.degree >= 0 or rate < -1:
             raise Meaningless("the series oscillates")
-    if found.order <= 0 and abs(rate) <= 1 and found.degree < -1 and not rate == -1:
-        if (rational := _rational_tail(body, k, point, evaluate)) is not None:
-            return rational, False
+    if found.order <= 0 and abs(rate) <= 1 and found.degree < -1 and not alternates:
         power = -arb(found.degree)
         total = scale * arb(start) ** power * power.zeta(arb(start))
         return (total if found.is_level() else arb(0, abs(total).upper())), True
-    if rate == -1 and found.order == 0 and found.degree < 0:
+    if alternates and found.order == 0 and found.degree < 0:
         odd = evaluate(body, point) if start.p % 2 else 0
         pairs = _rational_tail(
             _paired(body, k), k, {**point, k: fmpq((start.p + 1) // 2)}, evaluate
@@ -72,6 +73,8 @@ def _rational_tail(body: sp.Expr, k: sp.Symbol, point: Point, evaluate: Evaluato
     start = arb(point[k])
     above, below = map(fmpq_poly, parts)
     powers = min(ctx.prec // 2, _MOST_POWERS)
+    if below.degree() < above.degree() + 2:
+        return None
     quotient, remainder = divmod(above.left_shift(powers), below)
 
     def reversed_at(polynomial: fmpq_poly) -> arb:
@@ -79,7 +82,7 @@ def _rational_tail(body: sp.Expr, k: sp.Symbol, point: Point, evaluate: Evaluato
         return arb_poly([arb(c) for c in padded])(arb(0).union(1 / start))
 
     error = abs(reversed_at(remainder) / reversed_at(below)) * arb(powers).zeta(start)
-    if not error.is_finite() or quotient.degree() > powers - 2:
+    if not error.is_finite():
         return None
     terms = (c * arb(powers - i).zeta(start) for i, c in enumerate(quotient.coeffs()) if c)
     return sum(terms, arb(0, error.upper()))

@@ -1,8 +1,11 @@
 """Sums in closed form: a polynomial times r^j, perhaps times the coefficients of a known series."""
 
+from collections.abc import Callable
 from math import comb, factorial
+from typing import NamedTuple
 
 import sympy as sp
+from sympy.functions.combinatorial.numbers import stirling
 
 from derive.algebra.normal.form import Form
 from derive.algebra.normal.held import depends, exponents, linear
@@ -48,53 +51,86 @@ def running_sum(kernel: sp.Expr, index: sp.Symbol, end: sp.Expr, form: Form) -> 
     return sp.Add(*(c * end**k for k, c in terms.items())) * power - terms[0]
 
 
+class _Known(NamedTuple):
+    """A power series whose sum is known."""
+
+    ends: list[sp.Expr]  # every term beyond any of these is zero
+    moment: Callable[[int], sp.Expr]  # the sum of each term times j (j - 1) ... (j - k + 1)
+    first: sp.Expr  # the term at j = 0
+
+
 def complete_sum(
     kernel: sp.Expr, index: sp.Symbol, end: sp.Expr, form: Form
 ) -> tuple[sp.Expr, sp.Expr] | None:
     """The natural end of a known series, if `end` is near it, and the sum from 1 to there."""
     degree, ratio, rest = parts_of(kernel, index)
-    known = _generating_function(rest, index, ratio, form) if not form.is_moving(ratio) else None
-    if known is None or not (end == known[0] or (end - known[0]).is_Integer):
+    if form.is_moving(ratio):
         return None
-    natural, function, first = known
-    if natural is not sp.oo and not form.compare(natural - degree, ">="):
-        return None
-    # (z d/dz)^d, term by term, so that no power of 1 + z is divided by 1 + z.
-    value = sp.Add(
-        *(
-            sp.functions.combinatorial.numbers.stirling(degree, k) * ratio**k * function(k)
-            for k in range(degree + 1)
-        )
-    )
-    return natural, value - (first if degree == 0 else 0)
-
-
-def _generating_function(
-    rest: sp.Expr, j: sp.Symbol, z: sp.Expr, form: Form
-) -> tuple[sp.Expr, sp.Lambda, sp.Expr] | None:
-    """For coefficients that are known: the last index, the k-th derivative at z, and term 0."""
-    k, one = sp.Dummy("k"), sp.S.One
-    if rest == 1 / sp.factorial(j):
-        return sp.oo, sp.Lambda(k, sp.exp(z)), one
-    if rest == 1 / j and _is_small(z, form):
-        return sp.oo, sp.Lambda(k, -sp.log(1 - z)), sp.S.Zero
-    n = a = None
-    scale = one
-    if isinstance(rest, sp.binomial):
-        top, bottom = rest.args
-        if not depends(top, j) and j in (bottom, top - bottom):
-            n = top
-        elif not depends(top - j, j) and j in (bottom, top - bottom):
-            a = top - j + 1 if bottom == j or form.compare(bottom, ">=", wish=False) else None
-    elif isinstance(other := 1 / (rest * sp.factorial(j)), sp.factorial):
-        n, scale = other.args[0] + j, 1 / sp.factorial(other.args[0] + j)
-    elif isinstance(other := rest * sp.factorial(j), sp.RisingFactorial) and other.args[1] == j:
-        a = other.args[0]
-    if n is not None and not depends(n, j) and form.space.is_integer(n):
-        return n, sp.Lambda(k, scale * sp.rf(n - k + 1, k) * (1 + z) ** (n - k)), scale
-    if a is not None and not depends(a, j) and _is_small(z, form):
-        return sp.oo, sp.Lambda(k, sp.rf(a, k) * (1 - z) ** (-a - k)), one
+    for recognise in (_infinite_series, _binomial_theorem, _vandermonde):
+        known = recognise(rest, index, ratio, form)
+        for natural in known.ends if known else ():
+            near = end == natural or (end - natural).is_Integer
+            if known and near and (natural is sp.oo or form.compare(natural - degree, ">=")):
+                terms = (stirling(degree, k) * known.moment(k) for k in range(degree + 1))
+                return natural, sp.Add(*terms) - (known.first if degree == 0 else 0)
     return None
+
+
+def _infinite_series(rest: sp.Expr, j: sp.Symbol, z: sp.Expr, form: Form) -> _Known | None:
+    """Those of exp(z), -log(1 - z) and (1 - z)^-a."""
+    if rest == 1 / sp.factorial(j):
+        return _Known([sp.oo], lambda k: z**k * sp.exp(z), sp.S.One)
+    if rest == 1 / j and _is_small(z, form):
+        return _Known([sp.oo], lambda _: -sp.log(1 - z), sp.S.Zero)
+    a, other = j, rest * sp.factorial(j)
+    if isinstance(other, sp.RisingFactorial) and other.args[1] == j:
+        a = other.args[0]
+    elif isinstance(rest, sp.binomial) and _lower_index(rest, j, form) == j:
+        a = rest.args[0] - j + 1
+    if depends(a, j) or not _is_small(z, form):
+        return None
+    return _Known([sp.oo], lambda k: z**k * sp.rf(a, k) * (1 - z) ** (-a - k), sp.S.One)
+
+
+def _binomial_theorem(rest: sp.Expr, j: sp.Symbol, z: sp.Expr, form: Form) -> _Known | None:
+    n, scale, other = j, sp.S.One, 1 / (rest * sp.factorial(j))
+    if isinstance(other, sp.factorial):
+        n, scale = other.args[0] + j, 1 / sp.factorial(other.args[0] + j)
+    elif isinstance(rest, sp.binomial) and _lower_index(rest, j, form) == j:
+        n = rest.args[0]
+    if depends(n, j) or not form.space.is_integer(n):
+        return None
+    return _Known([n], lambda k: scale * z**k * sp.rf(n - k + 1, k) * (1 + z) ** (n - k), scale)
+
+
+def _vandermonde(rest: sp.Expr, j: sp.Symbol, z: sp.Expr, form: Form) -> _Known | None:
+    """The sum of C(a, j) C(b, c - j) is C(a + b, c)."""
+    pair = [
+        base for base, times in exponents(rest).items() if times in (1, 2) for _ in range(times)
+    ]
+    if z != 1 or sp.Mul(*pair) != rest or list(map(type, pair)) != [sp.binomial] * 2:
+        return None
+    for first, second in (pair, pair[::-1]):
+        a, b, c = first.args[0], second.args[0], _lower_index(second, -j, form) + j
+        if _lower_index(first, j, form) == j and not depends(sp.Tuple(a, b, c), j):
+
+            def moment(k: int, a: sp.Expr = a, b: sp.Expr = b, c: sp.Expr = c) -> sp.Expr:
+                return sp.rf(a - k + 1, k) * sp.binomial(a + b - k, c - k)
+
+            ends = [end for end in (c, a) if form.space.is_integer(end)]
+            return _Known(ends, moment, sp.binomial(b, c)) if c in ends else None
+    return None
+
+
+def _lower_index(node: sp.binomial, wanted: sp.Expr, form: Form) -> sp.Expr:
+    """k or, where C(n, k) = C(n, n - k) and that moves like `wanted`, n - k."""
+    top, bottom = node.args
+    j = wanted.as_coeff_Mul()[1]
+    if depends(bottom - wanted, j) and not depends(top - bottom - wanted, j):
+        least = top.xreplace({j: sp.S.Zero})
+        if form.space.is_integer(least) and form.compare(least, ">=", wish=False):
+            return top - bottom
+    return bottom
 
 
 def _is_small(ratio: sp.Expr, form: Form) -> bool:

@@ -265,8 +265,13 @@ class Form:
             products = any(d.has(part.func) for d in ring.symbols if isinstance(d, Cumulative))
             if all(norms) and not (products and isinstance(part, At | AppliedUndef)):
                 top, divisors = _remainder(top, relation, position, ring), norms
-            if self.is_binary(part) and top.degrees()[position] > 0 and not self.is_moving(part):
-                self.wishes.append(sp.Eq(part, 0, evaluate=False))
+            elif self.is_binary(part):
+                self.compare(part, "==")
+        for part, degree in zip(ring.symbols, top.degrees()):
+            if degree > 0 and not isinstance(part, At) and not part.has(Running, *FOLDS):
+                for inner in filter(self.is_binary, outermost(part, (At, sp.Symbol))):
+                    if inner != part:
+                        self.compare(inner, "==")
         return Fraction(ring, top, value.bottom if top else {})
 
     def _relation(self, part: sp.Expr, generator: fmpq_mpoly, ring: _Quotient) -> fmpq_mpoly | None:

@@ -110,20 +110,14 @@ def _marks(expr: sp.Expr, index: sp.Symbol) -> Iterator[tuple[sp.Expr, sp.Expr]]
             yield sp.S(direction), direction * along / (2 * times)
 
 
-def _marks_of_sum(total: sp.Expr, index: sp.Symbol) -> Iterator[tuple[sp.Expr, sp.Expr]]:
-    if line := linear(total, index):
-        if line[0].is_Rational:
-            yield sp.sign(line[0]) * line[0], sp.sign(line[0]) * line[1]
-        return
-    terms = sp.Add.make_args(total)
-    inner = [mark for term in terms for mark in _marks(term, index)]
-    yield from inner
-    if not inner and len(terms) == 2:
-        # c q^(j+k) - d is a function of j + k
-        upper, lower = map(exponents, terms)
-        for base in sorted(upper.keys() | lower.keys(), key=sp.default_sort_key):
-            up, down = upper.get(base, sp.S.Zero), lower.get(base, sp.S.Zero)
-            line = linear(up - down if depends(up, index) else down - up, index)
-            if line and line[0].is_Rational and line[0]:
-                yield line
-                return
+def _marks_of_sum(total: sp.Expr, index: sp.Symbol) -> list[tuple[sp.Expr, sp.Expr]]:
+    lines, terms = [linear(total, index)], sp.Add.make_args(total)
+    if lines[0] is None:
+        if inner := [mark for term in terms for mark in _marks(term, index)]:
+            return inner
+        # c q^(j+k) - d is a function of j + k.
+        upper, lower = map(exponents, terms[:2])
+        bases = sorted(upper.keys() | lower.keys(), key=sp.default_sort_key)
+        lines = [linear(sp.S(upper.get(b, 0) - lower.get(b, 0)), index) for b in bases]
+    usable = [line for line in lines if line and line[0].is_Rational and line[0]]
+    return [(abs(slope), sp.sign(slope) * intercept) for slope, intercept in usable[:1]]

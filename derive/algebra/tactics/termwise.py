@@ -87,7 +87,7 @@ def _alignments(
         gaps = [sp.expand(total - totals[0]) for total in totals]
         line = linear(totals[0], index)
         if line and line[0] == 1 and all(map(space.is_integer, gaps)):
-            yield "coefficient by coefficient", [shifted(*s, by) for s, by in zip(single, gaps)]
+            yield "comparing coefficients", [shifted(*s, by) for s, by in zip(single, gaps)]
     first = weighted[0][1]
     starts = [
         0 if s.low.is_infinite or first.low.is_infinite else first.low - s.low for _, s in weighted
@@ -96,11 +96,14 @@ def _alignments(
     options = [starts, [0] * len(weighted)]
     options += [[a + b for a, b in zip(starts, (0, *nudge))] for nudge in nudges]
     for option in options:
-        yield "term by term", [shifted(*pair, by) for pair, by in zip(weighted, option)]
+        yield "comparing terms", [shifted(*pair, by) for pair, by in zip(weighted, option)]
     if len(weighted) == 2 and not any(end.is_infinite for _, s in weighted for end in s[1:]):
         weight, (term, low, high) = weighted[1]
         turned = _Series(substitute(term, {index: -index}), -high, -low)
-        yield "term by term", [shifted(*weighted[0], 0), shifted(weight, turned, first.low + high)]
+        yield (
+            "comparing terms",
+            [shifted(*weighted[0], 0), shifted(weight, turned, first.low + high)],
+        )
 
 
 def _compared(

@@ -4,32 +4,41 @@ A few points are tried first, then a proof, and only then the long search for a 
 """
 
 from collections.abc import Iterable
+from functools import reduce
 from itertools import chain
 
 import sympy as sp
 from flint import arb, ctx
 
+from derive.algebra.calculus import differentiate, limit
 from derive.algebra.domain import unmet_needs
 from derive.algebra.evaluate import WORK, NoValue, Point, Work, evaluate
+from derive.algebra.nodes import LimitOf
 from derive.algebra.normal import UNREADABLE, normal_form
 from derive.algebra.sign import Sign
 from derive.algebra.space import Space
+from derive.algebra.tree import rewrite
+from derive.errors import NotApplicable
 from derive.language.printer import to_text
 from derive.verify.proof import search
 from derive.verify.proof.argue import argue
 from derive.verify.proof.finding import Finding, Outcome, Witness
-from derive.verify.proof.statement import Statement
+from derive.verify.proof.statement import MOST_BITS, Statement
 from derive.verify.proof.trial import Trial, try_at, witness_of
 
 __all__ = ["Finding", "Outcome", "Witness", "compare", "judge", "prove", "quickly_refuted"]
 
-_MOST_BITS = 200_000
+_PATIENCE = 6  # points without an answer, beyond one for each three with one, that end a search
 
 
 def judge(
     left: sp.Expr, operator: str, right: sp.Expr, space: Space, tolerance: sp.Expr | None = None
 ) -> Finding:
     """The operator is one of == != < <= > >=, or ~= with an absolute tolerance."""
+    try:
+        left, right = _resolved(left, space), _resolved(right, space)
+    except NotApplicable as reason:
+        return Finding(Outcome.UNDECIDED, str(reason))
     statement = Statement(left, operator, right, space, sp.S(tolerance or 0))
     trials = _tried(statement, chain(search.typical(statement), search.delicate(statement)))
     if not _failed(trials) and operator != "~=" and (proof := _proved(statement, trials)):
@@ -70,12 +79,27 @@ def compare(
     return trial.holds, witness_of(trial, statement)
 
 
+def _resolved(side: sp.Expr, space: Space) -> sp.Expr:
+    """With its limits and derivatives worked out."""
+
+    def rule(node: sp.Expr) -> sp.Expr:
+        if isinstance(node, sp.Subs):
+            return node
+        body = _resolved(node.args[0], space)
+        if isinstance(node, LimitOf):
+            return limit(body, *node.args[1:], space)
+        return reduce(lambda form, x: differentiate(form, x, space), node.variables, body)
+
+    return rewrite(side, (LimitOf, sp.Derivative, sp.Subs), rule)
+
+
 def _tried(statement: Statement, points: Iterable[Point]) -> list[Trial]:
     """Up to the first failure."""
     trials = []
     for point in points:
         trials.append(try_at(statement, point))
-        if _failed(trials):
+        unknown = sum(trial.holds is None for trial in trials)
+        if _failed(trials) or statement.is_constant or unknown > _PATIENCE + len(trials) // 4:
             break
     return trials
 
@@ -124,7 +148,7 @@ def _closest_look(statement: Statement, measured: list[Trial]) -> Trial:
         return search.climbed(nearest, statement, lambda trial: -search.error_of(trial))
     for trial in measured:
         if (size := _residue(statement, trial.point)) is not None:
-            bits = statement.bits + min(int(float(abs(size.log()).upper()) * 1.5), _MOST_BITS)
+            bits = statement.bits + min(int(float(abs(size.log()).upper()) * 1.5), MOST_BITS)
             closer = try_at(statement, trial.point, bits)
             return closer if closer.holds is False else Trial(trial.point, None, doubtful=True)
     return measured[0]
@@ -169,6 +193,9 @@ def _unproved(statement: Statement, trials: list[Trial]) -> Finding:
         return Finding(
             Outcome.UNDECIDED, "the sides seem to differ, but could not be told apart rigorously"
         )
+    sides = {bool(trial.gap > 0) for trial in agreeing if trial.gap is not None}
+    if statement.operator == "!=" and len(sides) > 1:
+        return Finding(Outcome.UNDECIDED, "each side is the larger somewhere, so they may meet")
     if 3 * len(agreeing) < len(trials):
         return Finding(
             Outcome.UNDECIDED,

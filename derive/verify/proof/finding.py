@@ -16,8 +16,8 @@ class Outcome(StrEnum):
 class Witness:
     """A point of the domain, and both sides' values there.
 
-    A value is an exact fraction, a decimal whose digits are right up to rounding and enough to
-    tell the sides apart, `oo`, `-oo` or `undefined`.
+    A value is an exact fraction, a decimal whose digits are right up to rounding, `oo`, `-oo` or
+    `undefined`.
     """
 
     point: dict[str, str]  # {"alpha": "1/2", "n": "3", "x[1]": "0", "g(1/2)": "2"}

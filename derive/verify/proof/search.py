@@ -72,6 +72,7 @@ def delicate(statement: Statement) -> Iterator[Point]:
 def thorough(statement: Statement) -> Iterator[Point]:
     """Boundaries, large values, and the neighbours of each number in the statement."""
     space, symbols = statement.space, statement.symbols
+    yield from _level(statement)
     yield from islice(points(space, symbols, 2, boundary=0.4), _share(statement, 24))
     yield from islice(points(space, symbols, 3, spread=20), _share(statement, 12))
     for start in typical(statement, 1) if not statement.is_costly else ():
@@ -86,9 +87,18 @@ def thorough(statement: Statement) -> Iterator[Point]:
         )
 
 
+def _level(statement: Statement) -> Iterator[Point]:
+    """Where the sides of an inequality may just touch: the gap's zeros and stationary points."""
+    space, gap = statement.space, statement.left - statement.right
+    if statement.operator in ("==", "~=") or not gap.is_polynomial() or gap.atoms(sp.Function):
+        return
+    slopes = [gap.diff(x) for x in space.needed(gap.free_symbols) if not space.is_integer(x)]
+    for flat in [[gap], slopes, *([slope] for slope in slopes)]:
+        there = space.assuming(*(sp.Eq(part, 0, evaluate=False) for part in flat))
+        yield from islice(points(there, statement.symbols, attempts=20), 1)
+
+
 def _share(statement: Statement, count: int) -> int:
-    if not statement.symbols and not statement.space.families:
-        return 1
     return max(count // 8, 2) if statement.is_costly else count
 
 
@@ -102,16 +112,19 @@ def _moved(point: Point, symbol: sp.Symbol, values: list[fmpq], space: Space) ->
 
 
 def simplified(trial: Trial, statement: Statement) -> Trial:
-    """A failure at small, readable values. It is tried afresh, so that it lists only what it uses."""
+    """A failure at small, readable values."""
     space = statement.space
     symbols = space.needed(statement.symbols) if not statement.is_costly else []
 
+    limits = try_at(statement, trial.point, limits=False).holds is None
+
+    def kind(failure: Trial) -> tuple[bool, ...]:
+        return tuple(value is None for value in (failure.left, failure.right, failure.gap))
+
     def take(symbol: sp.Symbol, values: list[fmpq]) -> Trial | None:
-        limits = trial.gap is None
-        tried = (
-            try_at(statement, p, limits=limits) for p in _moved(trial.point, symbol, values, space)
-        )
-        return next((t for t in tried if t.holds is False and (limits or t.gap is not None)), None)
+        moved = _moved(trial.point, symbol, values, space)
+        tried = (try_at(statement, point, limits=limits) for point in moved)
+        return next((t for t in tried if t.holds is False and kind(t) <= kind(trial)), None)
 
     for symbol in sorted(symbols, key=lambda s: not space.is_integer(s)):
         now = trial.point[symbol]

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import sympy as sp
+from sympy.core.function import AppliedUndef
 
-from derive.algebra.nodes import Computed
+from derive.algebra.nodes import At, Computed
 from derive.algebra.space import Space
 
+MOST_BITS = 200_000
 _BITS = 256
 _COMPUTED_BITS = 80  # procedures grow slow with precision
 
@@ -33,8 +35,14 @@ class Statement:
         return bool(self.sides.has(Computed))
 
     @cached_property
+    def is_constant(self) -> bool:
+        return not self.symbols and not self.sides.has(At, AppliedUndef)
+
+    @cached_property
     def bits(self) -> int:
         """A working precision well beyond the finest number that is written in it."""
         numbers = self.sides.atoms(sp.Rational) | self.tolerance.atoms(sp.Rational)
-        finest = max((max(abs(r.p), r.q).bit_length() for r in numbers), default=0)
-        return (_COMPUTED_BITS if self.is_costly else _BITS) + min(2 * finest, 20_000)
+        sizes = [2 * max(abs(r.p), r.q).bit_length() for r in numbers]
+        powers = [node.exp for node in self.sides.atoms(sp.exp) if node.exp.is_Rational]
+        finest = max([*sizes, *(int(abs(power) * 3 / 2) for power in powers)], default=0)
+        return (_COMPUTED_BITS if self.is_costly else _BITS) + min(finest, MOST_BITS)

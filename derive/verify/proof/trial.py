@@ -30,8 +30,10 @@ from derive.verify.proof.finding import Witness
 from derive.verify.proof.statement import Statement
 
 _TERMS = 6000  # of sums and products, for one side at one point
+_LARGEST_FOR_LIMITS = 12
 _LEAST_DIGITS = 6  # to which two sides must be known before they are said to agree
 _SHOWN_BITS = 48  # longer fractions are shown as decimals
+_SHOWN_DIGITS = 70  # a finer difference is shown only as the difference
 _SHOWN_VALUES = 40  # of sequences and functions
 _ALLOWED = {"==": [0], "!=": [-1, 1], "<": [-1], "<=": [-1, 0], ">": [1], ">=": [0, 1]}
 
@@ -102,7 +104,8 @@ def _value(side: sp.Expr, point: Point, space: Space, limits: bool) -> Value | N
     try:
         return evaluate(side, point)
     except Pole:
-        if not limits or side.has(Computed):
+        large = any(abs(point[symbol]) > _LARGEST_FOR_LIMITS for symbol in side.free_symbols)
+        if not limits or large or side.has(Computed):
             raise
         return _by_limit(side, point, space)
     except Meaningless:
@@ -150,14 +153,14 @@ def witness_of(trial: Trial, statement: Statement) -> Witness:
         rows = sorted(family.table, key=lambda row: list(map(float, row[0])))
         for place, value in rows[:_SHOWN_VALUES]:
             pattern = "{}[{}]" if family.name in sequences else "{}({})"
-            arguments = ", ".join(_text(x, 15) for x in place)
+            arguments = ", ".join(str(x) if isinstance(x, fmpq) else _text(x, 15) for x in place)
             shown[pattern.format(family.name, arguments)] = _text(value, 15)
     digits, difference = 15, ""
     if trial.gap is not None:
         difference = _text(trial.gap, 6)
         if abs(trial.gap) > 0 and abs(trial.left) > 0:
             apart = float(abs(arb(trial.left) / arb(trial.gap)).log() / arb(10).log())
-            digits = max(digits, int(apart) + 4)
+            digits = max(digits, int(apart) + 4) if apart < _SHOWN_DIGITS else digits
     return Witness(shown, _text(trial.left, digits), _text(trial.right, digits), difference)
 
 
@@ -166,7 +169,7 @@ def _text(value: Any, digits: int) -> str:
         return "undefined"
     if is_infinite(value):
         return "oo" if value > 0 else "-oo"
-    if isinstance(value, fmpq) and value.height_bits() <= _SHOWN_BITS:
+    if isinstance(value, fmpq) and (value.height_bits() <= _SHOWN_BITS * (1 + (value.q == 1))):
         return str(value)
     with ctx.workprec(4 * digits + 64):
         ball = arb(value)
