@@ -37,7 +37,7 @@ def test_the_root_is_the_limit_at_every_corner(studies):
 
 
 def test_the_iteration_is_exact(studies):
-    at, p = dict(a=Fraction(9, 10), b=Fraction(1, 2), pi=Fraction(3, 5)), Fraction(1, 4)
+    at, p = {"a": Fraction(9, 10), "b": Fraction(1, 2), "pi": Fraction(3, 5)}, Fraction(1, 4)
     for _ in range(5):
         p = four_events(p, **at)
     for question in ("E(p[n])", "E(x[n])"):
@@ -76,7 +76,10 @@ def test_a_riccati_equation(studies):
 
 
 def test_an_equation_without_a_formula(studies):
-    answer, at = studies["urn"].ask("E(p[n])", **EQUATION), dict(r=3, a=1, b=0.5, w_1=0, n=40)
+    answer, at = (
+        studies["urn"].ask("E(p[n])", **EQUATION),
+        {"r": 3, "a": 1, "b": 0.5, "w_1": 0, "n": 40},
+    )
     (w,) = integrated(lambda w: [(w + 1.5) / (w + 3)], [0], 39)
     assert float(answer.value(**at)) == pytest.approx(3 / (3 + w), rel=1e-11)
     assert answer.function()(**at) == pytest.approx(float(answer.value(**at)), rel=1e-13)
@@ -116,7 +119,7 @@ def test_a_pole_has_no_series(studies):
 
 
 def test_coefficients_of_a_power_series(studies):
-    total, at = "E(sum(x[j], j, 1, oo))", dict(a="0.5", b="0.75")
+    total, at = "E(sum(x[j], j, 1, oo))", {"a": "0.5", "b": "0.75"}
     general = studies["commuting"].ask(f"coefficient({total}, n, p_1)")
     truth = Fraction(2)
     for k in (1, 2, 3):  # by matching powers in the first-step equation

@@ -30,12 +30,22 @@ def holds(bounds, value, slack):
 @pytest.mark.parametrize(
     ("model", "question", "at", "digits"),
     [
-        ("four_events", "E(p[oo])", dict(a="0.9", b="0.95", pi="0.6"), "0.64321780677622047786"),
-        ("four_events", "E(p[oo])", dict(a="0.7", b="0.99", pi="0.55"), "0.74397163665656479470"),
+        (
+            "four_events",
+            "E(p[oo])",
+            {"a": "0.9", "b": "0.95", "pi": "0.6"},
+            "0.64321780677622047786",
+        ),
+        (
+            "four_events",
+            "E(p[oo])",
+            {"a": "0.7", "b": "0.99", "pi": "0.55"},
+            "0.74397163665656479470",
+        ),
         (
             "two_barriers",
             "P(p[oo] == 1)",
-            dict(a="0.8", b="0.9", p_1="0.5"),
+            {"a": "0.8", "b": "0.9", "p_1": "0.5"},
             "0.98908129579710332259",
         ),
     ],
@@ -110,9 +120,9 @@ def test_every_size_of_basis_contains_the_value(studies):
     from derive.solve.numeric import line, plan, residual
 
     cases = [
-        ("two_barriers", "E(p[oo])", dict(a=fmpq(4, 5), b=fmpq(9, 10), p_1=fmpq(1, 2))),
-        ("softmax", "E(x[oo])", dict(a=fmpq(1, 5), k=fmpq(3), pi=fmpq(7, 10))),
-        ("beta", "E(last(x == 1))", dict(a=fmpq(7, 10), b=fmpq(9, 10), v_1=fmpq(15))),
+        ("two_barriers", "E(p[oo])", {"a": fmpq(4, 5), "b": fmpq(9, 10), "p_1": fmpq(1, 2)}),
+        ("softmax", "E(x[oo])", {"a": fmpq(1, 5), "k": fmpq(3), "pi": fmpq(7, 10)}),
+        ("beta", "E(last(x == 1))", {"a": fmpq(7, 10), "b": fmpq(9, 10), "v_1": fmpq(15)}),
     ]
     for model, question, at in cases:
         answer = studies[model].ask(question)
@@ -128,7 +138,7 @@ def test_every_size_of_basis_contains_the_value(studies):
 
 def shuttlebox_statistics(chance, trials):
     """From the law of (errors, last response, last error), with chance(errors, successes)."""
-    law, totals = {(0, 0, 0): 1.0}, dict(runs=0.0)
+    law, totals = {(0, 0, 0): 1.0}, {"runs": 0.0}
     for trial in range(1, trials):
         after = {}
         for (errors, previous, last), mass in law.items():
@@ -197,7 +207,7 @@ def test_a_markov_schedule_of_rewards(studies):
 
 
 def test_an_early_response_and_the_barrier_reached(studies):
-    at = dict(a="0.8", b="0.9")
+    at = {"a": "0.8", "b": "0.9"}
     joint = studies["two_barriers"].ask("P(x[1] == 1 and p[oo] == 1)").value(p_1="0.5", **at)
     after = studies["two_barriers"].ask("P(p[oo] == 1)").value(p_1="0.6", **at)
     assert abs(joint - after / 2) < Decimal("1e-19")
@@ -220,7 +230,7 @@ def test_the_start_matters_only_where_it_is_remembered(studies):
 
 
 def test_a_cycle_has_an_average_but_no_limit(studies):
-    at = dict(a="0.5", b="0.5", p_1="0.2")
+    at = {"a": "0.5", "b": "0.5", "p_1": "0.2"}
     with pytest.raises(NoMethod, match="not shown to converge"):
         studies["flipping"].ask("E(p[oo])").value(**at)
     assert abs(studies["flipping"].ask("average(E(p[n]))").value(**at) - Decimal("0.5")) < 1e-18

@@ -16,8 +16,8 @@ from derive.solve.numeric import backward, forward
 from derive.solve.numeric.chain import chain_for, lattice_of
 from derive.solve.numeric.line import line_of
 
-FOUR = dict(a="0.6", b="0.9", pi="0.7", p_1="0.2")
-BETA = dict(a="0.6", b="0.9", v_1=4)
+FOUR = {"a": "0.6", "b": "0.9", "pi": "0.7", "p_1": "0.2"}
+BETA = {"a": "0.6", "b": "0.9", "v_1": 4}
 
 
 def chain_at(study, body, at):
@@ -31,9 +31,9 @@ def chain_at(study, body, at):
     [
         ("four_events", FOUR),
         ("beta", BETA),
-        ("urn", dict(r=2, a=1, b="0.5", w_1=1)),
-        ("luce", dict(a=2, b=3, pi="0.7", v_1=1)),
-        ("schedule", dict(a="0.5", b="0.8", p_1="0.3")),
+        ("urn", {"r": 2, "a": 1, "b": "0.5", "w_1": 1}),
+        ("luce", {"a": 2, "b": 3, "pi": "0.7", "v_1": 1}),
+        ("schedule", {"a": "0.5", "b": "0.8", "p_1": "0.3"}),
     ],
 )
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_a_thousand_trials_on_the_lattice(studies):
         comb(999, k) * Fraction(51, 100) ** k * Fraction(49, 100) ** (999 - k) for k in range(1000)
     ]
     truth = sum(float(w) / (1 + 1.1 ** (999 - 2 * k)) for k, w in enumerate(weights))
-    chain = chain_at(studies["beta_prediction"], "p[n]", dict(b="1.1", pi="0.51", v_1=1))
+    chain = chain_at(studies["beta_prediction"], "p[n]", {"b": "1.1", "pi": "0.51", "v_1": 1})
     with ctx.workprec(100):
         value = forward.mean(chain, lattice_of(chain, Space()), {}, 1000, 10**6)
     assert value.rad() < 1e-24 and float(value) == pytest.approx(truth, rel=1e-12)
@@ -64,7 +64,7 @@ def test_a_thousand_trials_on_the_lattice(studies):
 
 @pytest.mark.parametrize("body", ["p[n]", "sum(x[j], j, 1, n)^2", "x[n]*x[n + 1]"])
 def test_both_directions_agree_past_the_exact_degree(studies, body):
-    chain = chain_at(studies["commuting"], body, dict(a="0.97", b="0.99", p_1="0.9", n=130))
+    chain = chain_at(studies["commuting"], body, {"a": "0.97", "b": "0.99", "p_1": "0.9", "n": 130})
     with ctx.workprec(100):
         pushed = forward.mean(chain, lattice_of(chain, Space()), {}, 132, 10**6)
         pulled = backward.mean(line_of(chain, Space()), 132)
@@ -90,7 +90,7 @@ def test_generated_curves_broadcast(studies):
 
 def test_ties_are_exact_in_generated_code(studies):
     function = studies["symmetric_beta"].ask("P(v[n] == 1)").function()
-    truth = enumerated(studies["symmetric_beta"], "P(v[n] == 1)", dict(b="1.1", v_1=1, n=7))
+    truth = enumerated(studies["symmetric_beta"], "P(v[n] == 1)", {"b": "1.1", "v_1": 1, "n": 7})
     assert function(b=1.1, v_1=1, n=7) == pytest.approx(float(truth), rel=1e-12)
 
 

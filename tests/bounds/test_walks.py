@@ -19,9 +19,9 @@ def absorbed(start, step):
 @pytest.mark.parametrize(
     ("model", "given", "at"),
     [
-        ("logit", ["a == b"], dict(b=log(2), L_1=log(3))),
-        ("symmetric_beta", [], dict(b=2, v_1=3)),
-        ("beta_in_p", [], dict(b=2, p_1="0.75")),
+        ("logit", ["a == b"], {"b": log(2), "L_1": log(3)}),
+        ("symmetric_beta", [], {"b": 2, "v_1": 3}),
+        ("beta_in_p", [], {"b": 2, "p_1": "0.75"}),
     ],
 )
 @pytest.mark.parametrize("question", ["P(p[oo] == 1)", "E(p[oo])", "1 - P(p[oo] == 0)"])
@@ -102,6 +102,6 @@ def test_the_average_of_an_oscillation():
 
 
 def test_the_average_of_a_lagged_product(studies):
-    at = dict(a="0.5", b="0.7", pi="0.6", p_1="0.5")
+    at = {"a": "0.5", "b": "0.7", "pi": "0.6", "p_1": "0.5"}
     average = studies["four_events"].ask("average(E(x[n]*x[n+1]))").value(**at)
     assert abs(average - studies["four_events"].ask("E(x[n]*x[n+1])").value(n=200, **at)) < 1e-18

@@ -102,7 +102,7 @@ def _along(expr: sp.Expr, states: dict[sp.Symbol, arb_series], point: Point) -> 
         return reduce(add if expr.is_Add else mul, parts)
     if expr.is_Pow and expr.exp.is_Integer:
         power = reduce(mul, [parts[0]] * abs(int(expr.exp)))
-        return power if expr.exp > 0 else power.inv()
+        return power if expr.exp > 0 else 1 / power
     if expr.is_Pow:
         return (parts[0].log() * parts[1]).exp()
     return getattr(parts[0], type(expr).__name__)()

@@ -42,10 +42,10 @@ def _steps(line: Line, parts: set[Part], horizon: int) -> Iterator[Step]:
     chain, known = line.chain, dict[tuple[tuple[Move, ...], frozenset[Part]], Step]()
     timed = chain.steps.has(chain.time)
     for trial in range(horizon - 1, 0, -1):
-        now = chain.mapped(lambda e, t=trial: substitute(e, {chain.time: t})) if timed else chain
+        now = chain.mapped(partial(substitute, values={chain.time: trial})) if timed else chain
         key = (now.moves, frozenset(parts))
         if key not in known:
-            known[key] = step = {}
+            known[key] = step = Step()
             for basis in sorted({part.basis for part in parts}, key=sp.default_sort_key):
                 for term in terms_into(line, now.moves, basis):
                     if term.target in parts:
@@ -79,7 +79,8 @@ def _exactly(line: Line, function: dict[Part, sp.Expr], steps: list[Step]) -> Va
         if len(steps) > EXACT_DEGREE or any(p.degree() > EXACT_DEGREE for p in u.values()):
             raise NotApplicable("the degree is too high")
         u = {
-            source: sum(
+            source: fmpq_poly()
+            + sum(
                 polynomial(term.chance)
                 * polynomial(term.factor)
                 * u[target](polynomial(term.image))

@@ -161,7 +161,7 @@ def _ellipses(
             ]
             return depth > 0 and all(is_finite(*part, depth - 1) for part in parts)
 
-        found = []
+        found: list[tuple[arb, arb, arb]] = []
         for rho in map(arb, _ELLIPSES):
             if found or is_finite(rho.log().union(0), arb.pi().union(0), 14):
                 arcs = _ARCS * (1 + int(float(1 / (rho - 1))))

@@ -55,19 +55,15 @@ class Enumeration:
         raise NoMethod(f"trial {horizon} is out of reach; simulation gives an estimate", tried)
 
 
-def enumeration(chain: Chain, horizon: sp.Expr, space: Space) -> Computed:
-    return Computed.by(
-        Enumeration(chain, lattice_of(chain, space), horizon, Domain.of(chain, space))
-    )
-
-
 def solve(problem: Problem) -> Solution:
     chain, horizon = chain_for(problem.model, problem.subject)
     if horizon is sp.oo:
         raise NotApplicable("the horizon is infinite")
-    form = enumeration(chain, horizon, problem.model.space)
+    space = problem.model.space
+    lattice = lattice_of(chain, space)
+    form = Computed.by(Enumeration(chain, lattice, horizon, Domain.of(chain, space)))
     text = "The law of the state is followed trial by trial, and "
-    if form.procedure.lattice.states:
+    if lattice.states:
         step = Step(text + "since the operators commute, their counts alone decide the state.")
     else:
         step = Step(text + "equal states are merged.")

@@ -1,7 +1,5 @@
 """What a function of the state is at an end of the state's range."""
 
-from collections.abc import Callable
-
 import sympy as sp
 
 from derive.algebra.calculus import limit
@@ -62,10 +60,8 @@ def in_exponential(
     return rational if not rational.has(x) and rational.is_rational_function(grows) else None
 
 
-def over_starts(
-    chain: Chain, known: Range, moving: Callable[[sp.Expr], sp.Expr], space: Space
-) -> sp.Expr:
-    """The mean over the first states. One that no move leaves keeps its own value."""
+def over_starts(chain: Chain, known: Range, moving: sp.Expr, space: Space) -> sp.Expr:
+    """The mean of a formula in the first state. One that no move leaves keeps its own value."""
     (x,) = chain.states
     total = sp.S.Zero
     for first in chain.starts:
@@ -78,7 +74,7 @@ def over_starts(
                 stuck = sp.Eq(at_end(sp.Add(*moves), x, end, space), 0)
                 cases.append((at_end(chain.function, x, end, space), sp.And(there, stuck)))
         general = next((value for value, test in cases if test is sp.true), None)
-        general = moving(start) if general is None else general
+        general = substitute(moving, {x: start}) if general is None else general
         kept = [(value, test) for value, test in cases if value != general and test is not sp.false]
         total += first.chance * piecewise([*kept, (general, sp.true)])
     if total.has(sp.nan):

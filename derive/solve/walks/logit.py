@@ -3,8 +3,8 @@
 The state may be written as the logit L, the strength v = e^L or the probability v/(1 + v).
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from operator import sub
 
 import sympy as sp
 
@@ -36,8 +36,9 @@ class Walk:
     function: sp.Expr
     space: Space
 
-    def mean(self, of: Callable[[sp.Expr], sp.Expr]) -> sp.Expr:
-        return sp.Add(*(chance * of(step) for chance, step in self.moves))
+    def mean(self, power: int) -> sp.Expr:
+        """A moment of the step."""
+        return sp.Add(*(chance * step**power for chance, step in self.moves))
 
     def ends(self, expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
         low, high = (at_end(expr, self.level, end, self.space) for end in (-sp.oo, sp.oo))
@@ -48,28 +49,20 @@ def limit(problem: Problem, chain: Chain) -> Solution:
     (x,) = chain.states
     known, inside = interior(problem, x)
     walk = _as_walk(chain, known, inside)
-    spread = sp.Add(*(move.chance * (move.after[0] - x) ** 2 for move in chain.moves))
-    still, moving = where_still(problem, tidy(spread, inside), x, inside)
+    squares = (move.chance * (move.after[0] - x) ** 2 for move in chain.moves)
+    spread = tidy(sp.Add(*squares), inside)
+    still, moving = where_still(problem, spread, x, inside)
     if any(value.has(sp.oo, -sp.oo, sp.nan) for value in walk.ends(walk.function)):
         raise NotApplicable("the question is not bounded along the walk")
     found = _between_barriers(walk) or _by_drifts(walk)
-
-    def from_start(start: sp.Expr) -> sp.Expr:
-        return substitute(found.form, {walk.level: substitute(walk.scale, {x: start})})
-
-    form = over_starts(chain, known, from_start, problem.model.space)
-    moves = Inequality(
-        "the state cannot rest inside its range", sp.Gt(tidy(spread, inside), 0), moving
-    )
-    steps = [
-        *[Step("On the scale {0} every step is a constant.", (walk.scale,))] * (walk.scale != x)
-    ]
-    general = Solution(
-        form,
-        (*found.obligations, moves),
-        [*steps, *found.steps],
-        found.conditions,
-        notes=found.notes,
+    in_state = substitute(found.form, {walk.level: walk.scale})
+    restless = Inequality("the state cannot rest inside its range", sp.Gt(spread, 0), moving)
+    scaled = [Step("On the scale {0} every step is a constant.", (walk.scale,))]
+    general = replace(
+        found,
+        form=over_starts(chain, known, in_state, problem.model.space),
+        obligations=(*found.obligations, restless),
+        steps=[*scaled * (walk.scale != x), *found.steps],
     )
     return with_cases(still, general)
 
@@ -112,7 +105,7 @@ def _between_barriers(walk: Walk) -> Solution | None:
     if len(steps) != 2 or not is_zero(steps[0] + steps[1], space):
         return None
     size = steps[1] if holds(sp.Le(steps[0], 0), space) else steps[0]
-    up, down = (walk.mean(lambda step, way=way: int(step == way * size)) for way in (1, -1))
+    up, down = (sp.Add(*(c for c, step in walk.moves if step == way * size)) for way in (1, -1))
     odds = tidy(up / down, space)
     rate = tidy(sp.diff(odds, level) / odds, space)
     if rate.has(level) or not holds(sp.And(rate > 0, size >= 0), space):
@@ -160,61 +153,50 @@ def _between_barriers(walk: Walk) -> Solution | None:
 
 def _by_drifts(walk: Walk) -> Solution:
     """The signs of the mean step at the two ends decide the fate (Lamperti and Suppes)."""
-    space = walk.space
-    share = _share(walk)
-    drift = walk.mean(lambda step: step)
+    space, share, drift = walk.space, _share(walk), walk.mean(1)
     below, above = (_by_steps(end, space) for end in walk.ends(drift))
-    low, high = walk.ends(walk.function)
-    inner = combine(walk.function, space)
+    (low, high), inner = walk.ends(walk.function), combine(walk.function, space)
     first, last = walk.ends(inner)
-    linear = is_zero(inner - first - (last - first) * share, space)
-    balanced = is_zero(
-        sp.Add(*(v * s for v, s in zip(walk.ends(walk.mean(lambda s: s**2)), (1, -1)))), space
-    )
+    gap = _by_steps(below - above, space)
+    # The prover knows the sign of one logarithm, but not of a difference of two.
+    narrowing = sign(sp.logcombine(gap, force=True), space)
 
-    def beyond(value: sp.Expr, way: int) -> sp.Basic:
-        return positive(way * value, space)
+    def where(possible: Sign, *tests: sp.Basic) -> sp.Basic:
+        return sp.And(*tests) if possible in narrowing else sp.false
 
-    rises, falls = (sp.And(~beyond(below, -way), ~beyond(above, -way)) for way in (1, -1))
-    apart, together = (sp.And(beyond(below, -way), beyond(above, way)) for way in (1, -1))
-    if below == above:
-        rises, falls = beyond(below, 1), beyond(below, -1)
-        cases, unknown = [(high, rises), (low, falls), ((low + high) / 2, sp.true)], [sp.false]
-    else:
-        level_ground = sp.And(sp.Eq(below, 0), sp.Eq(above, 0))
-        gap = _by_steps(below - above, space)
-        settled = first + (last - first) * below / gap
-        # The prover knows the sign of one logarithm, but not of a difference of two.
-        narrowing = sign(sp.logcombine(gap, force=True), space)
-        apart = apart if Sign.NEGATIVE in narrowing else sp.false
-        level_ground = level_ground if Sign.ZERO in narrowing else sp.false
-        together = together if Sign.POSITIVE in narrowing else sp.false
-        cases = [(settled, together)] * linear + [((low + high) / 2, level_ground)] * balanced
-        cases += [(high, rises), (low, sp.true)]
-        unknown = [apart, *[together] * (not linear), *[level_ground] * (not balanced)]
+    up, down = ([positive(way * end, space) for end in (below, above)] for way in (1, -1))
+    apart, together = where(Sign.NEGATIVE, down[0], up[1]), where(Sign.POSITIVE, up[0], down[1])
+    flat = where(Sign.ZERO, sp.Eq(below, 0), sp.Eq(above, 0))
+    # Each fate, with the answer if it has a closed form.
+    linear = gap != 0 and is_zero(inner - first - (last - first) * share, space)
+    balanced = is_zero(sub(*walk.ends(walk.mean(2))), space)
+    fates = [
+        (apart, None),
+        (flat, (low + high) / 2 if balanced else None),
+        (sp.And(~down[0], ~down[1]), high),
+        (sp.And(~up[0], ~up[1]), low),
+        (together, first + (last - first) * below / gap if linear else None),
+    ]
+    fates = [(test, value) for test, value in fates if decide(test, space) is not False]
+    unknown = [test for test, value in fates if value is None]
     if any(holds(test, space) for test in unknown):
         raise NotApplicable("the walk has no closed form for these signs of its drift")
-    conditions = tuple(sp.Not(test) for test in unknown if decide(test, space) is None)
-    form = combine(piecewise(case for case in cases if case[1] is not sp.false), space)
-    averaged = below != above and linear and decide(together, space) is not False
-    steps = [
-        Step(
-            "The mean step is {0} far below and {1} far above. If neither is negative the walk "
-            "escapes upwards, and if neither is positive, downwards. If both are 0 it spends half "
-            "of its time near each end.",
-            (below, above),
-        )
-    ]
-    if averaged:
-        text = "If both point inwards it is recurrent, and in the long run its mean step is zero:"
-        mean = sp.Symbol("V")
-        steps.append(Step(text, displays=(equation(below * (1 - mean) + above * mean, sp.S.Zero),)))
-    obligation = Identity(
-        "the mean step is linear in one probability", drift, below + (above - below) * share, space
+    *special, (general, _) = [(value, test) for test, value in fates if value is not None]
+    text = (
+        "The mean step is {0} far below and {1} far above. If both are 0 the walk is as likely to "
+        "be near one end as the other. Otherwise it escapes upwards if neither is negative, and "
+        "downwards if neither is positive."
     )
-    lazy = any(step == 0 for _, step in walk.moves)  # a walk that can pause has no period
-    notes = (TIME_AVERAGE,) * (averaged and not lazy)
-    return Solution(form, (obligation,), steps, conditions, notes=notes)
+    steps, notes = [Step(text, (below, above))], tuple[str, ...]()
+    if linear and fates[-1][0] == together:
+        mean = sp.Symbol("V")
+        text = "If {0}, it is recurrent, and in the long run its mean step is zero:"
+        steps.append(Step(text, (together,), (equation(below * (1 - mean) + above * mean, 0),)))
+        lazy = any(step == 0 for _, step in walk.moves)  # a walk that can pause has no period
+        notes = () if lazy else (TIME_AVERAGE,)
+    line = Identity("the mean step is linear in one probability", drift, below - gap * share, space)
+    form = combine(piecewise([*special, (general, sp.true)]), space)
+    return Solution(form, (line,), steps, tuple(map(sp.Not, unknown)), notes=notes)
 
 
 def _by_steps(drift: sp.Expr, space: Space) -> sp.Expr:

@@ -38,7 +38,7 @@ def limit(problem: Problem, chain: Chain) -> Solution | None:
             value = at_end(chain.function, x, end, inside)
             text = "Every move takes {0} the same way, so it converges. It cannot rest before {1}."
             solution = Solution(
-                over_starts(chain, known, lambda _, value=value: value, problem.model.space),
+                over_starts(chain, known, value, problem.model.space),
                 (
                     Inequality("every move goes the same way", one_way, inside),
                     Inequality("the state cannot rest inside its range", sp.Gt(spread, 0), moving),

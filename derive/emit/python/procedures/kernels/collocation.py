@@ -14,48 +14,54 @@ def _collocated(plan: Callable[..., Any], kind: str, when: Any, *parameters: Any
 
     The degree grows until two degrees agree. Where floats cannot make them, whole numbers do.
     """
+    sizes = [12, 18, 26, 38, 56, 84, 126, 190, 280, 420, 630]
+
+    def attempt(trials: Any, rows: Any, size: int, bits: int) -> Any:
+        try:
+            with mpmath.workprec(bits + 20):
+                return _collocate(plan, kind, trials, rows, size, bits)
+        except (np.linalg.LinAlgError, ArithmeticError, ValueError):
+            return np.full((2, len(trials), len(rows)), np.nan)
+
+    def finely(trials: Any, row: Any, before: Any, first: int) -> Any:
+        for size in sizes[first:]:
+            smallest = np.clip(np.nan_to_num(abs(before).min(), nan=1), 1e-300, 1)
+            found = attempt(trials, row[None], size, 120 - int(np.log2(smallest)))[0][:, 0]
+            change, before = abs(found - before), found
+            if np.all(agreed := change <= 2e-13 * abs(found) + 1e-305):
+                break
+        return np.where(agreed, found, np.where(abs(found) + change < 1e-100, 0, np.nan))
 
     def run(trials: Any, rows: Any) -> Any:
-        def attempt(size: int, bits: int) -> Any:
-            try:
-                with mpmath.workprec(bits + 20):
-                    return _collocate(plan, kind, trials, rows[0], size, bits)
-            except (np.linalg.LinAlgError, ArithmeticError, ValueError):
-                return np.full(len(trials), np.nan), 0.0
+        best, open_rows = np.full((len(trials), len(rows)), np.nan), np.arange(len(rows))
+        for level, size in enumerate(sizes[:6]):
+            found, noise = attempt(trials, rows[open_rows], size, 0)
+            change, wanted = abs(found - best[:, open_rows]), 2e-13 * abs(found) + 1e-305
+            best[:, open_rows] = found
+            done = (np.maximum(change, noise) <= wanted).all(axis=0)
+            stuck = ~done & ((change <= 100 * noise).all(axis=0) | (level == 5))
+            for i in open_rows[stuck]:
+                best[:, i] = finely(trials, rows[i], best[:, i] * np.nan, level)
+            if not len(open_rows := open_rows[~done & ~stuck]):
+                break
+        return best
 
-        before, bits, sizes = np.nan, 0, [18, 24, 36, 54, 80, 120, 180, 270, 400, 600]
-        while sizes:
-            found, noise = attempt(sizes[0], bits)
-            change, wanted = abs(found - before), 2e-13 * abs(found) + 1e-305
-            if np.all(np.maximum(change, noise) <= wanted):
-                return found
-            if bits:
-                bits = 120 - int(np.log2(np.clip(np.nan_to_num(abs(found).min()), 1e-300, 1)))
-            elif np.all(change <= np.maximum(100 * noise, wanted)) or sizes[0] > 100:
-                bits = 120
-                continue
-            before = found
-            del sizes[0]
-        return np.where(change <= wanted, found, np.where(abs(found) + change < 1e-100, 0, np.nan))
-
-    return _by_parameters(run, 1, when, *parameters)
+    return _by_parameters(run, 64, when, *parameters)
 
 
 def _collocate(
-    plan: Callable[..., Any], kind: str, trials: Any, row: Any, size: int, bits: int
-) -> tuple[Any, float]:
-    """The values and their rounding error. With `bits`, numbers are whole multiples of 2^-bits."""
-    number = mpmath.mpf if bits else np.longdouble
-    low, high, equations, constant, readings = plan(number(1), *map(number, row))
-    if kind == "total" and not any(weight for weight, _, _ in readings):
-        return np.full(len(trials), float(constant)), 0.0
-    unit, half, rounding = 1 << bits, (high - low) / 2, 2 * np.finfo(np.longdouble).eps
-    angles = (np.arange(size) + number(0.5)) / size
-    nodes = (
-        np.array(list(map(mpmath.cospi, angles)))
-        if bits
-        else np.cos(np.arccos(-number(1)) * angles)
-    )
+    plan: Callable[..., Any], kind: str, trials: Any, rows: Any, size: int, bits: int
+) -> Any:
+    """The values and their rounding errors, by trial and by row of parameters.
+
+    With `bits`, numbers are whole multiples of 2^-bits.
+    """
+    number = np.frompyfunc(mpmath.mpf, 1, 1) if bits else np.longdouble
+    ones, unit = number(np.ones((len(rows), 1))), 1 << bits
+    low, high, equations, constant, readings = plan(ones, *number(rows.T[:, :, None]))
+    angles = number(np.arange(size) + 0.5) / size
+    nodes = np.array([*map(mpmath.cospi, angles)]) if bits else np.cos(np.arccos(-ones[0]) * angles)
+    zeros, half = 0 * ones * nodes, (high - low) / 2
 
     def fixed(values: Any) -> Any:
         return np.frompyfunc(int, 1, 1)(values * unit) if bits else values
@@ -64,52 +70,51 @@ def _collocate(
         return products >> bits if bits else products
 
     def basis(weight: Any, places: Any) -> Any:
-        """Column j is weight * T_j(places)."""
-        if not bits:
-            return (weight + 0 * places)[:, None] * np.polynomial.chebyshev.chebvander(
-                places, size - 1
-            )
-        columns, places = [fixed(weight + 0 * places)], fixed(places)
-        columns.append(reduced(columns[0] * places))
+        """The last axis runs over weight * T_j(places)."""
+        columns, twice = [fixed(weight + 0 * places), fixed(weight * places)], fixed(2 * places)
         while len(columns) < size:
-            columns.append(reduced(2 * places * columns[-1]) - columns[-2])
-        return np.array(columns).T
+            columns.append(reduced(twice * columns[-1]) - columns[-2])
+        return np.stack(columns, axis=-1)
 
-    table = equations(low + half * (1 + nodes))
-    plain, count = basis(number(1), nodes), len(table)
-    spans = [slice(i * size, (i + 1) * size) for i in range(count)]
-    operator = np.zeros((count * size, count * size), plain.dtype)
+    table, plain = equations(low + half * (1 + nodes)), basis(1, nodes)
+    spans = [slice(i * size, (i + 1) * size) for i in range(len(table))]
+    operator = np.zeros((len(rows), spans[-1].stop, spans[-1].stop), plain.dtype)
     for span, (_, terms) in zip(spans, table):
         for j, weight, image in terms:
-            operator[span, spans[j]] += basis(weight, (image + 0 * nodes - low) / half - 1)
-    rewards = np.concatenate([fixed(reward + 0 * nodes) for reward, _ in table])
-    reading = np.zeros(count * size, plain.dtype)
+            operator[:, span, spans[j]] += basis(weight, (image + zeros - low) / half - 1)
+    rewards = np.concatenate([fixed(reward + zeros) for reward, _ in table], axis=1)[..., None]
+    reading = np.zeros_like(operator[:, :1])
     for weight, j, place in readings:
-        reading[spans[j]] += basis(weight, np.array([(place - low) / half - 1]))[0]
+        reading[..., spans[j]] += basis(weight, (place - low) / half - 1)
     if kind == "trial":
-        fitting, values, series = plain.T * 2, [], rewards
+        fitting, series, found, scales = plain.T * 2, rewards, list[Any](), []
         fitting[0] = plain.T[0]
         for trial in range(1, int(trials[-1]) + 1):
-            sums = np.concatenate([reduced(fitting @ series[span]) for span in spans])
+            sums = np.concatenate([reduced(fitting @ series[:, span]) for span in spans], axis=1)
             series = sums // size if bits else sums / size
-            if trial == trials[len(values)]:
-                values.append((reading @ series, abs(reading) @ abs(series) * trial**0.5))
+            if trial == trials[len(found)]:
+                found.append(reading @ series / unit**2)
+                scales.append(abs(reading) @ abs(series) / unit**2 * trial**0.5)
             series = reduced(operator @ series)
-        found, scale = (np.array([v / unit**2 for v in column]) for column in zip(*values))
-        return found.astype(float), scale * rounding / unit
-    system = np.kron(np.eye(count, dtype=plain.dtype), plain) - operator
-    if kind == "stationary":  # one constant term is free, so the mean takes its place
-        system[:, 0], reading[0] = plain[0, 0], plain[0, 0]
-    rounded = (system / unit).astype(float)
-    inverse = np.linalg.inv(rounded)
-    if bits:
-        series = _solved_finely(system, rewards, inverse, bits)
-        return np.full(len(trials), float(constant + number(reading @ series) / unit**2)), 0.0
-    series = inverse @ rewards
-    for _ in range(2):
-        series += inverse @ (rewards - system @ series)
-    sizes = abs(reading @ inverse) @ (abs(rewards) + abs(series).sum()) + abs(constant)
-    return np.full(len(trials), float(constant + reading @ series)), rounding * sizes
+    else:
+        system = np.kron(np.eye(len(table), dtype=plain.dtype), plain) - operator
+        if kind == "stationary":  # one constant term is free, so the mean takes its place
+            system[..., 0] = reading[..., 0] = plain[0, 0]
+        inverse = np.linalg.inv((system / unit).astype(float))
+        if bits:
+            series = _solved_finely(system[0], rewards[0, :, 0], inverse[0], bits)[None, :, None]
+            found, scales = [constant[..., None] + number(reading @ series) / unit**2], [0 * ones]
+        else:
+            series = inverse @ rewards.astype(float)
+            series = series + (inverse @ (rewards - system @ series).astype(float)).astype(number)
+            total = abs(rewards) + abs(series).sum(axis=1, keepdims=True)
+            # Where nothing is read, the interval may have shrunk to a point.
+            silent = (kind == "total") & (sum(abs(w) for w, _, _ in readings) + 0 * ones == 0)
+            found = [constant + np.where(silent, 0, (reading @ series)[:, 0])]
+            spread = (abs(reading.astype(float) @ inverse) @ total)[:, 0]
+            scales = [np.where(silent, 0, spread + abs(constant))]
+    values, noise = (np.array(part, float).reshape(-1, len(rows)) for part in (found, scales))
+    return values, noise * 2 * np.finfo(np.longdouble).eps
 
 
 def _solved_finely(system: Any, side: Any, inverse: Any, bits: int) -> Any:

@@ -48,7 +48,7 @@ def _lattice_push(
     strides = [sum(k * base**axis for axis, k in enumerate(shift)) for shift in shifts]
     origins = [k * base**axes for k in range(len(starts))]
     cells = np.zeros(1, np.int64 if 2 * len(starts) * base**axes < 2**62 else object)
-    mass, state, means, visited = one + 0 * rows.sum(axis=1)[None], list[Any](), [], 0
+    mass, state, means, visited = one + 0 * rows.sum(axis=1)[None], list[Any](), list[Any](), 0
     for trial in range(1, int(trials[-1]) + 1):
         table, steps = (
             (moves(one * (trial - 1), *state), strides) if trial > 1 else (starts, origins)

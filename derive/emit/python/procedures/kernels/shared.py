@@ -18,8 +18,8 @@ def _in_kind(name: str, value: Any) -> Any:
 
 def _by_parameters(run: Callable[..., Any], batch: int, when: Any, *parameters: Any) -> Any:
     """Broadcast. `run(times, rows)` gives a table for sorted times and distinct parameters."""
-    when, *parameters = np.broadcast_arrays(*(np.asarray(a, float) for a in (when, *parameters)))
-    table = np.stack([np.zeros(when.size), *(a.ravel() for a in parameters)], axis=1)
+    when, *columns = np.broadcast_arrays(*(np.asarray(a, float) for a in (when, *parameters)))
+    table = np.stack([np.zeros(when.size), *(a.ravel() for a in columns)], axis=1)
     rows, which = np.unique(table, axis=0, return_inverse=True)
     which, found = which.ravel(), np.empty(when.size)
     order = np.argsort(which, kind="stable")
