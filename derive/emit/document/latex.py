@@ -49,6 +49,7 @@ _FENCES = {
 }
 _OPEN_ENDED = (*FOLDS, nodes.LimitOf, sp.Derivative)  # these reach over all that follows them
 _VARYING = (nodes.Question, nodes.At, AppliedUndef)
+_BESIDE = (*_OPEN_ENDED, sp.Piecewise, nodes.Dot, nodes.QBinomial, sp.binomial, nodes.Question)
 _TALL = re.compile(r"\\(frac|sum|prod|int|binom|genfrac|begin|bigg)")
 
 
@@ -83,7 +84,11 @@ class Printer:
         return self.done[expr, self.inline]
 
     def script(self, expr: sp.Basic) -> str:
-        return re.sub(r" ([-+=]) ", r"\1", replace(self, inline=True)(expr))
+        return re.sub(r" ([-+=]) ", r"\1", self.low(expr))
+
+    def low(self, expr: sp.Basic) -> str:
+        """With slashes for fractions, as an entry or an argument."""
+        return replace(self, inline=True)(expr)
 
     def listed(self, parts: Iterable[sp.Basic]) -> str:
         return ", ".join(map(self, parts))
@@ -126,8 +131,13 @@ class Printer:
 
 def _sum(p: Printer, expr: sp.Expr) -> str:
     terms = ordered_terms(expr)
-    grouped = sorted(terms, key=lambda term: term.has(*_VARYING))  # 1 - a + a p, not 1 + a p - a
-    terms = terms if grouped[0].could_extract_minus_sign() else grouped
+    powers = {term: term.as_coeff_Mul()[1].as_base_exp() for term in terms if not term.is_Number}
+    bases = {base if exponent.is_Integer else term for term, (base, exponent) in powers.items()}
+    if len(powers) > 1 == len(bases):  # a polynomial in one symbol goes by degree
+        better = sorted(terms, key=lambda term: powers[term][1] if term in powers else 0)
+    else:
+        better = sorted(terms, key=lambda term: term.has(*_VARYING))  # 1 - a + a p, not 1 + a p - a
+    terms = terms if better[0].could_extract_minus_sign() else better
     first, *rest = (p.factor(t) if t.is_Add or isinstance(t, sp.Mod) else p(t) for t in terms)
     return first + "".join(f" - {text[1:]}" if text[0] == "-" else f" + {text}" for text in rest)
 
@@ -152,7 +162,7 @@ def _product(p: Printer, expr: sp.Expr) -> str:
     if p.inline:
         return sign + _slashed(p, above, below)
     # Sums, matrices and geometric factors stand beside a fraction; so does what will not fit on it.
-    tall = (*_OPEN_ENDED, sp.Piecewise, nodes.Dot, nodes.QBinomial, sp.binomial)
+    tall = () if any(f.has(nodes.Question) for f in below) else _BESIDE
     geometric = [f for f in above[1:] if f.is_Pow and f.base.is_Add and not f.exp.is_Number]
     top = [f for f in above if not f.has(*tall) and f not in geometric]
     while width(fraction := _fraction(replace(p, inline=True), top, below)) > p.room:
@@ -166,7 +176,16 @@ def _product(p: Printer, expr: sp.Expr) -> str:
 def _rank(p: Printer, factor: sp.Expr) -> tuple[Any, ...]:
     """Numbers, then letters in declared order, then brackets, functions and sums."""
     base = factor.base if factor.is_Pow else factor
-    order = [sp.Number, sp.NumberSymbol, sp.Symbol, nodes.At, sp.Add, sp.Function, nodes.Node]
+    order = [
+        sp.Number,
+        sp.NumberSymbol,
+        sp.binomial,
+        sp.Symbol,
+        nodes.At,
+        sp.Add,
+        sp.Function,
+        nodes.Node,
+    ]
     kind = next((i for i, kind in enumerate(order) if isinstance(base, kind)), len(order))
     names = list(p.scope.declarations)
     place = names.index(base.name) if base.is_Symbol and base.name in names else len(names)
@@ -211,7 +230,7 @@ def _power(p: Printer, expr: sp.Pow) -> str:
 
 def _exponential(p: Printer, exponent: sp.Expr) -> str:
     e = r"\mathrm{e}" if "e" in p.scope.declarations else "e"
-    if size(exponent) > 9 or exponent.has(sp.exp, *FOLDS):
+    if size(exponent) > 13 or exponent.has(sp.exp, *FOLDS):
         return r"\exp" + p.fenced(p(exponent))
     return e if exponent == 1 else f"{e}^{group(p.script(exponent))}"
 
@@ -227,9 +246,8 @@ def _fold(p: Printer, expr: sp.Expr) -> str:
 def _cases(p: Printer, expr: sp.Piecewise) -> str:
     if is_indicator(expr):
         return r"\mathbf{1}" + p.fenced(p(expr.args[0][1]), r"\{", r"\}")
-    inner = replace(p, inline=True)
     rows = [
-        (inner(value), r"\text{otherwise}" if test is sp.true else rf"\text{{if }} {inner(test)}")
+        (p.low(value), r"\text{otherwise}" if test is sp.true else rf"\text{{if }} {p.low(test)}")
         for value, test in expr.args
     ]
     block = r"\begin{cases} " + r" \\ ".join(map(" & ".join, rows)) + r" \end{cases}"
@@ -266,11 +284,11 @@ def _question(p: Printer, expr: nodes.Question) -> str:
 def _named(p: Printer, expr: nodes.Named) -> str:
     known = p.scope.declarations.get(expr.name)
     values = {p(slot): p.script(value) for slot, value in expr.bindings.items()}
-    head, used = (
-        filled(p.name(expr), values) if known and known.latex else (upright(expr.name), set())
-    )
+    head, used = filled(p.name(expr), values) if known and known.latex else (p.name(expr), set())
     rest = [
-        p(slot) if slot == value else f"{p(slot)} = {p(value)}"
+        p(value)
+        if slot == value or (known and known.kind is Kind.DEFINITION)
+        else f"{p(slot)} = {p(value)}"
         for slot, value in expr.bindings.items()
         if p(slot) not in used
     ]
@@ -286,8 +304,7 @@ def _derivative(p: Printer, expr: sp.Derivative) -> str:
 
 
 def _matrix(p: Printer, rows: Iterable[Iterable[sp.Basic]]) -> str:
-    inner = replace(p, inline=True)
-    cells = [[inner(entry) for entry in row] for row in rows]
+    cells = [[p.low(entry) for entry in row] for row in rows]
     if len(cells[0]) > 10:  # amsmath's limit
         return p.fenced("; ".join(map(", ".join, cells)))
     return r"\begin{pmatrix} " + r" \\ ".join(map(" & ".join, cells)) + r" \end{pmatrix}"
@@ -319,8 +336,11 @@ def _at_point(p: Printer, expr: sp.Subs) -> str:
     return f"{p.fenced(p(expr.expr))}_{{{point}}}"
 
 
-def _before(p: Printer, expr: nodes.Before) -> str:
-    return f"{p.base(expr.args[0])}(0^-)"
+def _request(p: Printer, expr: nodes.Labelled) -> str:
+    if expr.name == "coefficient" and len(expr.args) == 4:
+        _, series, order, variable = expr.args
+        return rf"[{p.base(variable)}^{group(p.script(order))}] \,{p.factor(series)}"
+    return p.applied(upright(expr.name), p.listed(expr.args[1:]))
 
 
 _RULES: dict[type, Callable[[Printer, Any], str]] = {
@@ -336,18 +356,17 @@ _RULES: dict[type, Callable[[Printer, Any], str]] = {
     sp.exp: lambda p, e: _exponential(p, e.args[0]),
     **dict.fromkeys(FOLDS, _fold),
     **dict.fromkeys(_FUNCTIONS, lambda p, e: p.applied(_FUNCTIONS[e.func], p.listed(e.args))),
-    **dict.fromkeys(_FENCES, lambda p, e: p.fenced(p(e.args[0]), *_FENCES[e.func]) + "{}"),
+    **dict.fromkeys(_FENCES, lambda p, e: p.fenced(p.low(e.args[0]), *_FENCES[e.func]) + "{}"),
     **dict.fromkeys(_QUESTIONS, _question),
     sp.Mod: lambda p, e: rf"{p.factor(e.args[0])} \bmod {p.base(e.args[1])}",
     sp.factorial: lambda p, e: f"{p.base(e.args[0])}!",
-    sp.binomial: lambda p, e: rf"\binom{{{p(e.args[0])}}}{{{p(e.args[1])}}}",
+    sp.binomial: lambda p, e: rf"\binom{{{p.low(e.args[0])}}}{{{p.low(e.args[1])}}}",
     sp.RisingFactorial: lambda p, e: f"{p.applied('', p(e.args[0]))}_{group(p.script(e.args[1]))}",
     sp.Piecewise: _cases,
     sp.Rel: lambda p, e: f"{p(e.lhs)} {SIGNS[e.rel_op]} {p(e.rhs)}",
     sp.And: _connective,
     sp.Or: _connective,
-    sp.Not: lambda p, e: r"\text{not }" + p.fenced(p(e.args[0])),
-    sp.ITE: lambda p, e: p(e.to_nnf()),
+    **dict.fromkeys([sp.Not, sp.ITE], lambda p, e: p(e.to_nnf(simplify=False))),
     sp.Tuple: _tuple,
     sp.MatrixBase: lambda p, e: _matrix(p, e.tolist()),
     sp.Derivative: _derivative,
@@ -357,9 +376,9 @@ _RULES: dict[type, Callable[[Printer, Any], str]] = {
     nodes.Passage: _passage,
     nodes.Changes: lambda p, e: _window(p, r"\Delta " + p.factor(e.args[0]), e),
     nodes.Count: lambda p, e: _window(p, p.name(e), e),
-    nodes.Before: _before,
+    nodes.Before: lambda p, e: f"{p.base(e.args[0])}(0^-)",
     nodes.Named: _named,
-    nodes.Labelled: lambda p, e: p.applied(upright(e.name), p.listed(e.args[1:])),
+    nodes.Labelled: _request,
     nodes.Computed: lambda p, e: p.applied(upright("computed"), p.listed(e.args[1:])),
     nodes.LimitOf: lambda p, e: (
         rf"\lim_{{{p(e.args[1])} \to {p.script(e.args[2])}}} {p.factor(e.args[0])}"

@@ -124,7 +124,7 @@ def _pieces(latex: str) -> list[_Piece]:
         if RELATION.fullmatch(previous) or BINARY.fullmatch(previous) or _GLUED.fullmatch(previous):
             pieces[-1] = replace(pieces[-1], latex=f"{pieces[-1].latex} {word}")
         elif RELATION.fullmatch(word) or word == r"\quad":
-            pieces.append(_Piece(word, cost))
+            pieces.append(_Piece(word, 2 * cost))
         elif BINARY.fullmatch(word) or _APART.match(word) or previous.endswith((",", ";")):
             pieces.append(_Piece(word, cost + 2))
         else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count
 from math import ceil
 
 import sympy as sp
@@ -63,6 +64,7 @@ class Line:
     signs: Sequence[str] = ()  # "==" where there are too few
     label: str = ""
     when: sp.Basic = sp.true
+    otherwise: bool = False  # it holds where none of the lines before it does
 
 
 def stated(expr: sp.Basic, label: str = "") -> Line:
@@ -90,6 +92,7 @@ class Typesetter:
 
     def display(self, lines: Sequence[Line], end: str = ".") -> list[Span]:
         """The displays, then the parts that they name, then any notation that is new."""
+        lines = [part for line in lines for part in self._by_cases(line)]
         whole = sp.Tuple(*(self._folded(sp.Tuple(line.when, *line.sides)) for line in lines))
         named, parts = self._shortened(whole)
         if size(named) + sum(size(value) for _, value in parts) > _LONGEST:
@@ -139,6 +142,20 @@ class Typesetter:
             part = replace(table, rows=rows, widths=widths)
             yield replace(part, caption=(), label="") if position else part
 
+    def _by_cases(self, line: Line) -> list[Line]:
+        """A line for each case, where the cases are too long to stand behind one brace."""
+        *head, last = line.sides
+        if not (head and last.is_Piecewise and line.when is sp.true) or is_indicator(last):
+            return [line]
+        if size(last) < 60 and width(Printer(self.scope)(last)) < 0.6 * self.room:
+            return [line]
+        (value, test), *rest = last.args
+        labels = (line.label and f"{line.label}:case{number}" for number in count(1))
+        others = (
+            Line((head[0], v), line.signs[-1:], next(labels), t, t is sp.true) for v, t in rest
+        )
+        return [replace(line, sides=(*head, value), when=test), *others]
+
     def _folded(self, expr: sp.Basic) -> sp.Basic:
         """With the file's own definitions named, unless an equation would then say nothing."""
         short = substitute(expr, self.folds)
@@ -157,6 +174,7 @@ class Typesetter:
             latex = first + "".join(f" {SIGNS[sign]} {side}" for sign, side in zip(signs, rest))
             if line.when is not sp.true:
                 latex += rf" \quad \text{{if }} {self.math(line.when).latex}"
+            latex += r" \quad \text{otherwise}" * line.otherwise
             mark = end if position == len(lines) else ","
             formulas.append((latex + mark, line.label))
         return [*laid_out(formulas, self.room)]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from derive import limits
-from derive.emit.document.blocks import Block, Heading, label
+from derive.emit.document.blocks import Block, Heading, Paragraph, label
 from derive.emit.document.figures.declared import declared_figure
 from derive.emit.document.sections.errata import Entry, entry
 from derive.emit.document.sections.results import derivations
@@ -35,4 +35,6 @@ def section(workbook: Workbook, verdicts: Sequence[Verdict], stem: str, room: fl
     for name in file.table.tables:
         blocks += declared_table(workbook, name, stem, pen)
     blocks += [declared_figure(workbook, name, stem, pen) for name in file.table.figures]
+    if len(blocks) == 1 and verdicts:
+        blocks.append(Paragraph(["The verdicts on these claims are given below."]))
     return Section(blocks, [entry(verdict, pen) for verdict in verdicts])

@@ -61,7 +61,7 @@ def entry(verdict: Verdict, pen: Typesetter) -> Entry:
     elif not verdict.outcome.holds:
         encoded = ["See ", Code(verdict.encoded_in), ". "] if verdict.encoded_in else []
         account = [sentence(verdict.reason), *encoded]
-    remark = ["Note: ", sentence(verdict.note)] if verdict.note else []
+    remark = ["Note: " * bool(account) + sentence(verdict.note)] if verdict.note else []
     return Entry(verdict.label, verdict.outcome, (*account, *remark))
 
 
@@ -103,10 +103,10 @@ def errata(entries: Sequence[Entry], room: float, name: str, level: int) -> Iter
         for e in entries:
             if e.outcome is outcome:
                 alike.setdefault(e.account, []).append(e.label)
-        text: list[Span] = [Lead(f"{outcome.capitalize()}."), " "]
+        lead: list[Span] = [Lead(f"{outcome.capitalize()}."), " "]
         for account, labels in sorted(alike.items(), key=lambda pair: bool(pair[0])):
-            text += ["; ".join(labels), ": " if account else ". ", *account]
-        yield Paragraph(text)
+            yield Paragraph([*lead, "; ".join(labels), ": " if account else ".", *account])
+            lead = []
 
 
 def _error(verdict: Verdict, pen: Typesetter) -> list[Span]:

@@ -31,6 +31,9 @@ from derive.emit.document.sections.setting import scenario
 from derive.emit.document.typesetter import Line, Typesetter, stated
 from derive.language.builtins import named
 from derive.language.derivation import Query
+from derive.language.names import canonical
+from derive.language.plain import parse
+from derive.language.scope import Kind
 from derive.solve.result import Result, Status, Step
 
 _COMBINED = 60  # symbols
@@ -46,7 +49,7 @@ class _Told:
     """What the reader of a fragment has already been told, so that nothing is said twice."""
 
     labels: list[str] = field(default_factory=list)  # of all numbered equations, in order
-    equations: dict[tuple[str, sp.Basic], str] = field(default_factory=dict)  # by scenario
+    equations: dict[sp.Basic, str] = field(default_factory=dict)  # of the steps
     remarks: dict[Step, str] = field(default_factory=dict)  # each step, and its first result
     results: dict[str, str] = field(default_factory=dict)  # name to label
     scenarios: dict[str, str] = field(default_factory=dict)  # name to the first label under it
@@ -95,6 +98,17 @@ def _only_combines(query: Query) -> bool:
     return bool(parts) and all(isinstance(part, nodes.Named) for part in parts)
 
 
+def _as_asked(result: Result) -> sp.Basic:
+    """The question of a file's result, with the file's functions left as calls."""
+    file = result.derivation
+    entry = next(
+        e for name, e in file.table.results.items() if canonical(name) == result.query.name
+    )
+    functions = (d for d in file.scope.of_kind(Kind.DEFINITION) if d.arguments)
+    scope = file.scope.declaring(replace(known, kind=Kind.RESULT) for known in functions)
+    return parse(entry if isinstance(entry, str) else entry["ask"], scope)
+
+
 def _circumstances(result: Result, pen: Typesetter, told: _Told) -> list[Span]:
     under, file = result.query.under, result.derivation
     if under not in file.scenarios or not file.model:
@@ -106,7 +120,8 @@ def _circumstances(result: Result, pen: Typesetter, told: _Told) -> list[Span]:
     if under in told.scenarios:
         return ["The scenario is that of ", Reference(told.scenarios[under]), ". "]
     about = sentence(file.table.scenarios[under].get("about", ""))
-    return [about, *scenario(file.scenarios[under], file.model, pen)]
+    exactly = scenario(file.scenarios[under], file.model, pen)
+    return exactly if about.lower().strip(". ") in str(exactly) else [about, *exactly]
 
 
 def _statement(result: Result, tag: str, pen: Typesetter, bare: bool) -> list[Span]:
@@ -127,7 +142,10 @@ def _statement(result: Result, tag: str, pen: Typesetter, bare: bool) -> list[Sp
     ):
         asked.insert(0, own)
     if _only_combines(query) and (size(form) > _COMBINED or form.has(nodes.Computed)):
-        return [*opening, *pen.display([Line((named(query.name, {}), query.question), label=tag)])]
+        return [
+            *opening,
+            *pen.display([Line((named(query.name, {}), _as_asked(result)), label=tag)]),
+        ]
     cased = form.is_Piecewise and not is_indicator(form)
     *special, (general, test) = form.args if cased else [(form, sp.true)]
     sign = "~=" if result.status is Status.APPROXIMATE else "=="
@@ -150,11 +168,10 @@ def _statement(result: Result, tag: str, pen: Typesetter, bare: bool) -> list[Sp
     line = Line(sides, [*["=="] * (len(asked) - 1), sign], tag, test)
     if not cases:
         return [*opening, *pen.display([line])]
-    if len(cases) == 1 and not equalities(cases[0].when) and size(special[0][0]) > size(general):
-        main = replace(line, sides=[*asked, special[0][0]], when=cases[0].when)
-        rest = replace(cases[0], sides=[asked[0], general], when=test)
-        text = [*opening, *pen.display([main], ","), "and otherwise", *pen.display([rest])]
-        return text + pen.glossary(sp.Tuple(*main.sides))
+    if size(general) == 1 or (
+        len(cases) == 1 and not equalities(cases[0].when) and size(special[0][0]) > size(general)
+    ):
+        return [*opening, *pen.display([replace(line, sides=[*asked, form], when=sp.true)])]
     order = "in the first of these cases that applies:" if len(cases) > 1 else "that"
     text = [*opening, *pen.display([line], ","), f"except {order}", *pen.display(cases)]
     return text + pen.glossary(sp.Tuple(*sides))
@@ -174,7 +191,7 @@ def _sources(result: Result, told: _Told) -> list[Span]:
 
 def _steps(result: Result, tag: str, pen: Typesetter, told: _Told) -> list[Span]:
     """An equation that was shown before is cited, and a stretch of such steps is cited whole."""
-    steps, under = list(result.steps), result.query.under
+    steps = list(result.steps)
     tags = (f"{tag}:step{number}" for number in count(1))
     text: list[Span] = []
     recalled: list[str] = []
@@ -186,10 +203,8 @@ def _steps(result: Result, tag: str, pen: Typesetter, told: _Told) -> list[Span]
         return ["Recall ", *told.cited(new), ". "] if new else []
 
     for step, following in zip(steps, [*steps[1:], Step("")]):
-        old = [told.equations[under, d] for d in step.displays if (under, d) in told.equations]
-        new = {
-            d: next(tags) for d in dict.fromkeys(step.displays) if (under, d) not in told.equations
-        }
+        old = [told.equations[d] for d in step.displays if d in told.equations]
+        new = {d: next(tags) for d in dict.fromkeys(step.displays) if d not in told.equations}
         if not new and (old or (recalled and step in told.remarks and following.text)):
             recalled += old
             continue
@@ -201,7 +216,7 @@ def _steps(result: Result, tag: str, pen: Typesetter, told: _Told) -> list[Span]
             end = "," if following.text[:1].islower() or old else "."
             shown = pen.display([stated(*pair) for pair in new.items()], end)
             told.record(shown)
-            told.equations.update({(under, d): t for d, t in new.items() if t in told.labels})
+            told.equations.update({d: t for d, t in new.items() if t in told.labels})
             text += [*shown, *(["together with ", *told.cited(old), ". "] if old else [])]
         told.remarks.setdefault(step, tag)
         text += (

@@ -22,11 +22,12 @@ from derive.emit.document.blocks import (
 )
 from derive.emit.document.notation import checked
 from derive.emit.document.typesetter import Line, Typesetter
-from derive.errors import NotApplicable
-from derive.language.builtins import at_trial, named
+from derive.errors import InputError, NotApplicable
+from derive.language.builtins import at_trial, named, number
 from derive.language.derivation import Derivation
 from derive.language.names import canonical
-from derive.language.scope import Declaration, Kind
+from derive.language.schema import FileTable, ModelTable
+from derive.language.scope import Declaration, Kind, Scope
 from derive.model.distribution import Distribution
 from derive.model.model import Model
 from derive.model.operator import branches
@@ -59,11 +60,17 @@ def setting(workbook: Workbook, pen: Typesetter) -> Iterator[Block]:
     if table.about or table.source:
         source = f"Source: {sentence(table.source)}" if table.source else ""
         yield Paragraph([sentence(table.about), source])
-    if not model and not derivation.results:
+    if not (derivation.results or table.tables or table.figures or _changes_model(table)):
         return
-    yield Heading(2, "Notation and model" if model else "Notation")
-    yield from _notation(derivation, pen)
-    text = _definitions(derivation, pen)
+    base = derivation.imports.get(table.model.base) if table.model else None
+    model = model if _changes_model(table) else None
+    notation = list(_notation(derivation, pen, everything=model is not None))
+    text = _definitions(derivation, pen, None if model else base)
+    if base and not model:
+        yield Paragraph([f"The model and its notation are those of “{base.title}”. "])
+    if model or notation or text:
+        yield Heading(2, "Notation and model" if model else "Notation")
+    yield from notation
     if derivation.space.facts:
         text += ["Throughout, ", *pen.conditions(derivation.space.facts), ". "]
     if workbook.validity:
@@ -75,6 +82,10 @@ def setting(workbook: Workbook, pen: Typesetter) -> Iterator[Block]:
         yield from _clocks(model, pen, text + _start(model, pen))
     else:
         yield from _trials(model, pen, text + _start(model, pen))
+
+
+def _changes_model(table: FileTable) -> bool:
+    return table.model is not None and table.model != ModelTable(table.model.base)
 
 
 def scenario(model: Model, base: Model, pen: Typesetter) -> list[Span]:
@@ -108,14 +119,14 @@ def _event(outcomes: sp.Basic, pen: Typesetter) -> Text:
     return series(tests, "; or ", "; or ")
 
 
-def _notation(derivation: Derivation, pen: Typesetter) -> Iterator[Block]:
+def _notation(derivation: Derivation, pen: Typesetter, everything: bool) -> Iterator[Block]:
     space, scope = derivation.space, derivation.scope
     own = set(map(canonical, derivation.table.parameters))  # imports may bring in many more
     kinds = (Kind.PARAMETER, Kind.SEQUENCE, Kind.FUNCTION, Kind.STATE, Kind.DRAW)
     entries = []
     for known in scope.of_kind(*kinds):
         domain = space.ranges.get(known.symbol) or space.families.get(known.name)
-        if (derivation.model or known.name in own) and (domain or known.about):
+        if (everything or known.name in own) and (domain or known.about):
             shown = pen.math(_head(known, derivation))
             entries.append((shown, _domain(domain, pen) if domain else "", known.about))
     if any(about for _, _, about in entries):
@@ -131,9 +142,18 @@ def folds(derivation: Derivation) -> dict[sp.Basic, sp.Basic]:
     scope, found = derivation.scope, {}
     for known in scope.of_kind(Kind.DEFINITION):
         if known.arguments in ((), (scope.time,)) and size(known.body) > 1:
-            found[known.body] = known.symbol
-            found[at_trial(known.body, scope.variables, scope.time)] = _head(known, derivation)
+            found[number(known.body)] = known.symbol
+            found[_meaning(known, scope)] = _head(known, derivation)
     return found
+
+
+def _meaning(definition: Declaration, scope: Scope) -> sp.Expr:
+    """Its formula, with each bare state at the present time."""
+    body = number(definition.body)
+    try:
+        return scope.check_question(body)
+    except InputError:
+        return at_trial(body, scope.variables, scope.time)
 
 
 def _head(known: Declaration, derivation: Derivation) -> sp.Expr:
@@ -142,7 +162,7 @@ def _head(known: Declaration, derivation: Derivation) -> sp.Expr:
         return named(known.name, dict(zip(known.arguments, known.arguments)))
     if known.arguments not in ((), (scope.time,)) or known.kind is Kind.FUNCTION:
         return sp.Function(known.name)(*known.arguments)
-    observable = known.body is not None and known.body.free_symbols & scope.variables
+    observable = known.body is not None and _meaning(known, scope) != number(known.body)
     timed = (Kind.SEQUENCE, Kind.STATE, *([Kind.DRAW] if scope.time.name == "n" else []))
     indexed = known.arguments or observable or known.kind in timed
     return At(known.name, scope.time) if indexed else known.symbol
@@ -163,17 +183,16 @@ def _domain(known: Range, pen: Typesetter) -> Math:
     return Math(rf"\{{{low}, {between}{high}\}}")
 
 
-def _definitions(derivation: Derivation, pen: Typesetter) -> list[Span]:
+def _definitions(derivation: Derivation, pen: Typesetter, base: Derivation | None) -> list[Span]:
     scope = derivation.scope
-    known = scope.of_kind(Kind.DEFINITION)
-    lines = [
-        Line((_head(d, derivation), at_trial(d.body, scope.variables, scope.time))) for d in known
-    ]
+    inherited = base.scope.of_kind(Kind.DEFINITION) if base else []
+    known = [d for d in scope.of_kind(Kind.DEFINITION) if d not in inherited]
+    lines = [Line((_head(d, derivation), _meaning(d, scope))) for d in known]
     text = ["Define", *replace(pen, folds={}).display(lines)] if lines else []
     meanings = [
         [pen.math(_head(d, derivation)), f" is {d.about.rstrip('.')}"] for d in known if d.about
     ]
-    return [*text, *(["Here ", *series(meanings, ", and "), ". "] if meanings else [])]
+    return [*text, *(["That is, ", *series(meanings, ", and "), ". "] if meanings else [])]
 
 
 def _laws(values: Mapping[sp.Basic, sp.Basic], pen: Typesetter) -> list[Span]:
