@@ -18,9 +18,19 @@ from derive.language.domain import parse_range
 from derive.language.names import from_python
 from derive.language.plain import parse
 from derive.language.scope import Kind, Scope
+from derive.solve.result import Result
+from derive.verify.workbook import Workbook
 
 # A parameter has a value; a draw or a sequence has a `Tuple` of them, one a trial.
 Values = dict[sp.Symbol, sp.Basic]
+
+
+def asked(workbook: Workbook, text: str, under: str) -> Result:
+    """An imported result is taken as it is, with the draws of its own model as arguments."""
+    known = workbook.derivation.scope.declarations.get(text)
+    if known and known.kind is Kind.RESULT and not under:
+        return workbook.result(text)
+    return workbook.ask(text, under)
 
 
 def fixed(written: Mapping[str, Any], file: Derivation) -> Values:

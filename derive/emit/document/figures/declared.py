@@ -19,7 +19,15 @@ from derive.emit.document.figures.charts import (
     sampled_map,
 )
 from derive.emit.document.figures.drawing import drawn
-from derive.emit.document.grids import Values, equations, fixed, parameter, running, values_sentence
+from derive.emit.document.grids import (
+    Values,
+    asked,
+    equations,
+    fixed,
+    parameter,
+    running,
+    values_sentence,
+)
 from derive.emit.document.typesetter import Typesetter, extent
 from derive.errors import InputError
 from derive.language import source
@@ -72,6 +80,8 @@ def declared_figure(workbook: Workbook, name: str, stem: str, pen: Typesetter) -
 
 def _title(result: Result, pen: Typesetter) -> Text:
     query = result.query
+    if result.derivation.scope is not pen.scope:
+        pen = Typesetter(result.derivation.scope, pen.room)
     shown = [pen.math(named(query.name, {}) if query.symbol else query.question)]
     return (
         [query.name.replace("_", " ")] if query.name and extent(shown) > _LONGEST_LABEL else shown
@@ -85,7 +95,7 @@ def _map(
     over: dict[sp.Symbol, Range],
     pen: Typesetter,
 ) -> Map:
-    result = workbook.ask(written.map, written.under)
+    result = asked(workbook, written.map, written.under)
     axes = [[own or pen.math(s)] for own, s in zip((written.x_label, written.y_label), over)]
     with limits.time_limit(workbook.seconds):
         return sampled_map(result, at, over, [*axes, _title(result, pen)])
@@ -101,8 +111,8 @@ def _curves(
     ((symbol, known),) = over.items()
     steps = grid(known, CURVE_STEPS)
     entries = [_Curve(entry) if isinstance(entry, str) else entry for entry in written.curves]
-    results = [workbook.ask(entry.y, entry.under or written.under) for entry in entries]
-    across = workbook.ask(written.x, written.under) if written.x else None
+    results = [asked(workbook, entry.y, entry.under or written.under) for entry in entries]
+    across = asked(workbook, written.x, written.under) if written.x else None
     titles = [_title(result, pen) for result in results]
     alike = all(title == titles[0] for title in titles)
     curves = []

@@ -20,6 +20,7 @@ from derive.algebra.tree import rewrite, substitute, unfold
 from derive.emit.document.blocks import Math, Span, Table, Text, label, sentence, series
 from derive.emit.document.grids import (
     Values,
+    asked,
     exact_point,
     fixed,
     parameter,
@@ -86,8 +87,8 @@ def declared_table(workbook: Workbook, name: str, stem: str, pen: Typesetter) ->
                 header.append([column.heading])
                 columns.append([_typed(cell, typed) for cell in column.cells])
                 continue
-            result, own = workbook.ask(column.ask, column.under), fixed(column.at, file)
-            header.append([column.heading or pen.math(result.query.question)])
+            result, own = asked(workbook, column.ask, column.under), fixed(column.at, file)
+            header.append([column.heading or pen.math(parse(column.ask, file.scope))])
             with limits.time_limit(workbook.seconds):
                 points = (resolved({**common, **row, **own}) for row in rows)
                 columns.append([_cell(result, point, column.digits, pen) for point in points])
