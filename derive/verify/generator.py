@@ -44,7 +44,8 @@ def mean(model: Model, body: sp.Expr, point: Point) -> arb:
         chain = _Chain(model, body, point, size)
         value = chain.mean()
         radius = TOLERANCE * (1 + abs(value))
-        if not chain.cut or (last is not None and abs(value - last) < radius / 100):
+        settled = last is not None and abs(value - last) < radius / 100 and chain.leak < 1e-12
+        if settled or not chain.cut:
             return arb(value, radius)
         last = value
     raise NotApplicable("the generator matrix is too large")
@@ -56,6 +57,7 @@ class _Chain:
     def __init__(self, model: Model, body: sp.Expr, point: Point, size: int) -> None:
         self.model, self.body, self.point, self.size = model, body, point, size
         self.cut = False
+        self.leak = 0.0  # a rough measure of how much the cuts matter
         names = {state.name for state in model.states}
         self.nodes = [
             node
@@ -186,7 +188,8 @@ class _Chain:
         return moves
 
     def _run(self, law: Law, moves: Callable[[Any], Any], duration: float) -> Law:
-        states = list(law)
+        law = {state: chance for state, chance in law.items() if abs(chance) > 1e-20}
+        states, blocked = list(law), []
         number = {state: i for i, state in enumerate(states)}
         entries = [(0.0, 0, 0)]
         for i, state in enumerate(states):
@@ -195,18 +198,24 @@ class _Chain:
                     number[after] = len(states)
                     states.append(after)
                 if after not in number:
-                    self.cut = True
+                    blocked.append(i)
                 elif after != state:
                     entries += [(rate, number[after], i), (-rate, i, i)]
         rates, rows, columns = zip(*entries)
         matrix = sparse.csc_array((rates, (rows, columns)), shape=(len(states),) * 2)
         vector = np.array([law.get(state, 0.0) for state in states])
         fastest = -matrix.diagonal().min()
+        if duration == np.inf and blocked and self.size > _SIZES[2]:
+            raise NotApplicable("the chain runs away, or its limit has too long a tail")
         if duration == np.inf:
-            return dict(zip(states, _limit(matrix / (fastest or 1), vector)))
-        if fastest * duration > 20_000:
+            vector = _limit(matrix / (fastest or 1), vector)
+        elif fastest * duration > 20_000:
             raise NotApplicable("the generator matrix is too stiff")
-        return dict(zip(states, expm_multiply(matrix * duration, vector)))
+        else:
+            vector = expm_multiply(matrix * duration, vector)
+        self.cut |= bool(blocked)
+        self.leak += np.abs(vector[blocked]).sum()
+        return dict(zip(states, vector))
 
 
 def _limit(matrix: Any, vector: Any) -> Any:

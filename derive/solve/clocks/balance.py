@@ -132,6 +132,17 @@ class Connected:
         return bool(set(phases).intersection(*(beside(x, ladder.low, self.space) for x in lowest)))
 
 
+def can_rest(weights: Weights, space: Space) -> bool:
+    """For trials: whether some state of positive weight can stay, so the chain is aperiodic."""
+    ladder = weights.ladder
+    for x, share in enumerate(weights.shares):
+        stays = share * (1 - sp.Add(*(ladder.rate(x, step) for step in (-1, 0, 1))))
+        ends = [end for end in (ladder.low, ladder.high) if end is not sp.oo]
+        if any(Signed("", weights.at(stays, end), Sign.POSITIVE, space).check() for end in ends):
+            return True
+    return False
+
+
 def starts_inside(weights: Weights, model: Model) -> Iterator[Obligation]:
     """The chain begins in a state of positive weight, so it never leaves those states."""
     ladder, statement = weights.ladder, "the first state has a positive weight"

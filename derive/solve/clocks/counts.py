@@ -20,9 +20,11 @@ from derive.model.model import Model
 from derive.model.operator import apply, starts
 from derive.solve.clocks import summing
 from derive.solve.clocks.chain import State, Table, at_one_time, table, tallied, without_constants
+from derive.solve.restart import Values
 from derive.solve.result import Narration, Problem, Solution, Step, equation
 
-_WHOLE = Range(sp.S.Zero, integer=True)
+ZERO = sp.S.Zero
+_WHOLE = Range(ZERO, integer=True)
 
 
 @dataclass(frozen=True)
@@ -61,15 +63,20 @@ def solve(problem: Problem) -> Solution:
         chances = [tidy(stay.rate / total, space) for stay in (route[0], route[-1])]
         index = fresh([*taken, moves, rings], "il")
         law = summing.Law(
-            moves, sp.S.Zero, rings, lambda m: _given_rings(m, rings, *chances, index, space)
+            moves, ZERO, rings, lambda m: _given_rings(m, rings, *chances, index, space)
         )
-        outer = summing.Law(rings, sp.S.Zero, sp.oo, lambda r: _poisson(r, total * time))
+        outer = summing.Law(rings, ZERO, sp.oo, lambda r: _poisson(r, total * time))
         form = summing.mean(summing.mean(function, law, inner), outer, inner)
         steps = Narration(lambda: _ring_steps(law, outer))
     else:
         a, b = route[0].rate * time, route[-1].rate * time
-        law = summing.Law(moves, sp.S.Zero, sp.oo, lambda m: _alternating(m, a, b, space))
-        form = summing.mean(function, law, inner)
+        law = summing.Law(
+            moves, ZERO, sp.oo, lambda m: _alternating(m, sp.floor(m / 2), a, b, space)
+        )
+        if function.has(sp.floor(moves / 2)) and len(route) == 2:
+            form = _by_parity(function, moves, route, time, inner)
+        else:
+            form = summing.mean(function, law, inner)
         obligations += _forward_equations()
         steps = Narration(lambda: _move_steps(route, law, time))
     if any(limits[2] is sp.oo for node in form.atoms(sp.Sum) for limits in node.limits):
@@ -77,7 +84,7 @@ def solve(problem: Problem) -> Solution:
     return Solution(form, tuple(obligations), steps)
 
 
-def _route(jumps: Table, first: dict[sp.Symbol, sp.Expr], space: Space) -> list[_Stay]:
+def _route(jumps: Table, first: Values, space: Space) -> list[_Stay]:
     """The phases in the order visited; after the last comes the first again."""
     counters = jumps.counters
     start = phase = {state: first[state] for state in jumps.states if state not in counters}
@@ -92,7 +99,7 @@ def _route(jumps: Table, first: dict[sp.Symbol, sp.Expr], space: Space) -> list[
             (idle if values == phase and phase else moving).append((rate, gains, values))
         if len(moving) > 1 or len(idle) > 1 or len(route) == 2:
             raise NotApplicable("the state does not simply alternate between two phases")
-        nothing = (sp.S.Zero, (sp.S.Zero,) * len(counters), start)
+        nothing = (ZERO, (ZERO,) * len(counters), start)
         (rate, gains, following), (idle_rate, idle_gains, _) = (
             [*moving, nothing][0],
             [*idle, nothing][0],
@@ -103,40 +110,47 @@ def _route(jumps: Table, first: dict[sp.Symbol, sp.Expr], space: Space) -> list[
 
 
 def _after(
-    route: list[_Stay], counters: list[sp.Symbol], first: dict, moves: sp.Expr, idled: sp.Expr
+    route: list[_Stay], counters: list[sp.Symbol], first: Values, moves: sp.Expr, idled: sp.Expr
 ) -> dict[sp.Symbol, sp.Expr]:
     """The state after so many moves and so many idle events."""
-    one, other = route[0], route[-1]
-    idle = {stay.idle_gains for stay in route if stay.idle_rate != 0}
+    one, other, back = route[0], route[-1], sp.floor(moves / 2)
+    idle = {stay.idle_gains for stay in route if stay.idle_rate != 0} or {one.idle_gains}
     if len(idle) > 1:
         raise NotApplicable("a count grows in one phase otherwise than in the other")
-    even = sp.Eq(sp.Mod(moves, 2), 0, evaluate=False)
-    values = {
-        state: value
-        if value == other.phase[state]
-        else piecewise([(value, even), (other.phase[state], sp.true)])
-        for state, value in one.phase.items()
-    }
-    for counter, a, b, c in zip(counters, one.gains, other.gains, next(iter(idle), one.idle_gains)):
-        b = a if other.rate == 0 else b
-        if a != b:
-            raise NotApplicable("the two moves add different amounts to a count")
-        values[counter] = first[counter] + a * moves + c * idled
+    values = {s: v + (other.phase[s] - v) * (moves - 2 * back) for s, v in one.phase.items()}
+    for counter, a, b, c in zip(counters, one.gains, other.gains, idle.pop()):
+        values[counter] = first[counter] + a * moves + (b - a) * back + c * idled
     return values
+
+
+def _by_parity(
+    function: sp.Expr, moves: sp.Symbol, route: list[_Stay], time: sp.Expr, space: Space
+) -> sp.Expr:
+    """The mean of a function that tells an odd number of moves from an even one."""
+    a, b = (stay.rate for stay in route)
+    odd = tidy(a / (a + b), space) * (1 - sp.exp(-tidy(a + b, space) * time))
+    parts = []
+    for parity, mass in enumerate((1 - odd, odd)):
+
+        def chance(half: sp.Expr, parity: int = parity) -> sp.Expr:
+            return _alternating(2 * half + parity, half, a * time, b * time, space)
+
+        part = substitute(function, {sp.floor(moves / 2): moves, moves: 2 * moves + parity})
+        parts.append(summing.mean(part, summing.Law(moves, ZERO, sp.oo, chance, mass=mass), space))
+    return sp.Add(*parts)
 
 
 def _poisson(count: sp.Expr, mean: sp.Expr) -> sp.Expr:
     return mean**count * sp.exp(-mean) / sp.factorial(count)
 
 
-def _alternating(moves: sp.Expr, a: sp.Expr, b: sp.Expr, space: Space) -> sp.Expr:
+def _alternating(moves: sp.Expr, half: sp.Expr, a: sp.Expr, b: sp.Expr, space: Space) -> sp.Expr:
     """The chance of so many moves in unit time, when their rates are a, b, a, b, ...
 
-    Partial fractions would give elementary functions, which cancel badly and fail at a = b.
+    `half` is floor(moves/2). Partial fractions would give elementary functions, which cancel badly and fail at a = b.
     """
     if moves == 0 or a == b:
         return _poisson(moves, a)
-    half = sp.floor(moves / 2)
     series = Kummer(half + 1, moves + 1, tidy(b - a, space))
     return a ** (moves - half) * b**half * sp.exp(-b) * series / sp.factorial(moves)
 
@@ -177,17 +191,15 @@ def _forward_equations() -> Iterator[Obligation]:
 
     With the factor exp(-b t) removed, u_m' = r_(m-1) u_(m-1) + (b - r_m) u_m.
     """
-    a, b, t, i, k = sp.symbols("a b t i k")
+    a, b, i, k = sp.symbols("a b i k")
     space = Space({i: _WHOLE, k: _WHOLE})
 
-    def term(moves: sp.Expr, power: sp.Expr) -> sp.Expr:
-        law = _alternating(sp.Symbol("m"), a * t, b * t, space)
-        law = law.xreplace({sp.floor(sp.Symbol("m") / 2): i + moves // 2})
-        law = law.xreplace({sp.Symbol("m"): 2 * i + moves})
+    def term(moves: int, power: sp.Expr) -> sp.Expr:
+        law = _alternating(2 * i + moves, i + moves // 2, a, b, space)
         ((top, bottom, z),) = [node.args for node in law.atoms(Kummer)]
         rising = [sp.factorial(x + power - 1) / sp.factorial(x - 1) for x in (top, bottom)]
         series = rising[0] / rising[1] * z**power / sp.factorial(power)
-        return (law.xreplace({Kummer(top, bottom, z): series}) * sp.exp(b * t)).subs(t, 1)
+        return law.xreplace({Kummer(top, bottom, z): series}) * sp.exp(b)
 
     for moves, entering, leaving in ((1, a, b), (2, b, a)):
         statement = "the law of the moves satisfies the forward equation"
@@ -195,8 +207,8 @@ def _forward_equations() -> Iterator[Obligation]:
         right = entering * term(moves - 1, k + 1) + (b - leaving) * term(moves, k)
         yield Identity(statement, left, right, space)
         left, right = (
-            (2 * i + moves) * term(moves, sp.S.Zero),
-            entering * term(moves - 1, sp.S.Zero),
+            (2 * i + moves) * term(moves, ZERO),
+            entering * term(moves - 1, ZERO),
         )
         yield Identity(statement, left, right, space)
 

@@ -7,7 +7,7 @@ from itertools import product
 import sympy as sp
 
 from derive.algebra.cases import combine
-from derive.algebra.sign import holds
+from derive.algebra.sign import decide, holds
 from derive.algebra.space import Space
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import fresh, substitute
@@ -22,7 +22,11 @@ def law_of(
     """The law on low..high with P(k + 1) = ratio * P(k), and the conditions for it to exist."""
     conditions: tuple[sp.Basic, ...] = ()
     if high is sp.oo:
-        conditions = (sp.Lt(_far_ratio(ratio, k, space), 1),)
+        top, bottom = sp.fraction(_far_ratio(ratio, k, space))
+        falls = sp.Lt(top, bottom) if holds(sp.Gt(bottom, 0), space) else sp.Lt(top / bottom, 1)
+        if decide(falls, space) is False:
+            raise NotApplicable("the weights of the levels do not fall geometrically")
+        conditions = (falls,)
         space = space.assuming(*conditions)
     family = _katz(substitute(ratio, {k: k + low}), k, high - low, space)
     if family is not None:

@@ -9,7 +9,6 @@ import sympy as sp
 from derive.algebra.cases import by_cases
 from derive.algebra.nodes import At, Probability
 from derive.algebra.obligation import Obligation
-from derive.algebra.sign import holds
 from derive.algebra.space import Range, Space
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import fresh, substitute
@@ -18,7 +17,7 @@ from derive.solve.clocks import balance, summing
 from derive.solve.clocks.chain import at_one_time, table, without_constants
 from derive.solve.clocks.families import law_of
 from derive.solve.clocks.guess import guess
-from derive.solve.clocks.ladder import Ladder, ladder_of
+from derive.solve.clocks.ladder import Ladder, interior, ladder_of
 from derive.solve.engine import Checked
 from derive.solve.restart import tidied
 from derive.solve.result import Narration, Problem, Solution, Step, equation
@@ -39,11 +38,15 @@ def solve(problem: Problem) -> Solution:
         raise NotApplicable("it does not ask for a limit")
     ladder = ladder_of(model, table(model, model.events, function.free_symbols))
     space, level = model.space, ladder.level
+    if ladder.low is -sp.oo:
+        raise NotApplicable(f"{level} has no lowest value")
     read = sp.Tuple(ladder.low, ladder.high, *(move.rate for move in ladder.moves)).free_symbols
     ranges = tuple(item for item in space.ranges.items() if item[0] in _bounding(read, space))
     facts = tuple(fact for fact in space.facts if fact.free_symbols <= dict(ranges).keys())
     proved = _proved(ladder, ranges, facts)
     weights, space = proved.weights, space.assuming(*proved.conditions)
+    if not model.continuous and not balance.can_rest(weights, space):
+        raise NotApplicable("the state changes on every trial, so its law may go round for ever")
     index = fresh([body, *space.ranges, *model.variables], "ilm")
     law, _ = law_of(weights.at(weights.ratio, index), index, ladder.low, ladder.high, space)
     inner = space.including({index: Range(ladder.low, ladder.high, integer=True)})
@@ -98,7 +101,7 @@ def _proved(
     law, conditions = law_of(weights.ratio, ladder.level, ladder.low, ladder.high, space)
     # At an end of a parameter's domain, such as a rate of 0, the chain may fall apart.
     failed = None
-    for needs in ((), _interior(ladder, space)):
+    for needs in ((), interior(ladder, space)):
         inner = space.assuming(*conditions, *needs)
         obligations = [*balance.is_stationary(weights, inner), balance.Connected(weights, inner)]
         failed = next((o for o in obligations if not o.check()), None)
@@ -106,18 +109,6 @@ def _proved(
             statements = dict.fromkeys(obligation.statement for obligation in obligations)
             return _Proved(weights, law, (*conditions, *needs), tuple(map(Checked, statements)))
     raise NotApplicable(f"it could not be shown that {failed and failed.statement}")
-
-
-def _interior(ladder: Ladder, space: Space) -> tuple[sp.Basic, ...]:
-    """That no real parameter is at an end of its domain where a rate vanishes."""
-    tests = []
-    for symbol, known in space.ranges.items():
-        for end, test in ((known.low, sp.Gt), (known.high, sp.Lt)):
-            if known.integer or end.is_infinite or holds(test(symbol, end), space):
-                continue
-            if any(substitute(move.rate, {symbol: end}) == 0 for move in ladder.moves):
-                tests.append(test(symbol, end))
-    return tuple(tests)
 
 
 def _steps(proved: _Proved) -> Iterator[Step]:

@@ -25,6 +25,7 @@ class Law:
     chance: Callable[[sp.Expr], sp.Expr]
     # The mean of a function without conditions in closed form, if one is known.
     closed: Callable[[sp.Expr], sp.Expr | None] = lambda function: None
+    mass: sp.Expr = sp.S.One  # the sum of the chances
 
 
 def mean(function: sp.Expr, law: Law, space: Space) -> sp.Expr:
@@ -90,7 +91,7 @@ class _Summing:
         if function == 0:
             return function
         if (low, high) == (law.low, law.high):
-            closed = law.closed(function) if index in function.free_symbols else function
+            closed = law.closed(function) if index in function.free_symbols else function * law.mass
             if closed is not None:
                 return closed
         # A term that vanishes at an end may hold a factor that means nothing there.
