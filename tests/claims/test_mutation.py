@@ -38,7 +38,7 @@ EDITS = {
     r"(?<![\w.])\d\b": [r"(\g<0> + 1)"],
     r"\b(u|g|p_1)\b": [r"(\g<0>/2)"],
 }
-EDITED = 11  # mutants of each claim, at most
+EDITED = 14  # mutants of each claim, at most
 
 
 class Sums(ast.NodeTransformer):

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import product
 
 import sympy as sp
 
@@ -28,6 +29,7 @@ class Checker:
 
     answers: Answers
     settings: dict[object, Setting] = field(default_factory=dict)
+    findings: dict[tuple[Link, Setting], Finding] = field(default_factory=dict)
 
     @property
     def file(self) -> Derivation:
@@ -55,6 +57,13 @@ class Checker:
             setting = narrowed(tests := (*tests, test))
 
     def decide(self, link: Link, setting: Setting) -> Finding:
+        """A repair is often the file's own correction, so findings are remembered."""
+        finding = self.findings.get((link, setting)) or self._decide(link, setting)
+        if finding.verdict is not Outcome.UNDECIDED:
+            self.findings[link, setting] = finding
+        return finding
+
+    def _decide(self, link: Link, setting: Setting) -> Finding:
         try:
             link = self._conditioned(link, setting)
             if self._is_pathwise(link, setting):
@@ -119,11 +128,18 @@ class Checker:
         return _unless(needed, judge(left, link.operator, right, space, link.tolerance))
 
     def _form(self, expr: sp.Basic, setting: Setting) -> tuple[sp.Basic, Tests]:
-        """A total or an asymptote often has a better formula than the mean on each trial."""
-        if (moved := means.interchanged(expr, setting)) != expr:
+        """The first way of asking that gives a formula, or else the plain way.
+
+        A total or an asymptote often has a better formula than the mean on each trial. Fractions
+        are first kept from the methods, so that claims at many values share one derivation.
+        """
+        general = tuple(t for t in setting.given if not _sets_fraction(t))
+        ways = product([means.interchanged(expr, setting), expr], [general, setting.given])
+        for question, given in list(dict.fromkeys(ways))[:-1]:
             with suppress(NoMethod):
-                form, tests = self.answers.form(moved, self.file, setting.under, setting.given)
-                if not form.has(nodes.Undefined, nodes.Computed):
+                form, tests = self.answers.form(question, self.file, setting.under, given)
+                met = all(decide(setting.fixed(test), setting.space) for test in tests)
+                if met and not form.has(nodes.Undefined, nodes.Computed):
                     return form, tests
         return self.answers.form(expr, self.file, setting.under, setting.given)
 
@@ -137,14 +153,21 @@ class Checker:
         return replace(link, left=left, right=right, when=tuple(when)), needed
 
     def _pathwise(self, link: Link, setting: Setting) -> Finding:
+        """The two proofs range over more than is possible, so their failures are only suspects."""
         link, needed = self._averaged(link, setting)
         space = _with_functions(setting.space, link.left, link.right).assuming(*needed)
-        finding = paths.tried(link, replace(setting, space=space))
-        if finding.verdict in (Outcome.SUPPORTED, Outcome.UNDECIDED) and link.tolerance is None:
-            with suppress(NotApplicable):
-                if _holds_from_any_state(link, setting):
-                    return _unless(needed, Finding(Outcome.PROVED, "by the update, from any state"))
-            finding = self._by_explicit_formula(link, setting) or finding
+        known = replace(setting, space=space)
+        for briefly, attempt in ((True, _from_any_state), (False, self._from_explicit_formula)):
+            finding = paths.tried(link, known, briefly)
+            if finding.verdict is Outcome.REFUTED:
+                break
+            with suppress(NotApplicable, NoMethod):
+                general = attempt(link, setting) if link.tolerance is None else finding
+                if general.verdict is Outcome.PROVED:
+                    return _unless(needed, general)
+                suspect = general.witness if general.verdict is Outcome.REFUTED else None
+                if suspect and (failure := paths.confirmed(link, known, suspect)):
+                    return failure
         return _unless(needed, finding)
 
     def explicit(self, expr: sp.Basic, setting: Setting) -> tuple[sp.Basic, Tests]:
@@ -164,33 +187,32 @@ class Checker:
         form = setting.fixed(rewrite(expr, nodes.At, rule))
         return form, tuple(t for t in map(setting.fixed, tests) if not decide(t, setting.space))
 
-    def _by_explicit_formula(self, link: Link, setting: Setting) -> Finding | None:
-        """A proof for every sequence of draws. A sequence that fails need not be possible."""
-        assert setting.model
-        try:
-            (left, right, *when), needed = self.explicit(
-                sp.Tuple(link.left, link.right, *link.when), setting
-            )
-        except NoMethod:
-            return None
-        finding = judge(left, link.operator, right, setting.histories.assuming(*when))
-        if finding.verdict is not Outcome.PROVED or needed:
-            return None
-        return replace(finding, reason=f"from the explicit formula, {finding.reason}")
+    def _from_explicit_formula(self, link: Link, setting: Setting) -> Finding:
+        whole = sp.Tuple(link.left, link.right, *link.when)
+        (left, right, *when), needed = self.explicit(whole, setting)
+        finding = judge(left, link.operator, right, setting.histories.assuming(*when, *needed))
+        return _unless(
+            needed, replace(finding, reason=f"from the explicit formula, {finding.reason}")
+        )
 
 
-def _holds_from_any_state(link: Link, setting: Setting) -> bool:
-    """A state that breaks the link may be out of reach, so this never refutes."""
+def _from_any_state(link: Link, setting: Setting) -> Finding:
     assert setting.model
     whole = sp.Tuple(link.left, link.right, *link.when)
     states = _with_functions(setting.states, whole)
+    finding = Finding(Outcome.UNDECIDED, "its case never arises")
     for values, space in steps.courses(setting.model, steps.window(setting.model, whole), states):
         left, right, *when = substitute(whole, values)
         if all(decide(test, space) is not False for test in when):
             inner = space.assuming(*(test for test in when if not decide(test, space)))
-            if judge(left, link.operator, right, inner).verdict is not Outcome.PROVED:
-                return False
-    return True
+            finding = judge(left, link.operator, right, inner)
+            if finding.verdict is not Outcome.PROVED:
+                return finding
+    return replace(finding, reason="by the update, from any state")
+
+
+def _sets_fraction(test: sp.Basic) -> bool:
+    return isinstance(test, sp.Eq) and test.rhs.is_Rational and not test.rhs.is_Integer
 
 
 def _with_functions(space: Space, *exprs: sp.Basic) -> Space:

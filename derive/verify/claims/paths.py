@@ -1,6 +1,7 @@
 """Trying a claim about states and draws on paths that the model takes with positive probability."""
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
@@ -30,17 +31,20 @@ _BITS = 1000
 _LONGEST = 2000  # trials of a path
 _EXACT_BITS = 20_000  # a nonlinear update doubles a fraction's length on each trial
 # How far unbounded ranges are followed, the chance of a boundary, and how many paths are tried.
-# Short paths come first, so that a witness is small.
-_ROUNDS = ((1, 0.0, 8), (2, 0.0, 12), (3, 0.4, 24), (8, 0.1, 8), (20, 0.0, 8))
+_ROUNDS = ((1, 0.0, 8), (2, 0.0, 12), (3, 0.4, 24), (8, 0.1, 8))
+_FAR = (25, 64)
+_FAILS = "it fails on a possible path"
 
 
 class Path:
-    """One run of a model, drawn as far as it is looked at."""
+    """One run of a model, drawn as far as it is looked at. Hints are followed where possible."""
 
-    def __init__(self, model: Model, parameters: Mapping[Any, Any], random: Random) -> None:
-        self.model, self.parameters, self.random = model, parameters, random
+    def __init__(
+        self, model: Model, parameters: Point, random: Random, hints: Mapping[str, fmpq]
+    ) -> None:
+        self.model, self.parameters, self.random, self.hints = model, parameters, random, hints
         self.lean = random.choice([None, None, 0, -1])  # long runs of one outcome are tried too
-        self.trials: list[dict[Any, Value]] = [self._drawn(model.start, dict(parameters))]
+        self.trials: list[dict[Any, Value]] = [self._drawn(model.start, dict(parameters), 1)]
         self.shown = [s for s, start in model.start.items() if isinstance(start, Distribution)]
 
     def value(self, name: sp.Symbol, index: Value) -> Value:
@@ -58,7 +62,7 @@ class Path:
     def _advance(self) -> None:
         now = self.trials[-1]
         now[self.model.time] = fmpq(len(self.trials))
-        self._drawn(self.model.trial.draws, now)
+        self._drawn(self.model.trial.draws, now, len(self.trials))
         after = {s: _short(evaluate(new, now)) for s, new in self.model.trial.update.items()}
         self.trials.append({**self.parameters, **after})
 
@@ -70,19 +74,22 @@ class Path:
             for name in self.model.trial.draws
         }
 
-    def _drawn(self, laws: Mapping[sp.Symbol, sp.Expr], now: dict[Any, Value]) -> dict[Any, Value]:
+    def _drawn(
+        self, laws: Mapping[sp.Symbol, sp.Expr], now: dict[Any, Value], trial: int
+    ) -> dict[Any, Value]:
         for name, law in laws.items():
-            now[name] = (
-                self._draw(law, now) if isinstance(law, Distribution) else evaluate(law, now)
-            )
+            drawn, hint = isinstance(law, Distribution), self.hints.get(f"{name}[{trial}]")
+            now[name] = self._draw(law, now, hint) if drawn else evaluate(law, now)
         return now
 
-    def _draw(self, law: Distribution, now: Mapping[Any, Value]) -> fmpq:
+    def _draw(self, law: Distribution, now: Point, hint: fmpq | None) -> fmpq:
         if law.outcomes is not None:
             chances = [(value, evaluate(chance, now)) for value, chance in law.outcomes]
             possible = [fmpq(int(value)) for value, chance in chances if chance > 0]
             if not possible or any(chance < 0 for _, chance in chances):
                 raise NoValue("the model is not valid here")
+            if hint is not None and hint in possible:
+                return hint
             leans = self.lean is not None and self.random.random() < 0.9
             return possible[self.lean or 0] if leans else self.random.choice(possible)
         # Away from its degenerate cases, a law can give any value inside its range.
@@ -108,25 +115,16 @@ def _short(value: Value) -> Value:
 
 def tried(link: Link, setting: Setting, briefly: bool = False) -> Finding:
     """Refuted with the first path on which the link fails; otherwise supported, at best."""
-    model, claim = setting.model, sp.Tuple(link.left, link.right, *link.when)
-    endless = any(f.has(At) and f.limits[-1][2] is sp.oo for f in claim.atoms(sp.Sum, sp.Product))
-    if model is None or model.continuous or model.opening or endless:
+    if not (model := _runnable(link, setting)):
         return Finding(Outcome.UNDECIDED, "paths are tried only over finitely many plain trials")
-    # A claim that changes at some trial names that trial.
-    named = [(n, 0.0, 12) for n in sorted(map(int, claim.atoms(sp.Integer))) if 8 < n <= 500]
-    symbols = claim.free_symbols | set(model.parameters)
     agreeing: list[Witness] = []
-    for turn, (spread, boundary, count) in enumerate(
-        [*_ROUNDS, *named[-2:]][: 2 if briefly else 9]
-    ):
-        found = points(setting.space, symbols, turn, spread, boundary)
-        for number, point in enumerate(islice(found, count * (1 + 2 * len(link.when)))):
-            run = partial(_run, link, model, setting.space, 1000 * turn + number)
-            holds, witness = run(point)
-            if holds is False:
-                witness = witness if briefly else _simplest(run, point, witness, setting.space)
-                return Finding(Outcome.REFUTED, "it fails on a possible path", witness)
-            agreeing += [witness] if holds else []
+    for seed, point in enumerate(_points(link, model, setting.space, briefly)):
+        run = partial(_run, link, model, setting.space, seed, {})
+        holds, witness = run(point)
+        if holds is False:
+            witness = witness if briefly else _simplest(run, point, witness, setting.space)
+            return Finding(Outcome.REFUTED, _FAILS, witness)
+        agreeing += [witness] if holds else []
     if len(agreeing) < _FEWEST:
         return Finding(Outcome.UNDECIDED, "too few paths were found on which it has a value")
     if link.tolerance is None:
@@ -135,10 +133,55 @@ def tried(link: Link, setting: Setting, briefly: bool = False) -> Finding:
     return Finding(Outcome.APPROXIMATE, reason, worst, _error(worst))
 
 
-def _run(link: Link, model: Model, space: Space, seed: int, point: Point) -> Tried:
+def confirmed(link: Link, setting: Setting, suspect: Witness) -> Finding | None:
+    """A failure on a possible path, near one that was found without regard to what is possible."""
+    if not (model := _runnable(link, setting)):
+        return None
+    hints = {k: fmpq(text) for k, text in suspect.point.items() if re.fullmatch(r"[-\d/]+", text)}
+    starts = points(setting.space, _symbols(link, model))
+    for seed, start in enumerate(islice(starts, 3 * _FEWEST)):
+        values = {s: hints.get(s.name, value) for s, value in _parameters(start).items()}
+        if point := completed(values, setting.space, (seed, 0.0)):
+            holds, witness = _run(link, model, setting.space, seed, hints, point)
+            if holds is False:
+                return Finding(Outcome.REFUTED, _FAILS, witness)
+    return None
+
+
+def _runnable(link: Link, setting: Setting) -> Model | None:
+    model, folds = setting.model, sp.Tuple(link.left, link.right).atoms(sp.Sum, sp.Product)
+    endless = any(fold.has(At) and fold.limits[-1][2] is sp.oo for fold in folds)
+    return None if model is None or model.continuous or model.opening or endless else model
+
+
+def _symbols(link: Link, model: Model) -> set[sp.Symbol]:
+    return sp.Tuple(link.left, link.right, *link.when).free_symbols | set(model.parameters)
+
+
+def _parameters(point: Point) -> dict[sp.Symbol, fmpq]:
+    return {key: value for key, value in point.items() if isinstance(key, sp.Symbol)}
+
+
+def _points(link: Link, model: Model, space: Space, briefly: bool) -> Iterator[Point]:
+    """Short paths first, so that a witness is small; then long ones."""
+    symbols, repeats = _symbols(link, model), 1 + 2 * len(link.when)
+    for turn, (spread, boundary, count) in enumerate(_ROUNDS[:2] if briefly else _ROUNDS):
+        yield from islice(points(space, symbols, turn, spread, boundary), count * repeats)
+    # A claim that changes at some trial is likely to name that trial.
+    named = sorted(k + 1 for k in sp.Tuple(link.left, link.right).atoms(sp.Integer) if 8 < k < 500)
+    for far in [] if briefly else [*named[-3:], *_FAR]:
+        for start in map(_parameters, islice(points(space, symbols, int(far)), 2 * repeats)):
+            for symbol in filter(space.is_integer, start):
+                if point := completed({**start, symbol: fmpq(int(far))}, space, (int(far), 0.0)):
+                    yield point
+
+
+def _run(
+    link: Link, model: Model, space: Space, seed: int, hints: Mapping[str, fmpq], point: Point
+) -> Tried:
     try:
         with ctx.workprec(_BITS):
-            path = Path(model, point, Random(seed))
+            path = Path(model, point, Random(seed), hints)
             run = {**point, **{v.name: partial(path.value, v) for v in model.variables}}
             if all(evaluate(test, run) for test in link.when):
                 holds, seen = compare(
@@ -154,7 +197,7 @@ def _simplest(
     run: Callable[[Point], Tried], point: Point, witness: Witness, space: Space
 ) -> Witness:
     """The same failure, with round values for as many parameters as will take them."""
-    values = {key: value for key, value in point.items() if isinstance(key, sp.Symbol)}
+    values = _parameters(point)
     for symbol in (symbol for symbol in list(values) if not space.is_integer(symbol)):
         for value in _ROUND:
             moved = completed({**values, symbol: value}, space, (0, 0.0))

@@ -41,8 +41,9 @@ def statements(claim: Claim, space: Space) -> tuple[Statement, ...]:
     except InputError as error:
         name = undeclared(error)
         if name and re.search(rf"_\s*\{{\s*\\?{name}\s*=|,\s*{name}\s*,", claim.text):
+            place = "".join(re.findall(r" \(character .*", error.cause))
             cause = f"the index {name} is used outside its sum or product"
-            raise InputError(f"{cause}; there, {error.cause}") from None
+            raise InputError(f"{cause}, where {name} is not declared{place}") from None
         raise
 
 
