@@ -153,7 +153,7 @@ def _range_of(part: sp.Expr, space: Space) -> Range:
     def nonnegative(*exprs: sp.Expr) -> bool:
         return all(of(expr) in Sign.NONNEGATIVE for expr in exprs)
 
-    if part.is_number and not isinstance(part, FOLDS) and (rough := part.evalf(30)).is_Float:
+    if part.is_number and not part.has(*FOLDS) and (rough := part.evalf(30)).is_Float:
         middle = sp.Rational(rough)
         if rough._prec > 90 and middle:
             return Range(middle - abs(middle) / 10**20, middle + abs(middle) / 10**20)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
 from itertools import chain
 
 import sympy as sp
@@ -75,7 +74,10 @@ def solve(model: Model, question: sp.Basic) -> Solution:
             clock = TIMES if model.continuous else TRIALS
             known = model.space.ranges.get(variable, clock if variable == model.time else Range())
             inner = _including(model, variable, known)
-            return limit(take(solve(inner, body)), variable, point, inner.space)
+            part = solve(inner, body)
+            if part.form.has(nodes.Computed) and (variable, point) == (model.time, sp.oo):
+                return take(first_that_applies(methods.LONG_RUN.items(), inner, body, node))
+            return limit(take(part), variable, point, inner.space)
         return rewrite(node, _UNSOLVED + FOLDS, visit) if not isinstance(node, nodes.At) else node
 
     def visit_inner(body: sp.Basic) -> sp.Basic:
@@ -123,8 +125,6 @@ def first_that_applies(
     tried = []
     for name, module in candidates:
         try:
-            if not _exists(module):
-                continue
             solution = methods.load(module)(Problem(model, subject, solve))
             if isinstance(question, nodes.Expectation) and model.is_random(solution.form):
                 raise NotApplicable("its answer is still random")
@@ -141,13 +141,6 @@ def first_that_applies(
             checked = tuple(Checked(obligation.statement) for obligation in solution.obligations)
             return replace(solution, obligations=checked)
     raise NoMethod(f"no method for {to_text(question)}", tried)
-
-
-def _exists(module: str) -> bool:
-    try:
-        return find_spec(f"derive.solve.{module}") is not None
-    except ModuleNotFoundError:
-        return False
 
 
 def _including(model: Model, index: sp.Symbol, known: Range) -> Model:

@@ -23,12 +23,15 @@ _TRIAL_MEANS = {
     "the law of a count": "moments.counts",
     "a sum of means": "moments.termwise",
     "a few paths": "moments.unrolled",
+    "a birth-and-death chain": "clocks.absorption",
+    "the stationary law": "clocks.stationary",
     "a walk on a lattice": "walks",
     "exact enumeration": "numeric.exact",
     "rigorous bounds": "numeric.enclosed",
 }
 _CLOCK_MEANS = {
     "closed moments": "moments.closed",
+    "a birth-and-death chain": "clocks.absorption",
     "a first passage": "clocks.passage",
     "the stationary law": "clocks.stationary",
     "the law of a count": "clocks.counts",
@@ -39,6 +42,7 @@ _CLOCK_MEANS = {
 _OPENING = {"a scenario's opening": "opening"}
 _AFTER_AN_OPENING = ("a first passage", "uniformisation")  # for clocks
 _PATHWISE = {"an explicit formula": "explicit"}
+LONG_RUN = {"the long run": "long_run"}
 _REQUESTS = {
     "recurrence": "hierarchy.recurrence",
     "first_step": "hierarchy.first_step",
