@@ -72,6 +72,8 @@ def read(latex, preamble=""):
         (r"\prod_{j=1}^n w_j \prod_{j=1}^m j", "prod(w[j], j, 1, n)*prod(j, j, 1, m)"),
         (r"\sum_{j=1}^n \sum_{k=1}^j k", "sum(sum(k, k, 1, j), j, 1, n)"),
         (r"1 + a + a^2 + \cdots + a^{n-1}", "sum(a^(j - 1), j, 1, n)"),
+        (r"b + ab + a^2 b + \cdots", "sum(b*a^j, j, 0, oo)"),
+        (r"\mathbb{1}\{x_n = 1\}", "1 if x[n] == 1 else 0"),
         (r"w_1 w_2 \cdots w_n", "prod(w[j], j, 1, n)"),
         (r"\int_0^1 z^2 \, dz", "integral(z^2, z, 0, 1)"),
         (r"\lim_{n \to \infty} a^n", "limit(a^n, n, oo)"),
@@ -102,6 +104,8 @@ def test_formula(latex, plain):
         (r"a^n = b, \qquad n = 2, 3, \ldots", ["a^n == b when n >= 2"]),
         (r"a^n = b \quad \text{for } n = 1", ["a^n == b when n == 1"]),
         (r"a^n = b \quad (n > 1, m > 2)", ["a^n == b when n > 1 and m > 2"]),
+        (r"a^n = b \quad \text{for all } n", ["a^n == b"]),
+        (r"a^n = b, \quad \forall n > 1", ["a^n == b when n > 1"]),
         (r"a^n = b. \quad (3.1a)", ["a^n == b"]),
         (
             r"a = \left\{ \begin{array}{ll} b & \text{if $x_n = 1$} \\ 0 & \text{otherwise} "

@@ -31,7 +31,7 @@ from derive.language.plain import defined, guarded
 from derive.language.scope import Kind, Scope
 
 _JOINS = (*RELATIONS, "+", "-", "*", "/")
-_CONDITIONS = ("for", "if", "when", "where", "provided")
+_CONDITIONS = ("for", "if", "when", "where", "provided", "forall")
 # An equation's number, an item's number, or a heading such as "Model II".
 _MARKS = re.compile(
     r"(\\q?quad|\\eqno|\\hfill|(?<=[.,;]))\s*\((\d+\.)*\d+[a-z']?\)(?=[\s.,$]*($|\\\\|\\end|\\\]))"
@@ -108,7 +108,8 @@ def _statements(reader: Reader, line: Row) -> Iterator[Statement]:
         with placed(clause[0]):
             if conditional or _is_condition(reader, clause):
                 row = tuple(atom for atom in clause if not atom.is_(*_CONDITIONS, "all"))
-                tests.append(_condition(reader, _opened(row)))
+                if has(_opened(row), *RELATIONS) or not has(clause, "all", "forall"):
+                    tests.append(_condition(reader, _opened(row)))
             else:
                 said.append(clause)
     for clause in said:

@@ -12,8 +12,12 @@ _FIRST_VALUES = range(-2, 5)
 
 
 def filled(kind: type, before: list[sp.Expr], after: list[sp.Expr]) -> sp.Expr:
-    """The one run that shows these terms before and after the dots."""
+    """The one run that shows these terms before and after the dots. An endless one is geometric."""
     runs = [*_runs(kind, before, after)] or [*_runs(kind, after[::-1], before[::-1])]
+    if kind is sp.Sum and not after and len(before) > 2 and before[0] != 0:
+        ratio, index = before[1] / before[0], fresh(before)
+        if all(sp.expand(a * ratio - b) == 0 for a, b in zip(before, before[1:])):
+            runs = [fold(kind, before[0] * ratio**index, index, sp.S.Zero, sp.oo)]
     if len(runs) != 1:
         word = r"\sum" if kind is sp.Sum else r"\prod"
         raise InputError(f"the terms that the dots stand for are not clear; use {word}")

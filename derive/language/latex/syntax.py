@@ -60,6 +60,7 @@ class Unreadable(InputError):
 
 RELATIONS = ("==", "!=", "<", "<=", ">", ">=", "~=")
 
+_ONE = Atom(Shape.DIGIT, "1")  # an indicator, times the condition that follows it
 _SPELLINGS = {
     "==": r"= := \equiv \coloneqq",
     "!=": r"\ne \neq",
@@ -231,7 +232,7 @@ class _Atoms(Transformer):
         name = token[1:].removeprefix("wide").removeprefix("math").replace("overline", "bar")
         if name in ("bf", "boldsymbol", "bm"):
             return tuple(replace(atom, bold=True) for atom in row)
-        if name in ("rm", "it", "sf", "boxed"):
+        if name in ("rm", "it", "sf", "boxed") or (name == "bb" and row[:1] == (_ONE,)):
             return row
         if len(row) != 1 or row[0].shape is not Shape.LETTER:
             return (Atom(Shape.BLOCK, name, _at(token), (row,)),)

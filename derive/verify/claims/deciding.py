@@ -77,7 +77,8 @@ class Checker:
         link = self._conditioned(link, setting)
         if self._is_pathwise(link, setting):
             solved = self._averaged(link, setting)[0]
-            return paths.tried(solved, setting, briefly=True).verdict is not Outcome.SUPPORTED
+            finding = paths.tried(solved, setting, briefly=True, simplify=False)
+            return finding.verdict is not Outcome.SUPPORTED
         (left, right), _ = self.solved(sp.Tuple(link.left, link.right), setting)
         if setting.model and sp.Tuple(left, right).has(nodes.Computed):
             return self._by_step(link, setting) is None  # slow to evaluate, and no proof uses it

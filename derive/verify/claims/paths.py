@@ -113,7 +113,7 @@ def _short(value: Value) -> Value:
     return arb(value) if isinstance(value, fmpq) and value.height_bits() > _EXACT_BITS else value
 
 
-def tried(link: Link, setting: Setting, briefly: bool = False) -> Finding:
+def tried(link: Link, setting: Setting, briefly: bool, simplify: bool = True) -> Finding:
     """Refuted with the first path on which the link fails; otherwise supported, at best."""
     if not (model := _runnable(link, setting)):
         return Finding(Outcome.UNDECIDED, "paths are tried only over finitely many plain trials")
@@ -122,7 +122,7 @@ def tried(link: Link, setting: Setting, briefly: bool = False) -> Finding:
         run = partial(_run, link, model, setting.space, seed, {})
         holds, witness = run(point)
         if holds is False:
-            witness = witness if briefly else _simplest(run, point, witness, setting.space)
+            witness = _simplest(run, point, witness, setting.space) if simplify else witness
             return Finding(Outcome.REFUTED, _FAILS, witness)
         agreeing += [witness] if holds else []
     if len(agreeing) < _FEWEST:

@@ -40,7 +40,7 @@ def repaired(checker: Checker, claim: Claim, assumed: set[sp.Basic], culprit: st
             try:
                 statements = reading.statements(edited, checker.file.space)
                 links = reading.links(edited, statements)
-                if statements in seen or any(link.left == link.right for link in links):
+                if statements in seen or any(_is_empty(link, checker) for link in links):
                     continue
                 seen.add(statements)
                 pairs = [(link, checker.setting(link, claim.under, given)) for link in links]
@@ -60,6 +60,10 @@ def repaired(checker: Checker, claim: Claim, assumed: set[sp.Basic], culprit: st
     finally:
         checker.answers.most = None
     return best
+
+
+def _is_empty(link: Link, checker: Checker) -> bool:
+    return bool(inlined(link.left, checker.file) == inlined(link.right, checker.file))
 
 
 def derived(checker: Checker, link: Link, setting: Setting) -> sp.Basic | None:
@@ -87,7 +91,7 @@ def _stepped(left: sp.Expr, right: sp.Expr, setting: Setting) -> sp.Expr | None:
     assert model
     later = [at for at in outermost(left, nodes.At) if sp.Symbol(at.name) in model.start]
     earlier = [at for at in outermost(right, nodes.At) if sp.Symbol(at.name) in model.start]
-    if model.continuous or not earlier:
+    if model.continuous or not earlier or right.has(nodes.Question):
         return None
     values = {}
     for at in later:
