@@ -9,11 +9,13 @@ from pathlib import Path
 
 from derive.build import cache, output, pdf, workers
 from derive.build.layout import Document
-from derive.build.product import Product, Recipe, product
+from derive.build.product import Product, Recipe, product, rehearse
 from derive.emit.document.blocks import Block, capitalised
 from derive.emit.document.render import render
 from derive.emit.document.sections.errata import errata
 from derive.errors import DeriveError, InputError
+
+_FEW = 4  # files, for which a rehearsal does not pay
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,8 @@ def _products(
     kept = {p: found for p in sources if not options.check and (found := cache.load(p, recipe))}
     # The longest first, so that no core is left to finish a long one alone.
     rest = sorted((p for p in sources if p not in kept), key=lambda p: -p.stat().st_size)
+    if len(rest) > _FEW:
+        rehearse(recipe)
     with closing(
         workers.each(partial(product, recipe=recipe), rest, recipe.seconds, options.jobs)
     ) as fresh:

@@ -3,10 +3,14 @@
 import hashlib
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
+from pkgutil import walk_packages
 
-from derive import limits
+from sympy.core.cache import clear_cache
+
+from derive import limits, solve
 from derive.data import module_extras
 from derive.emit.document.sections import Section, section
 from derive.emit.document.sections.setting import check_notation
@@ -63,6 +67,14 @@ def product(path: Path, recipe: Recipe) -> Product:
         tuple("\n".join(report.lines(v)) for v in verdicts if not v.as_expected),
         inputs,
     )
+
+
+def rehearse(recipe: Recipe) -> None:
+    """Load once, before the workers are forked, what each would otherwise load for itself."""
+    for module in walk_packages(solve.__path__, f"{solve.__name__}."):
+        import_module(module.name)
+    product(Path(__file__).with_name("rehearsal.toml"), replace(recipe, seconds=limits.SECONDS))
+    clear_cache()  # a product must not depend on what was built before it
 
 
 def digest(path: Path) -> str:

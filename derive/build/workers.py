@@ -1,6 +1,7 @@
 """Running jobs side by side, each in a fresh process that cannot hang or outlive the build."""
 
 import faulthandler
+import gc
 import multiprocessing
 import os
 import signal
@@ -48,6 +49,8 @@ def each(
 
 def _guard(seconds: float) -> None:
     limits.cap_memory()
+    gc.freeze()  # collecting what was inherited would only copy its pages
+    gc.set_threshold(50_000)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_watch, args=(seconds,), daemon=True).start()
 
