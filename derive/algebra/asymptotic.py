@@ -173,6 +173,8 @@ class Asymptotics:
         for wish in self.form.wishes:
             if not depends(wish, self.n) and not wish.has(sp.Mod):
                 raise Undecided(wish.lhs)
+        if len(fragile := [z for z in self.form.fragile.values() if not depends(z, self.n)]) > 1:
+            raise Undecided(fragile[0])
         ring, below = value.field, Lead(_ONE)
         for number, times in value.bottom.items():
             factor = ring.to_sympy(ring.factors[number])

@@ -269,7 +269,8 @@ def _general_sum(whole: sp.Sum, space: Space) -> sp.Expr:
     term = sp.Sum(whole.function, *inner) if inner else whole.function
     try:
         form = normal_form(space)
-        if not (value := form.plain(form.canonical(whole))).has(sp.Sum, Running):
+        value = form.plain(form.canonical(whole))
+        if form.is_sound and not value.has(sp.Sum, Running):
             return value
         if form.wishes and not form.wishes[0].has(sp.Mod):
             return _by_sign(form.wishes[0].lhs, whole, space, _general_sum)

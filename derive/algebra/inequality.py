@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 from typing import NamedTuple
 
 import sympy as sp
@@ -11,12 +10,12 @@ from flint import arb, ctx, fmpq
 from derive.algebra.calculus import limit
 from derive.algebra.derivative import derivative
 from derive.algebra.domain import unmet_needs, untied
-from derive.algebra.evaluate import WORK, NoValue, Work, enclose, evaluate, exact
+from derive.algebra.evaluate import NoValue, enclose, evaluate, exact
 from derive.algebra.field import Field, generators
 from derive.algebra.nodes import At, Computed, Undefined
 from derive.algebra.normal import UNREADABLE, normal_form
 from derive.algebra.normal.held import Running, depends
-from derive.algebra.sample import points
+from derive.algebra.sample import glimpses
 from derive.algebra.sign import Sign, sign
 from derive.algebra.space import Range, Space
 from derive.algebra.splitting import Part, each_value, split
@@ -112,16 +111,7 @@ def _arguments(goal: Goal) -> Iterator[Argument]:
 
 
 def _may_hold(goal: Goal) -> bool:
-    """A look at a few points, which spares the search most false goals."""
-    for point in islice(
-        points(goal.space, goal.expr.free_symbols), 0 if goal.expr.has(Computed) else 8
-    ):
-        try:
-            if evaluate(goal.expr, {**point, WORK: Work(terms=2000)}) < 0:
-                return False
-        except NoValue:
-            continue
-    return True
+    return not any(value < 0 for value in glimpses(goal.expr, goal.space, 8))
 
 
 def _by_factors(goal: Goal) -> Iterator[Argument]:
@@ -179,7 +169,8 @@ def _by_logarithms(goal: Goal) -> Iterator[Argument]:
             if sign(big, space) is sign(-small, space) is Sign.POSITIVE:
                 form = normal_form(space)
                 gap = form.plain(form.rewrite(sp.log(big) - sp.log(-small)))
-                yield "logarithms", [Goal(gap, strict, space)]
+                if form.is_sound and not unmet_needs(gap, space):
+                    yield "logarithms", [Goal(gap, strict, space)]
 
 
 def _by_monotonicity(goal: Goal, x: sp.Symbol) -> Iterator[Argument]:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import islice
 from random import Random
 from typing import Any
 
@@ -12,11 +14,12 @@ import sympy as sp
 from flint import arb, fmpq
 from sympy.core.function import AppliedUndef
 
-from derive.algebra.evaluate import Imprecise, NoValue, Point, Value, evaluate, exact
-from derive.algebra.nodes import At
+from derive.algebra.evaluate import WORK, Imprecise, NoValue, Point, Value, Work, evaluate, exact
+from derive.algebra.nodes import At, Computed
 from derive.algebra.space import Range, Space
 from derive.algebra.tree import outermost
 
+_GLIMPSED_TERMS = 500
 _PRIMES = (17, 19, 23, 29, 31)
 _FAR = (21, 24, 33, 50, 64, 101, 257, 1000, 10**4, 10**6)
 
@@ -48,6 +51,16 @@ def points(
         failures = 0 if point is not None else failures + 1
         if point is not None:
             yield point
+
+
+def glimpses(expr: sp.Expr, space: Space, count: int) -> Iterator[Value]:
+    """Values at a few points, where they are cheap. They spare a prover most false goals."""
+    if expr.has(Computed) or any(fact.has(Computed) for fact in space.facts):
+        return
+    with suppress(KeyError):  # after a case split, a range may refer to a later symbol
+        for point in islice(points(space, expr.free_symbols, attempts=8), count):
+            with suppress(NoValue):
+                yield evaluate(expr, {**point, WORK: Work(terms=_GLIMPSED_TERMS)})
 
 
 def completed(

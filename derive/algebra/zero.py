@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import sympy as sp
 
 from derive.algebra.normal import UNREADABLE, normal_form
+from derive.algebra.sample import glimpses
 from derive.algebra.space import Space
 from derive.algebra.splitting import split
 from derive.algebra.tactics import TACTICS, Plan, by_parts
@@ -39,7 +40,10 @@ class _Search:
                 return (_NORMAL_FORM,)
         except UNREADABLE:
             pass
-        for plan in _plans(expr, space, form.wishes, depth):
+        plans = _plans(expr, space, form.wishes, depth)
+        for place, plan in enumerate(plans):
+            if place == 0 and any(value > 0 or value < 0 for value in glimpses(expr, space, 2)):
+                return None
             methods = [plan.method]
             for goal, part in plan.goals:
                 if (found := self.proof(goal, part, depth - plan.descends)) is None:

@@ -32,9 +32,13 @@ def _whole(x):
     return int(x)
 
 
-def _settled(x):
+def _settled(x, size=1):
     """Rounding must not turn a zero into something that can be divided by."""
-    return x if abs(x) > mp.mpf(10) ** -100 else mp.mpf(0)
+    return x if abs(x) > size * mp.mpf(10) ** -100 else mp.mpf(0)
+
+
+def _total(*terms):
+    return _settled(mp.fsum(terms), max(map(abs, terms), default=0))
 
 
 def _power(base, exponent):
@@ -63,7 +67,7 @@ def _sequence(name, *place):
 
 
 _FUNCTIONS = {
-    sp.Add: lambda *terms: _settled(mp.fsum(terms)),
+    sp.Add: _total,
     sp.Mul: lambda *factors: mp.fprod(factors),
     sp.Pow: _power,
     sp.exp: lambda x: _power(mp.e, x),
@@ -99,7 +103,7 @@ def _of(expr, point):
     if expr in (sp.E, sp.pi):
         return +mp.e if expr == sp.E else +mp.pi
     if isinstance(expr, sp.Rel):
-        gap = _settled(_of(expr.lhs, point) - _of(expr.rhs, point))
+        gap = _total(_of(expr.lhs, point), -_of(expr.rhs, point))
         return bool(sp.Rel(int(mp.sign(gap)), 0, expr.rel_op))
     if isinstance(expr, sp.Piecewise):
         return next(_of(part, point) for part, test in expr.args if _of(test, point))
@@ -108,7 +112,7 @@ def _of(expr, point):
         body = expr.func(expr.function, *inner) if inner else expr.function
         span = range(_whole(_of(low, point)), _whole(_of(high, point)) + 1)
         terms = [_of(body, {**point, index: mp.mpf(k)}) for k in span]
-        return _settled(mp.fsum(terms)) if isinstance(expr, sp.Sum) else mp.fprod(terms)
+        return _total(*terms) if isinstance(expr, sp.Sum) else mp.fprod(terms)
     if isinstance(expr, nodes.At | AppliedUndef):
         place = expr.args[1:] if isinstance(expr, nodes.At) else expr.args
         return _sequence(f"{expr.name}{point['seed']}", *(_of(x, point) for x in place))
@@ -119,7 +123,10 @@ def _of(expr, point):
 
 def grid(space, symbols, count, seed=0):
     """Points of a box-shaped space, rich in ends, ties and small whole numbers."""
-    random, symbols = Random(seed), sorted(space.needed(symbols), key=str)
+    random, symbols = (
+        Random(seed),
+        sorted(set(symbols).union(*(f.free_symbols for f in space.facts)), key=str),
+    )
     options = [-3, -2, -1, -0.5, 0, 0.25, 0.5, 0.875, 1, 1.5, 2, 3, 4, 6]
     columns = [
         [

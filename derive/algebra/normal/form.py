@@ -14,7 +14,7 @@ from sympy.core.function import AppliedUndef
 from derive.algebra.field import Field, Fraction, generators, to_rational
 from derive.algebra.nodes import At, LimitOf, Passage, Undefined
 from derive.algebra.normal.held import Cumulative, Partial, Power, Running, release
-from derive.algebra.sign import Sign, sign
+from derive.algebra.sign import MEANING, Sign, sign
 from derive.algebra.space import Range, Space
 from derive.algebra.tree import FOLDS, fresh, outermost, substitute, unfold
 
@@ -23,15 +23,6 @@ Factors = list[tuple[sp.Expr, int]]
 
 # What the normal form raises for an expression that has no finite value.
 UNREADABLE = ZeroDivisionError
-
-_MEANING = {
-    "==": Sign.ZERO,
-    "!=": Sign.NONZERO,
-    "<": Sign.NEGATIVE,
-    "<=": Sign.NONPOSITIVE,
-    ">": Sign.POSITIVE,
-    ">=": Sign.NONNEGATIVE,
-}
 
 
 class _Quotient(Field):
@@ -64,16 +55,17 @@ class Form:
     known: dict[sp.Expr, sp.Expr] = field(default_factory=dict)  # generators that facts fix
     images: dict[sp.Expr, sp.Expr] = field(default_factory=dict)
 
-    def vanishes(self, expr: sp.Expr) -> bool:
-        """Whether the normal form is zero.
+    @property
+    def is_sound(self) -> bool:
+        """Two fragile factors could cancel a zero that they share."""
+        return len(self.fragile) <= 1
 
-        Two fragile factors could cancel a zero that they share, so they spoil the proof.
-        """
+    def vanishes(self, expr: sp.Expr) -> bool:
         if self.fraction(expr):
             return False
-        if len(self.fragile) > 1:
+        if not self.is_sound:
             self.wishes.extend(sp.Eq(zero, 0, evaluate=False) for zero in self.fragile.values())
-        return len(self.fragile) <= 1
+        return self.is_sound
 
     def fraction(self, expr: sp.Expr) -> Fraction:
         images = {part: self._image(part) for part in generators(expr)}
@@ -125,11 +117,12 @@ class Form:
     def compare(self, difference: sp.Expr, operator: str, wish: bool = True) -> bool | None:
         """Decide `difference operator 0` on the whole space."""
         if not difference.has(sp.oo, -sp.oo):
-            difference = self.canonical(difference)
-        found, wanted = self.sign(difference), _MEANING[operator]
+            shorter = self.canonical(difference)
+            difference = shorter if self.is_sound else difference
+        found, wanted = self.sign(difference), MEANING[operator]
         for fact in self.space.facts:
             if isinstance(fact, sp.Rel) and fact.args == (difference, 0):
-                found &= _MEANING[fact.rel_op]
+                found &= MEANING[fact.rel_op]
         if found in wanted or not found & wanted:
             return found in wanted
         if wish and not self.is_moving(difference) and not difference.has(Running):

@@ -167,7 +167,9 @@ def _irreducible(
     factor: sp.Expr, index: sp.Symbol, low: sp.Expr, high: sp.Expr, form: Form
 ) -> sp.Expr:
     moved, first, last = recentred(factor, index, low, high, form.space)
-    if not first.is_number and form.compare(first, "<=", wish=False):
+    # A range that lies towards minus infinity is turned round, whatever its constants.
+    heading = sp.expand_mul(first + last).as_coeff_Add()[1]
+    if heading != 0 and form.compare(heading, "<=", wish=False):
         turned = substitute(moved, {index: -index})
         moved, first, last = recentred(turned, index, -last, -first, form.space)
     inner, _ = form.inside(-sp.oo, sp.oo)
@@ -181,9 +183,8 @@ def _irreducible(
 
 
 def _between(term: sp.Expr, index: sp.Symbol, low: sp.Expr, high: sp.Expr, form: Form) -> sp.Expr:
-    if substitute(term, {index: 0}) == 0 and all(
-        form.compare(end, ">=", wish=False) for end in (-low, high)
-    ):
+    has_zero = substitute(term, {index: 0}) == 0
+    if has_zero and form.compare(low, "<=", wish=False) and form.compare(high, ">="):
         return sp.S.Zero
     return _up_to(term, index, high, form) / _up_to(term, index, low - 1, form)
 
@@ -208,23 +209,31 @@ def _up_to(term: sp.Expr, index: sp.Symbol, end: sp.Expr, form: Form) -> sp.Expr
 
 
 def _integer_zero(value: sp.Expr, form: Form) -> sp.Expr | None:
-    """Something that vanishes wherever the value does so for all real parameters, or None."""
+    """Something that vanishes wherever the value does so for all real parameters, or None.
+
+    It cannot vanish so if one term surely has other powers of the parameters than the rest.
+    """
     if form.sign(value) in Sign.NONZERO:
         return None
-    first, *others = terms = sp.Add.make_args(value.as_numer_denom()[0])
+    terms = [exponents(term) for term in sp.Add.make_args(value.as_numer_denom()[0])]
     free = [
         base
-        for base in sorted({b for term in terms for b in exponents(term)}, key=str)
+        for base in sorted({base for term in terms for base in term}, key=str)
         if isinstance(base, At)
-        or (_is_real_polynomial(base, form) and (base.is_Symbol or not others[1:]))
+        or (_is_real_polynomial(base, form) and (base.is_Symbol or len(terms) <= 2))
     ]
-    if not all(base in free or form.sign(base) in Sign.NONZERO for base in exponents(first)):
-        return value
-    for other in others:
-        gaps = [sp.S(exponents(first).get(b, 0) - exponents(other).get(b, 0)) for b in free]
-        if not any(form.sign(gap) in Sign.NONZERO for gap in gaps):
-            return next((gap for gap in gaps if gap != 0), value)
-    return None
+    suspect = value
+    for term in terms:
+        if all(base in free or form.sign(base) in Sign.NONZERO for base in term):
+            others = (other for other in terms if other is not term)
+            gaps = [[sp.S(term.get(b, 0) - other.get(b, 0)) for b in free] for other in others]
+            tied = [row for row in gaps if not any(form.sign(x) in Sign.NONZERO for x in row)]
+            if not tied:
+                return None
+            suspect = (
+                next((gap for gap in tied[0] if gap != 0), suspect) if len(tied) == 1 else value
+            )
+    return None if form.compare(suspect, "!=", wish=False) else suspect
 
 
 def _is_real_polynomial(base: sp.Expr, form: Form) -> bool:
