@@ -54,7 +54,7 @@ def main():
         _, running = timed(answer.function(), **floats)
         print(
             f"| {file} | `{question}` | {', '.join(at.values())} | {high - low:.0e} | {asking:.2f} "
-            f"| {valuing:.2f} | {1000 * running / count:.2g} ms ({count}) |"
+            f"| {valuing:.2f} | {1000 * running / count:.3g} ms ({count}) |"
         )
 
 

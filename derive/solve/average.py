@@ -70,12 +70,16 @@ def _phase(form: sp.Expr, period: int) -> sp.Expr:
 def in_the_end(question: sp.Expr, model: Model) -> sp.Expr:
     """A function of the state at `oo` that has the same mean as the question on a late trial."""
     plain = isinstance(question, nodes.Expectation | nodes.Probability)
-    if not plain or question.args[1] is not sp.true or model.continuous:
-        raise NotApplicable("it has no formula, and is not a plain mean or probability over trials")
+    if not plain or question.args[1] is not sp.true:
+        raise NotApplicable("it has no formula, and is not a plain mean or probability")
     body = question.args[0] if question.func is nodes.Expectation else indicator(question.args[0])
     offsets = {at: at.index - model.time for at in body.atoms(nodes.At) if model.is_random(at)}
-    if body.has(*FOLDS, nodes.Passage) or not all(k.is_Integer for k in offsets.values()):
+    if body.has(*FOLDS, nodes.Passage) or {k.is_Integer for k in offsets.values()} != {True}:
         raise NotApplicable("it is not about trials at fixed distances from the present one")
+    if model.continuous:
+        if any(offsets.values()) or substitute(body, dict.fromkeys(offsets, 1)).has(model.time):
+            raise NotApplicable("it is not about the state at one time")
+        return substitute(body, {at: nodes.At(at.name, sp.oo) for at in offsets})
     held = {at: sp.Dummy() for at in offsets}
     body, rows = substitute(body, held), branches(model.trial)
     # Condition on ever earlier states, from the last trial in the question to the first.

@@ -127,3 +127,17 @@ def test_coefficients_of_a_power_series(studies):
         assert abs(Fraction(fixed.value(**at)) - truth) < 1e-18
         assert general.value(n=k, **at) == fixed.value(**at)
         truth *= (Fraction(3, 4) ** k - Fraction(1, 2) ** k) / (1 - Fraction(1, 2) ** (k + 1))
+
+
+def test_clocks_have_an_exact_equation():
+    clocks = {
+        "birth": {"rate": "a", "update": {"k": "k + 1"}},
+        "death": {"rate": "b*k", "update": {"k": "k - 1"}},
+    }
+    parameters = {"a": "(0, oo)", "b": "(0, oo)"}
+    study = derive.define(parameters=parameters, model={"start": {"k": "0"}, "clocks": clocks})
+    answer, (a, b) = study.ask("ode(E(k[t]))"), sp.symbols("a b")
+    assert answer.status == "proved"
+    assert sp.expand(answer.expr.rhs - (a - b * answer.expr.lhs.expr)) == 0
+    assert study.ask("average(E(k[t]))").formula == "a/b"
+    assert sp.expand(study.ask("coefficient(E(k[t]), 2, t)").expr + a * b / 2) == 0

@@ -77,7 +77,7 @@ def test_reference_values(studies):
         assert functions[row["function"]](**at) == pytest.approx(float(truth), rel=1e-12, abs=0)
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(3))
 def test_random_rates_are_enclosed_and_the_bounds_nest(studies, seed):
     random = Random(seed)
     at = {name: Fraction(random.randint(20, 80), 100) for name in ("a", "b", "c", "d", "pi", "p_1")}

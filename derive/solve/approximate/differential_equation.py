@@ -22,10 +22,12 @@ from derive.solve.engine import joined
 from derive.solve.numeric.columns import is_analytic
 from derive.solve.result import Problem, Solution, Status, Step, equation
 
+Formulas = dict[sp.Symbol, sp.Expr]  # one for each state
+
 
 def solve(problem: Problem) -> Solution:
     model, question = problem.model, problem.subject
-    drifts, start = ode.drifts(model), mean_start(model)
+    drifts = ode.drifts(model)
     system = [
         equation(
             sp.Derivative(concentrated.as_means(s, model, model.time), model.time, evaluate=False),
@@ -42,7 +44,7 @@ def solve(problem: Problem) -> Solution:
 
     def path(state: sp.Symbol, time: sp.Expr) -> sp.Expr:
         concentrated.check_trial(time, model)
-        parts.append(_path(problem, drifts, start, state, time - int(not model.continuous)))
+        parts.append(_path(problem, drifts, state, time - int(not model.continuous)))
         return parts[-1].form
 
     plain = concentrated.along(path, concentrated.without_draws(question, model), model)
@@ -50,18 +52,12 @@ def solve(problem: Problem) -> Solution:
     return joined(rest.form, [*parts, rest])
 
 
-def _path(
-    problem: Problem,
-    drifts: dict[sp.Symbol, sp.Expr],
-    start: dict[sp.Symbol, sp.Expr],
-    state: sp.Symbol,
-    elapsed: sp.Expr,
-) -> Solution:
-    model, drift = problem.model, drifts[state]
+def _path(problem: Problem, drifts: Formulas, state: sp.Symbol, elapsed: sp.Expr) -> Solution:
+    model, drift, start = problem.model, drifts[state], mean_start(problem.model)
     timed = sp.Tuple(*drifts.values()).has(model.time)
     alone = not drift.has(model.time, *set(drifts) - {state})
     if not timed and is_linear(drifts, state):
-        return _linear(problem, drifts, start, state, elapsed)
+        return _linear(problem, drifts, state, elapsed)
     if elapsed is sp.oo:
         if not alone:
             raise NotApplicable("the limit of a nonlinear system of several variables is not known")
@@ -83,17 +79,11 @@ def _path(
     return Solution(nodes.Computed(nodes.Held(flow), *flow.symbols[:-1], elapsed), (), [step])
 
 
-def _linear(
-    problem: Problem,
-    drifts: dict[sp.Symbol, sp.Expr],
-    start: dict[sp.Symbol, sp.Expr],
-    state: sp.Symbol,
-    elapsed: sp.Expr,
-) -> Solution:
+def _linear(problem: Problem, drifts: Formulas, state: sp.Symbol, elapsed: sp.Expr) -> Solution:
     """A clock of rate 1 that adds the drift has the same linear equation for its mean."""
     time = fresh([*problem.model.space.ranges, *drifts], "tuz")
     update = {s: s + drift if is_linear(drifts, s) else s for s, drift in drifts.items()}
-    space = problem.model.space.including({time: TIMES})
+    space, start = problem.model.space.including({time: TIMES}), mean_start(problem.model)
     clocked = Model(space, start, (Event({}, update, "drift"),), continuous=True, counter=time)
     when = sp.oo if elapsed is sp.oo else time
     found = problem.solve(clocked, nodes.Expectation(nodes.At(state.name, when), True))

@@ -3,8 +3,9 @@
 import sympy as sp
 
 from derive.algebra.nodes import At, Expectation, Request
+from derive.algebra.obligation import Identity
 from derive.algebra.tidy import tidy
-from derive.algebra.tree import substitute
+from derive.algebra.tree import rewrite, substitute
 from derive.errors import NotApplicable
 from derive.model.model import Model
 from derive.model.operator import apply
@@ -59,4 +60,9 @@ def _exact(request: Request, model: Model) -> Solution:
         weights[mean] = weights.get(mean, 0) + weight
     right = sp.Add(*(tidy(weight, model.space) * mean for mean, weight in weights.items()))
     form = equation(sp.Derivative(question, model.time, evaluate=False), right)
-    return Solution(form, (), [Step("The derivative of a mean is the mean of the generator.")])
+    bare = rewrite(right, Expectation, lambda mean: mean.args[0])
+    statement = "the right side is the mean of the generator"
+    collected = Identity(statement, bare, substitute(change, now), model.space)
+    return Solution(
+        form, (collected,), [Step("The derivative of a mean is the mean of the generator.")]
+    )

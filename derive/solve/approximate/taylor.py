@@ -59,7 +59,8 @@ def taylor(form: sp.Expr, x: sp.Symbol, point: sp.Expr, order: int, space: Space
     found: list[sp.Expr] = []
     for k in range(order + 1):
         known = sp.Add(*(c * below[zeros + k - i] for i, c in enumerate(found)))
-        found.append(tidy((above[zeros + k] - known) / below[zeros], space))
+        # Twice, since the first pass may square a root.
+        found.append(tidy(tidy((above[zeros + k] - known) / below[zeros], space), space))
     return found
 
 

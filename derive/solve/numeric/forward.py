@@ -8,7 +8,7 @@ from operator import add, mul
 import sympy as sp
 from flint import arb, fmpq
 
-from derive.algebra.evaluate import Point, Value
+from derive.algebra.evaluate import Point, Value, evaluate
 from derive.solve.numeric.chain import Chain, Lattice, Move
 from derive.solve.numeric.columns import Column, Columns
 
@@ -44,7 +44,7 @@ def mean(chain: Chain, lattice: Lattice, point: Point, horizon: int, most: int) 
     origins = [i * base ** (len(lattice.shifts[0]) + 1) for i in range(len(chain.starts))]
     keyed = [state for state in chain.states if state not in lattice.states]
     layer = _step(_Layer([0], [fmpq(1)], {}), chain, chain.starts, origins, keyed, point)
-    visited = 0
+    visited, moves = 0, _tightened(chain, layer, point)
     for trial in range(1, horizon):
         visited += len(layer.cells)
         if visited + len(layer.cells) * (horizon - trial - 1) > most:
@@ -53,7 +53,7 @@ def mean(chain: Chain, lattice: Lattice, point: Point, horizon: int, most: int) 
                 f"and the limit is {most:,} over all trials"
             )
         now = {**point, chain.time: fmpq(trial)}
-        layer = _step(layer, chain, chain.moves, strides, keyed, now)
+        layer = _step(layer, chain, moves, strides, keyed, now)
         states = {s: v if s in sharp else _bounded(v) for s, v in layer.states.items()}
         layer = _Layer(layer.cells, _bounded(layer.masses), states)
     values = Columns(point, layer.states, len(layer.cells))(chain.function)
@@ -94,6 +94,24 @@ def _step(
         for state, values in after.states.items():
             values.extend(compress(at(update[state]), new))
     return after
+
+
+def _tightened(chain: Chain, first: _Layer, point: Point) -> tuple[Move, ...]:
+    """Write a x/(b x + c) as a/(b + c/x): a ball that is used twice grows on every trial."""
+    if not chain.states or 0 in first.states[x := chain.states[0]]:
+        return chain.moves
+    moves = []
+    for move in chain.moves:
+        top, bottom = (part.as_poly(x) for part in sp.fraction(move.after[0]))
+        plain = top is not None and bottom is not None and bottom.degree() <= 1
+        # x must never become 0, so every move must be such a fraction.
+        if not plain or top.monoms() != [(1,)] or top.LC().has(chain.time, *chain.states):
+            return chain.moves
+        if evaluate(top.LC(), point) == 0:
+            return chain.moves
+        tight = top.LC() / (bottom.nth(1) + bottom.nth(0) / x)
+        moves.append(Move(move.chance, (tight, *move.after[1:])))
+    return tuple(moves)
 
 
 def _key(value: Value) -> Hashable:

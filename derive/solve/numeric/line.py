@@ -76,7 +76,7 @@ def line_of(chain: Chain, space: Space) -> Line:
             low, high = ends
             if low == high:  # x never moves, so any interval will do
                 view, low, high = _frozen(view, x, low), low, low + 1
-            inside = space.including({x: Range(low, high, True, True)})
+            inside = _within(space, x, Range(low, high, True, True))
             return Line(view, x, low, high, inside, finite, modes)
     raise NotApplicable(f"{x} is not shown to stay in an interval on which the model is smooth")
 
@@ -132,7 +132,7 @@ def _interval(
     further = [place for place in further if not place.free_symbols]
     for more in ([], [0], [0, 1], [-1, 1], further):
         low, high = (_extreme([*places, *map(sp.S, more)], f, space) for f in (sp.Min, sp.Max))
-        inside = space.including({x: Range(low, high), chain.time: TRIALS})
+        inside = _within(space.including({chain.time: TRIALS}), x, Range(low, high))
         if all(_keeps(image, x, low, high, inside) for image in images) and all(
             holds(sp.Ge(chance, 0), inside) for chance, _ in moves
         ):
@@ -172,4 +172,12 @@ def _keeps(image: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr, inside: Sp
         above = any(holds(sp.Ge(fixed, end), inside) for end in lows)
         if above and any(holds(sp.Le(fixed, end), inside) for end in highs):
             return True
-    return holds(sp.And(sp.Ge(image, low), sp.Le(image, high)), inside)
+    above = any(holds(sp.Ge(image, bound), inside) for bound in (low, x))
+    return above and any(holds(sp.Le(image, bound), inside) for bound in (high, x))
+
+
+def _within(space: Space, x: sp.Symbol, known: Range) -> Space:
+    """The prover cannot use an end that is a fraction, such as expit(L), but it can use 1."""
+    inside = space.including({x: known})
+    below_one = not known.high.is_Rational and holds(sp.Lt(known.high, 1), space)
+    return inside.assuming(sp.Lt(x, 1)) if below_one else inside
