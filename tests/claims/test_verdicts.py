@@ -71,6 +71,14 @@ p = "alpha_1*p + (1 - alpha_1)*y if x == y else alpha_2*p + (1 - alpha_2)*y"
 [results]
 moment = { ask = "E(p[n]^m)", symbol = "V_{m,n}" }
 """
+GROWING = """
+[parameters]
+N = "1..oo"
+[model.start]
+s = "0"
+[model.update]
+s = "s + 1/N"
+"""
 # After a 0 the probability is 0, so a 1 never follows a 0.
 ABSORBING = """
 [model.start]
@@ -141,6 +149,10 @@ CASES = (
         (COMMUTING, {"says": "sum(equal, n, 1, 2) == p_1*(1 + alpha_1)"}, "proved"),
         (COMMUTING, {"says": "total(p_1=p_1/2) == total", "at": {"p_1": 1}}, "refuted"),
         (COMMUTING, {"says": "diff(E(p[2]), p_1) == alpha_1", "at": {"p_1": 0}}, "proved"),
+        (GROWING, {"says": "limit(E(s[n]), N, oo) == E(s[n])"}, "refuted"),
+        (GROWING, {"says": "s[n] == n - 1", "given": "N == 1"}, "proved"),
+        (GROWING, {"says": "s[n + 1] == 1", "given": "N == n"}, "proved"),
+        (GROWING, {"says": "s[n + 1] == sum(1/j, j, 1, n)", "given": "N == n"}, "refuted"),
         (COMMUTING, {"says": "E(p[0]) == 1"}, "malformed"),
         (COMMUTING, {"says": "E(p[n/2]) == 1"}, "malformed"),
         (COMMUTING, {"latex": r"E(p) = p"}, "malformed"),

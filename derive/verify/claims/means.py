@@ -15,13 +15,15 @@ from derive.verify.claims.setting import Setting
 from derive.verify.claims.steps import pulled_back, window
 from derive.verify.claims.uses import Use, inlined, use_of
 
+_BINDERS = (nodes.LimitOf, sp.Derivative, *FOLDS)
+
 
 def follows_from_any_state(difference: sp.Expr, operator: str, setting: Setting) -> bool:
     """Whether a linear relation between means holds already given the earliest state."""
     model = setting.model
     difference = setting.fixed(inlined(difference, setting.file))
     bodies = {}
-    for node in outermost(difference, (nodes.Question, nodes.LimitOf, sp.Derivative, *FOLDS)):
+    for node in outermost(difference, (nodes.Question, *_BINDERS)):
         if node.has(nodes.Question):
             plain = isinstance(node, nodes.Expectation | nodes.Probability)
             if not plain or node.args[1] is not sp.true or node.args[0].has(nodes.Question):
@@ -53,7 +55,8 @@ def is_first_step(difference: sp.Expr, setting: Setting, answers: Answers) -> bo
     }
     questions = {(use.file, use.query.question, use.query.under) for use in uses.values()}
     moved = {symbol for use in uses.values() for symbol in use.bindings}
-    if model is None or setting.under or len(questions) != 1 or not moved:
+    varied = (part.has(nodes.Question) for part in difference.atoms(*_BINDERS))
+    if model is None or setting.under or len(questions) != 1 or not moved or any(varied):
         return False
     ((owner, question, under),) = questions
     lasting = [*model.trial.expressions, question] if not model.continuous else None
@@ -93,18 +96,20 @@ def interchanged(expr: sp.Basic, setting: Setting) -> sp.Basic:
         plain = isinstance(mean, nodes.Expectation) and mean.args[1] is sp.true
         if end is not sp.oo or not plain or not setting.model or mean.args[0].has(nodes.Question):
             return node
+        if index in setting.model.parameters:
+            return node
         inside, space = mean.args[0], setting.histories
         if is_sum:
             space = space.including({index: Range(low[0], integer=True)})
-            sound = index not in setting.model.parameters and holds(
-                sp.Ge(inside, 0, evaluate=False), space
-            )
+            sound = holds(sp.Ge(inside, 0, evaluate=False), space)
             return nodes.Expectation(sp.Sum(inside, (index, low[0], end)), True) if sound else node
         states = [nodes.At(state.name, index) for state in setting.model.states]
         ranges = [space.families[at.name] for at in states if inside.has(at)]
         bounded = not any(r.low.is_infinite or r.high.is_infinite for r in ranges)
         bare = substitute(inside, {at: sp.Symbol(at.name) for at in states})
-        sound = bounded and not bare.has(index) and bare.is_polynomial(*setting.model.states)
+        sound = (
+            bounded and not bare.has(index, nodes.At) and bare.is_polynomial(*setting.model.states)
+        )
         return substitute(mean, {index: end}) if sound else node
 
     return rewrite(expr, (sp.Sum, nodes.LimitOf), rule) if expr.has(nodes.Question) else expr

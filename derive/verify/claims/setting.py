@@ -38,7 +38,11 @@ class Setting:
         events = tuple(test for test in tests if is_pathwise(test, file))
         given = tuple(test for test in tests if test not in events)
         whole = file.space.including(free)
-        values, facts = settle(given, whole)
+        # Inside the model `n` is the current trial, so no parameter may be set to it.
+        time = file.scope.time
+        tied = [test for test in given if test.has(time) and len(test.free_symbols) > 1]
+        values, facts = settle([test for test in given if test not in tied], whole)
+        facts += tied
         space = whole.assuming(*facts).fixing(values)
         for count, fact in enumerate(space.facts):
             if decide(fact, replace(space, facts=space.facts[:count])) is False:
