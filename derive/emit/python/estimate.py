@@ -154,6 +154,12 @@ def add(terms: Sequence[Estimate]) -> Estimate:
     rest = [term for term in terms if not (term.whole and term.exact)]
     if wholes:
         rest.insert(0, Estimate(reduce(plus, (term.value for term in wholes)), whole=True))
+    exact = [term for term in rest if term.exact]
+    if len(rest) > 2 and len(exact) > 1 and exact[0].value.low >= 0 >= exact[1].value.high:
+        rest = [
+            add(exact[:2]),
+            *(term for term in rest if term is not exact[0] and term is not exact[1]),
+        ]
     above = [term for term in rest if term.value.low >= 0]
     below = [-term for term in rest if term.value.low < 0 >= term.value.high]
     groups = [_like_signs(above)] if above else []
@@ -227,9 +233,14 @@ def log1p(x: Estimate, finite: bool = False) -> Estimate:
 
 
 def sqrt(x: Estimate) -> Estimate:
-    x = x.guarded()
-    value = x.program.do("sqrt", x.value)
-    absolute = x.absolute and x.absolute / (value + 1e-140 * x.program.unit)
+    x, program, do = x.guarded(), x.program, x.program.do
+    radicand = x.value
+    if x.absolute and radicand.low < 0:  # rounding may have taken it below 0
+        radicand = do("max", radicand, do("min", radicand + 4 * program.unit * x.absolute, 0))
+    value = do("sqrt", radicand)
+    absolute = x.absolute and x.absolute / (
+        value + do("sqrt", program.unit * x.absolute) + program.tiny
+    )
     return Estimate(value, x.relative / 2 + 1, absolute, x.worst / 2 + 1)
 
 

@@ -1,4 +1,4 @@
-"""What sums and products share: an index that counts up, and quantities carried with their error."""
+"""What sums and products share: an index that counts up, and values carried with their error."""
 
 from __future__ import annotations
 
@@ -89,9 +89,9 @@ def update(loop: Loop, variable: Estimate, value: Value, error: Value) -> None:
     loop.updates |= {variable.value: value, variable.absolute: error}
 
 
-def scaled(x: Estimate, factor: Estimate) -> tuple[Value, Value]:
+def scaled(x: Estimate, factor: Estimate, extra: Value | float = 0.0) -> tuple[Value, Value]:
     """The value and error of a carried quantity after one more factor."""
     assert x.absolute is not None
     size, drift = abs(x.value), min(factor.relative + 1, _DRIFT)
-    error = (x.absolute + drift * size) * abs(factor.value)
+    error = (x.absolute + (x.program.number(extra) + drift) * size) * abs(factor.value)
     return x.value * factor.value, error + factor.absolute * size if factor.absolute else error

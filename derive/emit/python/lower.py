@@ -33,7 +33,7 @@ class Lowering:
     known: ChainMap[sp.Basic, Estimate]  # the symbols, and all that was lowered in open blocks
     # Each history's table, the row that this point reads, and a typical entry.
     histories: Mapping[str, tuple[Value, Value, Estimate]] = field(default_factory=dict)
-    # How sums are taken: "direct", "termwise" (no ratio divides by what may be 0) or "extrapolated".
+    # "direct"; "careful", with forms that cost more and are seldom needed; or "extrapolated".
     style: str = "direct"
     options: set[str] = field(default_factory=set)  # the styles that would make a difference
 
@@ -254,6 +254,10 @@ def _gamma(lower: Lowering, x: Estimate) -> Estimate:
     return estimate.unstable(found.value, found.error)  # it overflows early
 
 
+def _bell(x: Value) -> Value:
+    return 1.2 * x.program.do("exp", -(x * x))
+
+
 def _entry(lower: Lowering, expr: nodes.At) -> Estimate:
     if expr.name not in lower.histories:
         raise NotApplicable(f"{expr.name} is not one of its arguments")
@@ -295,8 +299,8 @@ _RULES: dict[type, Callable[[Lowering, Any], Estimate]] = {
     sp.log: lambda lower, expr: lower.log(expr.args[0]),
     sp.Abs: _unary(lambda _, x: abs(x)),
     sp.exp: _unary(lambda _, x: estimate.exp(x)),
-    sp.erf: _unary(lambda lower, x: estimate.special("erf", x, lambda _: 1.2 * lower.program.one)),
-    sp.erfc: _unary(lambda _, x: estimate.special("erfc", x, lambda v: v * (2 * abs(x.value) + 2))),
+    sp.erf: _unary(lambda _, x: estimate.special("erf", x, lambda _: _bell(x.value))),
+    sp.erfc: _unary(lambda _, x: estimate.special("erfc", x, lambda _: _bell(x.value))),
     sp.loggamma: _unary(lambda _, x: estimate.special("lgamma", x, lambda v: abs(v) + 1)),
     sp.polygamma: calls.digamma,
     sp.gamma: _unary(_gamma),

@@ -62,10 +62,10 @@ def _by_formula(form: sp.Expr, domain: Domain) -> Plan:
         return Route(style, lower.program, list(lower.result(form)))
 
     direct = route("direct")
-    termwise, extrapolated = (
-        [route(s)] if s in options else [] for s in ("termwise", "extrapolated")
+    careful, extrapolated = (
+        [route(s)] if s in options else [] for s in ("careful", "extrapolated")
     )
-    return Plan([direct, *termwise], [*extrapolated, direct, *termwise])
+    return Plan([direct, *careful], [*extrapolated, direct, *careful])
 
 
 def _by_lattice(result: Result, form: sp.Expr, domain: Domain) -> Route:

@@ -44,7 +44,22 @@ def difference(lower: Lowering, expr: sp.Add, plain: Estimate) -> Estimate | Non
         a, b = sorted(expr.args, key=lambda term: term.could_extract_minus_sign())
         if (found := _gap(lower, a, -b)) is not None:
             return found
-    return conjugate(lower, expr) or _positive_basis(lower, expr)
+    return _complements(lower, expr) or conjugate(lower, expr) or _positive_basis(lower, expr)
+
+
+def _complements(lower: Lowering, expr: sp.Add) -> Estimate | None:
+    """2 - a - b + c as (1 - a) + (1 - b) + c."""
+    constant, terms = expr.as_coeff_add()
+    if len(terms) < 2:
+        return None
+    parts = []
+    for term in terms:
+        weight, w = term.as_coeff_Mul()
+        if lower(w).value.low < 0 or (weight < 0 and lower(w).value.high > 1):
+            return None
+        constant += min(weight, 0)
+        parts.append(lower(term) if weight > 0 else lower(-weight) * lower(1 - w))
+    return estimate.add([*parts, lower(constant)]) if constant >= 0 else None
 
 
 def _gap(lower: Lowering, a: sp.Expr, b: sp.Expr) -> Estimate | None:
@@ -157,6 +172,9 @@ def conjugate(lower: Lowering, expr: sp.Expr) -> Estimate | None:
         return None
     first, second = lower(a), lower(b) * lower(root)
     if (first + second).stable:
+        return None
+    lower.options.add("careful")
+    if lower.style != "careful":
         return None
     size = abs(first) + abs(second)
     size = replace(size, value=lower.program.do("select", first.value < 0, -size.value, size.value))

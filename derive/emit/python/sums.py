@@ -15,7 +15,7 @@ import sympy as sp
 from derive.algebra import nodes
 from derive.algebra.sign import Sign
 from derive.algebra.tree import outermost, piecewise, substitute, unfold
-from derive.emit.python import calls, estimate, gaussian, loops, ratios
+from derive.emit.python import calls, estimate, gaussian, loops, powers, ratios
 from derive.emit.python.estimate import Estimate
 from derive.emit.python.loops import Fold
 from derive.emit.python.program import Loop, Value
@@ -69,8 +69,8 @@ def _split(lower: Lowering, fold: Fold) -> _Term:
     if fold.high is not sp.oo and not any(factor.has(*ratios.PRODUCTS) for factor in linked):
         rest, linked = [*rest, *linked], {}  # powers alone are more accurate when taken afresh
     for factor in [factor for factor in linked if _may_divide_by_zero(lower, factor, k)]:
-        lower.options.add("termwise")
-        if lower.style == "termwise":
+        lower.options.add("careful")
+        if lower.style == "careful":
             rest.append(factor)
             del linked[factor]
     change = sp.powsimp(sp.Mul(*linked.values()), combine="exp")
@@ -129,6 +129,13 @@ def _nonempty(lower: Lowering, fold: Fold) -> Estimate:
         lower(substitute(x, {k: fold.low})).guarded() for x in [inside * term.chain, *running]
     ]
     errors = [start.error for start in starts]
+    ends_early = not infinite and term.rest == 1 and term.gain == 1
+    bound = ratios.ceiling(fold.within(lower, 1), term.ratio, k) if ends_early else None
+    recurrences = powers.find(lower, fold, term.ratio, sp.S.One if bound is None else bound)
+    # What the ratio shares at all indices is computed once, if it cannot divide by 0 needlessly.
+    fixed = term.ratio.as_independent(k, as_Add=False)[0]
+    fixed = fixed if all(map(_is_defined, sp.Mul.make_args(fixed))) or infinite else sp.S.One
+    scale, drift = lower(fixed).value, powers.drift([lower(fixed), *recurrences.starts.values()])
     history = program.do("table", program.lifted(0)) if lower.style == "extrapolated" else None
     with program.loop() as loop:
         inner = loops.counting(lower, loop, fold, first, last)
@@ -142,7 +149,9 @@ def _nonempty(lower: Lowering, fold: Fold) -> Estimate:
         value, error = _accumulate(loop, added, None if term.gain == 1 else inner(term.gain))
         if not infinite:
             loop.leave(inner(k).value >= last)
-        loops.update(loop, chain, *loops.scaled(chain, inner(term.ratio)))
+        recurrences.begin(inner, loop)
+        ratio = _times(scale, inner(term.ratio / fixed))
+        loops.update(loop, chain, *loops.scaled(chain, ratio, drift))
         for (node, following), variable in zip(running.items(), variables):
             if isinstance(node, sp.Product):
                 loops.update(loop, variable, *loops.scaled(variable, inner(following)))
@@ -152,10 +161,13 @@ def _nonempty(lower: Lowering, fold: Fold) -> Estimate:
         if infinite:
             lower.options.add("extrapolated")
             taken = inner(k).value - first
-            done = _has_converged(inner, loop, term, chain.value, added.value, value)
+            done = _has_converged(loop, term, ratio.value, chain.value, added.value, value)
             error = _leave_series(inner, loop, done, added.value, value, error, taken, history)
-        elif term.rest == 1 and term.gain == 1:
-            _leave_early(inner, loop, fold, term, loop.updates[chain.value], value, error)
+        elif bound is not None:
+            slack = 1 - abs(scale * inner(bound / fixed).value)
+            small = abs(loop.updates[chain.value]) <= program.unit * abs(value) * slack
+            loop.leave((small & (slack > 0)) | ~(error < math.inf))
+        recurrences.advance(lower, inner, loop, fold)
     value, error = loop.result(value), loop.result(error)
     if added.whole and added.exact and term.gain == 1 and not infinite:
         found = Estimate(value, whole=True)
@@ -169,6 +181,16 @@ def _nonempty(lower: Lowering, fold: Fold) -> Estimate:
     if added.value.low >= 0 and term.gain == 1:
         found.value.low = 0.0
     return found * lower(outside)
+
+
+def _is_defined(factor: sp.Expr) -> bool:
+    return not (factor.is_Pow and factor.exp.is_Rational and factor.exp < 0)
+
+
+def _times(scale: Value, varying: Estimate) -> Estimate:
+    """A ratio that underflows ends the sum, so it needs no guard."""
+    absolute = varying.absolute and varying.absolute * abs(scale)
+    return Estimate(scale * varying.value, varying.relative + 1, absolute, math.inf)
 
 
 def _accumulate(loop: Loop, added: Estimate, gain: Estimate | None) -> tuple[Value, Value]:
@@ -188,29 +210,12 @@ def _accumulate(loop: Loop, added: Estimate, gain: Estimate | None) -> tuple[Val
     return value, error
 
 
-def _leave_early(
-    lower: Lowering,
-    loop: Loop,
-    fold: Fold,
-    term: _Term,
-    following: Value,
-    value: Value,
-    error: Value,
-) -> None:
-    """Leave a finite sum where a bound on all later ratios makes the rest negligible."""
-    bound = ratios.ceiling(fold.within(lower, 1), term.ratio, fold.index)
-    if bound is not None:
-        slack = 1 - abs(lower(bound).value)
-        small = (slack > 0) & (abs(following) <= lower.program.unit * abs(value) * slack)
-        loop.leave(small | ~(error < math.inf))
-
-
 def _has_converged(
-    lower: Lowering, loop: Loop, term: _Term, chain: Value, added: Value, value: Value
+    loop: Loop, term: _Term, ratio: Value, chain: Value, added: Value, value: Value
 ) -> Value:
     """Whether a geometric tail would be negligible."""
-    program, size = lower.program, abs(added)
-    enough, slack = program.unit * abs(value), 1 - abs(lower(term.ratio).value)
+    program, size = loop.program, abs(added)
+    enough, slack = program.unit * abs(value), 1 - abs(ratio)
     if term.rest == 1:
         return (slack > 0) & (size <= enough * slack)
     previous, calm = loop.carry(0.0), loop.carry(0.0)

@@ -86,7 +86,7 @@ class _Lattice:
         return substitute(expr, {self.state: self.value, **(values or {})})
 
     def restarting(self, body: sp.Expr, form: sp.Expr) -> Walk | None:
-        """For one trial's mean or a total over all trials, from a start that is a free parameter."""
+        """For a mean on one trial or a total over all, if the start is a free parameter."""
         model, n, zero = self.model, self.model.time, sp.S.Zero
         used = [*model.trial.expressions, body]
         if not self.start.is_Symbol or any(part.has(self.start) for part in used):
@@ -108,7 +108,7 @@ class _Lattice:
         if (low, high) != (1, sp.oo) or (reward := self._ahead(term, j)) is None:
             return None
         reward = self._in_cell(tidy(reward, model.space))
-        steps = (((stay, zero), (reward, stay)), ((rise, zero), (zero, rise)))
+        steps = tuple(((chance, zero), (chance * reward, chance)) for chance in (stay, rise))
         return Walk(self.rates, (sp.S.One, zero), steps, (zero, sp.S.One), sp.oo, form, restart)
 
     def _ahead(self, body: sp.Expr, trial: sp.Symbol) -> sp.Expr | None:

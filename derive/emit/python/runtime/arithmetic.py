@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import cache
 from math import erf, erfc, exp, expm1, floor, gamma, lgamma, log, log1p, sqrt  # noqa: F401
 from typing import Any
 
@@ -55,13 +56,18 @@ def _each(function: Callable[[float], float], x: Any) -> Any:
     return np.fromiter(map(value, x.ravel().tolist()), float, x.size).reshape(x.shape)[()]
 
 
+@cache
+def _factorials(dtype: Any) -> Any:
+    """Up to 1799!, which is infinite in any type of float."""
+    with np.errstate(over="ignore"):
+        return np.cumprod(np.arange(1800, dtype=np.longdouble).clip(1)).astype(dtype)
+
+
 def _gammas(x: Any) -> Any:
     x = np.asarray(x)
     if not ((x >= 1) & (x == np.floor(x))).all():
         return _each(gamma, x)
-    most = int(min(x.max(initial=1), 1800))  # 1799! is infinite in any type of float
-    factorials = np.cumprod(np.arange(most, dtype=np.longdouble).clip(1)).astype(x.dtype)
-    return factorials[np.minimum(x, most).astype(np.intp) - 1]
+    return _factorials(x.dtype)[np.minimum(x, 1800).astype(np.intp) - 1]
 
 
 def _digamma(x: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from numba.extending import overload  # noqa: F401
 
 _objmode = numba.objmode
+_SHARE = 50_000  # the fewest points that are worth a thread
 _LN2_HIGH = 0.6931471803691238  # its product with an exponent is exact
 _LN2_LOW = 1.9082149292705877e-10
 _EXP_SERIES = tuple(1 / math.factorial(k) for k in range(2, 14))
@@ -36,12 +37,14 @@ def _inlined(function: Any) -> Any:
     return _compiled(function, inline=True)
 
 
-def _threaded(run: Callable[[range], None], shares: Sequence[range]) -> list[None]:
-    threads = min(len(shares), numba.get_num_threads()) if len(shares) > 1 else 1
+def _threaded(run: Callable[[range], None], points: range) -> None:
+    threads = min(numba.get_num_threads(), len(points) // _SHARE) if len(points) > _SHARE else 1
     if threads == 1:
-        return [run(range(shares[0].start, shares[-1].stop))]
+        run(points)
+        return
+    size = -(-len(points) // (2 * threads))
     with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(run, shares))
+        list(pool.map(run, (points[i : i + size] for i in range(0, len(points), size))))
 
 
 @_inlined

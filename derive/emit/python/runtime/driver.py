@@ -1,10 +1,10 @@
 """From a caller's arguments to accurate values: domains, blocks, and the safer routes."""
 
 import math
+import operator
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,9 +18,9 @@ _SCALARS = frozenset({float, int})
 # it is below 1e-300. A negative error marks a value that is meant to be infinite or undefined.
 _LIMIT = 8000.0
 _FLOOR = 8e-297
-_BLOCK = 8192  # points at a time, so that intermediate arrays stay in the cache
+_BLOCK = 16000  # points at a time, so that intermediate arrays stay in the cache
 _BATCH = 1 << 20  # points between visits to the safer routes
-_FEW = 16  # points that are quicker one by one
+_FEW = 24  # points that are quicker one by one
 
 
 class _Argument(NamedTuple):
@@ -89,7 +89,7 @@ class _Formula:
     conditions: _Kernel | None = None  # the tests that tie arguments together
     messages: tuple[str, ...] = ()
     by: int | None = None  # the routes give the nets' derivative by this argument
-    spread: Callable[..., Any] = map  # how the blocks of a batch are shared among threads
+    spread: Callable[..., None] = operator.call  # shares a range of points among threads
 
     def __call__(self, *given: Any) -> Any:
         arrays, tables = [a.read(x) for a, x in zip(self.arguments, given)], []
@@ -106,13 +106,30 @@ class _Formula:
                 shapes = (f"{a.name} {x.shape}" for a, x in zip(self.arguments, arrays) if x.ndim)
                 raise ValueError(f"these shapes do not broadcast: {', '.join(shapes)}") from None
             values = np.empty(shape)
-            if values.size > 1:
-                self._fill(values.reshape(-1), tables, [np.broadcast_to(x, shape) for x in arrays])
-            elif values.size:
-                columns = [np.array(array, float).reshape(1) for array in arrays]
+            flat = values.reshape(-1)
+            if flat.size > _BLOCK:
+                self._fill(flat, tables, [np.broadcast_to(array, shape) for array in arrays])
+            elif flat.size > _FEW:
+                columns = [_column(array, shape, self._is_compiled) for array in arrays]
+                doubtful = np.zeros(flat.size, bool)
+                self._block(flat, doubtful, tables, columns)
+                if doubtful.any():
+                    self._mend(
+                        flat,
+                        np.flatnonzero(doubtful),
+                        tables,
+                        np.broadcast_arrays(*columns, flat)[:-1],
+                        0,
+                    )
+            elif flat.size:
+                columns = [_column(array, shape, True) for array in arrays]
                 self._check(tables, columns)
-                values.flat = self._rescue(tables, columns, 1, 0)
+                flat[:] = self._rescue(tables, columns, flat.size)
         return values if shape else float(values)
+
+    @property
+    def _is_compiled(self) -> bool:
+        return bool(self.routes and self.routes[0].loop)
 
     def _check(self, tables: list[Any], columns: Sequence[Any]) -> None:
         for argument, column in zip(self.arguments, columns):
@@ -126,62 +143,57 @@ class _Formula:
 
     def _fill(self, values: Any, tables: list[Any], arrays: list[Any]) -> None:
         doubtful = np.empty(min(values.size, _BATCH), bool)
-        run = self._compiled_blocks if self.routes and self.routes[0].loop else self._blocks
-        for start in range(0, values.size, _BATCH):
-            batch = values[start : start + _BATCH]
-            doubtful[:] = False
-            run(batch, doubtful, tables, arrays, start)
-            places = np.flatnonzero(doubtful)
-            for first in range(0, places.size, _BLOCK):
-                some = places[first : first + _BLOCK]
-                where = np.unravel_index(some + start, arrays[0].shape)
-                columns = [array[where].astype(float) for array in arrays]
-                self._check(tables, columns)
-                batch[some] = self._rescue(tables, columns, some.size, 1, batch[some])
-
-    def _blocks(self, values: Any, doubtful: Any, tables: Any, arrays: Any, start: int) -> None:
-        for part, columns in _columns(arrays, start, range(values.size), _BLOCK, False):
-            self._check(tables, columns)
-            if not self.routes:
-                doubtful[part] = True
-                continue
-            value, error = self.routes[0].array(
-                *tables, *(x.astype(float, copy=False) for x in columns)
-            )
-            values[part] = value
-            if not np.max(error) - _LIMIT * max(values[part].min(), 0.0) <= _FLOOR:
-                doubtful[part] = _doubtful(value, error)
-
-    def _compiled_blocks(
-        self, values: Any, doubtful: Any, tables: Any, arrays: Any, start: int
-    ) -> None:
-        loop: Any = self.routes[0].loop
 
         def run(share: range) -> None:
-            for part, columns in _columns(arrays, start, share, _BLOCK, True):
-                loop(values[part], doubtful[part], *tables, *columns)
+            for part, columns in _blocks(arrays, share, self._is_compiled):
+                marks = doubtful[part.start % _BATCH :][: part.stop - part.start]
+                self._block(values[part], marks, tables, columns)
 
-        shares = [range(values.size)[i : i + 8 * _BLOCK] for i in range(0, values.size, 8 * _BLOCK)]
-        list(self.spread(run, shares))
+        for start in range(0, values.size, _BATCH):
+            doubtful[:] = False
+            self.spread(run, range(values.size)[start : start + _BATCH])
+            self._mend(values, np.flatnonzero(doubtful), tables, arrays, start)
 
-    def _rescue(self, tables: Any, columns: Any, count: int, tried: int, first: Any = None) -> Any:
-        """Each route in floats, then in extended floats, and then the net."""
-        values, left = np.empty(count), np.arange(count)
+    def _block(self, values: Any, doubtful: Any, tables: list[Any], columns: list[Any]) -> None:
+        """The first route. Compiled code marks a point outside the domain as doubtful."""
+        if self.routes and (loop := self.routes[0].loop):
+            loop(values, doubtful, *tables, *columns)
+            return
+        self._check(tables, columns)
+        floats = (column.astype(float, copy=False) for column in columns)
+        value, error = self.routes[0].array(*tables, *floats) if self.routes else (np.nan, np.nan)
+        values[:] = value
+        if not np.asarray(error).max() - _LIMIT * max(values.min(), 0.0) <= _FLOOR:
+            doubtful[:] = _doubtful(value, error)
 
-        def attempt(method: Callable[..., Any], among: Any = slice(None)) -> None:
-            nonlocal left
-            if (some := left[among]).size:
-                found, doubtful = method(tables, [column[some] for column in columns], some.size)
-                values[some] = found
-                left = np.setdiff1d(left, some[~np.broadcast_to(doubtful, some.shape)], True)
+    def _mend(self, values: Any, places: Any, tables: list[Any], arrays: Any, start: int) -> None:
+        for first in range(0, places.size, _BLOCK):
+            some = places[first : first + _BLOCK] + start
+            where = np.unravel_index(some, arrays[0].shape)
+            columns = [array[where].astype(float) for array in arrays]
+            self._check(tables, columns)
+            values[some] = self._rescue(tables, columns, some.size, values[some])
 
-        if first is not None and self.routes and not self.routes[0].loop:
-            attempt(partial(_in_floats, self.routes[0]), np.isnan(first))
-        for route in self.routes[tried:]:
-            attempt(partial(_in_floats, route))
+    def _rescue(self, tables: list[Any], columns: list[Any], count: int, first: Any = None) -> Any:
+        """Each route in floats and in extended floats, and then the net.
+
+        `first` is what the first route gave, if it has been tried.
+        """
+        values, left = np.empty(count), np.ones(count, bool)
+
+        def attempt(method: Callable[..., Any], route: _Route, among: Any = True) -> None:
+            if (some := np.flatnonzero(left & among)).size:
+                values[some], left[some] = method(
+                    route, tables, [x[some] for x in columns], some.size
+                )
+
+        if first is not None and self.routes and not self._is_compiled:
+            attempt(_in_floats, self.routes[0], np.isnan(first))
+        for route in self.routes[first is not None :]:
+            attempt(_in_floats, route)
         for route in self.routes if np.finfo(np.longdouble).nmant > 52 else ():
-            attempt(partial(_in_extended_floats, route))
-        for i in left:
+            attempt(_in_extended_floats, route)
+        for i in np.flatnonzero(left):
             values[i] = self._in_mpmath([*tables, *(float(column[i]) for column in columns)])
         return values
 
@@ -194,11 +206,25 @@ class _Formula:
         return float(_slope(self.nets, point, movable, self.by + len(point) - len(self.arguments)))
 
 
-def _columns(arrays: Any, start: int, share: range, size: int, full: bool) -> Iterator[Any]:
-    """Blocks of broadcast arrays. Unless they are `full` floats, a constant is one number."""
-    varying = [i for i, array in enumerate(arrays) if any(array.strides) or full]
-    columns = [array.flat[0] for array in arrays]
-    varying = varying or [0]
+def _column(array: Any, shape: tuple[int, ...], full: bool) -> Any:
+    """An argument at each point. Unless it must be `full` floats, a constant is one number."""
+    if array.size == 1 and not full:
+        return array.flat[0]
+    column = (array if array.shape == shape else np.broadcast_to(array, shape)).ravel()
+    return _read_only(column.astype(float, copy=False)) if full else column
+
+
+def _read_only(column: Any) -> Any:
+    """Compiled code always gets this kind of array, so that it is compiled once."""
+    view = column.view()
+    view.flags.writeable = False
+    return view
+
+
+def _blocks(arrays: list[Any], share: range, full: bool) -> Iterator[tuple[slice, list[Any]]]:
+    """The same for large arrays that have been broadcast, a block at a time."""
+    varying = [i for i, array in enumerate(arrays) if any(array.strides) or full] or [0]
+    columns, done = [array.flat[0] for array in arrays], share.start
     blocks = np.nditer(
         [arrays[i] for i in varying],
         ["external_loop", "buffered", "ranged"],
@@ -206,10 +232,9 @@ def _columns(arrays: Any, start: int, share: range, size: int, full: bool) -> It
         [float if full else arrays[i].dtype for i in varying],
         order="C",
         casting="same_kind",
-        buffersize=size,
+        buffersize=_BLOCK,
     )
-    blocks.iterrange = (start + share.start, start + share.stop)
-    done = share.start
+    blocks.iterrange = (share.start, share.stop)
     for block in blocks:
         for i, column in zip(varying, block if len(varying) > 1 else [block]):
             columns[i] = column
@@ -219,9 +244,7 @@ def _columns(arrays: Any, start: int, share: range, size: int, full: bool) -> It
 def _in_floats(route: _Route, tables: Any, columns: Any, count: int) -> tuple[Any, Any]:
     if route.loop and count > 1:
         values, doubtful = np.empty(count), np.empty(count, bool)
-        for column in columns:
-            column.flags.writeable = False  # as in blocks; another type would be compiled anew
-        route.loop(values, doubtful, *tables, *columns)
+        route.loop(values, doubtful, *tables, *map(_read_only, columns))
         return values, doubtful
     if count > _FEW:
         value, error = np.array(
@@ -242,9 +265,9 @@ def _in_floats(route: _Route, tables: Any, columns: Any, count: int) -> tuple[An
 
 def _in_extended_floats(route: _Route, tables: Any, columns: Any, count: int) -> tuple[Any, Any]:
     wide = [column.astype(np.longdouble) for column in columns]
-    kernel = _extended(route.array)
-    if count > 3:
-        value, error = kernel(*tables, *wide)
+    if count > 8:
+        value, error = _extended(route.array)(*tables, *wide)
     else:
+        kernel = _extended(route.scalar)
         value, error = np.array([kernel(*tables, *(x[i] for x in wide)) for i in range(count)]).T
     return value, _doubtful(value, error, np.finfo(np.longdouble).eps * 2.0**52)

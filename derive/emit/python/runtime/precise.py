@@ -9,6 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from derive.emit.python.runtime.arithmetic import _gammas
+
+_ELEMENTARY = ("exp", "expm1", "log", "log1p", "sqrt", "floor")
 _Kernel = Callable[..., Any]
 _FAILURES = (ArithmeticError, ValueError, TypeError)  # the last: a complex number was compared
 _THREAD = threading.local()
@@ -23,10 +26,12 @@ def _rebound(kernel: Any, names: dict[str, Any]) -> _Kernel:
 
 @cache
 def _extended(kernel: _Kernel) -> _Kernel:
-    """An array kernel in the processor's longest floats."""
+    """A kernel in the processor's longest floats."""
     one, known = np.longdouble(1), np.finfo(np.longdouble)
     numbers = {"_ONE": one, "_ZERO": 0 * one, "_PI": 4 * np.arctan(one), "_MOST_TERMS": 5e4}
-    return _rebound(kernel, numbers | {"_UNIT": known.eps / 2, "_TINY": known.tiny * 1e5})
+    names = {prefix + name: getattr(np, name) for name in _ELEMENTARY for prefix in ("", "_")}
+    names |= {"gamma": _gammas, **dict.fromkeys(["erf", "erfc", "lgamma"], lambda x: x * np.nan)}
+    return _rebound(kernel, names | numbers | {"_UNIT": known.eps / 2, "_TINY": known.tiny * 1e5})
 
 
 def _context() -> Any:
@@ -41,7 +46,7 @@ def _context() -> Any:
 def _in_mpmath(kernel: _Kernel, bits: int) -> _Kernel:
     mp = _context()
     mp.prec = bits
-    shared = ("exp", "expm1", "log", "log1p", "sqrt", "floor", "erf", "erfc", "gamma")
+    shared = (*_ELEMENTARY, "erf", "erfc", "gamma")
     names = {prefix + name: getattr(mp, name) for name in shared for prefix in ("", "_")}
     names |= {"lgamma": mp.loggamma, "_digamma": mp.digamma, "_PI": +mp.pi, "_MOST_TERMS": 1e5}
     numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits)}
@@ -50,7 +55,7 @@ def _in_mpmath(kernel: _Kernel, bits: int) -> _Kernel:
 
 def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: int = 56) -> Any:
     """The value to `good` bits, or None where the formula has none as it is written."""
-    mp = _context()
+    mp, converges = _context(), True
     for kernel in kernels:
         while True:
             try:
@@ -61,6 +66,7 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
             if error < 0 or mp.isinf(value):
                 return value
             if not mp.isfinite(value + error):
+                converges &= mp.isnan(value)
                 break
             needed = mp.mag(error) + good - max(mp.mag(value), -1030)
             if needed <= bits:
@@ -68,6 +74,8 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
             bits = int(needed + 16 if not value else max(needed + 16, 2 * bits))
             if bits > _MOST_BITS:
                 raise ArithmeticError(f"the value needs more than {_MOST_BITS} bits")
+    if not converges:
+        raise ArithmeticError("a series or an integral converges too slowly at these values")
     return None
 
 
