@@ -7,8 +7,8 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import as_completed
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import Future, as_completed
 from pathlib import Path
 from typing import TypeVar
 
@@ -24,7 +24,7 @@ _GRACE = 5.0  # seconds in which the ordinary time limit can act first
 
 def each(
     work: Callable[[Path], Value], paths: Sequence[Path], seconds: float, jobs: int | None = None
-) -> Iterator[tuple[Path, Value | DeriveError]]:
+) -> Generator[tuple[Path, Value | DeriveError], None, None]:
     """Each path with its value or its error, as they come. Close the iterator to stop the rest."""
     if not paths:
         return
@@ -33,7 +33,7 @@ def each(
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     pool = ProcessPool(min(jobs or cores, len(paths)), 1, _guard, [seconds], context)
     try:
-        futures = {pool.schedule(work, [path]): path for path in paths}
+        futures: dict[Future[Value], Path] = {pool.schedule(work, [path]): path for path in paths}
         for future in as_completed(futures):
             try:
                 yield futures[future], future.result()

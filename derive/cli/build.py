@@ -57,7 +57,7 @@ def command(
     count = sum(len(document.sources) for document in found)
     chosen = Options(Recipe(target, width, seconds), **rest)
     with click.progressbar(
-        length=count,
+        [source for document in found for source in document.sources],
         show_pos=True,
         show_eta=False,
         item_show_func=lambda path: path and path.name,

@@ -59,7 +59,8 @@ def _character(character: str) -> str:
         return _TEXT_SIGNS.get(character, character)
     if unicodedata.category(character) in ("Cf", "Cc"):
         return ""
-    base, *rest = parts = unicodedata.normalize("NFKD", character)
+    parts = unicodedata.normalize("NFKD", character)
+    base, rest = parts[0], parts[1:]
     kind = unicodedata.decomposition(character).partition(" ")[0]
     if kind in ("<sub>", "<super>"):
         return rf"\text{kind[1:-1]}script{{{escape(parts)}}}"

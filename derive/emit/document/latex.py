@@ -262,6 +262,7 @@ _RULES: dict[type, Callable[[Printer, Any], str]] = {
     sp.MatrixBase: lambda p, e: _matrix(p, e.tolist()),
     sp.Derivative: _derivative,
     sp.Subs: _at_point,
+    sp.Function: lambda p, e: p.applied(rf"\operatorname{{{e.func.__name__}}}", p.listed(e.args)),
     AppliedUndef: lambda p, e: p.applied(p.name(e), p.listed(e.args)),
     nodes.At: _at,
     nodes.Passage: _passage,

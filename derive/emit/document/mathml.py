@@ -47,7 +47,7 @@ def _row(tokens: deque[str]) -> tuple[str, str]:
         if tokens[0] in ("}", "&", "\\\\") or tokens[0].startswith(r"\end"):
             return "".join(items), tokens.popleft()
         limits = tokens[0] in (r"\sum", r"\prod", r"\lim")
-        base, scripts = _item(tokens), {}
+        base, scripts = _item(tokens), dict[str, str]()
         while tokens and tokens[0] in ("_", "^", "'"):
             sign = tokens.popleft()
             key, script = ("^", "<mo>′</mo>") if sign == "'" else (sign, _item(tokens))

@@ -77,11 +77,10 @@ def _numbers(blocks: Sequence[Block]) -> dict[str, int]:
     """The number of each equation, table and figure, for the formats that do not count."""
     spans = (span for block in blocks if isinstance(block, Paragraph) for span in block.text)
     equations = [e for span in spans if isinstance(span, Display) for e in span.equations]
-    numbers = {}
-    for items in [equations, *([b for b in blocks if isinstance(b, k)] for k in (Table, Figure))]:
-        labels = (item.label for item in items if item.label)
-        numbers |= {label: number for number, label in enumerate(labels, 1)}
-    return numbers
+    tables = [block.label for block in blocks if isinstance(block, Table)]
+    figures = [block.label for block in blocks if isinstance(block, Figure)]
+    kinds = (filter(None, labels) for labels in ([e.label for e in equations], tables, figures))
+    return {label: number for labels in kinds for number, label in enumerate(labels, 1)}
 
 
 def _length(value: float) -> str:

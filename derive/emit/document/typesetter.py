@@ -96,8 +96,10 @@ class Typesetter:
         whole = sp.Tuple(*(self._folded(sp.Tuple(line.when, *line.sides)) for line in lines))
         named, parts = self._shortened(whole)
         if size(named) + sum(size(value) for _, value in parts) > _LONGEST:
-            left = [self.math(lines[0].sides[0]), " is "] if size(lines[0].sides[0]) < 40 else []
-            return [" ", *left, f"a formula of {size(whole)} symbols, too long to print{end} "]
+            first = lines[0]
+            head = first.sides[0] if size(first.sides[0]) < _LONGEST else sp.Symbol("F")
+            remark = f"has a formula of {size(whole)} symbols, too long to print{end} "
+            return [*self._displays([Line((head,), label=first.label)], ""), remark]
         lines = [replace(old, when=new[0], sides=new[1:]) for old, new in zip(lines, named)]
         spans = self._displays(lines, "," if parts else end)
         listed = [(name, value) for name, value in parts if self._too_wide(value)]
@@ -159,11 +161,8 @@ class Typesetter:
     def _folded(self, expr: sp.Basic) -> sp.Basic:
         """With the file's own definitions named, unless an equation would then say nothing."""
         short = substitute(expr, self.folds)
-        return (
-            short
-            if len(set(short.args)) == len(set(expr.args)) or short in self.folds.values()
-            else expr
-        )
+        sound = len(set(short.args)) == len(set(expr.args)) or short in self.folds.values()
+        return short if sound else expr
 
     def _displays(self, lines: Sequence[Line], end: str) -> list[Span]:
         printer = Printer(self.scope, False, self.room - NUMBER - 3, self.decimals)

@@ -70,7 +70,8 @@ def _axis(values: Sequence[float], outward: bool, most: int = 6, whole: bool = F
     ways = (ROUND_FLOOR, ROUND_CEILING) if outward else (ROUND_CEILING, ROUND_FLOOR)
     first, last = (int((end / step).to_integral(way)) for end, way in zip((low, high), ways))
     ticks = [k * step for k in range(first, last + 1)]
-    return _Axis(*map(float, (ticks[0], ticks[-1]) if outward else (low, high)), ticks)
+    low, high = (ticks[0], ticks[-1]) if outward else (low, high)
+    return _Axis(float(low), float(high), ticks)
 
 
 def _box(left: float, bottom: float, right: float, top: float) -> list[Point]:

@@ -33,6 +33,7 @@ from derive.language.scope import Scope
 from derive.verify.claims.verdict import Outcome, Verdict, Witness
 
 _DIGITS = 26  # as many as a narrow column holds
+_ERRORS = (Outcome.REFUTED, Outcome.MALFORMED)
 _MEANINGS = {
     Outcome.PROVED: "true on the whole stated domain, by a checked proof",
     Outcome.SUPPORTED: "not proved, but true at every point tried",
@@ -56,10 +57,10 @@ class Entry:
 def entry(verdict: Verdict, pen: Typesetter) -> Entry:
     pen = replace(pen, decimals=True, defined=set())
     account: list[Span] = []
-    if verdict.outcome in (Outcome.REFUTED, Outcome.MALFORMED):
+    if verdict.outcome in _ERRORS:
         account = _error(verdict, pen)
     elif not verdict.outcome.holds:
-        encoded = ["See ", Code(verdict.encoded_in), ". "] if verdict.encoded_in else []
+        encoded: Text = ["See ", Code(verdict.encoded_in), ". "] if verdict.encoded_in else []
         account = [sentence(verdict.reason), *encoded]
     remark = ["Note: " * bool(account) + sentence(verdict.note)] if verdict.note else []
     return Entry(verdict.label, verdict.outcome, (*account, *remark))
@@ -72,7 +73,7 @@ def errata(entries: Sequence[Entry], room: float, name: str, level: int) -> Iter
     pen = Typesetter(Scope(), room)
     entries = sorted(entries, key=lambda entry: natural(entry.label))
     counts = Counter(entry.outcome for entry in entries)
-    errors = [e for e in entries if e.outcome in (Outcome.REFUTED, Outcome.MALFORMED)]
+    errors = [e for e in entries if e.outcome in _ERRORS]
     yield Heading(level, "Verdicts and errata", label("errata", name))
     found = (
         f"{len(errors)} {'is' if len(errors) == 1 else 'are'}" if errors else "none is shown to be"
@@ -91,11 +92,7 @@ def errata(entries: Sequence[Entry], room: float, name: str, level: int) -> Iter
     if errors:
         yield Heading(level + 1, "Errors")
         yield from (Paragraph([Lead(f"{e.label}: {e.outcome}."), " ", *e.account]) for e in errors)
-    others = [
-        outcome
-        for outcome in _MEANINGS
-        if counts[outcome] and outcome not in (Outcome.REFUTED, Outcome.MALFORMED)
-    ]
+    others = [outcome for outcome in _MEANINGS if counts[outcome] and outcome not in _ERRORS]
     if others:
         yield Heading(level + 1, "The other claims" if errors else "The claims")
     for outcome in others:
@@ -110,7 +107,7 @@ def errata(entries: Sequence[Entry], room: float, name: str, level: int) -> Iter
 
 
 def _error(verdict: Verdict, pen: Typesetter) -> list[Span]:
-    given = [", for ", *pen.conditions(verdict.given), ","] if verdict.given else []
+    given: Text = [", for ", *pen.conditions(verdict.given), ","] if verdict.given else []
     under = [f" ({verdict.under.replace('_', ' ')})"] if verdict.under else []
     text: list[Span] = [
         "As printed",

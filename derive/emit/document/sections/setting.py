@@ -58,7 +58,7 @@ def setting(workbook: Workbook, pen: Typesetter) -> Iterator[Block]:
     derivation = workbook.derivation
     table, model = derivation.table, derivation.model
     if table.about or table.source:
-        source = f"Source: {sentence(table.source)}" if table.source else ""
+        source = sentence(f"Source: {table.source}") if table.source else ""
         yield Paragraph([sentence(table.about), source])
     if not (derivation.results or table.tables or table.figures or _changes_model(table)):
         return
@@ -189,7 +189,7 @@ def _definitions(derivation: Derivation, pen: Typesetter, base: Derivation | Non
     known = [d for d in scope.of_kind(Kind.DEFINITION) if d not in inherited]
     lines = [Line((_head(d, derivation), _meaning(d, scope))) for d in known]
     text = ["Define", *replace(pen, folds={}).display(lines)] if lines else []
-    meanings = [
+    meanings: list[Text] = [
         [pen.math(_head(d, derivation)), f" is {d.about.rstrip('.')}"] for d in known if d.about
     ]
     return [*text, *(["That is, ", *series(meanings, ", and "), ". "] if meanings else [])]
