@@ -118,7 +118,10 @@ def _single(model: Model, state: sp.Symbol, done: Solved) -> Solved:
 
 def _oriented(formula: sp.Expr, start: sp.Expr, centre: sp.Expr, space: Space) -> sp.Expr:
     """In 1 - p_1 and not p_1 - 1."""
-    return formula.xreplace({start - centre: tidy(start - centre, space)}) if centre else formula
+    if centre == 0 or not (centre == 1 or holds(start <= centre, space)):
+        return formula
+    gap = sp.Dummy()  # SymPy would multiply -1 into a bare sum
+    return formula.xreplace({start - centre: -gap}).xreplace({gap: centre - start})
 
 
 def _lagged(state: sp.Symbol, start: sp.Expr, update: sp.Expr, space: Space) -> Solved:

@@ -142,8 +142,12 @@ def recurrence(
 
 
 def _flag(total: sp.Expr, table: Sequence[Outcome], space: Space) -> sp.Expr:
-    values = {substitute(total, outcome.values) for outcome in table}
-    return values.pop() if len(values) == 1 else tidy(total, space)
+    """A sum of flags, without the draws that make no difference to it."""
+    for node in table[0].values:
+        values = dict.fromkeys(outcome.values[node] for outcome in table)
+        first, *others = (tidy(substitute(total, {node: value}), space) for value in values)
+        total = first if all(other == first for other in others) else total
+    return tidy(total, space)
 
 
 def _centre(lines: Sequence[tuple[sp.Expr, sp.Expr]], space: Space) -> sp.Expr:

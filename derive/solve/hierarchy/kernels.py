@@ -80,11 +80,9 @@ class Kernel:
             return power(self.d(k), length), sp.S.Zero
         return self.rises(k, length), length
 
-    def geometric(self, k: sp.Expr, r: sp.Expr, length: sp.Expr, flat: bool = False) -> sp.Expr:
-        """Of W^length, where d is geometric or else `flat`, which is to say constant."""
-        ways = (
-            sp.binomial(length, r) if flat or self.ratio == 1 else QBinomial(length, r, self.ratio)
-        )
+    def geometric(self, k: sp.Expr, r: sp.Expr, length: sp.Expr) -> sp.Expr:
+        """Of W^length, where d is geometric."""
+        ways = sp.binomial(length, r) if self.ratio == 1 else QBinomial(length, r, self.ratio)
         return gathered(power(self.d(k), length - r) * ways * self.rises(k, r))
 
     def partial_fraction(self, k: sp.Expr, r: sp.Expr, length: sp.Expr, i: sp.Expr) -> sp.Expr:
@@ -148,7 +146,8 @@ class Kernel:
             )
             moments.append(sp.Add(*terms))
             part = sp.factor(x * part.diff(x))
-        return sp.Add(*(c * moments[order] for (order,), c in weight.terms()))
+        mean = sp.Add(*(c * moments[order] for (order,), c in weight.terms()))
+        return mean if mean.has(sp.Sum) else neat(mean, self.space)
 
     def resolvent_obligations(self, z: sp.Expr) -> list[Obligation]:
         space = self.space.including({R: Range(sp.S.Zero, integer=True)})

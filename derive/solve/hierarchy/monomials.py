@@ -16,8 +16,13 @@ from derive.solve.hierarchy.kernels import Kernel
 from derive.solve.hierarchy.ledger import Ledger
 from derive.solve.hierarchy.order import Limit, including
 from derive.solve.hierarchy.powers import gathered, neat, power
+from derive.solve.result import Step
 
 ZERO, ONE = sp.S.Zero, sp.S.One
+_TIMED = Step(
+    "To weight the terms by a power of the trial's number, discount them by a rate, "
+    "differentiate the series by that rate, and then take the discount away."
+)
 _SHORT = 4  # so many trials are taken one by one
 
 
@@ -153,6 +158,7 @@ def after_all_trials(
             ledger.converges(operator, z, ONE if holds(k >= 1, inner) else term.least, closed)
             rise, limits = (ZERO, ()) if closed else (r, ((r, ZERO, sp.oo),))
             factor = kernel.resolvent(k, rise, z) * kernel.timed(polynomial, k, rise, z)
+            ledger.steps += [_TIMED] if polynomial.degree() > 0 else []
             found.append(Monomial(constant * factor, k + rise, term.limits + limits))
     return merged(found, space)
 

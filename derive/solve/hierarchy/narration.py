@@ -69,6 +69,11 @@ def narrate(ledger: Ledger, body: sp.Expr) -> Iterator[Step]:
             tuple(_plain(e, names) for e in part) for part in (step.inline, step.displays)
         )
         yield Step(step.text, inline, displays)
+    if ledger.uses:
+        first = At(names.u.name, 1)
+        yield Step(
+            "Apply this to each power that the statistic needs, from the start {0}.", (first,)
+        )
 
 
 def _in_order(ledger: Ledger, body: sp.Expr) -> Iterator[Step]:

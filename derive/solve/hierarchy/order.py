@@ -38,6 +38,19 @@ class Word:
     endless: tuple[sp.Symbol, ...]
     test: sp.Basic  # on the parameters; the word is absent where it fails
 
+    def renamed(self, names: list[sp.Symbol]) -> "Word":
+        """With its variables named in order, so that like words are equal. Adds to `names`."""
+        own = [*(index for index, _, _ in self.limits), *self.endless]
+        names += [sp.Dummy("g") for _ in own[len(names) :]]
+        new = dict(zip(own, names))
+        return Word(
+            self.coefficient.xreplace(new),
+            tuple((weight.xreplace(new), length.xreplace(new)) for weight, length in self.segments),
+            tuple(tuple(part.xreplace(new) for part in limit) for limit in self.limits),
+            tuple(new[count] for count in self.endless),
+            self.test,
+        )
+
     def without(self, count: sp.Symbol) -> "Word":
         """The part in which an endless variable is 0."""
         zero = {count: sp.S.Zero}
@@ -180,7 +193,9 @@ def _word(
             for weight, length in segments
         ),
         limits,
-        tuple(sorted(endless, key=lambda variable: variable.dummy_index)),
+        tuple(
+            sorted(endless, key=lambda variable: (used.get(variable, inf), variable.dummy_index))
+        ),
         test,
     )
 

@@ -33,7 +33,11 @@ def _shortest(exponent: sp.Expr) -> sp.Expr:
     if exponent.is_Atom:
         return exponent
     expanded = sp.expand(exponent)
-    return min(sp.factor(expanded), expanded, exponent, key=_letters)
+    content, factors = sp.factor(expanded).as_coeff_mul()
+    sums = [factor for factor in factors if factor.is_Add]
+    if content < 0 and sums:  # k (n - r), not -k (r - n)
+        content, factors = -content, [-f if f is sums[0] else f for f in factors]
+    return min(sp.Mul(content, *factors), expanded, exponent, key=_letters)
 
 
 def _letters(expr: sp.Expr) -> int:

@@ -61,7 +61,7 @@ def expand(expr: sp.Expr, model: Model, endless: bool = False) -> list[Term]:
         return _product([expand(factor, model, endless) for factor in expr.args])
     if local and len({node.index for node in nodes}) == 1:
         trial = nodes[0].index
-        weight = _bare(expr, nodes)
+        weight = _weight(expr, nodes, model)
         if not expr.is_Add or endless or weight.is_polynomial(*model.states):
             return [Term(stretches=(Stretch(weight, trial, trial),))]
     linear = expr.is_Add or (expr.is_Pow and expr.exp.is_Integer and expr.exp > 0)
@@ -80,8 +80,14 @@ def _variables(expr: sp.Basic, model: Model) -> list[At]:
     return [node for node in outermost(expr, At) if model.is_random(node)]
 
 
-def _bare(expr: sp.Basic, nodes: list[At]) -> sp.Basic:
-    return substitute(expr, {node: sp.Symbol(node.name) for node in nodes})
+def _weight(expr: sp.Expr, nodes: list[At], model: Model) -> sp.Expr:
+    """Without the trial. A condition on a draw x of 0 or 1 is written x or 1 - x."""
+    weight = substitute(expr, {node: sp.Symbol(node.name) for node in nodes})
+    for draw, law in model.trial.draws.items():
+        if law.name == "Bernoulli" and weight.free_symbols == {draw} and weight.has(sp.Piecewise):
+            no, yes = (substitute(weight, {draw: value}) for value in (0, 1))
+            return no + (yes - no) * draw
+    return weight
 
 
 def _product(factors: list[list[Term]]) -> list[Term]:
@@ -121,7 +127,7 @@ def _fold(expr: sp.Sum | sp.Product, model: Model, endless: bool) -> list[Term]:
     for factor in sp.Mul.make_args(body):
         nodes = _variables(factor, model)
         shifts = {node.index - index for node in nodes} or {sp.S.Zero}
-        weight, shift = _bare(factor, nodes), shifts.pop()
+        weight, shift = _weight(factor, nodes, model), shifts.pop()
         if shifts or shift.has(index) or weight.has(index, *FOLDS, Passage):
             raise NotApplicable(
                 "the factors of a product are not one function of successive trials"

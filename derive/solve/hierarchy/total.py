@@ -1,7 +1,8 @@
 """The mean of a statistic, from its words, as one formula."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import sympy as sp
 
@@ -14,17 +15,23 @@ from derive.errors import NotApplicable
 from derive.solve.hierarchy import order, words
 from derive.solve.hierarchy.ledger import Ledger
 from derive.solve.hierarchy.order import Limit, including
-from derive.solve.hierarchy.powers import gathered, neat, product, without_zero_powers
+from derive.solve.hierarchy.powers import gathered, neat, power, product, without_zero_powers
 from derive.solve.hierarchy.terms import Term
 
 
 def total(terms: Iterable[Term], ledger: Ledger) -> sp.Expr:
     summands: dict[sp.Basic, list[tuple[sp.Expr, tuple[Limit, ...]]]] = defaultdict(list)
-    for term in terms:
-        for word in order.words(term, _from_the_first_trial(term, ledger)):
-            found = words.mean(word, ledger)
-            summands[word.test] += found
-            ledger.words += [word] if found else []
+    names: list[sp.Symbol] = []
+    copies = Counter(
+        word.renamed(names)
+        for term in terms
+        for word in order.words(term, _from_the_first_trial(term, ledger))
+    )
+    for one, count in copies.items():
+        word = replace(one, coefficient=count * one.coefficient)
+        found = words.mean(word, ledger)
+        summands[word.test] += found
+        ledger.words += [word] if found else []
     return assembled(summands, ledger.space)
 
 
@@ -91,16 +98,27 @@ def _summed(body: sp.Expr, limits: tuple[Limit, ...], space: Space) -> tuple[sp.
     body = _regrouped(without_zero_powers(body, including(space, limits)))
     for depth, (index, low, high) in reversed(list(enumerate(limits))):
         outside, inside = body.as_independent(index, as_Add=False)
-        outer = including(space, limits[:depth])
-        if inside == 1 and high is not sp.oo and holds(high - low >= -1, outer):
-            body = outside * (high - low + 1)
-        elif high is sp.oo and inside.is_Pow and not inside.base.has(index) and inside.exp == index:
-            body = outside * inside.base**low / (1 - inside.base)  # it is known to converge
-        else:
-            body = outside * sp.Sum(inside, (index, low, high))
+        body = outside * _sum(inside, (index, low, high), including(space, limits[:depth]))
     sums = [factor for factor in sp.Mul.make_args(body) if factor.has(*FOLDS)]
     rest = [factor for factor in sp.Mul.make_args(body) if not factor.has(*FOLDS)]
     return sp.Mul(*rest), sp.Mul(*sums)
+
+
+def _sum(term: sp.Expr, limit: Limit, space: Space) -> sp.Expr:
+    """The sum, in closed form if it is geometric. An endless one is known to converge."""
+    index, low, high = limit
+    parts = [factor.as_base_exp() for factor in sp.Mul.make_args(term)]
+    geometric = not any(base.has(index) or k.diff(index).has(index) for base, k in parts)
+    if geometric and (high is sp.oo or holds(high - low >= -1, space)):
+        ratio = sp.Mul(*(base ** k.diff(index) for base, k in parts))
+        first = gathered(substitute(term, {index: low}))
+        if high is sp.oo:
+            return first / (1 - ratio)
+        if ratio == 1:
+            return first * (high - low + 1)
+        if all(holds(k.diff(index) >= 0, space) for _, k in parts) and holds(ratio < 1, space):
+            return first * (1 - power(ratio, high - low + 1)) / (1 - ratio)
+    return sp.Sum(term, limit)
 
 
 def _regrouped(expr: sp.Expr) -> sp.Expr:
