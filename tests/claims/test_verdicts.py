@@ -117,6 +117,8 @@ CASES = (
             {"latex": "h(L + b) = h(L) - L", "define": {"h(L)": "L*(b - L)/(2*b)"}},
             "proved",
         ),
+        (ALGEBRA, {"latex": r"|a| = \begin{cases} a & a > 0 \\ -a & a < 0 \end{cases}"}, "proved"),
+        (ALGEBRA, {"latex": r"|g| = \begin{cases} g & g > 0 \\ g & g < 0 \end{cases}"}, "refuted"),
         (ALGEBRA, {"says": "a + b"}, "malformed"),
         (ALGEBRA, {"says": "a == c"}, "malformed"),
         (ALGEBRA, {"says": "a == 2", "given": "a > 1"}, "malformed"),

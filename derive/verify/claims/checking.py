@@ -96,7 +96,7 @@ def _links(
 ) -> tuple[Verdict, tuple[Link, Setting]]:
     """The verdict of the worst link, and that link. The first that is refuted ends the check."""
     given, links = reading.conditions(claim), reading.links(claim, verdict.reading)
-    pairs = [(link, checker.setting(link, claim.under, given)) for link in links]
+    pairs = checker.placed(links, claim.under, given)
     assumed = (test for link, setting in pairs for test in setting.given if test not in link.when)
     findings: list[Finding] = []
     for pair in pairs:

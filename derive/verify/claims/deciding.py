@@ -35,6 +35,12 @@ class Checker:
     def file(self) -> Derivation:
         return self.answers.workbook.derivation
 
+    def placed(self, links: list[Link], under: str, given: Tests) -> list[tuple[Link, Setting]]:
+        """Each link with its setting. A case that the domains rule out says nothing."""
+        space = self.file.space.assuming(*given)
+        live = [link for link in links if all(decide(t, space) is not False for t in link.when)]
+        return [(link, self.setting(link, under, given)) for link in live or links]
+
     def setting(self, link: Link, under: str, given: Tests) -> Setting:
         """Raises `InputError` if the link has a meaning nowhere."""
         tests = (*given, *link.when)

@@ -43,7 +43,7 @@ def repaired(checker: Checker, claim: Claim, assumed: set[sp.Basic], culprit: st
                 if statements in seen or any(_is_empty(link, checker) for link in links):
                     continue
                 seen.add(statements)
-                pairs = [(link, checker.setting(link, claim.under, given)) for link in links]
+                pairs = checker.placed(links, claim.under, given)
                 if not culprit and any({*setting.given} - assumed for _, setting in pairs):
                     continue
                 if any(checker.surely_fails(*pair) for pair in pairs):
