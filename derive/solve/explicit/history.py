@@ -103,10 +103,6 @@ def _single(model: Model, state: sp.Symbol, done: Solved) -> Solved:
     w = rule.solution(W, [*model.variables])
     general, obligations = _transformed_back(w, scale, state, space)
     formula = _oriented(substitute(general, {state: start}), start, rule.centre, space)
-    if substitute(formula, {N: 1}).has(sp.nan, sp.zoo):  # as for the mean of no draws at all
-        forgotten = not substitute(update, {N: 1}).expand().has(state)
-        later = substitute(w, {W: 0}) if forgotten and scale.back == W else formula
-        formula = piecewise([(start, sp.Eq(N, 1)), (later, sp.true)])
     obligations.append(Identity(_START, substitute(formula, {N: 1}), start, space))
     obligations.append(rule.obligation(_STEP, [*model.variables]))
     for outcome, moved in zip(table, updates):

@@ -13,7 +13,7 @@ from derive.algebra.obligation import Identity
 from derive.algebra.sign import Sign, sign
 from derive.algebra.space import Range, Space
 from derive.algebra.tidy import tidy
-from derive.algebra.tree import fresh, indicator, substitute
+from derive.algebra.tree import fresh, indicator, piecewise, substitute
 from derive.errors import NotApplicable
 from derive.model.model import Model
 
@@ -64,11 +64,16 @@ class Recurrence:
         used = [*taken, *self.space.ranges, *self.inputs, *(base for base, _ in self.powers)]
         j = fresh(used)
         i, sums = fresh([*used, j]), []
-        later = self._rates(j + 1, i, self.space.including({j: Range(ONE, N - 1, integer=True)}))
+        carried = self._rates(j + 1, i, self.space.including({j: Range(ONE, N - 1, integer=True)}))
         for term in self.inputs:
-            sums.append(_total(substitute(term, {N: j}) * later, j, ONE))
+            sums.append(_total(substitute(term, {N: j}) * carried, j, ONE))
         first = (start - self.centre) * self._rates(ONE, j, self.space)
-        return self.centre + first + sp.Add(*sums)
+        later = self.centre + sp.Add(*sums)
+        if not substitute(later, {N: 1}).has(sp.nan, sp.zoo):
+            return later + first
+        # A plain mean of the draws has no value before the first, and forgets the start.
+        remembers = substitute(self.step(start), {N: 1}).has(start)
+        return piecewise([(start, sp.Eq(N, 1)), (later + first if remembers else later, sp.true)])
 
     def obligation(self, statement: str, taken: Sequence[sp.Basic]) -> Identity:
         """That the solution satisfies the recurrence, for any positive constant rates.
