@@ -76,7 +76,7 @@ def orbit(model: Model, state: sp.Symbol, trial: sp.Expr) -> Computed:
     first = Move(sp.S.One, tuple(model.start.values()))
     after = (substitute(model.trial.update[s], {model.time: time}) for s in model.states)
     chain = Chain(model.states, time, (first,), (Move(sp.S.One, tuple(after)),), state)
-    procedure = Orbit(chain, lattice_of(chain, model.space), _TRIAL, Domain.of(chain, model.space))
+    procedure = Orbit(chain, lattice_of(chain, model.space), _TRIAL, Domain((), ()))
     return Computed(Held(procedure), *procedure.symbols[:-1], trial)
 
 

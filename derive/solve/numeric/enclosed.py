@@ -1,6 +1,7 @@
 """Rigorous bounds at an infinite horizon, for models with one real state variable."""
 
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
 import sympy as sp
@@ -29,7 +30,7 @@ class LongRun:
     """The mean of a chain's function in the end, or its average over all trials."""
 
     chain: Chain
-    domain: Domain = field(repr=False, compare=False)  # only to choose how code is generated
+    domain: Domain  # only to choose how code is generated
     time_average: bool = False
     any_start: bool = False  # the chain's starts are only the ends of a range, and must not matter
 
@@ -75,8 +76,9 @@ def solve(problem: Problem, time_average: bool = False) -> Solution:
     if chain.steps.has(At):
         raise NotApplicable("the model has a sequence parameter")
     line = line_of(chain, model.space)
-    if len(chain.states) == 1 and not spread and (solution := martingale(problem, line)):
-        return solution
+    with suppress(NotApplicable):
+        if len(chain.states) == 1 and not spread and (solution := martingale(problem, line)):
+            return solution
     if line.gathers:
         form, plan = _term_by_term(chain, model.space), None
     else:
@@ -84,7 +86,7 @@ def solve(problem: Problem, time_average: bool = False) -> Solution:
         form = _forgetting(chain, line, model.space, time_average)
     if form.has(*spread):
         raise NotApplicable("the answer depends on a start whose values cannot be listed")
-    return Solution(form, (), _narrated(plan), status=Status.ENCLOSED)
+    return Solution(form, (), _narrated(plan, time_average), status=Status.ENCLOSED)
 
 
 def _with_fixed_start(model: Model) -> tuple[Model, list[sp.Symbol]]:
@@ -147,7 +149,7 @@ def _forgetting(chain: Chain, line: Line, space: Space, time_average: bool) -> s
     )
 
 
-def _narrated(plan: Plan | None) -> list[Step]:
+def _narrated(plan: Plan | None, time_average: bool) -> list[Step]:
     if plan is None or len(plan.equations) != 1:
         return [
             Step(
@@ -161,10 +163,14 @@ def _narrated(plan: Plan | None) -> list[Step]:
     if plan.stationary:
         mean = sp.Symbol("mu")
         text = (
-            "No operator expands distances, and one that contracts them can always be reached, so "
-            "the law of {0} has one limit. Under it, a trial keeps the mean of any {1}. "
-            "So the answer differs from {2} by at most the largest residual of a polynomial in"
+            "Over many trials, the average change in any bounded {1} tends to 0. So the answer "
+            "differs from {2} by at most the largest residual of a polynomial in"
         )
+        limit = (
+            "No operator expands distances, and one that contracts them can always be reached, so "
+            "the law of {0} has one limit. "
+        )
+        text = text if time_average else limit + text
         return [Step(text, (x, h(x), mean), (equation(mean + h(x), reward + later),))]
     text = (
         "The expected change still to come is {0} times the factors that vanish at the barriers. "

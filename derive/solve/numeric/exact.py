@@ -1,6 +1,6 @@
 """Any mean at a finite horizon, for a model whose draws can be listed."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import sympy as sp
 
@@ -24,7 +24,7 @@ class Enumeration:
     chain: Chain
     lattice: Lattice
     horizon: sp.Expr
-    domain: Domain = field(repr=False, compare=False)  # only to choose how code is generated
+    domain: Domain  # only to choose how code is generated
 
     @property
     def symbols(self) -> tuple[sp.Symbol, ...]:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import sympy as sp
 
+from derive.algebra.cases import Values
 from derive.algebra.field import to_rational
 from derive.algebra.sign import holds
 from derive.algebra.space import TRIALS, Range, Space
@@ -97,7 +98,7 @@ def _other_states(
 def _as_model(chain: Chain, space: Space) -> Model:
     """Each move is one value of a draw, and each start one value of a state that is then reset."""
 
-    def table(moves: tuple[Move, ...], draw: sp.Symbol) -> tuple[Distribution, dict]:
+    def table(moves: tuple[Move, ...], draw: sp.Symbol) -> tuple[Distribution, Values]:
         chosen = [sp.Eq(draw, k) for k in range(len(moves) - 1)] + [sp.true]
         columns = zip(*(move.after for move in moves))
         values = {s: piecewise(zip(column, chosen)) for s, column in zip(chain.states, columns)}
@@ -117,7 +118,7 @@ def _frozen(chain: Chain, x: sp.Symbol, value: sp.Expr) -> Chain:
 
 
 def _interval(
-    chain: Chain, x: sp.Symbol, space: Space, modes: list[dict]
+    chain: Chain, x: sp.Symbol, space: Space, modes: list[Values]
 ) -> tuple[sp.Expr, sp.Expr] | None:
     """A small invariant interval. It is first sought between the start and the fixed points."""
     pairs = (sp.Tuple(move.chance, chain.values(move)[x]) for move in chain.moves)

@@ -56,7 +56,7 @@ def _collocate(
 
     With `bits`, numbers are whole multiples of 2^-bits.
     """
-    number = np.frompyfunc(mpmath.mpf, 1, 1) if bits else np.longdouble
+    number: Any = np.frompyfunc(mpmath.mpf, 1, 1) if bits else np.longdouble
     ones, unit = number(np.ones((len(rows), 1))), 1 << bits
     low, high, equations, constant, readings = plan(ones, *number(rows.T[:, :, None]))
     angles = number(np.arange(size) + 0.5) / size
