@@ -11,6 +11,8 @@ from derive.algebra.nodes import Kummer, QBinomial, QPochhammer
 from derive.algebra.space import Range, Space
 from derive.algebra.tree import FOLDS, substitute, unfold
 
+_CASED = (sp.Piecewise, sp.Min, sp.Max)
+
 MEANING = {
     "==": Sign.ZERO,
     "!=": Sign.NONZERO,
@@ -77,8 +79,7 @@ def _sign(expr: sp.Expr, space: Space) -> Sign:
 
 def _by_cases(expr: sp.Expr, space: Space) -> Sign:
     """Split on the first case, minimum or maximum, if there is one."""
-    kinds = (sp.Piecewise, sp.Min, sp.Max)
-    part = min((g for g in generators(expr) if isinstance(g, kinds)), key=str, default=None)
+    part = min((g for g in generators(expr) if isinstance(g, _CASED)), key=str, default=None)
     if part is None:
         return Sign.ANY
     if part.is_Piecewise:
@@ -105,7 +106,7 @@ def _region(expr: sp.Expr, space: Space) -> Region:
         and not fact.has(sp.oo, -sp.oo)
         if fact.free_symbols <= set(symbols)
         # Bounding a sum consults the facts, so a fact's own sum must not be bounded in turn.
-        if all(g in own or not g.has(*FOLDS, sp.Piecewise) for g in generators(fact.lhs - fact.rhs))
+        if all(g in own or not g.has(*FOLDS, *_CASED) for g in generators(fact.lhs - fact.rhs))
     ]
     ranges = {symbol: space.ranges.get(symbol, Range()) for symbol in symbols}
     ranges |= {

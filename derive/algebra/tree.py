@@ -64,6 +64,8 @@ def rebuilt(node: sp.Basic, args: tuple[sp.Basic, ...]) -> sp.Basic:
             return node.func(left, right)
         gap = left - right
         return node.func(gap, 0) if gap.is_Rational else node.func(left, right, evaluate=False)
+    if isinstance(node, sp.Min | sp.Max) and any(arg.has(sp.zoo, sp.nan) for arg in args):
+        return sp.nan
     return piecewise(map(tuple, args)) if node.is_Piecewise else node.func(*args)
 
 
