@@ -23,8 +23,7 @@ from derive.algebra.tactics.induction import ray
 from derive.algebra.tree import FOLDS, substitute
 from derive.errors import NotApplicable
 
-_EFFORT = 150  # goals examined at each depth
-_DEPTH = 4
+_EFFORTS = {0: 30, 1: 30, 2: 40, 4: 100}  # goals examined at each depth of argument
 _BOXES = 4000
 _VALUES = 64
 _ROUGH = (sp.Piecewise, sp.floor, sp.ceiling, sp.Mod, sp.Abs, sp.Min, sp.Max, Computed)
@@ -43,8 +42,8 @@ Argument = tuple[str, list[Goal]]
 
 def proof_of_sign(goal: Goal) -> tuple[str, ...] | None:
     """The methods that together show it, or None."""
-    for depth in range(_DEPTH + 1):
-        if (found := _Search().proof(goal, depth)) is not None:
+    for depth, effort in _EFFORTS.items():
+        if (found := _Search(effort).proof(goal, depth)) is not None:
             return found
         if depth == 1 and _by_boxes(goal):
             return ("interval arithmetic",)
@@ -53,7 +52,7 @@ def proof_of_sign(goal: Goal) -> tuple[str, ...] | None:
 
 @dataclass
 class _Search:
-    effort: int = _EFFORT
+    effort: int
 
     def proof(self, goal: Goal, depth: int) -> tuple[str, ...] | None:
         expr, strict, space = goal

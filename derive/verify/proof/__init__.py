@@ -1,6 +1,7 @@
 """Deciding a relation between two solved forms on a space.
 
-A few points are tried first, then a proof, and only then the long search for a counterexample.
+A few points are tried first. An equation's proof is usually cheaper than the long search for a
+counterexample, and so comes before it; an inequality's comes after.
 """
 
 from collections.abc import Iterable
@@ -41,16 +42,17 @@ def judge(
         return Finding(Outcome.UNDECIDED, str(reason))
     statement = Statement(left, operator, right, space, sp.S(tolerance or 0))
     trials = _tried(statement, chain(search.typical(statement), search.delicate(statement)))
-    if not _failed(trials) and operator != "~=" and (proof := _proved(statement, trials)):
+    if operator == "==" and not _failed(trials) and (proof := _proved(statement, trials)):
         return proof
-    if not _failed(trials):
+    if not _failed(trials) and not statement.is_constant:
         trials += _tried(statement, search.thorough(statement))
     measured = [trial for trial in trials if trial.gap is not None and not trial.doubtful]
     if not _failed(trials) and measured:
         trials.append(_closest_look(statement, measured))
     if _failed(trials):
         return _refuted(statement, trials[-1])
-    return _unproved(statement, trials)
+    proof = _proved(statement, trials) if operator not in ("==", "~=") else None
+    return proof or _unproved(statement, trials)
 
 
 def prove(left: sp.Expr, operator: str, right: sp.Expr, space: Space) -> str | None:
