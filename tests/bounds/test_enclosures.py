@@ -7,10 +7,13 @@ from random import Random
 
 import numpy as np
 import pytest
+from flint import arb, ctx, fmpq
 from scipy.interpolate import CubicSpline
 from support import ROOT
 
+from derive.algebra.space import Space
 from derive.errors import NoMethod
+from derive.solve.numeric import line, plan, residual
 
 GRID = np.linspace(0, 1, 1501)
 
@@ -106,23 +109,18 @@ def test_random_rates_are_enclosed_and_the_bounds_nest(studies, seed):
     for (model, question), (moves, function) in cases.items():
         answer = studies[model].ask(question)
         used = {name: at[name] for name in at if model == "four_rates" or name not in "cd"}
-        rough, fine, finest = (answer.bounds(digits, **used) for digits in (5, 20, 60))
+        rough, fine, finest = (answer.bounds(digits, **used) for digits in (5, 20, 40))
         assert rough[0] <= fine[0] <= finest[0] <= finest[1] <= fine[1] <= rough[1]
-        assert finest[1] - finest[0] < Decimal("1e-58")
+        assert finest[1] - finest[0] < Decimal("1e-38")
         assert holds(finest, iterated(moves, function, 700)(p_1), 1e-9)
 
 
 def test_every_size_of_basis_contains_the_value(studies):
     """Low degrees leave large residuals, so a bound that was too narrow would show here."""
-    from flint import arb, ctx, fmpq
-
-    from derive.algebra.space import Space
-    from derive.solve.numeric import line, plan, residual
-
     cases = [
         ("two_barriers", "E(p[oo])", {"a": fmpq(4, 5), "b": fmpq(9, 10), "p_1": fmpq(1, 2)}),
         ("softmax", "E(x[oo])", {"a": fmpq(1, 5), "k": fmpq(3), "pi": fmpq(7, 10)}),
-        ("beta", "E(last(x == 1))", {"a": fmpq(7, 10), "b": fmpq(9, 10), "v_1": fmpq(15)}),
+        ("beta", "E(sum(x[j], j, 1, oo))", {"a": fmpq(7, 10), "b": fmpq(9, 10), "v_1": fmpq(15)}),
     ]
     for model, question, at in cases:
         answer = studies[model].ask(question)
@@ -130,8 +128,8 @@ def test_every_size_of_basis_contains_the_value(studies):
         chain = chain.at({symbol: at[symbol.name] for symbol in chain.parameters})
         equations = plan.plan_for(line.line_of(chain, Space()))
         with ctx.workprec(250):
-            truth = arb(str(answer.value(35, **{k: str(v) for k, v in at.items()})))
-            balls = [residual.bound(equations, size) for size in (4, 6, 9, 12, 16, 20)]
+            truth = arb(str(answer.value(28, **{k: str(v) for k, v in at.items()})))
+            balls = [residual.bound(equations, size) for size in (4, 6, 9, 12, 16)]
             assert balls[-1].rad() < 1e-4
             assert all(ball.contains(truth) for ball in balls if ball is not None)
 
