@@ -21,14 +21,17 @@ from derive.cli import data_options, options
     help="A question, or a result's name, to evaluate on the data and on each model.",
 )
 @click.option("--plot", type=options.PATH, help="Draw the learning curves: PNG, PDF or SVG.")
+@options.time_limit
 @options.as_json
-def command(files: tuple[Path, ...], plot: Path | None, as_json: bool, **request: Any) -> None:
+def command(
+    files: tuple[Path, ...], plot: Path | None, seconds: float, as_json: bool, **request: Any
+) -> None:
     """Fit several models to the same data, and set them side by side."""
     from derive.data import compare
     from derive.language.file import read_file
     from derive.verify.workbook import Workbook
 
-    comparison = compare([Workbook(read_file(file)) for file in files], **request)
+    comparison = compare([Workbook(read_file(file), seconds) for file in files], **request)
     if as_json:
         options.print_json(comparison.as_dict())
     else:

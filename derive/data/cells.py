@@ -48,7 +48,9 @@ def labels(column: Column) -> tuple[list[str], np.ndarray]:
         values, positions = ranks(column.cells)
         return list(map(str, values.tolist())), positions
     texts, positions = _distinct(column.cells)
-    texts = [match[1] if (match := _WHOLE.fullmatch(text)) else text for text in texts]
+    texts = [
+        match[1] if (match := _WHOLE.fullmatch(text)) else " ".join(text.split()) for text in texts
+    ]
     if "" in texts:
         column.refuse(np.array([not text for text in texts])[positions], "")
     ordered = sorted(set(texts), key=lambda text: (text.zfill(20) if text.isdigit() else "~", text))

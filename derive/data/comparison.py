@@ -150,34 +150,34 @@ def compare(
     }
     rows = []
     for name, text in texts.items():
-        question = _question(text, [study.derivation for study in studies.values()])
+        question = _question(text, [study.book.derivation for study in studies.values()])
         seen = statistic(question, real, first.fixed, experiment=True)
         made = {model: statistic(question, run, first.fixed, True) for model, run in runs.items()}
         values = {model: _finite(each.value) for model, each in made.items()}
         errors = {model: _finite(each.standard_error) for model, each in made.items()}
-        error = _finite(seen.standard_error) if len(real.ends) > 1 else None
-        rows.append(Row(name, _finite(seen.value), error, values, errors))
+        spread = _finite(seen.standard_error) if len(real.ends) > 1 else None
+        rows.append(Row(name, _finite(seen.value), spread, values, errors))
     curves = {name: _curve(run, draw.name) for name, run in runs.items()}
     found = tuple(filter(None, tests))
     return Comparison(fits, found, tuple(rows), draw.name, _curve(real, draw.name), curves)
 
 
-def _named(books: Sequence[Workbook] | Mapping[str, Workbook]) -> dict[str, Derivation]:
+def _named(books: Sequence[Workbook] | Mapping[str, Workbook]) -> dict[str, Workbook]:
     """By the file's name, with its position where two have the same."""
     if not books:
         raise InputError("there is no model to compare")
     if isinstance(books, Mapping):
-        return {name: book.derivation for name, book in books.items()}
+        return dict(books)
     files = [book.derivation for book in books]
     names = [file.source.path.stem if file.source.path else file.title or "model" for file in files]
     return {
-        f"{name}_{k}" if names.count(name) > 1 else name: file
-        for k, (name, file) in enumerate(zip(names, files), 1)
+        f"{name}_{k}" if names.count(name) > 1 else name: book
+        for k, (name, book) in enumerate(zip(names, books), 1)
     }
 
 
 def _studies(
-    files: Mapping[str, Derivation],
+    books: Mapping[str, Workbook],
     data: Any,
     layout: Layout,
     given: Sequence[str],
@@ -185,7 +185,8 @@ def _studies(
 ) -> dict[str, Study]:
     studies, hidden = {}, draw_names(layout.hidden)
     unused = dict.fromkeys([*fix, *given, *hidden, *layout.columns])
-    for name, file in files.items():
+    for name, book in books.items():
+        file = book.derivation
         draws = {draw.name for event in concrete(file.model).events for draw in event.draws}
         fixed = {}
         for key, value in fix.items():
@@ -200,10 +201,10 @@ def _studies(
             },
             hidden=[draw for draw in hidden if draw in draws],
         )
-        studies[name] = Study.of(file, data, own, [draw for draw in given if draw in draws], fixed)
+        studies[name] = Study.of(book, data, own, [draw for draw in given if draw in draws], fixed)
         unused = {key: None for key in unused if plain(key) not in draws}
     for key in unused:
-        raise InputError(f"no model has {key}; the models are {', '.join(files)}")
+        raise InputError(f"no model has {key}; the models are {', '.join(books)}")
     scored = {name: {d.name for d in s.roles.scored} for name, s in studies.items()}
     if any(draws != next(iter(scored.values())) for draws in scored.values()):
         listed = "; ".join(f"{name} scores {', '.join(sorted(d))}" for name, d in scored.items())

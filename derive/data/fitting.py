@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from derive import limits
 from derive.data.fits import Fit, Fits
 from derive.data.forward import recursion
 from derive.data.integers import IntegerSearch, Whole, free_parameters
@@ -18,7 +19,6 @@ from derive.data.search import STARTS, maximise
 from derive.data.sequences import Sequences
 from derive.data.uncertainty import Optimum
 from derive.errors import InputError
-from derive.language.derivation import Derivation
 from derive.language.values import parse_values
 from derive.model.distribution import Distribution
 from derive.model.model import Model
@@ -42,7 +42,7 @@ def fit(
     A draw that the data hold is scored, unless it is `given`; the others are summed out. There is
     one fit, or one for each sequence, or one for each value of the subject columns `by`.
     """
-    study = Study.of(book.derivation, data, Layout(**layout), given, fix or {})
+    study = Study.of(book, data, Layout(**layout), given, fix or {})
     if not (per_subject or by):
         return study.pooled(starts, seed)
     columns = tuple([by] if isinstance(by, str) else by or study.data.keys)
@@ -53,7 +53,7 @@ def fit(
 class Study:
     """A model and its data."""
 
-    derivation: Derivation
+    book: Workbook
     model: Model  # with the fixed values put in
     fixed: Mapping[sp.Symbol, sp.Rational]
     data: Sequences
@@ -62,18 +62,18 @@ class Study:
     @classmethod
     def of(
         cls,
-        derivation: Derivation,
+        book: Workbook,
         data: Any,
         layout: Layout,
         given: Sequence[str],
         fix: Mapping[str, Any],
     ) -> "Study":
-        general, conditioned = concrete(derivation.model), draw_names(given)
-        fixed = parse_values(fix, derivation.scope, general.space)
+        general, conditioned = concrete(book.derivation.model), draw_names(given)
+        fixed = parse_values(fix, book.derivation.scope, general.space)
         model = general.fixing(fixed)
         sequences = observe(model, data, layout, conditioned)
         return cls(
-            derivation, model, fixed, sequences, assign_roles(model, sequences.values, conditioned)
+            book, model, fixed, sequences, assign_roles(model, sequences.values, conditioned)
         )
 
     def pooled(self, starts: int, seed: int) -> Fit:
@@ -122,7 +122,7 @@ class Study:
         if integers and groups:  # each group has its own integers, and so its own recursion
             return [self._optima(data.subset(g), None, starts, seed)[0] for g in groups]
 
-        def fits_at(whole: Whole) -> list[Optimum]:
+        def fits_at(whole: Whole, starts: int) -> list[Optimum]:
             compiled, model = self.likelihood(whole)
             task = (
                 compiled.grouped(data, groups)
@@ -131,14 +131,22 @@ class Study:
             )
             return maximise(task, model.space, compiled.parameters, starts, seed)
 
+        def searched(starts: int) -> Optimum:
+            space, smooth = self.model.space, self._smooth
+            return IntegerSearch(lambda w: fits_at(w, starts)[0], space, integers, smooth).best()
+
         if integers:
-            optima = [
-                IntegerSearch(
-                    lambda w: fits_at(w)[0], self.model.space, integers, self._smooth
-                ).best()
-            ]
+            with limits.time_limit(self.book.seconds):
+                # One start for each value is enough, unless more do better at the best value.
+                best = searched(1)
+                if (
+                    best.failure
+                    or fits_at(self.whole(best.estimates), starts)[0].value > best.value + 1e-6
+                ):
+                    best = searched(starts)
+            optima = [best]
         else:
-            optima = fits_at({})
+            optima = fits_at({}, starts)
         for optimum in optima:
             at = optimum.estimates
             if optimum.value == -np.inf and len(at) == len(integers) + len(reals):
@@ -151,7 +159,7 @@ class Study:
         return optima
 
     def _record(self, optimum: Optimum, lengths: np.ndarray) -> Fit:
-        found = Fit.of(optimum, self.derivation.order, self.fixed, int(lengths.sum()))
+        found = Fit.of(optimum, self.book.derivation.order, self.fixed, int(lengths.sum()))
         idle = [s.name for s in self.model.parameters if s.name not in found.estimates]
         return replace(found, unidentified=(*found.unidentified, *idle))
 

@@ -83,7 +83,8 @@ class _Builder:
 
     def build(self, horizon: int | None) -> Recursion:
         model, draws = self.model, self.model.trial.draws
-        first, tracks = starts(model), {}  # type: ignore[var-annotated]
+        first = starts(model)
+        tracks: dict[tuple[sp.Expr, ...], int] = {}
         prior: dict[Configuration, sp.Expr] = {}
         for row in first:
             track = tracks.setdefault(tuple(row.update[s] for s in self.copied), len(tracks))
@@ -138,7 +139,8 @@ class _Builder:
         """A symbol for each configuration's weight, its next value, and the checks."""
         depth = dict.fromkeys(reached, 0)
         inflow: dict[Configuration, list[sp.Expr]] = {key: [] for key in reached}
-        symbols, checks = {}, []
+        symbols: dict[Configuration, sp.Symbol] = {}
+        checks = []
         for key in reached:
             weight = symbols[key] = sp.Symbol(f"_weight_{len(symbols)}")
             if depth[key] == horizon:

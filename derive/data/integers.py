@@ -1,7 +1,7 @@
 """The best values of integer parameters, each searched within every value of those before it."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import floor, inf
 
 import sympy as sp
@@ -32,6 +32,8 @@ class IntegerSearch:
     space: Space
     symbols: Sequence[sp.Symbol]
     relaxed: bool = False  # `fit_at` can treat as real the integers that it is not given
+    # Where in its finite range each integer was last best; its next search begins there.
+    shares: dict[sp.Symbol, float] = field(default_factory=dict)
 
     def best(self) -> Optimum:
         found = self._within({})
@@ -61,8 +63,15 @@ class IntegerSearch:
                 tried[k] = self._within({**chosen, symbol: sp.Integer(k)})
             return tried[k].value
 
-        settled = _explore(height, low, high)
+        hint = round(low + self.shares[symbol] * (high - low)) if symbol in self.shares else None
+        if hint is not None and height(hint) > -inf:
+            _ascend(height, hint, 1, low, high)
+            settled = True
+        else:
+            settled = _explore(height, low, high)
         found = _joined(symbol.name, tried, low, high)
+        if _FEW <= high - low < inf:
+            self.shares[symbol] = (found.estimates[symbol.name] - low) / (high - low)
         rising = f"there is no maximum: the fit was still improving as {symbol} grew"
         return found if settled or found.failure else replace(found, failure=rising)
 
@@ -111,25 +120,31 @@ def _joined(name: str, tried: Mapping[int, Optimum], low: float, high: float) ->
 
 def _explore(height: Callable[[int], float], low: float, high: float) -> bool:
     """Try values until a peak is found. False if an endless range never showed one."""
-
-    def highest(candidates: Iterable[int]) -> int:
-        inside = [k for k in candidates if low <= k <= high]
-        return next(k for k in inside if height(k) >= max(map(height, inside)) - _TIE)
-
     origin = best = int(low if low > -inf else min(high, 0))
     reach = 1
-    # Double the distance until two doublings in turn have gained nothing.
-    while reach < 2 * (high - low) and reach <= max(4 * abs(best - origin), _FEW):
+    # Double the distance until that has gained nothing.
+    while reach < 2 * (high - low) and reach <= max(2 * abs(best - origin), _FEW):
         if reach > _FARTHEST and high - low == inf:
-            if abs(best - origin) == _FARTHEST:
-                return False
-            break
-        best = highest([best, int(min(origin + reach, high)), origin - reach])
+            return False
+        best = _highest(height, [best, int(min(origin + reach, high)), origin - reach], low, high)
         reach *= 2
     if high - low < _FEW or height(best) == -inf:
-        best = highest(range(origin, origin + 4 * _FEW))
-    stride = max(abs(best - origin) // 2, 1)
-    while stride:
-        better = highest([best, *(best + step * stride for step in (-1, 1, -2, 2))])
-        best, stride = better, stride if better != best else stride // 2
+        best = _highest(height, range(origin, origin + 8 * _FEW), low, high)
+    best = _ascend(height, best, max(abs(best - origin) // 2, 1), low, high)
+    # The best of an inner integer can make the heights jagged.
+    while (better := _highest(height, [best, best - 2, best + 2], low, high)) != best:
+        best = _ascend(height, better, 1, low, high)
     return True
+
+
+def _ascend(height: Callable[[int], float], best: int, stride: int, low: float, high: float) -> int:
+    while stride:
+        better = _highest(height, [best, best - stride, best + stride], low, high)
+        best, stride = better, stride if better != best else stride // 2
+    return best
+
+
+def _highest(height: Callable[[int], float], values: Iterable[int], low: float, high: float) -> int:
+    """The first of those in range that is as high as any."""
+    inside = [k for k in values if low <= k <= high]
+    return next(k for k in inside if height(k) >= max(map(height, inside)) - _TIE)

@@ -140,7 +140,9 @@ def _long(table: Table, wanted: Mapping[str, str], layout: Layout) -> Sequences:
     used = {column.name for column in filter(None, [*found.values(), *subjects, trial])}
     ignored = tuple(c.name for c in table.columns if c.name and c.name not in used)
     hint = f"; columns wanted: subject (name others with --subject); columns found: {table.listed}"
-    sequences = from_rows(values, subjects, trial, table.place, hint if ignored else "")
+    sequences = from_rows(
+        values, subjects, trial, table.place, hint if ignored or not subjects else ""
+    )
     return replace(sequences, ignored=ignored)
 
 

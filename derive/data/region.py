@@ -61,16 +61,19 @@ class Region:
 
         return on_box
 
-    def scattered(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """A Latin hypercube of points, centre first. Endless ranges are tried at many scales."""
+    def scattered(self, count: int, rng: np.random.Generator, sharpness: int) -> np.ndarray:
+        """A Latin hypercube of points, centre first. Endless ranges are tried at many scales.
+
+        A sharpness above 1 drives the points towards the faces.
+        """
         size, low, high = len(self.symbols), self.box.low, self.box.high
         shares = (rng.random((count, size)).argsort(axis=0) + rng.random((count, size))) / count
         shares[0] = 0.5
         scales = 10 ** (rng.normal(0, 1.2, (count, size)) * np.linspace(0, 1, count)[:, None])
-        odds = shares / (1 - shares)
+        odds = (shares / (1 - shares)) ** sharpness
         return np.select(
             [np.isfinite(high - low), np.isfinite(low), np.isfinite(high)],
-            [low + shares * (high - low), low + odds * scales, high - odds * scales],
+            [high - (high - low) / (1 + odds), low + odds * scales, high - odds * scales],
             np.log(odds) * scales / 2,
         )
 

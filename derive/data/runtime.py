@@ -27,8 +27,8 @@ def _chained(row: Sequence[tuple[int, Any]], slopes: Sequence[Any], shape: tuple
 def _advance(
     trial: Callable,
     weights: int,
-    carried: Sequence,
-    slopes: Sequence,
+    carried: list,
+    slopes: list,
     inputs: Sequence,
     shape: tuple,
 ) -> tuple[Any, np.ndarray, list, list]:
@@ -143,7 +143,8 @@ def _run_clocks(
     the first states before them. Time is infinite, and the clock -1, after a subject's last event.
     """
     size = states.shape[1]
-    now, times, clocks, history = np.zeros(size), [], [], [states]
+    now, clocks, history = np.zeros(size), [], [states]
+    times: list[np.ndarray] = []
     while True:
         with np.errstate(all="ignore"):
             running = np.zeros((len(rings) + 1, size))
@@ -169,7 +170,7 @@ def _run_clocks(
     return np.reshape(times, (-1, size)), np.reshape(clocks, (-1, size)), np.stack(history, axis=1)
 
 
-def _by_subject(values: Sequence, size: int) -> np.ndarray:
+def _by_subject(values: Any, size: int) -> np.ndarray:
     table = np.empty((len(values), size))
     for row, value in zip(table, values):
         row[:] = value

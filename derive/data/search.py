@@ -49,7 +49,7 @@ def maximise(
         curvature = best.score.information
         if not task.expected and symbols:
             curvature = observed_information(objective, area, best, groups, not task.pilot)
-        found = [examine(area, best, k, curvature[k]) for k in groups]
+        found = [examine(area, best, k, curvature[k]) for k in range(task.groups)]
         for axis in range(len(symbols)):
             for k in _still_rising(objective, area, best, found, axis):
                 found[k] = replace(
@@ -72,8 +72,9 @@ def _from_starts(
 ) -> Summits:
     """Climb from the centre and the most promising of many points, for each group in turn."""
     rng = np.random.default_rng(seed)
-    for count in (_CANDIDATES * starts, 100 * _CANDIDATES * starts):
-        points = area.scattered(count, rng)
+    # Where the data are possible at none of the usual points, they may be near the faces.
+    for count, sharpness in ((_CANDIDATES * starts, 1), (64 + starts, 8)):
+        points = area.scattered(count, rng, sharpness)
         values = objective(np.tile(points, (len(groups), 1)), groups.repeat(count), False).value
         values = values.reshape(len(groups), count)
         if np.isfinite(values).any():

@@ -70,6 +70,8 @@ def _text(path: Path) -> Sheet:
         lines = [line.strip(" ") for line in path.read_text(encoding).split("\n")]
     except UnicodeError:
         raise InputError("is not text that can be read; save it as UTF-8", str(path)) from None
+    if any("\0" in line for line in lines):
+        raise InputError("is not text: it holds a NUL byte", str(path))
     # The end of a file is the table itself, whatever title stands above it.
     sample = "\n".join([line for line in lines if line][-_SAMPLE_LINES:])
     dialect = Detector().detect(sample, delimiters=_DELIMITERS) if sample else None

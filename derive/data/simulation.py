@@ -117,7 +117,7 @@ def simulate(
             sampler.paths(subjects or SUBJECTS, horizon, seed, kept, settling or 0), states
         )
     others = [draw.name for draw in model.trial.draws if draw.name not in given]
-    real = observe(model, outcomes, Layout(**layout | {"hidden": others}), given)
+    real = observe(model, outcomes, replace(Layout(**layout), hidden=others), given)
     if trials is not None:
         if trials > real.lengths.max():
             raise InputError(f"the outcomes have only {real.lengths.max()} trials")

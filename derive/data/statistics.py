@@ -119,10 +119,12 @@ class _Evaluator:
         return np.where(reduce(np.logical_or, map(np.isnan, values), False), np.nan, result)
 
     def junction(self, node: sp.And | sp.Or, point: Point) -> Any:
-        decisive, result = float(isinstance(node, sp.Or)), float(isinstance(node, sp.And))
+        """One part can decide, even if a subject lacks another."""
+        decisive = float(isinstance(node, sp.Or))
+        result: Any = 1 - decisive
         for part in (self.value(argument, point) for argument in node.args):
             settled = (result == decisive) | (part == decisive)
-            result = np.where(settled, decisive, result * part + decisive * (result + part))
+            result = np.where(settled, decisive, result + 0 * part)
         return result
 
     def cases(self, node: sp.Piecewise, point: Point) -> Any:
@@ -216,6 +218,7 @@ class _Evaluator:
         return result
 
     def passage(self, node: nodes.Passage, point: Point) -> Any:
+        test, index = node.args
         paths, is_first = self.paths, isinstance(node, nodes.First)
         never = paths.ends + 1.0 if self.experiment else np.inf
         found = np.zeros(len(paths.ends)) + (np.inf if is_first else 0)
@@ -223,7 +226,7 @@ class _Evaluator:
             begins, marks = np.minimum(paths.spells[0], paths.ends), paths.spells[not is_first]
         else:
             begins = marks = np.arange(1.0, paths.ends.max() + 1)
-        for mark, (when, holds) in zip(marks, self._scan(*node.args, begins, point, True)):
+        for mark, (when, holds) in zip(marks, self._scan(test, index, begins, point, True)):
             met = (holds == 1) & (when <= paths.ends)
             found = np.where(met & (found == np.inf) if is_first else met, mark, found)
             if is_first and np.isfinite(found).all():
@@ -233,7 +236,8 @@ class _Evaluator:
 
     def integral(self, node: sp.Integral, point: Point) -> Any:
         body, index, *limits = unfold(node)
-        paths, total = self._clocked(node), 0.0
+        paths = self._clocked(node)
+        total: Any = 0.0
         low, high = (self._moment_of(limit, point) for limit in limits)
         steady = not rewrite(
             body, nodes.At, lambda at: sp.Dummy() if at.index == index else at

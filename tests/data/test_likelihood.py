@@ -89,7 +89,7 @@ def slopes(function, at, step=1e-6):
 def test_value_and_gradient(model, name):
     *tables, counted = MODELS[name]
     study = model(UNIT, *tables)
-    bound = Study.of(study.workbook.derivation, {"x": SEQUENCES}, Layout(), (), {})
+    bound = Study.of(study.workbook, {"x": SEQUENCES}, Layout(), (), {})
     likelihood, laws = bound.likelihood({})[0], bound.model.trial.draws
     assert (by_counts(likelihood.recursion, laws) is not None) == counted
 

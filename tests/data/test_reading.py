@@ -33,6 +33,7 @@ def listed(sequences, draw="x"):
         *(CLEAN.replace(",", mark) for mark in (";", "\t", " ", "   ", ", ")),
         CLEAN.replace("\n", "\r\n"),
         "\ufeff" + CLEAN,
+        CLEAN.replace("\na,", "\na a,").replace("a a,2", "a\u00a0a,2"),
         "Shuttlebox, group 2\n\n" + CLEAN.replace("b,1", ",,\n\nb,1"),
         CLEAN.replace("subject,trial,x", "Subject, TRIAL ,X"),
         "subject,trial,x\na,0,1\na,1,0\na,2,1\nb,0,0\nb,1,1\n",
@@ -130,6 +131,7 @@ def test_missing_trial_numbers_are_counted(read):
         ("1,0,1\n0,1,1\n", {}, r"columns wanted"),
         ("subject,trial,x\n", {}, r"no rows"),
         ("", {}, r"empty"),
+        (CLEAN.replace("b,1", "b\0,1"), {}, r"not text"),
     ],
 )
 def test_what_cannot_be_read_is_named(read, text, layout, message):
