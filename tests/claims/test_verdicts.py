@@ -79,6 +79,12 @@ s = "0"
 [model.update]
 s = "s + 1/N"
 """
+ROOT = """
+[model]
+start = { w = "1" }
+draw = { x = "Bernoulli(1/3)" }
+update = { w = "sqrt(w^2 + x)" }
+"""
 # After a 0 the probability is 0, so a 1 never follows a 0.
 ABSORBING = """
 [model.start]
@@ -164,6 +170,8 @@ CASES = (
         (COMMUTING, {"property": "pretty"}, "malformed"),
         (FOUR_EVENTS, {"property": "commute"}, "refuted"),
         (FOUR_EVENTS, {"property": "not commute"}, "proved"),
+        (ROOT, {"says": "w[n] == sqrt(1 + sum(x[j], j, 1, n - 1))"}, "proved"),
+        (ROOT, {"says": "w[n] == sqrt(1 + sum(x[j], j, 1, n))"}, "refuted"),
         (ABSORBING, {"says": "x[n + 1] <= x[n]"}, "proved"),
         (ABSORBING, {"says": "x[n + 1] == x[n]"}, "refuted"),
     ],

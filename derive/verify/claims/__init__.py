@@ -1,8 +1,8 @@
 """Checking a file's claims.
 
 `entries` reads the tables and `reading` parts each claim into links. `deciding` gives a link its
-verdict, from the model's step (`steps`), from solved forms (`forms`) or from paths (`paths`).
-`repair` helps with a claim that fails, and `report` lays the verdicts out.
+verdict: from the model's step (`updates`, `means`), from solved forms (`forms`) or from paths
+(`paths`). `repair` helps with a claim that fails, and `report` lays the verdicts out.
 """
 
 from derive.verify.claims.checking import check_file

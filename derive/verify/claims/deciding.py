@@ -8,17 +8,16 @@ import sympy as sp
 
 from derive.algebra import nodes
 from derive.algebra.sign import decide
-from derive.algebra.space import Range, Space
 from derive.algebra.tree import outermost, rewrite, substitute
 from derive.errors import NoMethod, NotApplicable
 from derive.language.derivation import Derivation, Query
-from derive.language.latex.cases import ANY_FUNCTION
 from derive.language.printer import to_text
 from derive.solve.approximate.orbit import unfolded
 from derive.verify.claims import means, paths, steps
 from derive.verify.claims.forms import Answers, Tests
 from derive.verify.claims.reading import Link
 from derive.verify.claims.setting import Setting
+from derive.verify.claims.updates import by_induction, from_any_state, with_functions
 from derive.verify.claims.uses import free_states, inlined, is_pathwise, needs
 from derive.verify.proof import Finding, Outcome, judge, quickly_refuted
 
@@ -131,7 +130,7 @@ class Checker:
             raise NoMethod("under an approximation, a draw must stand inside E(...)")
         if link.operator == "==" and left == right and left.has(nodes.Computed):
             return _unless(needed, Finding(Outcome.PROVED, "both sides are the same quantity"))
-        space = _with_functions(setting.space, left, right).assuming(*needed)
+        space = with_functions(setting.space, left, right).assuming(*needed)
         return _unless(needed, judge(left, link.operator, right, space, link.tolerance))
 
     def _form(self, expr: sp.Basic, setting: Setting) -> tuple[sp.Basic, Tests]:
@@ -162,9 +161,9 @@ class Checker:
     def _pathwise(self, link: Link, setting: Setting) -> Finding:
         """The two proofs range over more than is possible, so their failures are only suspects."""
         link, needed = self._averaged(link, setting)
-        space = _with_functions(setting.space, link.left, link.right).assuming(*needed)
+        space = with_functions(setting.space, link.left, link.right).assuming(*needed)
         known = replace(setting, space=space)
-        for briefly, attempt in ((True, _from_any_state), (False, self._from_explicit_formula)):
+        for briefly, attempt in ((True, from_any_state), (False, self._from_explicit_formula)):
             finding = paths.tried(link, known, briefly)
             if finding.verdict is Outcome.REFUTED:
                 break
@@ -175,6 +174,8 @@ class Checker:
                 suspect = general.witness if general.verdict is Outcome.REFUTED else None
                 if suspect and (failure := paths.confirmed(link, known, suspect)):
                     return failure
+        if finding.verdict is Outcome.SUPPORTED and by_induction(link, setting):
+            finding = Finding(Outcome.PROVED, "by induction on the trial")
         return _unless(needed, finding)
 
     def explicit(self, expr: sp.Basic, setting: Setting) -> tuple[sp.Basic, Tests]:
@@ -203,29 +204,8 @@ class Checker:
         )
 
 
-def _from_any_state(link: Link, setting: Setting) -> Finding:
-    assert setting.model
-    whole = sp.Tuple(link.left, link.right, *link.when)
-    states = _with_functions(setting.states, whole)
-    finding = Finding(Outcome.UNDECIDED, "its case never arises")
-    for values, space in steps.courses(setting.model, steps.window(setting.model, whole), states):
-        left, right, *when = substitute(whole, values)
-        if all(decide(test, space) is not False for test in when):
-            inner = space.assuming(*(test for test in when if not decide(test, space)))
-            finding = judge(left, link.operator, right, inner)
-            if finding.verdict is not Outcome.PROVED:
-                return finding
-    return replace(finding, reason="by the update, from any state")
-
-
 def _sets_fraction(test: sp.Basic) -> bool:
     return isinstance(test, sp.Eq) and test.rhs.is_Rational and not test.rhs.is_Integer
-
-
-def _with_functions(space: Space, *exprs: sp.Basic) -> Space:
-    if not sp.Tuple(*exprs).has(ANY_FUNCTION):
-        return space
-    return replace(space, families={**space.families, ANY_FUNCTION.name: Range()})
 
 
 def _unless(needed: Tests, finding: Finding) -> Finding:
