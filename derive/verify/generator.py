@@ -6,7 +6,7 @@ off at growing sizes until two answers agree.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 from itertools import pairwise
 from typing import Any
@@ -28,7 +28,7 @@ TOLERANCE = 1e-9  # relative to 1 + |mean|; floating point does far better, but 
 _SIZES = (60, 240, 960, 3840, 15360)
 _RANDOM = (nodes.At, nodes.Changes, nodes.Count, nodes.Before)
 
-State = tuple[fmpq, ...]
+State = tuple[int | fmpq, ...]  # whole numbers are Python's, which hash many times faster
 Path = tuple[State, tuple[Any, ...]]  # the state, and the value so far of each random node
 Law = Mapping[Any, float]
 
@@ -87,13 +87,13 @@ class _Chain:
         slots = [sp.Dummy() for _ in self.nodes]
         body = self.body.xreplace(dict(zip(self.nodes, slots)))
         return sum(
-            chance * float(evaluate(body, {**self.point, **dict(zip(slots, record))}))
+            chance * float(evaluate(body, {**self.point, **dict(zip(slots, map(fmpq, record)))}))
             for record, chance in records.items()
             if chance
         )
 
     def _at(self, state: State) -> dict[Any, Any]:
-        return {**self.point, **dict(zip(self.model.states, state))}
+        return {**self.point, **dict(zip(self.model.states, map(fmpq, state)))}
 
     def _drawn(self, laws: Mapping[sp.Symbol, sp.Expr], known: Point) -> list[tuple[Point, float]]:
         """Each joint value of some draws or first values, with its probability."""
@@ -113,9 +113,7 @@ class _Chain:
         for values, chance in self._drawn(event.draws, here) if rate else []:
             if evaluate(test, values):
                 after = [evaluate(event.update[symbol], values) for symbol in self.model.states]
-                if any(isinstance(value, arb) for value in after):
-                    raise NotApplicable("a state is not a rational number")
-                yield tuple(after), rate * chance
+                yield _state(after), rate * chance
 
     def _rings(self, state: State, settling: bool) -> list[tuple[str, State, float]]:
         opening = self.model.opening
@@ -125,7 +123,7 @@ class _Chain:
     def _opened(self) -> Law:
         """The law of the path at time 0."""
         law: Law = _summed(
-            (tuple(values[symbol] for symbol in self.model.states), chance)
+            (_state(values[symbol] for symbol in self.model.states), chance)
             for values, chance in self._drawn(self.model.start, self.point)
         )
         opening = self.model.opening
@@ -136,7 +134,7 @@ class _Chain:
             here = self._at(state)
             if opening is None or evaluate(opening.given, here):
                 record = tuple(
-                    evaluate(node.args[0], here) if isinstance(node, nodes.Before) else fmpq(0)
+                    evaluate(node.args[0], here) if isinstance(node, nodes.Before) else 0
                     for node in self.nodes
                 )
                 moves: Any = [(state, 1.0)]
@@ -216,6 +214,13 @@ class _Chain:
         self.cut |= bool(blocked)
         self.leak += np.abs(vector[blocked]).sum()
         return dict(zip(states, vector))
+
+
+def _state(values: Iterable[Any]) -> State:
+    values = list(values)
+    if not all(isinstance(value, fmpq) for value in values):
+        raise NotApplicable("a state is not a rational number")
+    return tuple(int(value.p) if value.q == 1 else value for value in values)
 
 
 def _limit(matrix: Any, vector: Any) -> Any:

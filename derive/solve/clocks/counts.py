@@ -147,7 +147,7 @@ def _poisson(count: sp.Expr, mean: sp.Expr) -> sp.Expr:
 def _alternating(moves: sp.Expr, half: sp.Expr, a: sp.Expr, b: sp.Expr, space: Space) -> sp.Expr:
     """The chance of so many moves in unit time, when their rates are a, b, a, b, ...
 
-    `half` is floor(moves/2). Partial fractions would give elementary functions, which cancel badly and fail at a = b.
+    `half` is floor(moves/2). Partial fractions would cancel badly, and fail at a = b.
     """
     if moves == 0 or a == b:
         return _poisson(moves, a)

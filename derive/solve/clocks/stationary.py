@@ -1,6 +1,7 @@
 """Means under the stationary law of a ladder: guess the law, prove it, and sum over it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -15,6 +16,7 @@ from derive.algebra.tree import fresh, substitute
 from derive.errors import NotApplicable
 from derive.solve.clocks import balance, summing
 from derive.solve.clocks.chain import at_one_time, table, without_constants
+from derive.solve.clocks.factorial import by_factorial_moments
 from derive.solve.clocks.families import law_of
 from derive.solve.clocks.guess import guess
 from derive.solve.clocks.ladder import Ladder, interior, ladder_of
@@ -40,6 +42,8 @@ def solve(problem: Problem) -> Solution:
     space, level = model.space, ladder.level
     if ladder.low is -sp.oo:
         raise NotApplicable(f"{level} has no lowest value")
+    with suppress(NotApplicable):
+        return by_factorial_moments(model, ladder, function)
     read = sp.Tuple(ladder.low, ladder.high, *(move.rate for move in ladder.moves)).free_symbols
     ranges = tuple(item for item in space.ranges.items() if item[0] in _bounding(read, space))
     facts = tuple(fact for fact in space.facts if fact.free_symbols <= dict(ranges).keys())
