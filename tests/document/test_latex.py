@@ -10,10 +10,11 @@ from derive.emit.document.notation import checked
 from derive.errors import InputError
 from derive.language.builtins import BUILTINS
 from derive.language.file import read_derivation
+from derive.language.latex.display import parse_latex
 from derive.language.plain import parse
 from derive.language.source import Source
 
-SCOPE = read_derivation(
+FILE = read_derivation(
     Source(
         {
             "parameters": {
@@ -29,7 +30,8 @@ SCOPE = read_derivation(
             },
         }
     )
-).scope
+)
+SCOPE = FILE.scope
 
 
 def printed(text):
@@ -124,3 +126,17 @@ def test_a_long_formula_is_broken_at_its_terms_and_loses_nothing():
     first, *rest = (right for _, right in equation.lines)
     assert len(rest) >= 3 and all(line.startswith(r"\quad + (1 - \alpha") for line in rest)
     assert " ".join(["y", first, *rest]).replace(r"\quad ", "") == latex
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "sum(p_1^i*prod(alpha^j - q1^j, j, 1, i - 1)/(1 - alpha^i), i, 1, oo) - 2*k",
+        "(1 - alpha*(1 - p_1*(2 + k)))^(n - 1)*binomial(m, k)/(3*(1 + alpha))",
+        "exp(-alpha*k/2)*sqrt(1 - p_1)/factorial(k) + abs(alpha - q1)^2 + log(1 + alpha)",
+        "moment(m=2, n=n+1) - Var(p[n])/E(x[n]) + 0.091*beta_prime^2",
+    ],
+)
+def test_the_reader_of_claims_gets_back_what_was_printed(text):
+    (statement,) = parse_latex("0 = " + printed(text), SCOPE, FILE.space)
+    assert statement.chain.sides[1] == parse(text, SCOPE)

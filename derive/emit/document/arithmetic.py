@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _OPEN_ENDED = (*FOLDS, nodes.LimitOf, sp.Derivative)  # these reach over all that follows them
 _VARYING = (nodes.Question, nodes.At, AppliedUndef)
+_WORD = re.compile(r"\\(mathrm|text)")
 _BESIDE = (*_OPEN_ENDED, sp.Piecewise, nodes.Dot, nodes.QBinomial, sp.binomial, nodes.Question)
 
 
@@ -64,7 +65,8 @@ def product(p: Printer, expr: sp.Expr) -> str:
             return sign + _slashed(p, above, below)
         top.remove(max(top, key=size))
     beside = [f for f in above if f not in top]
-    return sign + fraction + (f" {_juxtaposed(p, beside)}" if beside else "")
+    rest = _juxtaposed(p, beside) if beside else ""
+    return (sign + fraction + (r" \," if _WORD.match(rest) else " ") + rest).rstrip()
 
 
 def _rank(p: Printer, factor: sp.Expr) -> tuple[Any, ...]:
@@ -95,7 +97,11 @@ def _juxtaposed(p: Printer, factors: list[sp.Expr]) -> str:
         shown = shown or p.factor(factor)
         if isinstance(factor, _OPEN_ENDED) and position < len(factors):
             shown = p.fenced(shown)
-        words = shown.startswith((r"\mathrm", r"\text")) or re.search(r"\\mathrm\S*$|!$", text)
+        words = (
+            _WORD.match(shown)
+            or isinstance(factor, AppliedUndef)
+            or re.search(r"\\mathrm\S*$|!$", text)
+        )
         text += (r" \cdot " if shown[0].isdigit() else r" \," if words else " ") * bool(
             text
         ) + shown

@@ -174,6 +174,13 @@ def _question(p: Printer, expr: nodes.Question) -> str:
 
 def _named(p: Printer, expr: nodes.Named) -> str:
     known = p.scope.declarations.get(expr.name)
+    if (
+        known
+        and known.kind is Kind.DEFINITION
+        and not known.latex
+        and [*expr.bindings] == [p.scope.time]
+    ):
+        return p(nodes.At(expr.name, *expr.bindings.values()))
     values = {p(slot): p.script(value) for slot, value in expr.bindings.items()}
     head, used = filled(p.name(expr), values) if known and known.latex else (p.name(expr), set())
     rest = [

@@ -33,7 +33,7 @@ def symbol(name: str, scope: Scope) -> str:
 def upright(name: str) -> str:
     """A word inside a formula."""
     if re.fullmatch(r"[\w.]+", name, re.ASCII):
-        return rf"\mathrm{{{name.replace('_', chr(92) + '_')}}}"
+        return r"\mathrm{" + name.replace("_", r"\_") + "}"
     return rf"\text{{{escape(name)}}}"
 
 

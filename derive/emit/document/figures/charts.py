@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from math import nan
+from decimal import Decimal
+from math import isfinite, nan
 from typing import Literal
 
 import numpy as np
@@ -69,10 +70,7 @@ def grid(known: Range, steps: int) -> list[sp.Rational]:
 def sampled(
     result: Result, at: Values, running: Mapping[sp.Symbol, Sequence[sp.Rational]]
 ) -> list[float]:
-    """The result at each point, or NaN outside its domain. The running lists are equally long.
-
-    Nine digits are kept, so that a drawing does not depend on a library's last bits.
-    """
+    """The result at each point, or NaN outside its domain. The running lists are equally long."""
     count = len(next(iter(running.values())))
     at = resolved({symbol: value for symbol, value in at.items() if symbol not in running})
     columns, histories = {}, {}
@@ -95,7 +93,15 @@ def sampled(
                 values[i] = compute(**{name: c[i] for name, c in columns.items()}, **histories)
         if np.isnan(values).all():
             raise InputError(str(refusal)) from None
-    return [float(f"{value:.9g}") for value in values]
+    return _rounded(values)
+
+
+def _rounded(values: list[float]) -> list[float]:
+    """To eight digits of a large value of the set, so that a library's last bits are lost, and
+    with them the sign of what is zero but for rounding."""
+    sizes = sorted(abs(value) for value in values if isfinite(value)) or [0.0]
+    places = 8 - Decimal(f"{sizes[3 * len(sizes) // 4] or 1:.6g}").adjusted()
+    return [round(float(f"{value:.8g}"), places) + 0.0 for value in values]
 
 
 def sampled_map(

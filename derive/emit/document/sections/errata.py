@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
@@ -25,10 +26,11 @@ from derive.emit.document.blocks import (
     series,
 )
 from derive.emit.document.notation import symbol
+from derive.emit.document.sections.setting import unexpanded
 from derive.emit.document.typesetter import Line, Typesetter, stated
 from derive.errors import InputError
 from derive.language.latex.statement import Statement
-from derive.language.plain import parse
+from derive.language.plain import parse, parse_chain
 from derive.language.scope import Scope
 from derive.verify.claims.verdict import Outcome, Verdict, Witness
 
@@ -107,20 +109,12 @@ def errata(entries: Sequence[Entry], room: float, name: str, level: int) -> Iter
 
 
 def _error(verdict: Verdict, pen: Typesetter) -> list[Span]:
-    given: Text = [", for ", *pen.conditions(verdict.given), ","] if verdict.given else []
-    under = [f" ({verdict.under.replace('_', ' ')})"] if verdict.under else []
-    text: list[Span] = [
-        "As printed",
-        *under,
-        *(given or [":"]),
-        *_reading(verdict.reading, verdict.text, pen),
-    ]
+    text = ["As printed", *_claim(verdict, pen)]
     if verdict.link:
         text += ["The step that fails is", *_reading([verdict.link], "", pen)]
     text += _witness(verdict.witness, pen) if verdict.witness else [sentence(verdict.reason)]
     if correction := verdict.correction:
-        text += [f"The correction, which is {correction.outcome}, reads"]
-        text += _reading(correction.reading, correction.text, pen)
+        text += [f"The correction, which is {correction.outcome}", *_claim(correction, pen)]
     elif repair := verdict.suggestion:
         text += [
             f"With one edit it is {repair.outcome}:",
@@ -134,17 +128,26 @@ def _error(verdict: Verdict, pen: Typesetter) -> list[Span]:
     return text
 
 
+def _claim(verdict: Verdict, pen: Typesetter) -> list[Span]:
+    under = [f", under “{verdict.under.replace('_', ' ')}”"] if verdict.under else []
+    given: Text = [", for ", *pen.conditions(verdict.given)] if verdict.given else []
+    return [*under, *given, ":", *_reading(verdict.reading, verdict.text, pen)]
+
+
 def _reading(statements: Sequence[Statement], written: str, pen: Typesetter) -> list[Span]:
     """The parsed form; what could not be parsed is quoted as text."""
     if not statements:
         return [" ", Code(written), ". "]
+    with suppress(InputError):  # a claim in the plain language can keep the file's definitions
+        if [Statement(parse_chain(written, pen.scope))] == list(statements):
+            statements = [Statement(parse_chain(written, unexpanded(pen.scope)))]
     return pen.display([Line(s.chain.sides, s.chain.operators, when=s.when) for s in statements])
 
 
 def _witness(witness: Witness, pen: Typesetter) -> list[Span]:
     def side(text: str) -> str:
         if re.fullmatch(r"-?[\d./]+", text):
-            return text
+            return _decimal(text) or text
         try:
             return pen.math(parse(text, pen.scope)).latex
         except InputError:  # a name of the claim's own
@@ -164,12 +167,22 @@ def _witness(witness: Witness, pen: Typesetter) -> list[Span]:
 
 def _value(text: str) -> Span:
     """A number as the checker writes it. A long one stays text, which can be broken."""
+    if exact := _decimal(text):
+        return Math(exact)
     if found := re.fullmatch(r"(-?\d+)/(\d{3,})", text):
         rounded = _scientific(f"{Decimal(found[1]) / Decimal(found[2]):.6g}")
         return Math(rf"{text} \approx {rounded}") if len(text) <= _DIGITS else text
     if re.fullmatch(r"-?[\d./]+(e[-+]?\d+)?", text) and len(text) <= _DIGITS:
         return Math(_scientific(text))
     return {"oo": Math(r"\infty"), "-oo": Math(r"-\infty")}.get(text, text)
+
+
+def _decimal(text: str) -> str:
+    """A fraction that stands for a short decimal, such as 339/1000, as that decimal."""
+    found = re.fullmatch(r"(-?\d{1,9})/(\d*[05])", text)
+    return (
+        f"{Decimal(found[1]) / Decimal(found[2]):f}" if found and 10**9 % int(found[2]) == 0 else ""
+    )
 
 
 def _scientific(number: str) -> str:

@@ -31,6 +31,7 @@ class Told:
     labels: list[str] = field(default_factory=list)  # of all numbered equations, in order
     equations: dict[sp.Basic, str] = field(default_factory=dict)  # of the steps
     remarks: dict[Step, str] = field(default_factory=dict)  # each step, and its first result
+    arguments: dict[str, str] = field(default_factory=dict)  # the same for their words alone
     results: dict[str, str] = field(default_factory=dict)  # name to label
     scenarios: dict[str, str] = field(default_factory=dict)  # name to the first label under it
     checks: set[str] = field(default_factory=set)
@@ -90,7 +91,10 @@ def _steps(result: Result, tag: str, pen: Typesetter, told: Told) -> list[Span]:
         if not new and len(step.text) > _BRIEF and step in told.remarks:
             alike.append(told.remarks[step])
             continue
-        text += [*recall(), *_prose(step, pen)]
+        first = told.arguments.setdefault(step.text, tag)
+        repeated = new and first != tag and len(step.text) > 2 * _BRIEF
+        text += recall()
+        text += ["The argument for ", Reference(first), " gives"] if repeated else _prose(step, pen)
         if new:
             end = "," if following.text[:1].islower() or old else "."
             shown = pen.display([stated(*pair) for pair in new.items()], end)

@@ -24,13 +24,12 @@ from derive.emit.document.blocks import (
 )
 from derive.emit.document.latex import is_indicator
 from derive.emit.document.sections.proofs import Told, proof
-from derive.emit.document.sections.setting import scenario
+from derive.emit.document.sections.setting import scenario, unexpanded
 from derive.emit.document.typesetter import Line, Typesetter, stated
 from derive.language.builtins import named
 from derive.language.derivation import Query
 from derive.language.names import canonical
 from derive.language.plain import parse
-from derive.language.scope import Kind
 from derive.solve.result import Result, Status
 
 _COMBINED = 60  # symbols; a longer formula in other results is not written out
@@ -129,6 +128,4 @@ def _as_asked(result: Result) -> sp.Basic:
     """The question of a file's result, with the file's functions left as calls."""
     file = result.derivation
     entry = {canonical(name): e for name, e in file.table.results.items()}[result.query.name]
-    functions = (d for d in file.scope.of_kind(Kind.DEFINITION) if d.arguments)
-    scope = file.scope.declaring(replace(known, kind=Kind.RESULT) for known in functions)
-    return parse(entry if isinstance(entry, str) else entry["ask"], scope)
+    return parse(entry if isinstance(entry, str) else entry["ask"], unexpanded(file.scope))

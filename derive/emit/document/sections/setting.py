@@ -60,7 +60,7 @@ def setting(workbook: Workbook, pen: Typesetter) -> Iterator[Block]:
     if table.about or table.source:
         source = sentence(f"Source: {table.source}") if table.source else ""
         yield Paragraph([sentence(table.about), source])
-    if not (derivation.results or table.tables or table.figures or _changes_model(table)):
+    if not any([table.results, table.tables, table.figures, table.define, _changes_model(table)]):
         return
     base = derivation.imports.get(table.model.base) if table.model else None
     model = model if _changes_model(table) else None
@@ -145,6 +145,15 @@ def folds(derivation: Derivation) -> dict[sp.Basic, sp.Basic]:
             found[number(known.body)] = known.symbol
             found[_meaning(known, scope)] = _head(known, derivation)
     return found
+
+
+def unexpanded(scope: Scope) -> Scope:
+    """For reading a formula again, to print it with the names that it was written with."""
+    return scope.declaring(
+        replace(known, kind=Kind.RESULT)
+        for known in scope.of_kind(Kind.DEFINITION)
+        if _meaning(known, scope) == known.body
+    )
 
 
 def _meaning(definition: Declaration, scope: Scope) -> sp.Expr:
