@@ -79,7 +79,8 @@ def routine(lower: Lowering, expr: Routine) -> Estimate:
         name, spread = _adapter(lower, expr, operands), "_one_by_one"
     args = [lower(operand).value for operand in operands]
     slots = [f"{{{i}}}" for i in range(len(args))]
-    scalar = f"(_ONE * float({name}({', '.join(f'float({slot})' for slot in slots)})))"
+    floats = (slot if arg.op == "number" else f"float({slot})" for slot, arg in zip(slots, args))
+    scalar = f"(_ONE * float({name}({', '.join(floats)})))"
     array = f"(_ONE * {spread}({', '.join([name, '{live}', *slots])}))"
     value = _call(lower, scalar, array, *(args or [lower.program.one]))
     return estimate.static(value, _ROUTINE)

@@ -1,7 +1,7 @@
 """The source of one result's function: its kernels, its domain and its docstring."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import sympy as sp
 
 from derive.algebra.nodes import Computed
 from derive.algebra.tree import outermost
-from derive.emit.python import domains, routes
+from derive.emit.python import domains, lanes, routes
 from derive.emit.python.domains import Argument, Domain
 from derive.emit.python.names import literal, paragraph
 from derive.emit.python.printers import PRINTERS, tuple_text
@@ -35,7 +35,7 @@ class _Kernel:
     lines: list[str]
     returns: str = "tuple[Any, Any]"
     decorator: str = ""
-    loop: str = ""  # the name of its compiled loop over points
+    loop: Sequence[str] = ()  # the lines of its compiled loop over points
 
 
 @cache
@@ -113,14 +113,10 @@ def _entry_points(domain: Domain, stem: str, route: Sequence[str], target: str) 
         "arguments": floats if compiled else ", ".join(names),
     }
     overload = {"name": f"{stem}__overload", "kernel": compiled and route[0], "arguments": floats}
-    tables = len(domain.locals) - len(names)
     return {
         "signature": ", ".join(f"{name}: ArrayLike" for name in names),
         "untyped": ", ".join(names),
-        "array_signature": ", ".join(f"{name}: Any" for name in domain.locals),
-        "indexed": ", ".join(
-            [*domain.locals[:tables], *(f"{x}[_i]" for x in domain.locals[tables:])]
-        ),
+        "array_signature": ", ".join(f"_all_{name}: Any" for name in domain.locals),
         "quick": numbers and names and quick,
         "overload": target == "numba" and overload,
     }
@@ -147,27 +143,43 @@ class _Writer:
             printed = PRINTERS["array"](route.program.blocks[0], route.outputs)
             lines = [*printed.lines, f"return {', '.join(printed.outputs)}"]
             self.kernels.append(_Kernel(f"{name}_array", self.signature, lines))
-            names.append([scalar, f"{name}_array", *filter(None, [loop])])
+            names.append([scalar, f"{name}_array", *[f"{name}_loop"] * bool(loop)])
         return names
 
     def scalar(self, name: str, route: routes.Route, target: str) -> str:
         self.libraries.extend(route.program.sources)
         compiled = target == "numba" and not route.program.calls
-        printer = PRINTERS["numba" if compiled else "scalar"]
-        body = printer(route.program.blocks[0], route.outputs)
-        lines = []
-        if tests := self.domain.own_tests("_floor" if compiled else "floor"):
-            lines += [f"if not ({' and '.join(tests)}):", "    return _NAN, _NAN"]
-        if self.domain.messages:
-            lower = self.domain.lowering(trusting=False)
-            joint = printer(lower.program.blocks[0], self.domain.joint_tests(lower))
-            tests = [f"({test})" if " or " in test else test for test in joint.outputs]
-            lines += [*joint.lines, f"if not ({' and '.join(tests)}):", "    return _NAN, _NAN"]
+        dialect, block = "numba" if compiled else "scalar", route.program.blocks[0]
+        body, (setup, inside) = PRINTERS[dialect](block, route.outputs), self.inside(dialect)
+        lines = [*setup, f"if not ({inside}):", "    return _NAN, _NAN"] if inside else []
         lines += [*body.lines, f"return {', '.join(body.outputs)}"]
-        decorator = "_compiled" if "while True:" in "".join(lines) else "_inlined"
-        extra = {"decorator": decorator, "loop": f"{name}_loop"} if compiled else {}
-        self.kernels.append(_Kernel(name, self.signature, lines, **extra))
+        kernel = _Kernel(name, self.signature, lines)
+        if compiled:
+            decorator = "_compiled" if "while True:" in "".join(lines) else "_inlined"
+            loop = self.point_by_point(name)
+            if decorator == "_compiled" and lanes.suits(block):
+                domain = [*setup, f"_inside = {inside or True}"]
+                loop = lanes.loop_lines(block, route.outputs, self.domain.locals, domain)
+            kernel = replace(kernel, decorator=decorator, loop=loop)
+        self.kernels.append(kernel)
         return name
+
+    def inside(self, dialect: str) -> tuple[list[str], str]:
+        """The test that a point is in the domain, and the lines that it needs."""
+        lower = self.domain.lowering(trusting=False)
+        joint = PRINTERS[dialect](lower.program.blocks[0], self.domain.joint_tests(lower))
+        tests = self.domain.own_tests("_floor" if dialect == "numba" else "floor")
+        tests += [f"({test})" if " or " in test else test for test in joint.outputs]
+        return joint.lines, " and ".join(tests)
+
+    def point_by_point(self, kernel: str) -> list[str]:
+        tables = [f"_all_{a.table}" for a in self.domain.arguments if a.history]
+        point = ", ".join([*tables, *(f"_all_{a.local}[_i]" for a in self.domain.arguments)])
+        return [
+            "for _i in range(_values.size):",
+            f"    _value, _error = {kernel}({point})",
+            "    _values[_i], _doubts[_i] = _value, _is_doubtful(_value, _error)",
+        ]
 
     def conditions(self, name: str) -> list[str]:
         if not self.domain.messages:

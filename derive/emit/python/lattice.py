@@ -92,6 +92,10 @@ class _Cells:
         t.low = 0.0
         counts = (Estimate(count, whole=True) for count in (t, s))
         inner.known[LOGARITHM] = estimate.add([n * x for n, x in zip(counts, self.logarithms)])
+        left, logarithm = inner(SHRUNK), inner(LOGARITHM)
+        near = [(left.value > 0.5, lambda: [-estimate.expm1(logarithm).value])]
+        (gone,) = inner.program.branch([*near, (None, lambda: [1 - left.value])])
+        inner.known[1 - SHRUNK] = estimate.static(gone, logarithm.worst + 3)
         inner.known[TRIALS] = Estimate(self.trials, whole=True)
         return inner, s, [inner.program.do("load", table, s) for table in self.tables]
 

@@ -4,11 +4,11 @@ The runtime gets higher precision by running the same lines with other meanings 
 """
 
 import math
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import count
 
-from derive.emit.python.program import COMPARISONS, Block, Branch, Exit, Loop, Statement, Value
+from derive.emit.python.program import COMPARISONS, Block, Branch, Exit, Loop, Value
+from derive.emit.python.usage import Usage, inside
 
 _CHOICE, _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _SIGN, _ATOM = range(9)
 _INFIX = {
@@ -72,95 +72,11 @@ def tuple_text(texts: Sequence[str]) -> str:
     return f"({texts[0]},)" if len(texts) == 1 else f"({', '.join(texts)})"
 
 
-class _Usage:
-    """Which values are needed, how often, and in which block."""
-
-    def __init__(self, block: Block, outputs: Iterable[Value]) -> None:
-        self.uses: Counter[Value] = Counter()
-        self.named: set[Value] = set()  # used in another block, or after a loop
-        self.home: dict[Value, Block] = {}
-        self.source: dict[Value, tuple[Branch | Loop, Block]] = {}
-        self.live: set[Branch | Loop] = set()
-        self.effects: dict[Block, list[Value]] = {}
-        self.owner: dict[Block, tuple[Branch | Loop, Block]] = {}
-        self._index(block)
-        self.pending = [(value, block) for value in outputs]
-        while self.pending:
-            self._use(*self.pending.pop())
-
-    def _index(self, block: Block) -> None:
-        for statement in block.statements:
-            if isinstance(statement, Value):
-                self.home[statement] = block
-            elif not isinstance(statement, Exit):
-                loop = isinstance(statement, Loop)
-                for value in [*statement.results, *(statement.starts if loop else ())]:
-                    self.source[value] = statement, block
-                for inner in _blocks(statement):
-                    self._index(inner)
-
-    def _use(self, value: Value, block: Block) -> None:
-        self.uses[value] += 1
-        if self.home.get(value, block) is not block:
-            self.named.add(value)
-        if self.uses[value] > 1:
-            return
-        if value in self.home:
-            self.pending += [(arg, self.home[value]) for arg in value.args]
-            if value.op in ("log0", "log1p0"):
-                self.named.add(value.args[0])
-        elif value in self.source:
-            self._assigned(value, *self.source[value])
-
-    def _assigned(self, value: Value, statement: Branch | Loop, outer: Block) -> None:
-        if isinstance(statement, Branch):
-            position = statement.results.index(value)
-            self.pending += [(case.values[position], case.block) for case in statement.cases]
-        elif value.op == "result":
-            self.pending.append((value.args[0], outer))
-        else:
-            self.pending.append((statement.starts[value], outer))
-            self.pending.append((statement.updates.get(value, value), statement.block))
-        self._keep(statement, outer)
-
-    def _keep(self, statement: Branch | Loop, outer: Block) -> None:
-        if statement in self.live:
-            return
-        self.live.add(statement)
-        if isinstance(statement, Branch):
-            self.pending += [(case.test, outer) for case in statement.cases if case.test]
-        for block in _blocks(statement):
-            for inner in block.statements:
-                if isinstance(inner, Exit):
-                    self.pending.append((inner.test, block))
-                elif isinstance(inner, Value) and inner.op in ("store", "append"):
-                    self.pending.append((inner, block))
-                elif not isinstance(inner, Value) and _writes(inner):
-                    self._keep(inner, block)
-
-
-def _blocks(statement: Branch | Loop) -> list[Block]:
-    return [statement.block] if isinstance(statement, Loop) else [c.block for c in statement.cases]
-
-
-def _inside(block: Block) -> Iterator[Statement]:
-    for statement in block.statements:
-        yield statement
-        if isinstance(statement, Branch | Loop):
-            for inner in _blocks(statement):
-                yield from _inside(inner)
-
-
-def _writes(statement: Branch | Loop) -> bool:
-    inside = (inner for block in _blocks(statement) for inner in _inside(block))
-    return any(isinstance(inner, Value) and inner.op in ("store", "append") for inner in inside)
-
-
 class ScalarPrinter:
     forms = _SCALAR
 
     def __init__(self, block: Block, outputs: Sequence[Value]) -> None:
-        self.usage = _Usage(block, outputs)
+        self.usage = Usage(block, outputs)
         self.texts: dict[Value, tuple[str, int]] = {}
         self.numbers = count(1)
         self.lines = self.block(block)
@@ -343,7 +259,7 @@ class ArrayPrinter(ScalarPrinter):
     def _read_by(self, loop: Loop) -> list[Value]:
         """The values from outside that differ from point to point."""
         read, own = list[Value](), set[Value]()
-        for statement in [loop, *_inside(loop.block)]:
+        for statement in [loop, *inside(loop.block)]:
             if isinstance(statement, Exit):
                 read.append(statement.test)
             elif isinstance(statement, Value):

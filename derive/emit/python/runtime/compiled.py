@@ -10,7 +10,11 @@ import numba
 import numpy as np
 from numba.extending import overload  # noqa: F401
 
+from derive.emit.python.runtime.driver import _FLOOR, _LIMIT
+
 _objmode = numba.objmode
+_LANES = 128  # points that go through a loop side by side
+_ROW = 136  # the distance between rows of them; the gap avoids conflicts in the cache
 _SHARE = 50_000  # the fewest points that are worth a thread
 _LN2_HIGH = 0.6931471803691238  # its product with an exponent is exact
 _LN2_LOW = 1.9082149292705877e-10
@@ -106,3 +110,41 @@ def _log(x: float) -> float:
 def _log1p(x: float) -> float:
     y = 1.0 + x
     return _log(y) + ((x - (y - 1.0)) / y if 0.0 < y < math.inf else 0.0)
+
+
+@_inlined
+def _is_doubtful(value: float, error: float) -> bool:
+    return not (error - _LIMIT * abs(value) <= _FLOOR or error < 0.0)
+
+
+@_inlined
+def _count(work: Any, row: int, width: int) -> int:
+    count = 0
+    for i in range(width):
+        count += work[row + i] != 0.0
+    return count
+
+
+@_compiled
+def _gathered(work: Any, row: int, width: int) -> int:
+    """Once many points have left a loop, move those that the row marks to the first columns."""
+    count = _count(work, row, width)
+    needed = (count + 7) // 8 * 8
+    if count == 0 or 4 * needed > 3 * width:
+        return width if count else 0
+    last = width - 1
+    for i in range(needed):
+        while last >= needed and work[row + last] == 0.0:
+            last -= 1
+        if last >= needed and work[row + i] == 0.0:
+            for j in range(0, work.size, _ROW):
+                work[j + i], work[j + last] = work[j + last], work[j + i]
+    return needed
+
+
+@_compiled
+def _deliver(work: Any, width: int, values: Any, doubts: Any) -> None:
+    """The first rows hold each point's place, value and error."""
+    for i in range(width):
+        place, value = int(work[i]), work[_ROW + i]
+        values[place], doubts[place] = value, _is_doubtful(value, work[2 * _ROW + i])
