@@ -18,6 +18,7 @@ from derive.algebra.tree import substitute
 from derive.errors import InputError, NoMethod
 from derive.language.printer import to_short_text, to_text
 from derive.language.values import parse_values
+from derive.solve.numeric.refine import truncations
 from derive.solve.result import Result, Status
 
 DIGITS = 20
@@ -113,10 +114,11 @@ class Answer:
         if form.free_symbols - values.keys() or form.has(At):
             return Numbers(status)
         try:
-            with limits.time_limit(self.seconds):
+            with limits.time_limit(self.seconds), truncations() as truncated:
                 number = enclose(form, {s: exact(v) for s, v in values.items()}, digits + 3)
         except NoValue as reason:
             raise NoMethod(f"the answer has no value at this point: {reason}") from None
+        status = Status.weakest([status, Status.ENCLOSED]) if truncated else status
         return _decimals(number, digits, status)
 
     def as_dict(self, digits: int = DIGITS) -> dict[str, Any]:

@@ -74,6 +74,8 @@ def test_both_directions_agree_past_the_exact_degree(studies, body):
 
 def test_a_distant_trial_is_at_the_asymptote(studies):
     far, limit = (studies["four_events"].ask(q) for q in ("E(p[n])", "E(p[oo])"))
+    statuses = [far.numbers(n=n, **FOUR).status for n in (30, 2000)]
+    assert statuses == ["exact", "enclosed"]
     assert abs(far.value(n=2000, **FOUR) - limit.value(**FOUR)) < 1e-19
 
 

@@ -14,7 +14,8 @@ from derive.solve.numeric.line import line_of
 from derive.solve.result import Problem, Solution, Status, Step
 
 MOST_STATES = 3_000_000  # summed over the trials
-_FEW_STATES = 2_000
+_FEW_STATES = 2_000  # before the backward route, where that is exact too
+_MANY_STATES = 300_000  # before it, where it gives only bounds
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,8 @@ class Enumeration:
         if horizon < 1:
             raise NoValue("there is no trial before the first")
         # Off a lattice the states multiply, and the backward route is soon the quicker.
-        budget = MOST_STATES if self.lattice.states else _FEW_STATES
+        polynomial = all(part.is_polynomial(*self.chain.states) for part in self.chain.steps)
+        budget = MOST_STATES if self.lattice.states else _FEW_STATES if polynomial else _MANY_STATES
         try:
             return forward.mean(self.chain, self.lattice, point, horizon, budget)
         except forward.TooLarge as size:

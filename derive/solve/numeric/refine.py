@@ -1,6 +1,8 @@
 """Narrowing an enclosure by ever larger attempts."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -26,8 +28,22 @@ def _progress(_: Hashable) -> _Progress:
     return _Progress(arb(0, arb.pos_inf()))
 
 
+_enclosed: ContextVar[list[Hashable]] = ContextVar("enclosed")
+
+
+@contextmanager
+def truncations() -> Iterator[list[Hashable]]:
+    """Collects the numbers that, inside the block, could only be enclosed."""
+    token = _enclosed.set([])
+    try:
+        yield _enclosed.get()
+    finally:
+        _enclosed.reset(token)
+
+
 def refined(number: Hashable, attempts: Sequence[Attempt], failure: str) -> arb:
     """Go on until the ball fills the working precision, or no attempt is left."""
+    _enclosed.get([]).append(number)
     best = _progress(number)
     while best.done < len(attempts) and best.ball.rel_accuracy_bits() < ctx.prec - 12:
         (size, attempt), known = attempts[best.done], abs(best.ball).upper()
