@@ -35,16 +35,19 @@ def command(
 
     sources = list(dict.fromkeys(path for found in documents(paths) for path in found.sources))
     work = partial(_check, labels=labels, suggest=suggest, seconds=seconds)
-    done = dict(each(work, sources, seconds))
+    arriving, done = each(work, sources, seconds), {}
     verdicts: list[Verdict] = []
     errors: list[DeriveError] = []
     for path in sources:
+        while path not in done:  # each file is shown as soon as those before it are
+            done.update([next(arriving)])
         if isinstance(found := done[path], DeriveError):
             errors.append(found)
             continue
         verdicts += found
         if not as_json:
             _print(path, [verdict for verdict in found if not (quiet and verdict.as_expected)])
+    arriving.close()
     if not errors:
         missing = sorted(set(labels) - {verdict.label for verdict in verdicts})
         errors += [InputError(f"no claim has the label {label}") for label in missing]

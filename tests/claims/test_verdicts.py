@@ -250,6 +250,11 @@ def test_a_repair_does_not_merely_copy_the_left_side(check):
     assert check(ALGEBRA, True, says="h(a) == h(b)").suggestion is None
 
 
+def test_an_inequality_is_repaired_in_its_relation_alone(check):
+    assert check(ALGEBRA, True, says="a^n < a").suggestion.text == "a^n <= a"
+    assert check(ALGEBRA, True, says="b < a + 1").suggestion is None
+
+
 def test_a_claim_follows_its_manuscript(check, tmp_path):
     paper = r"\def\sq{^2} \begin{equation} (a + 1)\sq = a\sq + %s + 1 \label{sq} \end{equation}"
     for middle, outcome in [("2a", "proved"), ("a", "refuted")]:

@@ -87,7 +87,8 @@ def _check(checker: Checker, claim: Claim, suggest: bool) -> Verdict:
                     *verdict.given,
                     *(t for s in verdict.reading for t in sp.And.make_args(s.when)),
                 }
-                verdict = replace(verdict, suggestion=repaired(checker, claim, assumed, culprit))
+                repair = repaired(checker, claim, assumed, culprit, broken[0] if broken else None)
+                verdict = replace(verdict, suggestion=repair)
     return verdict
 
 

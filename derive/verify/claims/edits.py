@@ -62,7 +62,6 @@ def edits(text: str, is_latex: bool, declared: Iterable[str], culprit: str = "")
             *_swaps([t for t in names if t[0].lstrip("\\") in parts], alphabet, is_latex),
         ]
     found = [
-        *_orders(tokens, is_latex),
         *_signs(tokens, is_latex),
         *_numbers(tokens, is_latex),
         *_brackets(tokens, text),
@@ -74,18 +73,22 @@ def edits(text: str, is_latex: bool, declared: Iterable[str], culprit: str = "")
     return sorted(dict.fromkeys(found), key=lambda edit: edit.start < left)
 
 
+def reorderings(text: str, is_latex: bool) -> list[Edit]:
+    """For an inequality, which too many other edits would make true without meaning anything."""
+    return [
+        Edit(*token.span(), new)
+        for token in (_LATEX if is_latex else _PLAIN).finditer(text)
+        if re.fullmatch(r"[<>]=?|\\[lg]eq?(slant)?", token[0])
+        for new in _ORDERS[is_latex]
+    ]
+
+
 def _is_name(token: re.Match[str], text: str, is_latex: bool) -> bool:
     if is_latex:
         return token[0].removeprefix("\\") in GREEK.values() or bool(
             re.fullmatch("[A-Za-z]", token[0])
         )
     return token[0].isidentifier() and token[0] not in _WORDS and text[token.end() :][:1] != "("
-
-
-def _orders(tokens: list[re.Match[str]], is_latex: bool) -> Iterator[Edit]:
-    for token in tokens:
-        if re.fullmatch(r"[<>]=?|\\[lg]eq?(slant)?", token[0]):
-            yield from (Edit(*token.span(), new) for new in _ORDERS[is_latex] if new != token[0])
 
 
 def _signs(tokens: list[re.Match[str]], is_latex: bool) -> Iterator[Edit]:

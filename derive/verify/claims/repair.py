@@ -13,7 +13,7 @@ from derive.language.scope import Kind
 from derive.solve.result import equation
 from derive.verify.claims import reading
 from derive.verify.claims.deciding import Checker
-from derive.verify.claims.edits import edits
+from derive.verify.claims.edits import edits, reorderings
 from derive.verify.claims.entries import Claim
 from derive.verify.claims.reading import Link
 from derive.verify.claims.setting import Setting
@@ -26,16 +26,22 @@ _NEW_QUESTIONS = 6
 _JUDGED = 4
 
 
-def repaired(checker: Checker, claim: Claim, assumed: set[sp.Basic], culprit: str) -> Repair | None:
+def repaired(
+    checker: Checker, claim: Claim, assumed: set[sp.Basic], culprit: str, broken: Link | None
+) -> Repair | None:
     """The first edit after which the claim is proved, or failing that, supported.
 
     An edit may not narrow the domain beyond what was `assumed`, or make both sides the same.
     """
     declared = [known.name for known in claim.scope.of_kind(Kind.PARAMETER, Kind.INDEX, Kind.STATE)]
+    if broken and broken.operator != "==":
+        candidates = reorderings(claim.text, claim.form == "latex")
+    else:
+        candidates = edits(claim.text, claim.form == "latex", declared, culprit)[:_EDITS]
     given, seen, judged, best = reading.conditions(claim), set(), 0, None
     checker.answers.most = len(checker.answers.known) + _NEW_QUESTIONS
     try:
-        for edit in edits(claim.text, claim.form == "latex", declared, culprit)[:_EDITS]:
+        for edit in candidates:
             edited = replace(claim, text=edit.applied(claim.text))
             try:
                 statements = reading.statements(edited, checker.file.space)
