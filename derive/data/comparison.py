@@ -142,8 +142,9 @@ def compare(
     first = next(iter(studies.values()))
     real = TrialPaths(first.data.values, first.data.lengths)
     runs = {name: _predicted(study, fits[name], starts, seed) for name, study in studies.items()}
-    draw = first.roles.scored[-1]
-    known = first.model.trial.draws[draw].range
+    laws, changing = first.model.trial.draws, {*first.model.states, first.model.time}
+    draw = max(first.roles.scored, key=lambda scored: laws[scored].has(*changing))
+    known = laws[draw].range
     usual = _OF_ANY_DRAW | (_OF_A_COIN if known.integer and known.high == 1 else {})
     texts = {t: t for t in statistics} or {
         k.format(x=draw): t.format(x=draw) for k, t in usual.items()

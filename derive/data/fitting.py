@@ -10,7 +10,7 @@ import sympy as sp
 from derive import limits
 from derive.data.fits import Fit, Fits
 from derive.data.forward import recursion
-from derive.data.integers import IntegerSearch, Whole, free_parameters
+from derive.data.integers import IntegerSearch, Whole, free_parameters, timeless
 from derive.data.likelihood import Likelihood
 from derive.data.observations import observe
 from derive.data.reading import Layout, draw_names
@@ -70,7 +70,7 @@ class Study:
     ) -> "Study":
         general, conditioned = concrete(book.derivation.model), draw_names(given)
         fixed = parse_values(fix, book.derivation.scope, general.space)
-        model = general.fixing(fixed)
+        model = replace(general, space=timeless(general.space, general.time)).fixing(fixed)
         sequences = observe(model, data, layout, conditioned)
         return cls(
             book, model, fixed, sequences, assign_roles(model, sequences.values, conditioned)

@@ -26,6 +26,11 @@ def free_parameters(
     return [s for s in tied if space.is_integer(s)], [s for s in tied if not space.is_integer(s)]
 
 
+def timeless(space: Space, time: sp.Symbol) -> Space:
+    """Without the conditions that involve the trial, which is nothing to be estimated."""
+    return replace(space, facts=tuple(fact for fact in space.facts if not fact.has(time)))
+
+
 @dataclass(frozen=True)
 class IntegerSearch:
     fit_at: Callable[[Whole], Optimum]

@@ -18,7 +18,7 @@ from derive.errors import InputError, NoMethod
 from derive.language.printer import to_text
 from derive.model.model import Event, Model
 
-MOST_CELLS = 2_000_000_000
+MOST_CELLS = 500_000_000
 _ROUNDS = 300  # of drawing subjects until enough meet a scenario's conditions
 
 
@@ -32,7 +32,7 @@ class Sampler:
 
     @cached_property
     def parameters(self) -> list[float]:
-        return [float(self.values[symbol]) for symbol in self.model.parameters]
+        return [np.float64(self.values[symbol]) for symbol in self.model.parameters]
 
     @property
     def settles(self) -> bool:

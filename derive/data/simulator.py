@@ -1,5 +1,6 @@
 """The source of a model's simulator: a function for its start, and one for each kind of event."""
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from inspect import getsource
@@ -77,6 +78,7 @@ class Simulator:
             )
         states, draws = names(model.states), names(trial.draws)
         rows = {draw: f"_all_{name}[_n, _i]" for draw, name in zip(trial.draws, draws)}
+        lines = self._event(trial, "numba", rows, replayed)
         source = render(
             "compiled_trials",
             split_mix=f"@_compiled\n{copied(runtime._split_mix)}",
@@ -90,7 +92,8 @@ class Simulator:
             time=names([model.time])[0],
             states=states,
             draws=draws,
-            lines=self._event(trial, "numba", rows, replayed),
+            lines=lines,
+            read=re.findall(r"\w+", " ".join(lines)),
         )
         return Kernel("_fill", source)
 

@@ -11,7 +11,7 @@ import sympy as sp
 
 from derive.data.cells import labels, numbers
 from derive.data.fits import Fit
-from derive.data.integers import IntegerSearch, Whole, free_parameters
+from derive.data.integers import IntegerSearch, Whole, free_parameters, timeless
 from derive.data.observations import observe
 from derive.data.optimise import Score
 from derive.data.paths import TrialPaths
@@ -89,7 +89,9 @@ class _Results:
                 )
         self.functions = [python.function(result) for result in self.results]
         conditions = [test for result in self.results for test in result.space.facts]
-        self.space = self.file.space.fixing(fixed).assuming(*conditions)
+        self.space = timeless(
+            self.file.space.fixing(fixed).assuming(*conditions), self.file.scope.time
+        )
         used = set().union(*(result.form.free_symbols for result in self.results))
         self.integers, self.reals = free_parameters(self.space, used)
 

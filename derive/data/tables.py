@@ -67,7 +67,8 @@ def read_table(file: str | PathLike, wanted: Iterable[str], sheet_name: str = ""
         cells = [text_of(cell) for cell in sheet.rows[row]]
         named = len(names.intersection(map(folded, cells)))
         numbered = max(map(len, numbered_columns(cells).values()), default=0)
-        return named, numbered > len(cells) / 2, sum(map(bool, cells))
+        wide = numbered > len(cells) / 2
+        return named, wide, 0 if named or wide else sum(map(bool, cells))
 
     sheets = [sheet for sheet in read_sheets(path, sheet_name) if sheet.rows]
     if not sheets:
@@ -108,8 +109,16 @@ def numbered_columns(header: Sequence[str]) -> dict[str, dict[int, int]]:
     for position, name in enumerate(header):
         if match := _NUMBERED.fullmatch(name):
             runs.setdefault(folded(match[1].strip(" _.-")), []).append((int(match[2]), position))
+
+    def counts_trials(prefix: str, trials: list[int]) -> bool:
+        # Bare numbers in no order are a row of data, not a header.
+        orderly = trials == sorted(trials) or max(trials) - min(trials) < len(trials)
+        return 1 < len(set(trials)) == len(trials) and bool(prefix or (orderly and min(trials) < 2))
+
     return {
-        prefix: dict(sorted(run)) for prefix, run in runs.items() if 1 < len(dict(run)) == len(run)
+        prefix: dict(sorted(run))
+        for prefix, run in runs.items()
+        if counts_trials(prefix, [trial for trial, _ in run])
     }
 
 

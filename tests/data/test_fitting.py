@@ -146,6 +146,11 @@ def test_subjects_names_stay_text_in_a_spreadsheet(run, tmp_path):
         assert [row["subject"] for row in csv.DictReader(file)] == ["'=1+1", "ann"]
 
 
+def test_a_condition_on_the_trial_is_not_a_parameter(model):
+    study = model({"a": UNIT}, {}, {"x": "Bernoulli(a)"}, assume=["a*n <= 100"])
+    assert study.fit(TOSSES).estimates == pytest.approx({"a": 0.65})
+
+
 def test_everything_fixed_gives_the_likelihood(model):
     fit = model({"q": UNIT}, {}, {"x": "Bernoulli(q)"}).fit(TOSSES, fix={"q": "1/4"})
     assert fit.log_likelihood == pytest.approx(13 * np.log(0.25) + 7 * np.log(0.75))

@@ -129,6 +129,7 @@ def test_missing_trial_numbers_are_counted(read):
         (CLEAN.replace("a,2,0", 'a,2,"1,234"'), {}, r"d.csv:3: .*decimals or thousands"),
         ("1,2,3\n1,,1\n0,1,1\n", {}, r"d.csv:2, trial 2: the cell of x is empty"),
         ("1,0,1\n0,1,1\n", {}, r"columns wanted"),
+        ("3,7,5\n4,9,6\n", {}, r"columns wanted"),
         ("subject,trial,x\n", {}, r"no rows"),
         ("", {}, r"empty"),
         (CLEAN.replace("b,1", "b\0,1"), {}, r"not text"),
