@@ -69,7 +69,7 @@ def build(
         output.apply(folder, pending)
     stale = [f"{folder / path}: stale" for path in pending if options.check]
     return Report(
-        1 if stale else 0,
+        1 if options.check and (stale or problems) else 0,
         problems + stale,
         [folder / path for path in pending],
         sum(one.results for one in products.values()),

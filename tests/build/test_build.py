@@ -194,6 +194,15 @@ def test_a_pdf_is_written_and_can_be_replaced():
     assert Path("generated/a model.pdf").read_bytes().startswith(b"%PDF")
 
 
+@pytest.mark.skipif(not shutil.which("latexmk"), reason="latexmk is not installed")
+def test_check_with_pdf_fails_on_an_overfull_box():
+    own = '<% extends "derive/appendix.tex.j2" %>'
+    write("mine/appendix.tex.j2", own + r"<% block opening %>\hbox to 1pt{wide}<% endblock %>")
+    assert build("--templates", "mine").exit_code == 0
+    result = build("--templates", "mine", "--check", "--pdf")
+    assert result.exit_code == 1 and "Overfull" in result.output
+
+
 def stuck(path):
     return 7**7**12 if path.name == "stuck" else path.name
 

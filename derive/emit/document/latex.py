@@ -254,7 +254,7 @@ _RULES: dict[type, Callable[[Printer, Any], str]] = {
     sp.exp: lambda p, e: arithmetic.exponential(p, e.args[0]),
     **dict.fromkeys(FOLDS, _fold),
     **dict.fromkeys(_FUNCTIONS, lambda p, e: p.applied(_FUNCTIONS[e.func], p.listed(e.args))),
-    **dict.fromkeys(_FENCES, lambda p, e: p.fenced(p.low(e.args[0]), *_FENCES[e.func]) + "{}"),
+    **dict.fromkeys(_FENCES, lambda p, e: p.fenced(p.low(e.args[0]), *_FENCES[e.func])),
     **dict.fromkeys(_QUESTIONS, _question),
     sp.Mod: lambda p, e: rf"{p.factor(e.args[0])} \bmod {p.base(e.args[1])}",
     sp.factorial: lambda p, e: f"{p.base(e.args[0])}!",

@@ -13,9 +13,7 @@ from derive.emit.document.measure import BINARY, RELATION, width
 NUMBER = 2.8  # ems that an equation's number takes
 _INDENT = 1.0
 _MARGIN = 1.0  # for the error of an estimated width
-_GLUED = re.compile(
-    r"\\(sum|prod|int|lim)_.*|\\text\{.* \}|\\quad|\\big/|.*\\[lr](vert|floor|ceil)"
-)
+_GLUED = re.compile(r"\\(sum|prod|int|lim)_.*|\\text\{.* \}|\\quad|\\big/|.*\\l(vert|floor|ceil)")
 _APART = re.compile(r"\\(text\{ |;|big/)|:")
 _PARTS = re.compile(r"\\begin|\\end|\\[{}]|\\.|[{} ()\[\]]")
 
