@@ -35,7 +35,8 @@ def command(
 
     sources = list(dict.fromkeys(path for found in documents(paths) for path in found.sources))
     work = partial(_check, labels=labels, suggest=suggest, seconds=seconds)
-    arriving, done = each(work, sources, seconds), {}
+    arriving = each(work, sources, seconds)
+    done: dict[Path, list[Verdict] | DeriveError] = {}
     verdicts: list[Verdict] = []
     errors: list[DeriveError] = []
     for path in sources:
