@@ -123,6 +123,17 @@ def test_laws_of_counts(question):
     assert value(switch, question, SWITCH_AT) == pytest.approx(truth)
 
 
+def test_a_count_in_three_phases():
+    turn = {"rate": "a if S == 0 else b", "update": {"S": "mod(S + 1, 3)"}}
+    parameters = {"a": RATE, "b": RATE, "j": "0..oo", "N": "2..oo"}
+    study = derive.define(parameters=parameters, start={"S": 0}, clocks={"turn": turn})
+    for question, status in [
+        ("P(changes(S, 0, t) == 2)", "proved"),
+        ("P(changes(S, 0, t) == j)", "enclosed"),
+    ]:
+        assert value(study, question, AT, status) == pytest.approx(by_matrix(study, question, AT))
+
+
 def test_equal_rates_give_a_poisson_count():
     at = SWITCH_AT | {"a": 2, "b": 2}
     assert value(switch, "P(changes(G, 0, t) == j)", at) == pytest.approx(1.28 * math.exp(-1.6))
@@ -147,6 +158,7 @@ def test_the_transform_of_an_integral_is_the_feynman_kac_exponential():
         "Var(k[t])",
         "Cov(k[t], k[t + 1])",
         "P(k[t] < k[2*t])",
+        "P(k[t] == 1 and k[1] == 2)",
         "Var(count(rise, t, 2*t))",
         "E(k[t]*count(fall, 0, t)*count(rise, 0, 2*t))",
         "P(count(rise, 0, t) - count(fall, 0, t) == j)",

@@ -15,6 +15,7 @@ from derive.errors import NotApplicable
 from derive.model.distribution import Distribution
 from derive.model.model import Event, Model
 from derive.model.operator import branches
+from derive.solve.moments.split import Undecided
 
 State = tuple[sp.Expr, ...]
 
@@ -160,7 +161,7 @@ def in_order(times: Iterable[sp.Expr], space: Space) -> list[sp.Expr]:
         for order, early, late in ((-1, a, b), (1, b, a)):
             if late is sp.oo or holds(sp.Le(early, late, evaluate=False), space):
                 return order
-        raise NotApplicable("the order of its times depends on the parameters")
+        raise Undecided(sp.Gt(*sorted((a, b), key=sp.default_sort_key), evaluate=False))
 
     ordered = sorted(dict.fromkeys([sp.S.Zero, *times]), key=cmp_to_key(compare))
     if ordered[0] != 0:
@@ -173,9 +174,11 @@ def at_one_time(model: Model, body: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     if body.has(Changes, Count, Before, Passage, sp.Integral):
         raise NotApplicable("it is not a function of the state alone")
     found = readings(model, body)
-    *_, time = in_order((node.index for node in found), model.space)
+    time = found[0].index if found else sp.S.Zero
     if any(node.index != time for node in found):
         raise NotApplicable("it reads the state at more than one time")
+    if time is not sp.oo and not holds(sp.Ge(time, 0), model.space):
+        raise NotApplicable("its time may come before the start")
     return substitute(body, {node: sp.Symbol(node.name) for node in found}), time
 
 

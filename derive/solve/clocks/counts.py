@@ -5,6 +5,7 @@ confluent hypergeometric law, and every count and the phase follow from that num
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import sympy as sp
@@ -15,10 +16,11 @@ from derive.algebra.space import Range, Space
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import fresh, piecewise, substitute
 from derive.algebra.zero import is_zero
-from derive.errors import NotApplicable
+from derive.errors import NoMethod, NotApplicable
 from derive.model.model import Model
 from derive.model.operator import apply, starts
 from derive.solve.clocks import summing
+from derive.solve.clocks.capped import by_capping
 from derive.solve.clocks.chain import State, Table, at_one_time, table, tallied, without_constants
 from derive.solve.restart import Values
 from derive.solve.result import Narration, Problem, Solution, Step, equation
@@ -40,7 +42,15 @@ class _Stay:
 
 def solve(problem: Problem) -> Solution:
     model, body = tallied(*without_constants(problem.model, problem.subject))
-    function, time = at_one_time(model, body)
+    try:
+        return _by_route(model, *at_one_time(model, body))
+    except NotApplicable:
+        with suppress(NotApplicable, NoMethod):
+            return by_capping(model, body, problem.solve)
+        raise
+
+
+def _by_route(model: Model, function: sp.Expr, time: sp.Expr) -> Solution:
     jumps = table(model, model.events, function.free_symbols)
     counters, space = jumps.counters, model.space
     if time is sp.oo or not counters:

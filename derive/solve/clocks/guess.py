@@ -32,9 +32,13 @@ def guess(ladder: Ladder, space: Space) -> tuple[sp.Expr, list[sp.Expr]]:
         if down == 0:
             raise NotApplicable(f"{level} never falls")
         return up / down, [sp.S.One]
-    if ladder.high is not sp.oo:
-        space = space.assuming(sp.Gt(ladder.high, ladder.low + _LEVELS + 1))
-    heights = [ladder.low + i for i in range(_LEVELS + 1)]
+    size = ladder.high - ladder.low + 1
+    if size.free_symbols:
+        space = space.assuming(sp.Gt(size, _LEVELS + 2))
+    heights = [
+        ladder.low + i for i in range(min(size, _LEVELS + 1) if size.is_Integer else _LEVELS + 1)
+    ]
+    levels = min(len(heights), _LEVELS)
     rates = {
         (i, move): combine(substitute(move.rate, {level: height}), space)
         for i, height in enumerate(heights)
@@ -46,12 +50,12 @@ def guess(ladder: Ladder, space: Space) -> tuple[sp.Expr, list[sp.Expr]]:
         for state, flow in (((i + move.step, move.target), rate), ((i, move.source), -rate)):
             row = equations.setdefault(state, {})
             row[i, move.source] = row.get((i, move.source), field.zero) + field(flow)
-    inside = (equations[state] for state in sorted(equations) if 0 <= state[0] < _LEVELS)
+    inside = (equations[state] for state in sorted(equations) if 0 <= state[0] < levels)
     phases = range(len(ladder.phases))
-    weights = _null_vector(inside, [(i, x) for i in range(_LEVELS) for x in phases], field)
+    weights = _null_vector(inside, [(i, x) for i in range(levels) for x in phases], field)
     if weights is None:
         raise NotApplicable("the lowest levels do not determine the law")
-    totals = [field.sum(weights[i, x] for x in phases) for i in range(_LEVELS)]
+    totals = [field.sum(weights[i, x] for x in phases) for i in range(levels)]
     if not all(totals):
         raise NotApplicable("a level has no weight in the limit")
     points = list(map(field, heights))

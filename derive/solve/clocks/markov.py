@@ -11,12 +11,19 @@ from derive.model.reach import finite_values
 from derive.solve import restart
 from derive.solve.clocks.chain import in_order, readings, table, tallied
 from derive.solve.engine import joined
+from derive.solve.moments.split import in_every_case
 from derive.solve.result import Problem, Solution, Step
 
 
 def solve(problem: Problem) -> Solution:
     if problem.subject.has(Passage, Before, sp.Integral):
         raise NotApplicable("it reads the state at more than a few fixed times")
+    return in_every_case(
+        problem.model, problem.subject, lambda *case: _solve(Problem(*case, problem.solve))
+    )
+
+
+def _solve(problem: Problem) -> Solution:
     model, body = tallied(problem.model, problem.subject)
     found = readings(model, body)
     times = in_order((node.index for node in found), model.space)
@@ -49,6 +56,8 @@ def solve(problem: Problem) -> Solution:
 
 def _in_doubt(model: Model, body: sp.Expr) -> bool:
     """Whether the body reads a count, and the first phase is random or set by a parameter."""
+    if all(first.is_Rational for first in model.start.values()):
+        return False
     counting, body = tallied(model, body)
     read = [sp.Symbol(node.name) for node in readings(counting, body)]
     if not table(counting, counting.events, read).counters:

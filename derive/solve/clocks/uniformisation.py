@@ -21,6 +21,7 @@ from derive.model.reach import state_space
 from derive.solve.clocks.balls import Stage, Uniformisation
 from derive.solve.clocks.chain import Table, in_order, readings, table, tallied
 from derive.solve.clocks.exploring import reached
+from derive.solve.moments.split import in_every_case
 from derive.solve.opening import ways
 from derive.solve.result import Problem, Solution, Status, Step
 
@@ -43,7 +44,11 @@ class _Tally:
 def solve(problem: Problem) -> Solution:
     if problem.subject.has(Passage):
         raise NotApplicable("it asks for a time of passage")
-    model, body = tallied(problem.model, problem.subject)
+    return in_every_case(problem.model, problem.subject, _solve)
+
+
+def _solve(model: Model, body: sp.Expr) -> Solution:
+    model, body = tallied(model, body)
     integrals = {node: sp.Dummy() for node in outermost(body, sp.Integral) if model.is_random(node)}
     found = readings(model, substitute(body, integrals))
     ends = [end for node in integrals for end in unfold(node)[2:]]
