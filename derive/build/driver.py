@@ -50,11 +50,11 @@ def build(
     sources = [source for document in documents for source in document.sources]
     made = dict(_products(sources, options, done))
     products = {path: one for path in sources if isinstance(one := made[path], Product)}
-    errors = [one for path in sources if isinstance(one := made[path], DeriveError)]
-    problems = [": ".join([*getattr(error, "__notes__", []), str(error)]) for error in errors]
+    errors = {path: one for path in sources if isinstance(one := made[path], DeriveError)}
+    problems = [_placed(error, path) for path, error in errors.items()]
     problems += [complaint for one in products.values() for complaint in one.complaints]
     if problems:
-        status = min((error.exit_status for error in errors), default=1)
+        status = min((error.exit_status for error in errors.values()), default=1)
         return Report(status, list(dict.fromkeys(problems)))
     files: dict[Path, bytes] = {}
     listed: dict[str, list[Path]] = {}
@@ -75,6 +75,12 @@ def build(
         sum(one.results for one in products.values()),
         sum(len(one.section.entries) for one in products.values()),
     )
+
+
+def _placed(error: DeriveError, path: Path) -> str:
+    if isinstance(error, InputError) and error.place:
+        return str(error)
+    return ": ".join([*getattr(error, "__notes__", [str(path)]), str(error)])
 
 
 def _refuse_clashes(documents: Sequence[Document]) -> None:

@@ -41,7 +41,7 @@ def each(
                 yield futures[future], error
             except (ProcessExpired, MemoryError, RecursionError):
                 cause = "a computation passed the limit on time or memory, and was stopped"
-                yield futures[future], NoMethod(f"{futures[future]}: {cause}")
+                yield futures[future], NoMethod(cause)
     finally:
         pool.stop()
         pool.join()

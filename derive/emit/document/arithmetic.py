@@ -100,7 +100,7 @@ def _juxtaposed(p: Printer, factors: list[sp.Expr]) -> str:
         words = (
             _WORD.match(shown)
             or isinstance(factor, AppliedUndef)
-            or re.search(r"\\mathrm\S*$|!$", text)
+            or re.search(r"\\(mathrm|text)\{[^{}]*\}$|!$", text)
         )
         text += (r" \cdot " if shown[0].isdigit() else r" \," if words else " ") * bool(
             text

@@ -45,6 +45,11 @@ def escape(text: str) -> str:
     return re.sub(r"\S+", lambda word: _word(word[0]), text)
 
 
+def in_ascii(latex: str) -> str:
+    """A printed formula, with the accents of its words as commands."""
+    return "".join(c if c.isascii() else _character(c) for c in latex)
+
+
 def _word(word: str) -> str:
     if len(word) <= _UNBROKEN:
         return "".join(map(_character, word))

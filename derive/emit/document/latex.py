@@ -198,7 +198,7 @@ def _derivative(p: Printer, expr: sp.Derivative) -> str:
         return "" if count == 1 else f"^{group(p(count))}"
 
     below = r"\,".join(f"d{p.base(x)}{order(count)}" for x, count in expr.variable_count)
-    return rf"\frac{{d{order(expr.derivative_count)}}}{{{below}}} {p.factor(expr.expr)}"
+    return rf"\frac{{d{order(expr.derivative_count)}}}{{{below}}} \,{p.factor(expr.expr)}"
 
 
 def _matrix(p: Printer, rows: Iterable[Iterable[sp.Basic]]) -> str:

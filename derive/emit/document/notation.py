@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
-from derive.emit.document.escape import GREEK_LETTERS, MATH_SIGNS, escape
+from derive.emit.document.escape import GREEK_LETTERS, MATH_SIGNS
 from derive.errors import InputError
 from derive.language.scope import Scope
 
@@ -32,9 +32,8 @@ def symbol(name: str, scope: Scope) -> str:
 
 def upright(name: str) -> str:
     """A word inside a formula."""
-    if re.fullmatch(r"[\w.]+", name, re.ASCII):
-        return r"\mathrm{" + name.replace("_", r"\_") + "}"
-    return rf"\text{{{escape(name)}}}"
+    word = re.sub(r"[^\w.,/()\[\]]", "", name).replace("_", r"\_")
+    return rf"\mathrm{{{word}}}" if word.isascii() else rf"\text{{{word}}}"
 
 
 def _spelled(name: str) -> str:

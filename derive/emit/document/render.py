@@ -11,7 +11,7 @@ from jinja2.sandbox import SandboxedEnvironment
 from markupsafe import Markup
 
 from derive.emit.document.blocks import Block, Display, Figure, Paragraph, Shape, Table
-from derive.emit.document.escape import escape
+from derive.emit.document.escape import escape, in_ascii
 from derive.emit.document.lines import breakable
 from derive.emit.document.mathml import mathml
 from derive.errors import InputError
@@ -61,6 +61,7 @@ def _environment(folder: Path | None) -> jinja2.Environment:
     environment.filters |= {
         "kind": lambda record: type(record).__name__,
         "tex": escape,
+        "ascii": in_ascii,
         "breakable": breakable,
         "markdown": lambda text: re.sub(
             r"[\\`*_\[\]<>|$&#~]", r"\\\g<0>", re.sub(r"\s+", " ", text)

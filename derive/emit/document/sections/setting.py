@@ -128,13 +128,15 @@ def _notation(derivation: Derivation, pen: Typesetter, everything: bool) -> Iter
         domain = space.ranges.get(known.symbol) or space.families.get(known.name)
         if (everything or known.name in own) and (domain or known.about):
             shown = pen.math(_head(known, derivation))
-            entries.append((shown, _domain(domain, pen) if domain else "", known.about))
+            entries.append((shown, _domain(domain, pen).latex if domain else "", known.about))
     if any(about for _, _, about in entries):
-        rows: list[list[Text]] = [[[cell] for cell in entry] for entry in entries]
+        rows: list[list[Text]] = [
+            [[name], [Math(span)] if span else [], [about]] for name, span, about in entries
+        ]
         yield from pen.tables(Table([["Symbol"], ["Range"], ["Meaning"]], rows))
     elif entries:
-        members = ([name, " in ", domain] for name, domain, _ in entries)
-        yield Paragraph(["The parameters are ", *series(members), "."])
+        members = ([Math(rf"{name.latex} \in {domain}")] for name, domain, _ in entries)
+        yield Paragraph(["Let ", *series(members), "."])
 
 
 def folds(derivation: Derivation) -> dict[sp.Basic, sp.Basic]:
