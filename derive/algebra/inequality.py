@@ -1,7 +1,8 @@
 """Proving signs that `sign` alone cannot: by cases, monotonicity, induction and interval bounds."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import tee
 from typing import NamedTuple
 
 import sympy as sp
@@ -19,12 +20,13 @@ from derive.algebra.sample import glimpses
 from derive.algebra.sign import Sign, sign
 from derive.algebra.space import Range, Space
 from derive.algebra.splitting import Part, each_value, split
-from derive.algebra.tactics.induction import ray
+from derive.algebra.tactics.induction import lengths, ray
 from derive.algebra.tree import FOLDS, substitute
 from derive.errors import NotApplicable
 
-_EFFORTS = {0: 30, 1: 30, 2: 40, 4: 100}  # goals examined at each depth of argument
-_BOXES = 4000
+_EFFORT = 50  # goals examined before giving up
+_DEPTHS = (0, 1, 2, 4)  # arguments inside one another
+_BOXES = 2000
 _VALUES = 64
 _ROUGH = (sp.Piecewise, sp.floor, sp.ceiling, sp.Mod, sp.Abs, sp.Min, sp.Max, Computed)
 
@@ -42,8 +44,9 @@ Argument = tuple[str, list[Goal]]
 
 def proof_of_sign(goal: Goal) -> tuple[str, ...] | None:
     """The methods that together show it, or None."""
-    for depth, effort in _EFFORTS.items():
-        if (found := _Search(effort).proof(goal, depth)) is not None:
+    search = _Search()
+    for depth in _DEPTHS:
+        if (found := search.proof(goal, depth)) is not None:
             return found
         if depth == 1 and _by_boxes(goal):
             return ("interval arithmetic",)
@@ -51,33 +54,57 @@ def proof_of_sign(goal: Goal) -> tuple[str, ...] | None:
 
 
 @dataclass
+class _Node:
+    """A goal that has been examined. Deeper searches come back to it at no cost."""
+
+    methods: tuple[str, ...] | None = None
+    arguments: Iterator[Argument] = field(default_factory=lambda: iter(()))
+    cost: int = 1  # in depth; a split into cases is free
+
+
+@dataclass
 class _Search:
-    effort: int
+    nodes: dict[object, _Node] = field(default_factory=dict)
 
     def proof(self, goal: Goal, depth: int) -> tuple[str, ...] | None:
-        expr, strict, space = goal
-        self.effort -= 1
-        if self.effort < 0 or expr.has(sp.nan, sp.zoo, Undefined):
-            return None
-        form, wanted = normal_form(space), Sign.POSITIVE if strict else Sign.NONNEGATIVE
-        try:
-            if sign(expr, space) in wanted or form.compare(expr, ">" if strict else ">="):
-                return ("the signs of its parts",)
-        except UNREADABLE:
-            return None
-        if not expr.free_symbols and not expr.has(At):
-            return ("interval arithmetic",) if _is_positive_number(expr) else None
-        wishes = form.wishes[:-1]  # the last is the goal itself
-        arguments = [("cases", _on(goal, split(wishes[0], space)))] if wishes else []
-        for method, goals in arguments or (_arguments(goal) if depth else ()):
+        key = goal.expr, goal.strict, tuple(goal.space.ranges.items()), goal.space.facts
+        if key not in self.nodes:
+            if len(self.nodes) >= _EFFORT:
+                return None
+            self.nodes[key] = _examined(goal)
+        node = self.nodes[key]
+        if node.methods is not None or depth < node.cost or len(self.nodes) >= _EFFORT:
+            return node.methods
+        saved, arguments = tee(node.arguments)
+        node.arguments = iter(())  # a goal must not be used in its own proof
+        for method, goals in arguments:
             methods = [method]
             for part in goals:
-                if (found := self.proof(part, depth - (not wishes))) is None:
+                if (found := self.proof(part, depth - node.cost)) is None:
                     break
                 methods += found
             else:
-                return tuple(dict.fromkeys(methods))
-        return None
+                node.methods = tuple(dict.fromkeys(methods))
+                break
+        node.arguments = saved
+        return node.methods
+
+
+def _examined(goal: Goal) -> _Node:
+    expr, strict, space = goal
+    form, wanted = normal_form(space), Sign.POSITIVE if strict else Sign.NONNEGATIVE
+    if expr.has(sp.nan, sp.zoo, Undefined):
+        return _Node()
+    try:
+        if sign(expr, space) in wanted or form.compare(expr, ">" if strict else ">=", wish=False):
+            return _Node(("the signs of its parts",))
+    except UNREADABLE:
+        return _Node()
+    if not expr.free_symbols and not expr.has(At):
+        return _Node(("interval arithmetic",) if _is_positive_number(expr) else None)
+    if form.wishes:
+        return _Node(None, iter([("cases", _on(goal, split(form.wishes[0], space)))]), cost=0)
+    return _Node(None, (a for a in _arguments(goal) if all(map(_may_hold, a[1]))))
 
 
 def _is_positive_number(expr: sp.Expr) -> bool:
@@ -93,16 +120,19 @@ def _on(goal: Goal, parts: list[Part]) -> list[Goal]:
 
 def _arguments(goal: Goal) -> Iterator[Argument]:
     expr, _, space = goal
-    if not _may_hold(goal):
-        return
     yield from _by_factors(goal)
     yield from _by_tangents(goal)
     yield from _by_logarithms(goal)
     yield from _by_squaring(goal)
+    powers = (node.exp for node in expr.atoms(sp.Pow, sp.exp))
+    counts = {
+        *lengths(expr, space),
+        *(s for e in powers if e.is_polynomial() for s in e.free_symbols),
+    }
     for x in reversed(space.needed(expr.free_symbols)):
         if (parts := each_value(x, space, _VALUES)) is not None:
             yield "enumeration", _on(goal, parts)
-        elif depends(expr, x):
+        elif depends(expr, x) and (x in counts or not space.is_integer(x)):
             try:
                 yield from (_by_induction if space.is_integer(x) else _by_monotonicity)(goal, x)
             except (NotApplicable, UNREADABLE):
@@ -110,17 +140,19 @@ def _arguments(goal: Goal) -> Iterator[Argument]:
 
 
 def _may_hold(goal: Goal) -> bool:
-    return not any(value < 0 for value in glimpses(goal.expr, goal.space, 8))
+    return not any(
+        value <= 0 if goal.strict else value < 0 for value in glimpses(goal.expr, goal.space, 12)
+    )
 
 
 def _by_factors(goal: Goal) -> Iterator[Argument]:
     """Leave out the factors whose sign is known. It is the original's value that has the sign."""
     expr, strict, space = goal
-    field = Field([expr])
-    content, factors = field(expr).factored()
+    ring = Field([expr])
+    content, factors = ring(expr).factored()
     side, rest = sp.S(1 if content > 0 else -1), []
     for polynomial, times in factors:
-        known = sign(factor := field.to_sympy(polynomial), space)
+        known = sign(factor := ring.to_sympy(polynomial), space)
         usable = Sign.ZERO not in known or not strict or times < 0
         if usable and Sign.NONZERO not in known:
             side *= (-1 if Sign.NEGATIVE in known else 1) ** abs(times)
@@ -139,16 +171,25 @@ def _linear_parts(expr: sp.Expr) -> Iterator[tuple[sp.Expr, sp.Expr, sp.Expr]]:
 
 
 def _by_tangents(goal: Goal) -> Iterator[Argument]:
-    """1 + y <= exp(y), which is also at most 1/(1 - y) below 1; 1 - 1/y <= log(y) <= y - 1."""
+    """exp(y) >= 1 + y, for y and for -y; so also 1 - 1/y <= log(y) <= y - 1.
+
+    Each bound is strict except at the point of contact.
+    """
     expr, strict, space = goal
     for part, slope, rest in _linear_parts(expr):
-        if isinstance(part, sp.exp | sp.log):
-            y = part.args[0]
-            lower, upper = (1 + y, 1 / (1 - y)) if isinstance(part, sp.exp) else (1 - 1 / y, y - 1)
-            below_one = [Goal(1 - y, True, space)] * isinstance(part, sp.exp)
-            for side, bound, needs in ((1, lower, []), (-1, upper, below_one)):
-                bounded = Goal(slope * bound + rest, strict, space)
-                yield "tangent bounds", [Goal(side * slope, False, space), *needs, bounded]
+        if isinstance(part, sp.exp):
+            y = contact = part.args[0]
+            options = [(slope, slope * (1 + y) + rest), (rest, slope + rest * (1 - y))]
+        elif isinstance(part, sp.log):
+            y, contact = part.args[0], part.args[0] - 1
+            options = [(slope, slope * (1 - 1 / y) + rest), (-slope, slope * (y - 1) + rest)]
+        else:
+            continue
+        apart = strict and sign(contact, space) in Sign.NONZERO
+        for weight, bound in options:
+            if sign(weight, space) in Sign.NONNEGATIVE:
+                gains = apart and sign(weight, space) is Sign.POSITIVE
+                yield "tangent bounds", [Goal(bound, strict and not gains, space)]
 
 
 def _by_squaring(goal: Goal) -> Iterator[Argument]:
@@ -217,7 +258,8 @@ def _by_induction(goal: Goal, n: sp.Symbol) -> Iterator[Argument]:
     parts = [part for part in sorted(set(generators(expr)), key=str) if part != n]
     ratios = [sp.S.One, *(form.canonical(substitute(g, {n: n + 1}) / g) for g in parts)]
     for ratio in dict.fromkeys(ratios):
-        if not ratio.has(Running, *FOLDS) and not unmet_needs(ratio, wide):
+        plain = ratio.is_rational_function(n) and not ratio.has(Running, sp.log, *FOLDS)
+        if plain and not unmet_needs(ratio, wide):
             step = Goal(substitute(expr, {n: n + 1}) - ratio * expr, False, wide)
             yield "induction", [base, Goal(ratio, strict, wide), step]
 

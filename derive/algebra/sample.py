@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from random import Random
 from typing import Any
 
@@ -58,9 +58,11 @@ def glimpses(expr: sp.Expr, space: Space, count: int) -> Iterator[Value]:
     if expr.has(Computed) or any(fact.has(Computed) for fact in space.facts):
         return
     with suppress(KeyError):  # after a case split, a range may refer to a later symbol
-        for point in islice(points(space, expr.free_symbols, attempts=8), count):
+        near = points(space, expr.free_symbols, attempts=8)
+        far = points(space, expr.free_symbols, 1, boundary=0.2, extreme=0.5, attempts=8)
+        for point in chain(islice(near, min(count, 4)), islice(far, max(count - 4, 0))):
             with suppress(NoValue):
-                yield evaluate(expr, {**point, WORK: Work(terms=_GLIMPSED_TERMS)})
+                yield evaluate(expr, {**point, WORK: Work(terms=_GLIMPSED_TERMS, exact_bits=2000)})
 
 
 def completed(

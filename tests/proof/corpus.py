@@ -87,6 +87,8 @@ sqrt(1 - 2*a + a^2) == 1 - a
 1/(sqrt(u + 1) + sqrt(u)) == sqrt(u + 1) - sqrt(u)
 ((1 + sqrt(5))/2)^2 == (1 + sqrt(5))/2 + 1
 ((1 + sqrt(5))/2)^(n+2) == ((1 + sqrt(5))/2)^(n+1) + ((1 + sqrt(5))/2)^n
+exp(g + 1)^2*sqrt(exp(1)) == exp(g - 1)*exp(g + 7/2)
+log(exp(1/n - 1)*u) == 1/n - 1 + log(u)
 exp(g + z) == exp(g)*exp(z)
 q^h*r^s*u == exp(-(-log(u) - h*log(q) - s*log(r)))
 logit(expit(g)) == g
@@ -202,7 +204,7 @@ q + (1 - q)*exp(-1) < q + 0.37
 exp(-(1 - q)) > q
 exp(-a) <= 1 - a + a^2/2
 (q + (1 - q)*exp(-1/(n + 1)))^n > q
-(q + (1 - q)*exp(-1/2)) < q + 0.61
+(1 - q + q*exp(1/n))^(n - 1)*exp(1/n - 1) > q
 sum(q^j, j, 0, n) < 1/(1 - q)
 sum(x[j], j, 1, n) <= n
 sum(1/j^2, j, 1, n) <= 2 - 1/n

@@ -25,7 +25,8 @@ from derive.algebra.tree import substitute, unfold
 
 _FIRST_CHECK = 8
 _SLOW_TERMS = 2048  # summed of a series whose tail shrinks only like a power of the index
-_UNBOUNDED_TERMS = 1 << 15  # summed while no bound on the tail is in sight
+_UNBOUNDED_TERMS = 1 << 19  # summed while no bound on the tail is in sight
+_MARGIN = 1024  # an estimated tail is taken to be at most so many of the last terms
 _REMEMBERED = 256
 _I = sp.Dummy("i")
 
@@ -173,10 +174,12 @@ def _summed(
                 if is_infinite(rest) or arb(rest).rad() <= enough or (slow and done >= _SLOW_TERMS):
                     return total + rest
             except Unbounded as failure:
+                faded = largest > 0 and recent <= enough
+                if faded and work.may_guess and (failure.for_ever or done >= _SLOW_TERMS):
+                    work.guessed = True
+                    return total + arb(0, _MARGIN * enough)
                 patience = _SLOW_TERMS if failure.for_ever else _UNBOUNDED_TERMS
-                if largest > 0 and recent <= enough and (failure.for_ever or done >= _SLOW_TERMS):
-                    return _guess(total, enough, work)
-                if done >= patience:
+                if done >= patience or (faded and failure.for_ever):
                     raise NoValue("the tail of a series could not be bounded") from None
             check, recent = done + max(done // 2, _FIRST_CHECK), arb(0)
         work.spend(1)
@@ -187,10 +190,3 @@ def _summed(
             raise Imprecise("a term of a series could not be bounded")
         total, largest, recent = work.shortened(total + term), max(largest, size), max(recent, size)
         done += 1
-
-
-def _guess(total: Value, error: arb, work: Work) -> arb:
-    if not work.may_guess:
-        raise NoValue("the tail of a series could not be bounded")
-    work.guessed = True
-    return total + arb(0, 1024 * error)

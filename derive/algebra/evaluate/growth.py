@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add, mul
@@ -136,22 +137,20 @@ def growth(expr: sp.Expr, k: sp.Symbol, point: Point, evaluate: Evaluator) -> Gr
 
     def stepping(first: Value, step: sp.Expr) -> Growth:
         ratio = of(step)
-        if (
-            ratio.is_level()
-            and ratio.degree == 0
-            and moves(step, k)
-            and arb(ratio.scale).contains(1)
-        ):
-            # The logarithms of the ratios have a finite sum, or are about a multiple of 1/k.
-            drift = logarithm(as_one_plus(step))
-            if drift.step() < 1:
-                total = arb(0, (abs(arb(drift.scale)) / (1 - arb(drift.step()))).upper())
-                return Growth(start, first * total.exp())
-            if drift.is_level() and drift.degree == -1:
-                return Growth(start, first, degree=drift.scale * arb(start).union(arb(start + 1)))
-        if ratio.is_level() and isinstance(ratio.degree, fmpq):
-            return Growth(start, first, ratio.scale, ratio.degree)
-        return Growth(start, first, ratio.hull())
+        if not (ratio.is_level() and isinstance(ratio.degree, fmpq)):
+            return Growth(start, first, ratio.hull())
+        if ratio.degree == 0 and moves(step, k) and arb(ratio.scale).contains(1):
+            # The logarithms of the ratios have a small sum, or are about a multiple of 1/k.
+            with suppress(Unbounded):
+                drift = logarithm(as_one_plus(step))
+                total = abs(arb(drift.scale)) / (1 - arb(drift.step()))
+                if drift.step() < 1 and 2 * total < 1:
+                    return Growth(start, first * arb(0, total.upper()).exp())
+                if drift.is_level() and drift.degree == -1:
+                    return Growth(
+                        start, first, degree=drift.scale * arb(start).union(arb(start + 1))
+                    )
+        return Growth(start, first, ratio.scale, ratio.degree)
 
     def exponential(node: sp.Expr) -> Growth:
         base, exponent = node.as_base_exp()

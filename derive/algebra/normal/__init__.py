@@ -18,6 +18,7 @@ __all__ = ["UNREADABLE", "Form", "normal_form", "release"]
 _RULES: dict[type, Rule] = {
     sp.Pow: powers.power,
     sp.exp: powers.exponential,
+    type(sp.E): powers.exponential,
     sp.log: powers.logarithm,
     sp.Abs: choices.absolute,
     sp.Min: choices.extreme,

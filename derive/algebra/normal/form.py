@@ -75,7 +75,7 @@ class Form:
         parts = {part for image in images.values() for part in generators(image)}
         roots = [part for part in parts if isinstance(part, Power) and part.args[1].is_Rational]
         quotient = _Quotient(
-            images, [root.args[0] for root in roots if not root.args[0].has(Power)]
+            images, [root.args[0] for root in roots if not root.args[0].has(Power, sp.E)]
         )
         value = quotient.image_of(expr)
         return self._reduced_by_relations(value, quotient) if value else value

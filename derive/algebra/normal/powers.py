@@ -15,8 +15,8 @@ def power(node: sp.Pow, form: Form) -> sp.Expr:
     return raised(node.base, node.exp, form)
 
 
-def exponential(node: sp.exp, form: Form) -> sp.Expr:
-    return _of_irreducible(sp.E, node.exp, form)
+def exponential(node: sp.Expr, form: Form) -> sp.Expr:
+    return _of_irreducible(sp.E, node.as_base_exp()[1], form)
 
 
 def raised(base: sp.Expr, exponent: sp.Expr, form: Form) -> sp.Expr:
@@ -65,8 +65,6 @@ def logarithm(node: sp.log, form: Form) -> sp.Expr:
         elif isinstance(factor, Cumulative) and _has_positive_terms(factor, form):
             term, index, end = factor.args
             terms.append(times * form.rewrite(sp.Sum(sp.log(term), (index, 1, end))))
-        elif factor == sp.E:
-            terms.append(sp.S(times))
         else:
             terms.append(times * sp.log(release(factor), evaluate=False))
     return sp.Add(*terms)
@@ -90,7 +88,7 @@ def _separated(content: sp.Rational, factors: Factors, form: Form, whole: bool) 
     negative = content < 0
     for factor, times in factors:
         plain = whole and (isinstance(factor, Power) or factor.is_Symbol)
-        known = Sign.NONNEGATIVE if plain or factor == sp.E else form.sign(factor)
+        known = Sign.NONNEGATIVE if plain else form.sign(factor)
         if known in Sign.NONNEGATIVE or (whole and known not in Sign.NONPOSITIVE):
             found.append((factor, times))
         elif known in Sign.NONPOSITIVE:
@@ -125,7 +123,7 @@ def _of_irreducible(base: sp.Expr, exponent: sp.Expr, form: Form) -> sp.Expr:
         under, over = (
             (logs[0].args[0], monomial / logs[0]) if base == sp.E and logs else (base, monomial)
         )
-        if over == 1:
+        if over == 1 and under != sp.E:
             whole, times = divmod(times, 1)
             parts.append(form.rewrite(under) ** whole)
         elif form.is_binary(over) and not form.is_moving(over):

@@ -6,7 +6,6 @@ counterexample, and so comes before it; an inequality's comes after.
 
 from collections.abc import Iterable
 from functools import reduce
-from itertools import chain
 
 import sympy as sp
 from flint import arb, ctx
@@ -29,7 +28,8 @@ from derive.verify.proof.trial import Trial, try_at, witness_of
 
 __all__ = ["Finding", "Outcome", "Witness", "compare", "judge", "prove", "quickly_refuted"]
 
-_PATIENCE = 6  # points without an answer, beyond one for each three with one, that end a search
+_BUDGET = 1_500_000  # of one search, in the units of `Trial.cost`
+_PATIENCE = 6  # points without an answer, beyond a quarter of those tried
 
 
 def judge(
@@ -41,11 +41,13 @@ def judge(
     except NotApplicable as reason:
         return Finding(Outcome.UNDECIDED, str(reason))
     statement = Statement(left, operator, right, space, sp.S(tolerance or 0))
-    trials = _tried(statement, chain(search.typical(statement), search.delicate(statement)))
+    trials = _tried(statement, search.typical(statement), least=2)
+    if not _failed(trials) and not statement.is_constant:
+        trials += _tried(statement, search.delicate(statement), least=12)
     if operator == "==" and not _failed(trials) and (proof := _proved(statement, trials)):
         return proof
     if not _failed(trials) and not statement.is_constant:
-        trials += _tried(statement, search.thorough(statement))
+        trials += _tried(statement, search.thorough(statement), least=5)
     measured = [trial for trial in trials if trial.gap is not None and not trial.doubtful]
     if not _failed(trials) and measured:
         trials.append(_closest_look(statement, measured))
@@ -95,13 +97,16 @@ def _resolved(side: sp.Expr, space: Space) -> sp.Expr:
     return rewrite(side, (LimitOf, sp.Derivative, sp.Subs), rule)
 
 
-def _tried(statement: Statement, points: Iterable[Point]) -> list[Trial]:
-    """Up to the first failure."""
+def _tried(statement: Statement, points: Iterable[Point], least: int) -> list[Trial]:
+    """Up to the first failure. Past `least` points, a search that is dear or fruitless ends."""
     trials = []
     for point in points:
         trials.append(try_at(statement, point))
         unknown = sum(trial.holds is None for trial in trials)
-        if _failed(trials) or statement.is_constant or unknown > _PATIENCE + len(trials) // 4:
+        spent = (
+            sum(trial.cost for trial in trials) > _BUDGET or unknown > _PATIENCE + len(trials) // 4
+        )
+        if _failed(trials) or statement.is_constant or (spent and len(trials) >= least):
             break
     return trials
 

@@ -1,7 +1,7 @@
 """Where to look for a counterexample, and how to make it simple."""
 
 from collections.abc import Callable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, product, zip_longest
 from typing import Any
 
 import sympy as sp
@@ -35,6 +35,7 @@ _FRACTIONS = [
 _SMALL_INTEGERS = 8
 _LANDMARKS = 12  # conditions and numbers of the statement that are looked at
 _CLIMBS = 14
+_CHEAP = 20_000  # the greatest cost of a trial that is repeated all along a climb
 
 
 def typical(statement: Statement, count: int = 4) -> Iterator[Point]:
@@ -70,21 +71,26 @@ def delicate(statement: Statement) -> Iterator[Point]:
 
 
 def thorough(statement: Statement) -> Iterator[Point]:
-    """Boundaries, large values, and the neighbours of each number in the statement."""
+    """Boundaries, large values, and the neighbours of each number in the statement, in turn."""
     space, symbols = statement.space, statement.symbols
-    yield from _level(statement)
-    yield from islice(points(space, symbols, 2, boundary=0.4), _share(statement, 24))
-    yield from islice(points(space, symbols, 3, spread=20), _share(statement, 12))
-    for start in typical(statement, 1) if not statement.is_costly else ():
-        numbers = sorted(statement.sides.atoms(sp.Rational), key=lambda r: (-abs(r.p) - r.q, r))
-        marks = [fmpq(abs(r.p), r.q) for r in numbers[:_LANDMARKS]] + [fmpq(30), fmpq(100)]
-        for symbol in space.needed(symbols):
-            steps = (0, 1, 2) if space.is_integer(symbol) else (0,)
-            yield from _moved(start, symbol, [m + step for m in marks for step in steps], space)
+    kinds = [
+        _level(statement),
+        islice(points(space, symbols, 2, boundary=0.4), _share(statement, 24)),
+        islice(points(space, symbols, 3, spread=20), _share(statement, 12)),
+    ]
     if not statement.is_costly:
-        yield from islice(
-            points(space, symbols, 4, boundary=0.1, extreme=0.5), _share(statement, 24)
-        )
+        kinds += [_landmarks(statement), islice(points(space, symbols, 4, 3, 0.1, extreme=0.5), 24)]
+    return (point for turn in zip_longest(*kinds) for point in turn if point is not None)
+
+
+def _landmarks(statement: Statement) -> Iterator[Point]:
+    space = statement.space
+    numbers = sorted(statement.sides.atoms(sp.Rational), key=lambda r: (-abs(r.p) - r.q, r))
+    marks = [fmpq(30), *(fmpq(abs(r.p), r.q) for r in numbers[:_LANDMARKS]), fmpq(100)]
+    for start, mark in product(typical(statement, 1), marks):
+        for symbol in space.needed(statement.symbols):
+            steps = (0, 1, 2) if space.is_integer(symbol) else (0,)
+            yield from _moved(start, symbol, [mark + step for step in steps], space)
 
 
 def _level(statement: Statement) -> Iterator[Point]:
@@ -109,6 +115,10 @@ def _moved(point: Point, symbol: sp.Symbol, values: list[fmpq], space: Space) ->
     for value in dict.fromkeys(values):
         if (moved := completed({**plain, symbol: value}, space, seed)) is not None:
             yield moved
+
+
+def _is_cheap(trial: Trial, statement: Statement) -> bool:
+    return not statement.is_costly and trial.cost < _CHEAP
 
 
 def simplified(trial: Trial, statement: Statement) -> Trial:
@@ -148,7 +158,7 @@ def simplified(trial: Trial, statement: Statement) -> Trial:
 def climbed(trial: Trial, statement: Statement, height: Callable[[Trial], Any]) -> Trial:
     """A local search for a greater height, in steps that shrink."""
     space = statement.space
-    symbols = space.needed(statement.symbols) if not statement.is_costly else []
+    symbols = space.needed(statement.symbols) if _is_cheap(trial, statement) else []
     for level in range(1, _CLIMBS):
         for symbol in chain(symbols, symbols):
             now = trial.point[symbol]

@@ -8,6 +8,7 @@ from sympy.core.function import AppliedUndef
 
 from derive.algebra.nodes import At, Computed
 from derive.algebra.space import Space
+from derive.algebra.tidy import size
 
 MOST_BITS = 200_000
 _BITS = 256
@@ -33,6 +34,10 @@ class Statement:
     @cached_property
     def is_costly(self) -> bool:
         return bool(self.sides.has(Computed))
+
+    @cached_property
+    def size(self) -> int:
+        return size(self.sides)
 
     @cached_property
     def is_constant(self) -> bool:

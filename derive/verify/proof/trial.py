@@ -1,6 +1,6 @@
 """Trying a statement at one point, with exact values or rigorous balls."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import sympy as sp
@@ -29,7 +29,7 @@ from derive.errors import NotApplicable
 from derive.verify.proof.finding import Witness
 from derive.verify.proof.statement import Statement
 
-_TERMS = 6000  # of sums and products, for one side at one point
+_TERMS = 8000  # of sums and products, at one point
 _LARGEST_FOR_LIMITS = 12
 _LEAST_DIGITS = 6  # to which two sides must be known before they are said to agree
 _SHOWN_BITS = 48  # longer fractions are shown as decimals
@@ -46,6 +46,7 @@ class Trial:
     right: Value | None = None
     gap: Value | None = None  # left - right
     doubtful: bool = False  # it seems to fail, but a value rests on an estimate
+    cost: int = 0  # terms that were summed, times the size of the statement
 
     @property
     def digits(self) -> float:
@@ -58,23 +59,25 @@ class Trial:
 
 def try_at(statement: Statement, point: Point, bits: int = 0, limits: bool = True) -> Trial:
     """With `limits`, a side that divides by zero is read as its limit."""
-    for precision in (bits := bits or statement.bits, 4 * bits):
-        with ctx.workprec(precision):
-            try:
-                trial = _tried(statement, point, limits)
-            except Imprecise:
-                continue
-            except NoValue:
-                break
-        if trial.holds is False or trial.digits > 0.2 * bits or statement.is_costly:
-            return trial if trial.digits > _LEAST_DIGITS or not trial.holds else Trial(point, None)
-        if precision > bits and trial.digits > _LEAST_DIGITS:
-            return trial
-    return Trial(point, None)
+    bits, found, spent = bits or statement.bits, Trial(point, None), 1
+    for precision in (bits,) if statement.is_costly else (bits, 4 * bits):
+        work = Work(terms=_TERMS, exact_bits=8 * precision, may_guess=True)
+        try:
+            with ctx.workprec(precision):
+                trial = _tried(statement, point, work, limits)
+        except Imprecise:
+            continue
+        except NoValue:
+            break
+        finally:
+            spent += _TERMS - max(work.terms, 0)
+        found = trial if trial.digits > _LEAST_DIGITS or not trial.holds else found
+        if trial.holds is False or trial.digits > bits / 5:
+            break
+    return replace(found, cost=spent * statement.size)
 
 
-def _tried(statement: Statement, point: Point, limits: bool) -> Trial:
-    work = Work(terms=2 * _TERMS, exact_bits=8 * ctx.prec, may_guess=True)
+def _tried(statement: Statement, point: Point, work: Work, limits: bool) -> Trial:
     here = {**point, WORK: work}
     left, right = (_value(side, here, statement.space, limits) for side in statement.sides)
     if left is None or right is None:
