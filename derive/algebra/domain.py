@@ -56,7 +56,7 @@ def _needs(expr: sp.Basic, space: Space, seen: set[sp.Basic]) -> Iterator[Need]:
             space = space.assuming(sp.Not(test))
         return
     if expr.is_Pow:
-        yield from _of_power(*expr.args, space)
+        yield from _of_power(expr.base, expr.exp, space)
     elif isinstance(expr, sp.log):
         yield Need(expr.args[0], Sign.POSITIVE, space)
     elif isinstance(expr, sp.factorial | sp.gamma):

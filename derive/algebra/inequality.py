@@ -283,7 +283,8 @@ def _by_boxes(goal: Goal) -> bool:
             point = {s: arb(low).union(arb(high)) for s, (low, high) in zip(symbols, box)}
             outside = (_is_true(sp.Not(fact), point) for fact in facts)
             if not _is_true(sp.Gt(expr, 0, evaluate=False), point) and not any(outside):
-                place = max(range(len(box)), key=lambda i, box=box: box[i][1] - box[i][0])
+                widths = [high - low for low, high in box]
+                place = widths.index(max(widths))
                 low, high = box[place]
                 for half in ((low, (low + high) * fmpq(1, 2)), ((low + high) * fmpq(1, 2), high)):
                     boxes.append([*box[:place], half, *box[place + 1 :]])

@@ -227,14 +227,7 @@ class _Chooser:
             and random.random() < self.extreme
             and not (low is not None and low == high)
         ):
-            far, side = fmpq(random.choice(_FAR)), random.choice([1, -1])
-            near, other = (low, high) if side > 0 else (high, low)
-            if known.integer:
-                far = far if high is None or low is None else min(far, high - low)
-                return (high - far) if low is None and high is not None else (low or 0) + far
-            if near is None:
-                return (other or 0) - side * far
-            return near + side * (1 if other is None else high - low) / far**2
+            return self._far(low, high, known.integer)
         if low is None:
             low = (fmpq(self.spread) if high is None else high) - 2 * self.spread
         if high is None:
@@ -247,3 +240,14 @@ class _Chooser:
             return fmpq(random.randint(first, min(last, max(first, 0) + 2 * self.spread)))
         parts = random.choice(self.denominators)
         return low + (high - low) * fmpq(random.randrange(1, parts), parts)
+
+    def _far(self, low: fmpq | None, high: fmpq | None, integer: bool) -> fmpq:
+        """Far out along an unbounded side, or very near an end."""
+        far, side = fmpq(self.random.choice(_FAR)), self.random.choice([1, -1])
+        width = None if low is None or high is None else high - low
+        if integer and low is not None:
+            return low + (far if width is None else min(far, width))
+        near, other = (low, high) if side > 0 else (high, low)
+        if near is None:
+            return (other or fmpq(0)) - side * far
+        return near + side * (far if integer else (width or fmpq(1)) / far**2)

@@ -22,7 +22,7 @@ def split(relation: sp.Rel, space: Space) -> list[Part]:
     """Parts that cover the space. The relation compares something with 0."""
     quantity = relation.lhs
     if isinstance(quantity, sp.Mod):
-        return _residues(*quantity.args, space)
+        return _residues(quantity.args[0], quantity.args[1], space)
     whole, known = space.is_integer(quantity), sign(quantity, space)
     sides = [side for side in (1, -1) if (Sign.POSITIVE if side > 0 else Sign.NEGATIVE) in known]
     if relation.rel_op in ("==", "!="):

@@ -168,6 +168,10 @@ sum(j*factorial(j), j, 1, n) == factorial(n + 1) - 1
 sum(binomial(j, m), j, 0, n) == binomial(n + 1, m + 1)
 sum(sum(1/i, i, 1, j), j, 1, n) == (n + 1)*sum(1/j, j, 1, n) - n
 sum(binomial(n, k)^2, k, 0, n) == binomial(2*n, n)
+sum(k*q^(k*(k-1)/2)*(1 - q^k), k, 1, oo) == sum(q^(k*(k+1)/2), k, 0, oo)
+sum(r^k*qpochhammer(q, q, k-1)/qpochhammer(q, q, k), k, 1, oo)^2 == sum(r^k/(1-q^k), k, 1, oo)^2
+sum(y[j], j, 1, n)^2 == sum(y[j]^2, j, 1, n) + 2*sum(sum(y[i]*y[j], i, 1, j-1), j, 1, n)
+binomial(2*n, n) == 4^n*rising(1/2, n)/factorial(n)
 sum(q^(k*(k+1)/2), k, 0, oo) == sum(q^(k*(k-1)/2), k, 1, oo)
 sum(r^k*prod(1 - q^j, j, 1, k-1)/prod(1 - q^j, j, 1, k), k, 1, oo) == sum(r^k/(1 - q^k), k, 1, oo)
 {_moment("m", "n+1")} == (b^m - q^m)*{_moment("m+1", "n")} + q^m*{_moment("m", "n")}

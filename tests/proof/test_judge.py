@@ -121,6 +121,7 @@ def test_the_quick_screen():
         "sum((j + 1)/(j + 2) - j/(j + 1), j, 1, oo) == -1/2",
         "sum(binomial(j, 4), j, 0, n) == 0",
         "a^h < 1; a < 1",
+        "sum(undefined if j > 5 else 1, j, 1, n) == sum(undefined if j > 5 else 2, j, 1, n)",
     ],
 )
 def test_the_prover_alone_avoids_known_traps(line):

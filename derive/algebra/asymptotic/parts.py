@@ -54,6 +54,8 @@ def of_generator(part: sp.Expr, at: Context) -> tuple[Lead, bool]:
         return _of_tower(part.args[0], part.args[1], at), False
     if isinstance(part, Running) and not depends(part.args[0], n):
         return (_of_sum(part, at) if isinstance(part, Partial) else _of_product(part, at)), False
+    if isinstance(part, Running) and part.args[2].is_infinite:
+        raise NotApplicable("the terms of an infinite sum or product move with the limit")
     if isinstance(part, sp.gamma):
         return _stirling(part.args[0], at), False
     if isinstance(part, sp.log):

@@ -146,7 +146,7 @@ def gamma(x: Value) -> Value:
     if is_whole(x) and x <= 0:
         raise Pole("a pole of the gamma function")
     if is_whole(x) and x <= _EXACT_FACTORS:
-        return fmpq(fmpz.fac_ui(whole(x) - 1))
+        return fmpq(fmpz(1).rising(whole(x) - 1))
     return arb(x).gamma()
 
 

@@ -21,6 +21,9 @@ def parts_of(kernel: sp.Expr, index: sp.Symbol) -> tuple[int, sp.Expr, sp.Expr]:
     degree, ratio, rest = 0, sp.S.One, sp.S.One
     for base, exponent in exponents(kernel).items():
         line = None if depends(base, index) else linear(exponent, index)
+        if line is None and not depends(base, index) and exponent.is_polynomial(index):
+            slope = sp.expand_mul(exponent).coeff(index)
+            ratio, exponent = ratio * base**slope, sp.expand_mul(exponent - slope * index)
         if base == index and exponent.is_Integer and exponent > 0:
             degree = int(exponent)
         elif line and line[1] == 0 and base != 0:
@@ -138,8 +141,12 @@ def _is_small(ratio: sp.Expr, form: Form) -> bool:
 
 
 def fades(kernel: sp.Expr, index: sp.Symbol, low: sp.Expr, form: Form) -> bool:
-    """Whether a kernel is a rational function of the index that tends to zero, or less than one."""
+    """Whether the kernel is shown to tend to zero far out along its range."""
     _, ratio, rest = parts_of(kernel, index)
+    squares = {base: exponent / index**2 for base, exponent in exponents(rest).items()}
+    if rest != 1 and not any(depends(sp.Tuple(*pair), index) for pair in squares.items()):
+        square = sp.Mul(*(base**times for base, times in squares.items()))
+        return form.sign(square) is form.sign(1 - square) is Sign.POSITIVE
     if rest.is_rational_function(index) and not low.is_infinite:
         if ratio == 1:
             above, below = kernel.as_numer_denom()

@@ -7,6 +7,7 @@ from derive.algebra.field import to_rational
 from derive.algebra.normal.form import UNREADABLE, Factors, Form
 from derive.algebra.normal.held import Cumulative, Power, release
 from derive.algebra.sign import Sign
+from derive.algebra.tree import substitute, unfold
 
 _FACTORED_BITS = 100  # larger integers are left whole
 
@@ -42,9 +43,9 @@ def is_whole(expr: sp.Expr, form: Form) -> bool:
     if form.space.is_integer(expr):
         return True
     if isinstance(expr, sp.Sum):
-        body, index, low, high = expr.function, *expr.limits[0]
+        body, index, low, high = unfold(expr)
         inner, name = form.inside(low, high)
-        return len(expr.limits) == 1 and is_whole(body.xreplace({index: name}), inner)
+        return is_whole(substitute(body, {index: name}), inner)
     if (expr.is_Add or expr.is_Mul) and all(is_whole(part, form) for part in expr.args):
         return True
     symbols = expr.free_symbols

@@ -68,7 +68,7 @@ def by_recurrence(expr: sp.Expr, space: Space) -> Iterator[Plan]:
         if space.is_integer(n):
             values = (substitute(expr, {n: low + i}) for i in range(order))
         else:
-            slopes = accumulate(range(order - 1), lambda f, _, n=n: derivative(f, n), initial=expr)
+            slopes = accumulate([n] * (order - 1), derivative, initial=expr)
             values = (substitute(slope, {n: low}) for slope in slopes)
         start = wide.fixing({n: low})
         yield Plan("a common recurrence and equal first values", [(v, start) for v in values])

@@ -1,7 +1,7 @@
 """A linear combination of sums is zero if, lined up, their terms cancel and so do the ends."""
 
 from collections.abc import Iterator
-from itertools import product
+from itertools import combinations, product
 from typing import NamedTuple
 
 import sympy as sp
@@ -13,8 +13,9 @@ from derive.algebra.sign import decide
 from derive.algebra.space import Range, Space
 from derive.algebra.splitting import split
 from derive.algebra.tactics.plan import Plan, by_parts
-from derive.algebra.tree import fresh, rewrite, substitute, unfold
+from derive.algebra.tree import fresh, outermost, rewrite, substitute, unfold
 
+_MATCHED = 6  # the most sums that are compared in pairs
 _OVERHANG = 12  # the most terms by which one range may outrun the others
 
 
@@ -37,6 +38,15 @@ def term_by_term(expr: sp.Expr, space: Space) -> Iterator[Plan]:
         if (key := tuple(lined_up)) not in tried:
             tried.add(key)
             yield from _compared(expr, rest, lined_up, index, space, method)
+
+
+def by_matching(expr: sp.Expr, space: Space) -> Iterator[Plan]:
+    """Two sums that are equal can stand for each other, wherever in the expression they are."""
+    sums = [node for node in outermost(expr, sp.Sum) if node.free_symbols <= expr.free_symbols]
+    if len(sums) <= _MATCHED and _linear_parts(expr, sp.Dummy(), space) is None:
+        for first, second in combinations(sums, 2):
+            merged = substitute(expr, {second: first})
+            yield Plan("matching sums", [(first - second, space), (merged, space)])
 
 
 def _as_series(node: Kummer) -> sp.Expr:

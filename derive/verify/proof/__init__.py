@@ -60,7 +60,7 @@ def judge(
 def prove(left: sp.Expr, operator: str, right: sp.Expr, space: Space) -> str | None:
     """How the relation is proved wherever both sides have a value, or None. No point is tried."""
     methods = argue(Statement(left, operator, right, space))
-    return methods and _listed(methods)
+    return _listed(methods) if methods else None
 
 
 def quickly_refuted(left: sp.Expr, operator: str, right: sp.Expr, space: Space) -> bool:
@@ -91,7 +91,7 @@ def _resolved(side: sp.Expr, space: Space) -> sp.Expr:
             return node
         body = _resolved(node.args[0], space)
         if isinstance(node, LimitOf):
-            return limit(body, *node.args[1:], space)
+            return limit(body, node.args[1], node.args[2], space)
         return reduce(lambda form, x: differentiate(form, x, space), node.variables, body)
 
     return rewrite(side, (LimitOf, sp.Derivative, sp.Subs), rule)

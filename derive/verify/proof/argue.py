@@ -8,7 +8,7 @@ from derive.algebra.calculus import closed_sum, continued, limit
 from derive.algebra.cases import Values
 from derive.algebra.field import generators
 from derive.algebra.inequality import Goal, proof_of_sign
-from derive.algebra.nodes import Undefined
+from derive.algebra.nodes import Computed, Undefined
 from derive.algebra.normal import UNREADABLE, normal_form
 from derive.algebra.sign import Sign, decide, sign
 from derive.algebra.space import Range, Space
@@ -68,14 +68,14 @@ def _without_cases(statement: Statement) -> Methods | None:
     operator, space = statement.operator, statement.space
     left, right = sides = [_extended(side, space) for side in statement.sides]
     if any(side.has(Undefined) for side in sides):
-        both = all(side.has(Undefined) for side in sides)
+        both = all(Undefined() in generators(side) for side in sides)
         return ("a limit that does not exist",) if both and operator == "==" else None
     if any(side.is_infinite for side in sides):
         left, right = sides = [_extended(_summed(side, space), space) for side in sides]
         if any(side.is_Piecewise for side in sides):
             return argue(replace(statement, left=left, right=right))
         if any(
-            side.has(sp.oo, -sp.oo, sp.nan, sp.zoo) and side not in (sp.oo, -sp.oo)
+            side.has(sp.oo, -sp.oo, sp.nan, sp.zoo, Computed) and side not in (sp.oo, -sp.oo)
             for side in sides
         ):
             return None

@@ -161,7 +161,7 @@ def witness_of(trial: Trial, statement: Statement) -> Witness:
     digits, difference = 15, ""
     if trial.gap is not None:
         difference = _text(trial.gap, 6)
-        if abs(trial.gap) > 0 and abs(trial.left) > 0:
+        if abs(trial.gap) > 0 and abs(arb(trial.left)) > 0:
             apart = float(abs(arb(trial.left) / arb(trial.gap)).log() / arb(10).log())
             digits = max(digits, int(apart) + 4) if apart < _SHOWN_DIGITS else digits
     return Witness(shown, _text(trial.left, digits), _text(trial.right, digits), difference)
