@@ -19,6 +19,7 @@ from derive.model.model import Model
 from derive.model.operator import Branch, branches, starts
 
 MOST_VALUES = 64
+_FEW_VALUES = 12
 
 Configuration = tuple[fmpq, ...]
 
@@ -42,9 +43,12 @@ def finite_states(model: Model) -> tuple[tuple[sp.Symbol, ...], list[Configurati
     first = [(sp.S.One, row) for row in starts(model)]
     read = set().union(*((rate * row.probability).free_symbols for rate, row in moves))
     states = [s for s in model.states if s in read or not _accumulates(s, moves)]
+    # Where a chance depends on a symbolic size, a count will go on up to it.
+    sized = any(model.space.is_integer(symbol) for symbol in read & {*model.parameters})
     while True:
         try:
-            return tuple(states), _explore(states, first, moves, model.space)
+            most = _FEW_VALUES if sized else MOST_VALUES
+            return tuple(states), _explore(states, first, moves, model.space, most)
         except _Unbounded as error:
             states.remove(error.args[0])
 
@@ -60,6 +64,7 @@ def _explore(
     first: list[tuple[sp.Expr, Branch]],
     moves: list[tuple[sp.Expr, Branch]],
     space: Space,
+    most: int,
 ) -> list[Configuration]:
     seen: list[set[fmpq]] = [set() for _ in states]
     reached: dict[Configuration, None] = {}
@@ -73,7 +78,7 @@ def _explore(
             options = [_possible(row.update[state], point, space) for state in states]
             for state, values, old in zip(states, options, seen):
                 old.update(values)
-                if not values or len(old) > MOST_VALUES:
+                if not values or len(old) > most:
                     raise _Unbounded(state)
             for after in product(*options):
                 if after not in reached:

@@ -49,7 +49,7 @@ def _extended(
     return replace(model, start={**model.start, **start}, events=tuple(events))
 
 
-def _in_order(times: Iterable[sp.Expr], model: Model) -> list[sp.Expr]:
+def in_order(times: Iterable[sp.Expr], model: Model) -> list[sp.Expr]:
     def compare(a: sp.Expr, b: sp.Expr) -> int:
         for order, (first, second) in ((-1, (a, b)), (1, (b, a))):
             if second is sp.oo or holds(sp.Le(first, second, evaluate=False), model.space):
@@ -82,7 +82,7 @@ def _of_trials(model: Model, body: sp.Expr) -> Schedule:
         for operator, at in tests.values()
         for mark in [at] * (operator not in ("<=", ">")) + [at + 1] * (operator not in ("<", ">="))
     ]
-    marks = _in_order([sp.S.One, *changes, *ends], model)
+    marks = in_order([sp.S.One, *changes, *ends], model)
     stretches = []
     for i in range(marks.index(1), max(map(marks.index, ends))):
         passed = marks[: i + 1]
@@ -149,7 +149,7 @@ def _of_clocks(model: Model, body: sp.Expr) -> Schedule:
     points = [node for node in outermost(body, At) if model.is_random(node)]
     if any(sp.Symbol(node.name) not in model.start for node in points) or body.has(Before):
         raise NotApplicable("it needs a draw, or the state before an event that the model lacks")
-    times = _in_order([sp.S.Zero, *(node.index for node in points)], model)
+    times = in_order([sp.S.Zero, *(node.index for node in points)], model)
     if times[0] != 0:
         raise NotApplicable("a time comes before the start")
     values: dict[sp.Basic, sp.Symbol] = {}
