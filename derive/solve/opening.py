@@ -10,7 +10,7 @@ from itertools import product
 
 import sympy as sp
 
-from derive.algebra.cases import as_condition
+from derive.algebra.cases import Values, as_condition
 from derive.algebra.nodes import Before, Expectation, Undefined
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import indicator, piecewise, substitute
@@ -52,7 +52,7 @@ def solve(problem: Problem) -> Solution:
     return joined(form, [*(replace(part, steps=()) for part in others), last], step)
 
 
-def _cases(model: Model, opening: Opening) -> list[restart.Values]:
+def _cases(model: Model, opening: Opening) -> list[Values]:
     """The values of each parameter that the opening's conditions read and that has only a few."""
     read, choices = opening.given.free_symbols | opening.drawn.free_symbols, {}
     for symbol, known in model.space.ranges.items():
@@ -95,11 +95,11 @@ def _solve(model: Model, body: sp.Expr, cover: restart.Cover, problem: Problem) 
     return joined(form, parts, _step(model, rate, total.form, time))
 
 
-def _known_before(body: sp.Expr, state: restart.Values) -> sp.Expr:
+def _known_before(body: sp.Expr, state: Values) -> sp.Expr:
     return substitute(body, {node: substitute(node.args[0], state) for node in body.atoms(Before)})
 
 
-def ways(model: Model, state: restart.Values) -> list[Branch]:
+def ways(model: Model, state: Values) -> list[Branch]:
     """The states that the opening can lead to from this one, each weighted by its rate."""
     opening = model.opening
     assert opening is not None

@@ -1,16 +1,17 @@
 """What the Markov property needs: a model begun afresh from any state, and its means."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import count
 
 import sympy as sp
 
-from derive.algebra.cases import as_condition, by_cases
+from derive.algebra.cases import Values, as_condition, by_cases
 from derive.algebra.exponentials import collected
 from derive.algebra.nodes import At, Computed, Expectation, Kummer
 from derive.algebra.space import Range, Space
 from derive.algebra.tidy import tidy
-from derive.algebra.tree import fresh, piecewise, rewrite, substitute
+from derive.algebra.tree import piecewise, rewrite, substitute
 from derive.errors import NotApplicable
 from derive.language.builtins import at_trial
 from derive.model.model import Model
@@ -19,8 +20,6 @@ from derive.model.reach import finite_states, state_space
 from derive.solve.result import Solution, Solver
 
 FEW = 4  # a variable or a parameter with at most so many values is taken case by case
-
-Values = Mapping[sp.Symbol, sp.Expr]
 
 
 @dataclass(frozen=True)
@@ -44,11 +43,12 @@ def cover(model: Model, body: sp.Basic) -> Cover:
     few = [i for i in range(len(finite)) if len({row[i] for row in rows}) <= FEW]
     joint = sorted({tuple(sp.Rational(str(row[i])) for i in few) for row in rows})
     phases: list[Values] = [dict(zip([finite[i] for i in few], values)) for values in joint]
-    known, stand_ins = state_space(model, thorough=False), {}
+    known, stand_ins = state_space(model, thorough=False), Values()
     for state in model.states:
         if state not in phases[0]:
-            taken = [body, state, *known.ranges, *model.variables, *stand_ins.values()]
-            stand_ins[state] = fresh(taken, [f"{state}_0", f"{state}_1", f"{state}_2"])
+            taken = {*body.atoms(sp.Symbol), *known.ranges, *model.variables, *stand_ins.values()}
+            names = (sp.Symbol(f"{state}_{i}") for i in count())
+            stand_ins[state] = next(name for name in names if name not in taken)
     ranges = {symbol: known.ranges.get(state, Range()) for state, symbol in stand_ins.items()}
     facts = [substitute(fact, stand_ins) for fact in known.facts if fact.has(*stand_ins)]
     return Cover(phases, stand_ins, model.space.including(ranges).assuming(*facts))

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from derive.algebra.cases import Values
 from derive.algebra.nodes import Kummer
 from derive.algebra.obligation import Identity, Obligation
 from derive.algebra.space import Range, Space
@@ -22,7 +23,6 @@ from derive.model.operator import apply, starts
 from derive.solve.clocks import summing
 from derive.solve.clocks.capped import by_capping
 from derive.solve.clocks.chain import State, Table, at_one_time, table, tallied, without_constants
-from derive.solve.restart import Values
 from derive.solve.result import Narration, Problem, Solution, Step, equation
 
 ZERO = sp.S.Zero
@@ -58,11 +58,11 @@ def _by_route(model: Model, function: sp.Expr, time: sp.Expr) -> Solution:
     first, *others = starts(model)
     if others or first.unlisted:
         raise NotApplicable("the start is random")
-    route = _route(jumps, first.update, space)
+    route = _route(jumps, dict(first.update), space)
     taken = [function, *space.ranges, *model.variables]
     moves = fresh(taken, "mil")
     rings = fresh([*taken, moves], "ril")
-    values = _after(route, counters, first.update, moves, rings - moves)
+    values = _after(route, counters, dict(first.update), moves, rings - moves)
     function = substitute(function, values)
     inner = space.including({moves: _WHOLE, rings: _WHOLE})
     obligations = list(_hypotheses(model, route, counters))
@@ -70,11 +70,9 @@ def _by_route(model: Model, function: sp.Expr, time: sp.Expr) -> Solution:
         total = tidy(route[0].rate + route[0].idle_rate, space)
         if not all(is_zero(stay.rate + stay.idle_rate - total, space) for stay in route):
             raise NotApplicable("the total rate of the counted events depends on the phase")
-        chances = [tidy(stay.rate / total, space) for stay in (route[0], route[-1])]
+        a, b = (tidy(stay.rate / total, space) for stay in (route[0], route[-1]))
         index = fresh([*taken, moves, rings], "il")
-        law = summing.Law(
-            moves, ZERO, rings, lambda m: _given_rings(m, rings, *chances, index, space)
-        )
+        law = summing.Law(moves, ZERO, rings, lambda m: _given_rings(m, rings, a, b, index, space))
         outer = summing.Law(rings, ZERO, sp.oo, lambda r: _poisson(r, total * time))
         form = summing.mean(summing.mean(function, law, inner), outer, inner)
         steps = Narration(lambda: _ring_steps(law, outer))
@@ -102,7 +100,8 @@ def _route(jumps: Table, first: Values, space: Space) -> list[_Stay]:
         raise NotApplicable("the first phase depends on the parameters")
     route: list[_Stay] = []
     while not route or phase != start:
-        moving, idle = [], []
+        moving: list[tuple[sp.Expr, State, Values]] = []
+        idle: list[tuple[sp.Expr, State, Values]] = []
         for after, rate in jumps.at(phase, space).items():
             values = dict(zip(jumps.states, after))
             gains = tuple(values.pop(counter) - counter for counter in counters)
@@ -110,10 +109,8 @@ def _route(jumps: Table, first: Values, space: Space) -> list[_Stay]:
         if len(moving) > 1 or len(idle) > 1 or len(route) == 2:
             raise NotApplicable("the state does not simply alternate between two phases")
         nothing = (ZERO, (ZERO,) * len(counters), start)
-        (rate, gains, following), (idle_rate, idle_gains, _) = (
-            [*moving, nothing][0],
-            [*idle, nothing][0],
-        )
+        rate, gains, following = moving[0] if moving else nothing
+        idle_rate, idle_gains, _ = idle[0] if idle else nothing
         route.append(_Stay(phase, rate, gains, idle_rate, idle_gains))
         phase = following
     return route

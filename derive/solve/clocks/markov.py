@@ -19,7 +19,7 @@ def solve(problem: Problem) -> Solution:
     if problem.subject.has(Passage, Before, sp.Integral):
         raise NotApplicable("it reads the state at more than a few fixed times")
     return in_every_case(
-        problem.model, problem.subject, lambda *case: _solve(Problem(*case, problem.solve))
+        problem.model, problem.subject, lambda m, body: _solve(Problem(m, body, problem.solve))
     )
 
 

@@ -108,7 +108,7 @@ def _by_stretches(
 
 def _factors(model: Model, body: sp.Expr, tallies: list[_Tally]) -> tuple[sp.Expr, list[sp.Expr]]:
     """The constant factor and the random ones. All that hold a tally stay together."""
-    parts = []
+    parts: list[sp.Expr] = []
     for factor in sp.Mul.make_args(body):
         test = factor.args[0][1] if factor.is_Piecewise else sp.true
         parts += map(indicator, sp.And.make_args(test)) if factor == indicator(test) else [factor]
