@@ -6,12 +6,12 @@ from itertools import tee
 from typing import NamedTuple
 
 import sympy as sp
-from flint import arb, ctx, fmpq
 
+from derive.algebra.boxes import is_positive_on_boxes
 from derive.algebra.calculus import limit
 from derive.algebra.derivative import derivative
 from derive.algebra.domain import unmet_needs, untied
-from derive.algebra.evaluate import NoValue, enclose, evaluate, exact
+from derive.algebra.evaluate import NoValue, enclose
 from derive.algebra.field import Field, generators
 from derive.algebra.nodes import At, Computed, Undefined
 from derive.algebra.normal import UNREADABLE, normal_form
@@ -26,7 +26,6 @@ from derive.errors import NotApplicable
 
 _EFFORT = 50  # goals examined before giving up
 _DEPTHS = (0, 1, 2, 4)  # arguments inside one another
-_BOXES = 2000
 _VALUES = 64
 _ROUGH = (sp.Piecewise, sp.floor, sp.ceiling, sp.Mod, sp.Abs, sp.Min, sp.Max, Computed)
 
@@ -48,7 +47,7 @@ def proof_of_sign(goal: Goal) -> tuple[str, ...] | None:
     for depth in _DEPTHS:
         if (found := search.proof(goal, depth)) is not None:
             return found
-        if depth == 1 and _by_boxes(goal):
+        if depth == 1 and _may_hold(goal) and is_positive_on_boxes(goal.expr, goal.space):
             return ("interval arithmetic",)
     return None
 
@@ -262,37 +261,3 @@ def _by_induction(goal: Goal, n: sp.Symbol) -> Iterator[Argument]:
         if plain and not unmet_needs(ratio, wide):
             step = Goal(substitute(expr, {n: n + 1}) - ratio * expr, False, wide)
             yield "induction", [base, Goal(ratio, strict, wide), step]
-
-
-def _by_boxes(goal: Goal) -> bool:
-    """Bisect a bounded box until ball arithmetic shows the sign on every piece."""
-    expr, _, space = goal
-    symbols = sorted(expr.free_symbols, key=str)
-    ranges = [space.ranges.get(symbol, Range()) for symbol in symbols]
-    if not symbols or expr.has(At, Computed, *FOLDS) or not _may_hold(goal):
-        return False
-    if not all(known.low.is_Rational and known.high.is_Rational for known in ranges):
-        return False
-    facts = [f for f in space.facts if f.free_symbols <= set(symbols) and not f.has(At)]
-    boxes = [[(exact(known.low), exact(known.high)) for known in ranges]]
-    with ctx.workprec(64):
-        for _ in range(_BOXES):
-            if not boxes:
-                return True
-            box = boxes.pop()
-            point = {s: arb(low).union(arb(high)) for s, (low, high) in zip(symbols, box)}
-            outside = (_is_true(sp.Not(fact), point) for fact in facts)
-            if not _is_true(sp.Gt(expr, 0, evaluate=False), point) and not any(outside):
-                widths = [high - low for low, high in box]
-                place = widths.index(max(widths))
-                low, high = box[place]
-                for half in ((low, (low + high) * fmpq(1, 2)), ((low + high) * fmpq(1, 2), high)):
-                    boxes.append([*box[:place], half, *box[place + 1 :]])
-    return False
-
-
-def _is_true(test: sp.Basic, point: dict[sp.Symbol, arb]) -> bool:
-    try:
-        return bool(evaluate(test, point))
-    except NoValue:
-        return False

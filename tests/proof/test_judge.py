@@ -6,6 +6,7 @@ import pytest
 import sympy as sp
 from proof import corpus, mutants, naive
 
+from derive.algebra.space import Range
 from derive.verify.proof import Outcome, judge, prove, quickly_refuted
 
 TRUE = corpus.lines(
@@ -101,6 +102,15 @@ def test_an_approximation_reports_its_worst_error():
     assert float(Fraction(finding.witness.point["a"])) == pytest.approx(1 / 3, abs=1e-3)
     assert judged("4*a*(1 - a)^2 ~= 0", sp.Rational(5925, 10000)).verdict is Outcome.REFUTED
     assert pickle.loads(pickle.dumps(finding)) == finding
+
+
+def test_a_tight_bound_on_a_share_is_proved_by_bisection():
+    # The greatest value of p (1 - p)^2 is 4/27, and 4/(27 e) = 0.054500...
+    k, n = sp.symbols("k n")
+    space = corpus.space().including({k: Range(sp.S.Zero, n, integer=True)})
+    left = k / n * (1 - k / n) ** 2 * sp.exp(-1)
+    assert judge(left, "<", sp.Rational(546, 10000), space).verdict is Outcome.PROVED
+    assert judge(left, "<", sp.Rational(544, 10000), space).verdict is Outcome.REFUTED
 
 
 def test_the_quick_screen():

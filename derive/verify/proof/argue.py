@@ -86,7 +86,7 @@ def _without_cases(statement: Statement) -> Methods | None:
         return found
     closed = [rewrite(side, sp.Sum, lambda node: _closed(node, space)) for side in sides]
     found = argue(replace(statement, left=closed[0], right=closed[1])) if closed != sides else None
-    return found and ("telescoping", *found)
+    return found and ("closed sums", *found)
 
 
 def _of_gap(gap: sp.Expr, operator: str, space: Space) -> Methods | None:
