@@ -11,7 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import derive
-from derive.build.product import Product, Recipe, digest
+from derive.build.records import Product, Recipe, digest
 
 _LIBRARIES = ("sympy", "python-flint", "mpmath", "numpy", "lark", "jinja2", "ruff")
 _KEPT_SECONDS = 30 * 24 * 3600

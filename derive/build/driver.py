@@ -4,15 +4,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
 from pathlib import Path
 
 from derive.build import cache, output, pdf, workers
 from derive.build.layout import Document
-from derive.build.product import Product, Recipe, product, rehearse
+from derive.build.records import Product, Recipe
 from derive.emit.document.blocks import Block, capitalised
+from derive.emit.document.errata import errata
 from derive.emit.document.render import render
-from derive.emit.document.sections.errata import errata
 from derive.errors import DeriveError, InputError
 
 _FEW = 4  # files, for which a rehearsal does not pay
@@ -101,18 +100,24 @@ def _products(
 ) -> Iterator[tuple[Path, Product | DeriveError]]:
     recipe = options.recipe
     kept = {p: found for p in sources if not options.check and (found := cache.load(p, recipe))}
+    for path, one in kept.items():
+        done(path)
+        yield path, one
     # The longest first, so that no core is left to finish a long one alone.
     rest = sorted((p for p in sources if p not in kept), key=lambda p: -p.stat().st_size)
+    if not rest:
+        return
+    from derive.build.product import product, rehearse  # it loads SymPy and every solver
+
     if len(rest) > _FEW:
         rehearse(recipe)
-    with closing(
-        workers.each(partial(product, recipe=recipe), rest, recipe.seconds, options.jobs)
-    ) as fresh:
-        for path, one in chain(kept.items(), fresh):
-            if isinstance(one, Product) and not (options.check or one.complaints or path in kept):
-                cache.store(path, recipe, one)
+    work = partial(product, recipe=recipe)
+    with closing(workers.each(work, rest, recipe.seconds, options.jobs)) as fresh:
+        for path, made in fresh:
+            if isinstance(made, Product) and not (options.check or made.complaints):
+                cache.store(path, recipe, made)
             done(path)
-            yield path, one
+            yield path, made
 
 
 def _files(

@@ -1,9 +1,8 @@
 """All that a build makes of one derivation file."""
 
-import hashlib
 import os
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from pkgutil import walk_packages
@@ -11,8 +10,9 @@ from pkgutil import walk_packages
 from sympy.core.cache import clear_cache
 
 from derive import limits, solve
+from derive.build.records import Product, Recipe, digest
 from derive.data import module_extras
-from derive.emit.document.sections import Section, section
+from derive.emit.document.sections import section
 from derive.emit.document.sections.setting import check_notation
 from derive.emit.python import module_source
 from derive.errors import InternalError, NoMethod
@@ -20,26 +20,6 @@ from derive.language.derivation import Derivation
 from derive.language.file import read_file
 from derive.verify.claims import check_file, files_read, report
 from derive.verify.workbook import Workbook
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """The options on which a product depends."""
-
-    target: str = "numpy"
-    width: float = 345.0  # of a line of text, in points: that of LaTeX's plain article
-    seconds: float = limits.SECONDS
-
-
-@dataclass(frozen=True)
-class Product:
-    title: str
-    has_model: bool
-    module: str
-    section: Section
-    results: int
-    complaints: tuple[str, ...]  # the report on each claim whose verdict is not the expected one
-    inputs: Mapping[str, str]  # each file that was read, from the source's folder, and its digest
 
 
 def product(path: Path, recipe: Recipe) -> Product:
@@ -75,10 +55,6 @@ def rehearse(recipe: Recipe) -> None:
         import_module(module.name)
     product(Path(__file__).with_name("rehearsal.toml"), replace(recipe, seconds=limits.SECONDS))
     clear_cache()  # a product must not depend on what was built before it
-
-
-def digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 def _reads(file: Derivation) -> Iterator[Path]:

@@ -26,8 +26,6 @@ def each(
     work: Callable[[Path], Value], paths: Sequence[Path], seconds: float, jobs: int | None = None
 ) -> Generator[tuple[Path, Value | DeriveError], None, None]:
     """Each path with its value or its error, as they come. Close the iterator to stop the rest."""
-    if not paths:
-        return
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     # A forked worker starts with everything imported.
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")

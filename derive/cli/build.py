@@ -50,7 +50,7 @@ def command(
     """Derive, check, and write modules and appendices. PATHS defaults to `derivations`."""
     from derive.build.driver import Options, build
     from derive.build.layout import documents
-    from derive.build.product import Recipe
+    from derive.build.records import Recipe
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the workers are stopped
     found = documents(paths or [Path("derivations")])

@@ -155,7 +155,7 @@ def test_the_cache_follows_imports_and_is_not_used_by_check(monkeypatch):
     build()
     build("--check")
     everything = ["apart", "model", "user"]
-    assert derived == [everything, [], ["model", "user"], everything]
+    assert derived == [everything, ["model", "user"], everything]
     assert runpy.run_path("generated/book/user.py")["twice"](a=0.5, n=2) == 0.5
 
 

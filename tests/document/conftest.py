@@ -4,7 +4,7 @@ import pytest
 
 from derive.build.driver import Options, build
 from derive.build.layout import documents
-from derive.build.product import Recipe
+from derive.build.records import Recipe
 
 
 @pytest.fixture(scope="package")

@@ -109,6 +109,21 @@ class Figure:
 Block = Heading | Paragraph | Table | Figure
 
 
+@dataclass(frozen=True)
+class Entry:
+    """One claim, typeset."""
+
+    label: str
+    outcome: str
+    account: Text  # of an error, its evidence; of an open claim, the reason; otherwise empty
+
+
+@dataclass(frozen=True)
+class Section:
+    blocks: Sequence[Block]
+    entries: Sequence[Entry]  # its claims, which a document gathers from all its files
+
+
 def label(*parts: str) -> str:
     """A name that is safe in `\\label` and in a link, and differs for different parts."""
     return ":".join(re.sub(r"[^A-Za-z0-9_-]", lambda c: f".{ord(c[0]):x}.", p) for p in parts)

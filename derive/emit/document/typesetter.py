@@ -1,25 +1,22 @@
 """Formulas and tables at a given width, for one fragment."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
-from math import ceil
 
 import sympy as sp
 
 from derive.algebra import nodes
 from derive.algebra.tidy import name_parts, size
 from derive.algebra.tree import outermost, substitute
-from derive.emit.document.blocks import Code, Math, Span, Table, Text, series
+from derive.emit.document.blocks import Math, Span, Text, series
 from derive.emit.document.latex import SIGNS, Printer, is_indicator
-from derive.emit.document.lines import NUMBER, laid_out, narrowest
-from derive.emit.document.measure import text_width, width
+from derive.emit.document.lines import NUMBER, laid_out
+from derive.emit.document.measure import width
 from derive.emit.document.notation import subscripted
 from derive.language.scope import Scope
 
 _LONGEST = 2500  # symbols; nobody reads a longer formula on paper
-_TABLE_LINES = 36  # on one page
-_GUTTER = 1.2
 
 _GLOSSARY: dict[type, Text] = {
     nodes.QBinomial: (
@@ -120,30 +117,6 @@ class Typesetter:
         self.defined.update(new)
         return ["Here ", *series((_GLOSSARY[k] for k in new), ", and "), ". "] if new else []
 
-    def tables(self, table: Table) -> Iterator[Table]:
-        """The table with its widest columns wrapped, in parts that each fit on a page."""
-        columns = list(zip(table.header, *table.rows))
-        natural = [max(map(extent, column)) for column in columns]
-        least = [max(map(_least_extent, column)) for column in columns]
-        room = self.room / 0.92 - _GUTTER * (len(columns) - 1)  # tables are in smaller type
-        cap = max(natural)
-        while cap > 6 and sum(min(n, max(cap, l)) for n, l in zip(natural, least)) > room:
-            cap -= 0.25
-        widths = [
-            None if n <= max(cap, l) else round(max(cap, l), 1) for n, l in zip(natural, least)
-        ]
-        pages: list[list[Sequence[Text]]] = [[]]
-        used = 0
-        for row in table.rows:
-            height = max(ceil(1.2 * extent(c) / w) if w else 1 for c, w in zip(row, widths))
-            if pages[-1] and used + height > _TABLE_LINES:
-                pages, used = [*pages, []], 0
-            pages[-1].append(row)
-            used += height
-        for position, rows in enumerate(pages):
-            part = replace(table, rows=rows, widths=widths)
-            yield replace(part, caption=(), label="") if position else part
-
     def _by_cases(self, line: Line) -> list[Line]:
         """A line for each case, where the cases are too long to stand behind one brace."""
         *head, last = line.sides
@@ -214,21 +187,3 @@ class Typesetter:
         )
         shape = Math(rf"{len(rows)} \times {len(rows)}")
         return ["the ", shape, " matrix ", shown, " is zero but for ", *series(entries)]
-
-
-def extent(text: Text) -> float:
-    """The width of a text on one line."""
-    return sum(
-        width(span.latex, False)
-        if isinstance(span, Math)
-        else 0.53 * len(span.text)
-        if isinstance(span, Code)
-        else text_width(span if isinstance(span, str) else "(000)")
-        for span in text
-    )
-
-
-def _least_extent(text: Text) -> float:
-    words = [word for span in text if isinstance(span, str) for word in span.split()]
-    formulas = [narrowest(span.latex) for span in text if isinstance(span, Math)]
-    return max([0.0, *formulas, *(text_width(word[:18]) + 0.5 for word in words)])

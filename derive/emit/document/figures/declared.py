@@ -7,6 +7,7 @@ import sympy as sp
 from derive import limits
 from derive.algebra.space import Range
 from derive.emit.document.blocks import Figure, Text, label, sentence, series
+from derive.emit.document.columns import extent
 from derive.emit.document.figures.charts import (
     CURVE_STEPS,
     STYLES,
@@ -28,7 +29,7 @@ from derive.emit.document.grids import (
     running,
     values_sentence,
 )
-from derive.emit.document.typesetter import Typesetter, extent
+from derive.emit.document.typesetter import Typesetter
 from derive.errors import InputError
 from derive.language import source
 from derive.language.builtins import named

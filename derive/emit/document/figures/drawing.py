@@ -10,9 +10,9 @@ from itertools import groupby, pairwise
 from math import isfinite
 
 from derive.emit.document.blocks import Drawing, Math, Point, Shape, Tag, Text
+from derive.emit.document.columns import extent
 from derive.emit.document.figures.charts import Curve, Curves, Map
 from derive.emit.document.figures.contours import outlines
-from derive.emit.document.typesetter import extent
 from derive.errors import InputError
 
 # Told apart by readers with any colour vision; the dashes tell them apart in grey.

@@ -4,21 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from derive import limits
-from derive.emit.document.blocks import Block, Heading, Paragraph, label
+from derive.emit.document.blocks import Block, Heading, Paragraph, Section, label
 from derive.emit.document.figures.declared import declared_figure
-from derive.emit.document.sections.errata import Entry, entry
 from derive.emit.document.sections.results import derivations
 from derive.emit.document.sections.setting import folds, setting
 from derive.emit.document.sections.tables import declared_table
+from derive.emit.document.sections.verdicts import entry
 from derive.emit.document.typesetter import Typesetter
 from derive.verify.claims.verdict import Verdict
 from derive.verify.workbook import Workbook
-
-
-@dataclass(frozen=True)
-class Section:
-    blocks: Sequence[Block]
-    entries: Sequence[Entry]  # its claims, which a document gathers from all its files
 
 
 def section(workbook: Workbook, verdicts: Sequence[Verdict], stem: str, room: float) -> Section:
@@ -27,7 +21,7 @@ def section(workbook: Workbook, verdicts: Sequence[Verdict], stem: str, room: fl
     pen = Typesetter(file.scope, room, folds=folds(file))
     results = [workbook.result(name) for name in file.results]
     with limits.time_limit(workbook.seconds and workbook.seconds * (1 + len(results))):
-        blocks = [
+        blocks: list[Block] = [
             Heading(1, file.title, label("sec", stem)),
             *setting(workbook, pen),
             *derivations(results, stem, pen),

@@ -20,6 +20,7 @@ from derive.emit.document.blocks import (
     sentence,
     series,
 )
+from derive.emit.document.columns import fitted
 from derive.emit.document.notation import checked
 from derive.emit.document.typesetter import Line, Typesetter
 from derive.errors import InputError, NotApplicable
@@ -133,7 +134,7 @@ def _notation(derivation: Derivation, pen: Typesetter, everything: bool) -> Iter
         rows: list[list[Text]] = [
             [[name], [Math(span)] if span else [], [about]] for name, span, about in entries
         ]
-        yield from pen.tables(Table([["Symbol"], ["Range"], ["Meaning"]], rows))
+        yield from fitted(pen.room, Table([["Symbol"], ["Range"], ["Meaning"]], rows))
     elif entries:
         members = ([Math(rf"{name.latex} \in {domain}")] for name, domain, _ in entries)
         yield Paragraph(["Let ", *series(members), "."])
@@ -254,7 +255,7 @@ def _trials(model: Model, pen: Typesetter, text: list[Span]) -> Iterator[Block]:
         ]
         for o in described.operators
     ]
-    yield from pen.tables(Table(header, rows))
+    yield from fitted(pen.room, Table(header, rows))
 
 
 def _character(described: Description) -> list[Span]:
@@ -284,4 +285,4 @@ def _clocks(model: Model, pen: Typesetter, text: list[Span]) -> Iterator[Block]:
         ]
         for o in operators
     ]
-    yield from pen.tables(Table(header, rows))
+    yield from fitted(pen.room, Table(header, rows))

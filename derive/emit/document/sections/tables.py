@@ -18,6 +18,7 @@ from derive.algebra.sign import decide
 from derive.algebra.tidy import size, tidy
 from derive.algebra.tree import rewrite, substitute, unfold
 from derive.emit.document.blocks import Math, Span, Table, Text, label, sentence, series
+from derive.emit.document.columns import fitted
 from derive.emit.document.grids import (
     Values,
     asked,
@@ -97,8 +98,8 @@ def declared_table(workbook: Workbook, name: str, stem: str, pen: Typesetter) ->
         numbers = [number for number, _ in run]
         groups += [(title, numbers[0], numbers[-1])] if title else []
     caption = [sentence(written.caption or name.replace("_", " ")), *values_sentence(common, pen)]
-    yield from pen.tables(
-        Table(header, list(zip(*columns)), (), groups, caption, label("tab", stem, name))
+    yield from fitted(
+        pen.room, Table(header, list(zip(*columns)), (), groups, caption, label("tab", stem, name))
     )
 
 

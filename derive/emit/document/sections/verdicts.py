@@ -1,27 +1,20 @@
-"""The verdicts on a source's claims: how many of each, then every error with its evidence."""
+"""One claim's verdict in words: for an error, the printed form, the witness and the correction."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from decimal import Decimal
 
 import sympy as sp
 
 from derive.algebra.nodes import Computed
 from derive.emit.document.blocks import (
-    Block,
     Code,
-    Heading,
-    Lead,
+    Entry,
     Math,
-    Paragraph,
     Span,
-    Table,
     Text,
-    label,
-    natural,
     sentence,
     series,
 )
@@ -31,81 +24,21 @@ from derive.emit.document.typesetter import Line, Typesetter, stated
 from derive.errors import InputError
 from derive.language.latex.statement import Statement
 from derive.language.plain import parse, parse_chain
-from derive.language.scope import Scope
 from derive.verify.claims.verdict import Outcome, Verdict, Witness
 
 _DIGITS = 26  # as many as a narrow column holds
-_ERRORS = (Outcome.REFUTED, Outcome.MALFORMED)
-_MEANINGS = {
-    Outcome.PROVED: "true on the whole stated domain, by a checked proof",
-    Outcome.SUPPORTED: "not proved, but true at every point tried",
-    Outcome.APPROXIMATE: "within its stated tolerance wherever tried",
-    Outcome.REFUTED: "false at the point given",
-    Outcome.MALFORMED: "without a meaning as printed",
-    Outcome.UNDECIDED: "neither confirmed nor refuted",
-    Outcome.UNCHECKED: "not checked, for the reason given; not counted as verified",
-}
-
-
-@dataclass(frozen=True)
-class Entry:
-    """One claim, typeset."""
-
-    label: str
-    outcome: Outcome
-    account: Text  # of an error, its evidence; of an open claim, the reason; otherwise empty
 
 
 def entry(verdict: Verdict, pen: Typesetter) -> Entry:
     pen = replace(pen, decimals=True, defined=set())
     account: list[Span] = []
-    if verdict.outcome in _ERRORS:
+    if verdict.outcome in (Outcome.REFUTED, Outcome.MALFORMED):
         account = _error(verdict, pen)
     elif not verdict.outcome.holds:
         encoded: Text = ["See ", Code(verdict.encoded_in), ". "] if verdict.encoded_in else []
         account = [sentence(verdict.reason), *encoded]
     remark = ["Note: " * bool(account) + sentence(verdict.note)] if verdict.note else []
-    return Entry(verdict.label, verdict.outcome, (*account, *remark))
-
-
-def errata(entries: Sequence[Entry], room: float, name: str, level: int) -> Iterator[Block]:
-    """`level` is that of the heading: a document has a section, and a fragment a subsection."""
-    if not entries:
-        return
-    pen = Typesetter(Scope(), room)
-    entries = sorted(entries, key=lambda entry: natural(entry.label))
-    counts = Counter(entry.outcome for entry in entries)
-    errors = [e for e in entries if e.outcome in _ERRORS]
-    yield Heading(level, "Verdicts and errata", label("errata", name))
-    found = (
-        f"{len(errors)} {'is' if len(errors) == 1 else 'are'}" if errors else "none is shown to be"
-    )
-    claims = f"{len(entries)} claim{'s' * (len(entries) > 1)}"
-    yield Paragraph(
-        [
-            f"Of {claims}, {found} in error in the copy checked. ",
-            "Another copy or printing may differ." * bool(errors),
-        ]
-    )
-    rows: list[list[Text]] = [
-        [[str(o)], [str(counts[o])], [text]] for o, text in _MEANINGS.items() if counts[o]
-    ]
-    yield from pen.tables(Table([["Verdict"], ["Claims"], ["Meaning"]], rows))
-    if errors:
-        yield Heading(level + 1, "Errors")
-        yield from (Paragraph([Lead(f"{e.label}: {e.outcome}."), " ", *e.account]) for e in errors)
-    others = [outcome for outcome in _MEANINGS if counts[outcome] and outcome not in _ERRORS]
-    if others:
-        yield Heading(level + 1, "The other claims" if errors else "The claims")
-    for outcome in others:
-        alike: dict[Text, list[str]] = {}
-        for e in entries:
-            if e.outcome is outcome:
-                alike.setdefault(e.account, []).append(e.label)
-        lead: list[Span] = [Lead(f"{outcome.capitalize()}."), " "]
-        for account, labels in sorted(alike.items(), key=lambda pair: bool(pair[0])):
-            yield Paragraph([*lead, "; ".join(labels), ": " if account else ".", *account])
-            lead = []
+    return Entry(verdict.label, verdict.outcome.value, (*account, *remark))
 
 
 def _error(verdict: Verdict, pen: Typesetter) -> list[Span]:

@@ -1,0 +1,33 @@
+"""What goes to a worker and what comes back. A build with nothing to derive loads no more."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from derive import limits
+from derive.emit.document.blocks import Section
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The options on which a product depends."""
+
+    target: str = "numpy"
+    width: float = 345.0  # of a line of text, in points: that of LaTeX's plain article
+    seconds: float = limits.SECONDS
+
+
+@dataclass(frozen=True)
+class Product:
+    title: str
+    has_model: bool
+    module: str
+    section: Section
+    results: int
+    complaints: tuple[str, ...]  # the report on each claim whose verdict is not the expected one
+    inputs: Mapping[str, str]  # each file that was read, from the source's folder, and its digest
+
+
+def digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
