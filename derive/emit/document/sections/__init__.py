@@ -1,7 +1,6 @@
 """One derivation file as a section of an appendix."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from derive import limits
 from derive.emit.document.blocks import Block, Heading, Paragraph, Section, label
