@@ -74,4 +74,8 @@ def command(
 
 def _equation(text: str) -> tuple[str, list[str]]:
     question, _, value = text.rpartition("=")
+    if not question.strip() or question.endswith(("=", "<", ">", "!")):
+        raise InputError(
+            f"--equate {text!r} needs a value, as in QUESTION=7.8, or DATA to give one"
+        )
     return question.strip(), re.split(r"\+/?-|±", value)

@@ -51,7 +51,7 @@ class Likelihood:
         requirements, count = self.recursion.requirements, len(data.lengths)
         if counted := by_counts(self.recursion, laws):
             columns = (*counted.start, *counted.columns)
-            advance = elementwise("_count", columns, list(counted.update.values())).function()
+            advance = elementwise("_tally_trial", columns, list(counted.update.values())).function()
             first = [float(value) for value in counted.start.values()]
             cells = layers.tallied(data, self._draws, first, advance)
             direct = Likelihood(Recursion(columns, {}, {}, counted.term), self.parameters)

@@ -31,6 +31,14 @@ Objective = Callable[[np.ndarray, np.ndarray, bool], Score]
 class Box:
     low: np.ndarray
     high: np.ndarray
+    open_ends: np.ndarray  # for the low faces and the high: whether the face only nears an end
+
+    def leeway(self, points: np.ndarray, direction: np.ndarray) -> np.ndarray:
+        """How much of each step may be taken. An objective is often singular or slow at an open
+        end, so that is approached by stages."""
+        gaps = np.where(direction < 0, points - self.low, self.high - points)
+        wary = np.where(direction < 0, *self.open_ends) & (gaps > 1e-3)
+        return np.where(wary, 0.8 * gaps / np.abs(direction), np.inf).min(axis=1)
 
     def pressed(self, points: np.ndarray, direction: np.ndarray) -> np.ndarray:
         """Which coordinates lie on a face that the direction would cross."""
@@ -71,6 +79,7 @@ def climb(
         # No coordinate moves by more than a few times its own size, or the width of its range.
         room = np.minimum(box.high - box.low, 4 * np.maximum(np.abs(here), 1))
         length = stride[active] / np.maximum((np.abs(direction) / (room + 1e-300)).max(axis=1), 1)
+        length = np.minimum(length, np.minimum(stride[active], 1) * box.leeway(here, direction))
         step = np.clip(here + length[:, None] * direction, box.low, box.high) - here
         there = objective(np.clip(here + step, box.low, box.high), groups[active], True)
         rise, promised = there.value - score.value[active], (step * slope).sum(axis=1)

@@ -30,7 +30,6 @@ End = tuple[sp.Expr, bool]  # a bound, and whether it is open
 class Region:
     symbols: tuple[sp.Symbol, ...]
     box: Box
-    open_ends: np.ndarray  # for the low faces and the high: whether the face only nears an end
     chart: Callable[..., tuple] | None  # None where the coordinates are the parameters
 
     def locate(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -113,8 +112,9 @@ def region(space: Space, symbols: Sequence[sp.Symbol]) -> Region:
     if others or any(value != symbol for symbol, value in values.items()):
         penalty = barrier(substitute(test, values) for test in others)
         chart = differentiated("chart", symbols, [penalty, *values.values()], symbols).function()
-    box = Box(*np.array(faces).reshape(-1, 2).T)
-    return Region(tuple(symbols), box, np.array(open_ends, bool).reshape(-1, 2).T, chart)
+    low_faces, high_faces = np.array(faces).reshape(-1, 2).T
+    box = Box(low_faces, high_faces, np.array(open_ends, bool).reshape(-1, 2).T)
+    return Region(tuple(symbols), box, chart)
 
 
 def _as_bound(

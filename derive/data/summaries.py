@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from derive import limits
 from derive.data.cells import labels, numbers
 from derive.data.fits import Fit
 from derive.data.integers import IntegerSearch, Whole, free_parameters, timeless
@@ -78,6 +79,7 @@ class _Results:
     ) -> None:
         given = [f"{symbol} == {to_text(value)}" for symbol, value in fixed.items()]
         self.file, self.texts, self.fixed = book.derivation, texts, fixed
+        self.seconds = book.seconds
         self.results = [book.ask(text, under, given) for text in texts]
         for text, result in zip(texts, self.results):
             loose = result.form.free_symbols & {self.file.scope.time}
@@ -96,7 +98,7 @@ class _Results:
         self.integers, self.reals = free_parameters(self.space, used)
 
     def values(self, points: np.ndarray, whole: Mapping[sp.Symbol, Any]) -> np.ndarray:
-        """Points by results, and NaN outside a result's domain."""
+        """Points by results, and NaN where a result has no value that can be computed."""
         known = {s: float(v) for s, v in {**self.fixed, **whole}.items()} | dict(
             zip(self.reals, points.T)
         )
@@ -104,7 +106,7 @@ class _Results:
         try:
             for k, (result, function) in enumerate(zip(self.results, self.functions)):
                 table[:, k] = function(*(known[symbol] for symbol in result.arguments))
-        except ValueError:
+        except (ValueError, ArithmeticError):
             if len(points) == 1:
                 return table * np.nan
             return np.vstack([self.values(half, whole) for half in np.array_split(points, 2)])
@@ -137,7 +139,8 @@ class _Results:
                 Task(objective, expected=True), self.space.fixing(whole), self.reals, starts, seed
             )[0]
 
-        return IntegerSearch(fit_at, self.space, self.integers).best()
+        with limits.time_limit(self.seconds):
+            return IntegerSearch(fit_at, self.space, self.integers).best()
 
 
 def _by_counts(results: _Results, tables: Sequence[Counts], starts: int, seed: int) -> Fit:

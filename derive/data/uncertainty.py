@@ -94,7 +94,7 @@ def examine(region: Region, summits: Summits, k: int, curvature: np.ndarray) -> 
     unbounded = np.where(point > 0, box.high, -box.low) == np.inf
     fading = np.abs(root @ (root.T @ slope)) > 1e-3 * size
     running = unbounded & fading & (errors > 100 * size)
-    soaring = (on_face & region.open_ends).any(axis=0) & (np.abs(slope) > 1e8)
+    soaring = (on_face & box.open_ends).any(axis=0) & (np.abs(slope) > 1e8)
     failure = ""
     if running.any() or soaring.any():
         failure = endless(", ".join(names[running | soaring]))

@@ -52,6 +52,15 @@ def test_equating_to_values_measured_on_data(bundled):
     assert fit.standard_errors == pytest.approx({"c": x.sum(axis=1).std(ddof=1) / 2 * 0.5 / 4})
 
 
+def test_a_series_that_is_slow_near_an_open_end(bundled):
+    """The chapter's Eq. 83, summed directly."""
+    total = sum(0.5**k / (1 - 0.9**k) for k in range(1, 80))
+    fit = bundled("commuting_operators").fit_summaries(
+        observed={"total_errors": total}, fix={"p_1": 0.5, "alpha_2": 1}
+    )
+    assert fit.estimates == pytest.approx({"alpha_1": 0.9})
+
+
 def test_a_table_of_counts(bundled):
     study, table = bundled("all_or_none"), {"P(x[2] == 1)": 30, "P(x[2] == 0)": 70}
     fit = study.fit_summaries(counts=table, fix={"g": 0.5})
