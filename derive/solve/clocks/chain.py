@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cmp_to_key
 
 import sympy as sp
 
@@ -15,7 +14,7 @@ from derive.errors import NotApplicable
 from derive.model.distribution import Distribution
 from derive.model.model import Event, Model
 from derive.model.operator import branches
-from derive.solve.moments.split import Undecided
+from derive.solve.moments.schedule import in_order
 
 State = tuple[sp.Expr, ...]
 
@@ -154,16 +153,9 @@ def readings(model: Model, body: sp.Basic) -> list[At]:
     return found
 
 
-def in_order(times: Iterable[sp.Expr], space: Space) -> list[sp.Expr]:
-    """Time 0, then these times, earliest first."""
-
-    def compare(a: sp.Expr, b: sp.Expr) -> int:
-        for order, early, late in ((-1, a, b), (1, b, a)):
-            if late is sp.oo or holds(sp.Le(early, late, evaluate=False), space):
-                return order
-        raise Undecided(sp.Gt(*sorted((a, b), key=sp.default_sort_key), evaluate=False))
-
-    ordered = sorted(dict.fromkeys([sp.S.Zero, *times]), key=cmp_to_key(compare))
+def timeline(times: Iterable[sp.Expr], model: Model) -> list[sp.Expr]:
+    """Time 0, then these times, earliest first. It may ask for a case split."""
+    ordered = in_order([sp.S.Zero, *times], model)
     if ordered[0] != 0:
         raise NotApplicable("a time comes before the start")
     return ordered

@@ -9,7 +9,7 @@ from derive.model.distribution import Distribution
 from derive.model.model import Model
 from derive.model.reach import finite_values
 from derive.solve import restart
-from derive.solve.clocks.chain import in_order, readings, table, tallied
+from derive.solve.clocks.chain import readings, table, tallied, timeline
 from derive.solve.engine import joined
 from derive.solve.moments.split import in_every_case
 from derive.solve.result import Problem, Solution, Step
@@ -26,7 +26,7 @@ def solve(problem: Problem) -> Solution:
 def _solve(problem: Problem) -> Solution:
     model, body = tallied(problem.model, problem.subject)
     found = readings(model, body)
-    times = in_order((node.index for node in found), model.space)
+    times = timeline((node.index for node in found), model)
     if any(model.time in part.free_symbols for e in model.events for part in e.expressions):
         raise NotApplicable("the rates change with time")
     at_once = any(node.index == 0 for node in found)

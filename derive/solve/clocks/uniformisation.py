@@ -19,7 +19,7 @@ from derive.model.distribution import Distribution
 from derive.model.model import Model
 from derive.model.reach import state_space
 from derive.solve.clocks.balls import Stage, Uniformisation
-from derive.solve.clocks.chain import Table, in_order, readings, table, tallied
+from derive.solve.clocks.chain import Table, readings, table, tallied, timeline
 from derive.solve.clocks.exploring import reached
 from derive.solve.moments.split import in_every_case
 from derive.solve.opening import ways
@@ -52,7 +52,7 @@ def _solve(model: Model, body: sp.Expr) -> Solution:
     integrals = {node: sp.Dummy() for node in outermost(body, sp.Integral) if model.is_random(node)}
     found = readings(model, substitute(body, integrals))
     ends = [end for node in integrals for end in unfold(node)[2:]]
-    times = in_order([*(node.index for node in found), *ends], model.space)
+    times = timeline([*(node.index for node in found), *ends], model)
     body, tallies = _by_stretches(model, body, times)
     scale, factors = _factors(model, body, tallies)
     tallies = [_shaped(t, factors, model) for t in tallies if any(f.has(t.slot) for f in factors)]
