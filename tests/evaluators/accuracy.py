@@ -38,8 +38,11 @@ def _number(random, known, point, earlier, closest):
     return _real(random, low, high, earlier, closest)
 
 
-def hard_points(result, count, seed=0, closest=1e-3):
-    """Pairs of a function's arguments and the same point for `enclose`."""
+def hard_points(result, count, seed=0, closest=1e-3, most=1, ends=True):
+    """Pairs of a function's arguments and the same point for `enclose`.
+
+    A rate comes within `closest` of 1, unless it is kept below `most`. `ends` allows 0 and 1.
+    """
     random, space = Random(seed), result.space
     histories = dict(space.families)
     for event in result.model.events if result.model else ():
@@ -52,7 +55,11 @@ def hard_points(result, count, seed=0, closest=1e-3):
             known = space.ranges.get(symbol, Range())
             reals = [x for x in floats.values() if isinstance(x, float)]
             floats[symbol] = _number(random, known, point, reals, closest)
-            if not math.isfinite(floats[symbol]):
+            value = floats[symbol]
+            excluded = isinstance(value, float) and (
+                most < value <= 1 or (value in (0, 1) and not ends)
+            )
+            if excluded or not math.isfinite(value):
                 return None
             point[symbol] = exact(floats[symbol])
             if not all(evaluate(test, point) for test in known.bounds(symbol)):
@@ -62,8 +69,8 @@ def hard_points(result, count, seed=0, closest=1e-3):
             low = float(known.low) if known.low.is_Rational else 0
             high = float(known.high) if known.high.is_Rational else low + 2
             draw = random.randint if known.integer else random.uniform
-            ends = (int(low), int(high)) if known.integer else (low, high)
-            floats[symbol] = row = [draw(*ends) for _ in range(TRIALS)]
+            span = (int(low), int(high)) if known.integer else (low, high)
+            floats[symbol] = row = [draw(*span) for _ in range(TRIALS)]
             point[symbol.name] = lambda trial, row=row: exact(row[int(trial) - 1])
         facts = (fact for fact in space.facts if fact.free_symbols <= point.keys())
         if all(evaluate(fact, point) for fact in facts):
@@ -98,7 +105,7 @@ def is_close(found, true):
 
 def faults(function, cases):
     """The cases that a scalar call, or one call on arrays of all of them, gets wrong."""
-    copies = 20 // len(cases) + 1  # a few points would be taken one by one
+    copies = 30 // len(cases) + 1  # a few points would be taken one by one
     columns = [np.array(column) for column in zip(*(args for args, _ in cases * copies))]
     together = np.broadcast_to(function(*columns), len(cases) * copies)
     return [

@@ -9,13 +9,15 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import sympy as sp
 
-from derive.emit.python import estimate
+from derive.emit.python import estimate, loops
 from derive.emit.python.estimate import Estimate
 from derive.emit.python.program import Loop, Value
+from derive.emit.python.stable import is_power
 
 if TYPE_CHECKING:
     from derive.emit.python.lower import Lowering
@@ -37,6 +39,7 @@ class Walk:
     steps: tuple[tuple[tuple[sp.Expr, ...], ...], ...]
     weights: tuple[sp.Expr, ...]  # of the means, in the answer
     trials: sp.Expr  # after which the weights hold; perhaps infinite
+    reward: sp.Expr = sp.S.Zero  # is earned on every trial
     # The rest of the answer from a cell on, and the arguments at which that formula is taken.
     formula: sp.Expr | None = None
     restart: tuple[tuple[sp.Symbol, sp.Expr], ...] = ()
@@ -46,18 +49,21 @@ def mean(lower: Lowering, walk: Walk) -> Estimate:
     program, last = lower.program, lower(walk.trials).value
     logarithms = [lower.logarithm(rate) for rate in walk.rates]
     tables = [program.do("table", program.lifted(lower(start).value)) for start in walk.starts]
-    negligible = 1e-290 if walk.trials is not sp.oo else 1e-30
+    # A reward such as p^k can make the answer depend on rare paths.
+    common = walk.trials is sp.oo and not any(map(is_power, walk.reward.atoms(sp.Pow)))
+    negligible = 1e-30 if common else 1e-290
     with program.loop() as loop:
         trials, look = loop.carry(0.0, 0.0), loop.carry(_FIRST_LOOK)
         cells = _Cells(
             lower, walk, logarithms, tables, trials, loop.carry(0.0, 0.0), loop.carry(0.0, 0.0)
         )
         previous, looking = loop.carry(math.inf), (trials >= look) | (trials >= last)
+        earned = loops.carried(loop, 0.0, 0.0)
         value, error, distance = program.branch(
-            [(looking, cells.answer), (None, lambda: [previous, math.nan, 1.0])]
+            [(looking, partial(cells.answer, earned)), (None, lambda: [previous, math.nan, 1.0])]
         )
         # Roundings add up like a random walk, and each trial may have dropped a cell.
-        error += 8 * program.do("sqrt", trials) * abs(value) + negligible * 1e16 * trials * trials
+        error += 4 * program.do("sqrt", trials) * abs(value) + negligible * 1e16 * trials * trials
         if walk.formula is not None:
             done = error <= 4000 * abs(value) + program.tiny * 1e28
         else:
@@ -68,7 +74,7 @@ def mean(lower: Lowering, walk: Walk) -> Estimate:
         growth = 1.125 if walk.formula is None else 2
         loop.updates |= {trials: trials + 1, previous: value}
         loop.updates[look] = program.do("select", trials >= look, growth * look, look)
-        cells.advance(loop, negligible)
+        loops.update(loop, earned, *cells.advance(loop, earned, negligible))
     return estimate.unstable(loop.result(value), loop.result(error))
 
 
@@ -99,7 +105,7 @@ class _Cells:
         inner.known[TRIALS] = Estimate(self.trials, whole=True)
         return inner, s, [inner.program.do("load", table, s) for table in self.tables]
 
-    def answer(self) -> list[Value]:
+    def answer(self, earned: Estimate) -> list[Value]:
         """The value, its error, and the mean distance to the fixed point."""
         walk, program = self.walk, self.lower.program
         with program.loop(uniform=True) as loop:
@@ -114,14 +120,15 @@ class _Cells:
             term = estimate.add(terms) if terms else inner(sp.S.Zero)
             parts = [term.value, term.error + abs(term.value), means[0] * inner(SHRUNK).value]
             sums = []
-            for part in parts:
-                so_far = loop.carry(0.0)
+            for part, start in zip(parts, [earned.value, earned.error, program.number(0)]):
+                so_far = loop.carry(start)
                 sums.append(so_far + program.do("select", means[0] > 0, part, 0))
                 loop.updates[so_far] = sums[-1]
             loop.leave(s >= self.high)
         return list(map(loop.result, sums))
 
-    def advance(self, outer: Loop, negligible: float) -> None:
+    def advance(self, outer: Loop, earned: Estimate, negligible: float) -> tuple[Value, Value]:
+        """One more trial. Gives all that has been earned by then, and its error."""
         program, do = self.lower.program, self.lower.program.do
         with program.loop(uniform=True) as loop:
             inner, s, means = self.visit(loop)
@@ -130,6 +137,12 @@ class _Cells:
                 arriving = loop.carry(0.0)
                 do("store", table, s, staying + arriving)
                 loop.updates[arriving] = rising
+            so_far, reward = loops.carried(loop, 0.0, 0.0), inner(self.walk.reward)
+            gained = (
+                so_far.value + means[0] * reward.value,
+                so_far.error + means[0] * (reward.error + abs(reward.value)),
+            )
+            loops.update(loop, so_far, *gained)
             loop.leave(s >= self.high)
         rise = list(map(loop.result, rise))
         grows = do("anywhere", rise[0] > negligible)
@@ -144,6 +157,7 @@ class _Cells:
         outer.updates[self.low] = do(
             "select", stays | (self.low >= outer.updates[self.high]), self.low, self.low + 1
         )
+        return earned.value + loop.result(gained[0]), earned.error + loop.result(gained[1])
 
 
 def _dot(lower: Lowering, row: tuple[sp.Expr, ...], means: list[Value]) -> Value:

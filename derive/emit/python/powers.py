@@ -56,7 +56,7 @@ def _interval(start: Estimate) -> tuple[float, float]:
 
 
 def find(lower: Lowering, fold: Fold, *products: sp.Expr) -> Recurrences:
-    """Among the factors: a^j, 1 - a^j and a^j - b^j, where j counts up and a and b are in [0, 1]."""
+    """The factors a^j, 1 - a^j and a^j - b^j, where j counts up and a and b are in [0, 1]."""
     k, inner, rules = fold.index, fold.within(lower), dict[sp.Expr, Rule]()
 
     def rises(x: sp.Expr) -> bool:

@@ -49,8 +49,10 @@ def _multiplied(loop: Loop, factor: Estimate) -> tuple[Value, Value]:
     return value, error
 
 
-def _endless(lower: Lowering, fold: Fold) -> Estimate:
-    """Factors far from 1 are multiplied, and the logarithms of all later ones are summed."""
+def _endless(
+    lower: Lowering, fold: Fold, tail: Callable[[sp.Expr], Fold] | None = None
+) -> Estimate:
+    """Factors far from 1 are multiplied. `tail` is a series for the logarithm of all later ones."""
     program, first = lower.program, lower(fold.low).value
     with program.loop() as loop:
         inner = loops.counting(lower, loop, fold, first, lower(sp.oo).value)
@@ -63,10 +65,10 @@ def _endless(lower: Lowering, fold: Fold) -> Estimate:
         loop.leave(vanished | settled | hopeless)
     head = replace(estimate.unstable(loop.result(value), loop.result(error)), fragile=True)
     last = loops.named(lower, Estimate(loop.result(index), whole=True), fold.body)
-    tail = Fold(sp.log(fold.body), fold.index, last + 1, sp.oo)
+    series = tail(last) if tail else Fold(sp.log(fold.body), fold.index, last + 1, sp.oo)
     return lower.choose(
         loop.result(settled),
-        lambda inner: head * estimate.exp(sums.total(inner, tail)),
+        lambda inner: head * estimate.exp(sums.total(inner, series)),
         lambda inner: head,
     )
 
@@ -121,6 +123,13 @@ def q_binomial(lower: Lowering, expr: nodes.QBinomial) -> Estimate:
 
 def q_pochhammer(lower: Lowering, expr: nodes.QPochhammer) -> Estimate:
     a, q, n = expr.args
+    if n is sp.oo:
+        i = sp.Symbol(f"{loops.fresh_symbol(lower, expr)}_")
+
+        def tail(last: sp.Expr) -> Fold:
+            return Fold(-((a * q ** (last + 1)) ** i) / (i * (1 - q**i)), i, sp.S.One, sp.oo)
+
+        return _endless(lower, Fold(1 - a * q**i, i, sp.S.Zero, sp.oo), tail)
     return _product_of(lower, lambda i: 1 - a * q ** (i - 1), n)
 
 

@@ -5,14 +5,19 @@ from dataclasses import dataclass, replace
 
 import sympy as sp
 
-from derive.algebra.nodes import Computed, QBinomial
-from derive.algebra.tree import outermost, rewrite
+from derive.algebra.cases import cases_of
+from derive.algebra.field import Field
+from derive.algebra.nodes import Computed, Node, QBinomial
+from derive.algebra.tree import FOLDS, outermost, piecewise, rewrite, substitute
 from derive.emit.python import lattice, procedures, slopes, walks
 from derive.emit.python.domains import Domain
 from derive.emit.python.nodes import Routine
 from derive.emit.python.program import Program, Value
-from derive.errors import NotApplicable
+from derive.emit.python.stable import is_small
+from derive.errors import NoMethod, NotApplicable
 from derive.solve.result import Result, Status
+
+_LARGEST = 5000  # nodes in a formula that is examined on its first trials
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,10 @@ class Route:
     name: str
     program: Program
     outputs: list[Value]  # the value and its error
+
+    @property
+    def estimated(self) -> bool:
+        return self.outputs[1].op not in ("number", "abs")
 
 
 @dataclass(frozen=True)
@@ -38,8 +47,11 @@ def numeric_form(result: Result) -> sp.Expr:
 
 def for_value(result: Result, form: sp.Expr, domain: Domain) -> Plan:
     plan = _by_formula(form, domain)
+    with suppress(ZeroDivisionError):
+        if plan.routes[0].estimated and (early := _on_first_trials(form, domain)):
+            return replace(plan, routes=[plan.routes[0], early, *plan.routes[1:]])
     if any(node.has(sp.Product, QBinomial) for node in outermost(form, sp.Sum)):
-        with suppress(NotApplicable):
+        with suppress(NotApplicable, NoMethod):
             return replace(plan, routes=[*plan.routes, _by_lattice(result, form, domain)])
     return plan
 
@@ -66,6 +78,27 @@ def _by_formula(form: sp.Expr, domain: Domain) -> Plan:
         [route(s)] if s in options else [] for s in ("careful", "extrapolated")
     )
     return Plan([direct, *careful], [*extrapolated, direct, *careful])
+
+
+def _on_first_trials(form: sp.Expr, domain: Domain) -> Route | None:
+    """Exponentials often cancel exactly on the first trials, and no precision quickly shows a 0."""
+    *special, (general, _) = cases_of(form)
+    if general.has(*FOLDS, sp.Piecewise, Node) or not is_small(general, _LARGEST):
+        return None
+    exponents = sp.Tuple(*(x.exp for x in general.atoms(sp.Pow, sp.exp))).free_symbols
+    cases = []
+    for a in domain.arguments:
+        if a.symbol in exponents and a.range.low.is_Integer and (a.range.integer or a.name == "t"):
+            for value in range(a.range.low, a.range.low + (3 if a.range.integer else 1)):
+                there = substitute(general, {a.symbol: value})
+                if there.has(sp.nan, sp.zoo) or Field([there])(there):
+                    break
+                cases.append((sp.S.Zero, sp.Eq(a.symbol, value)))
+    if not cases:
+        return None
+    lower, others = domain.lowering(), [(sp.zoo, test) for _, test in special]
+    early = piecewise([*others, *cases, (sp.zoo, sp.true)])
+    return Route("early", lower.program, list(lower.result(early)))
 
 
 def _by_lattice(result: Result, form: sp.Expr, domain: Domain) -> Route:

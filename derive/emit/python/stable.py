@@ -83,7 +83,7 @@ def _gap(lower: Lowering, a: sp.Expr, b: sp.Expr) -> Estimate | None:
     if step.absolute or not top.exact:
         error = step.error + top.error * -share
         logarithm = estimate.unstable(
-            logarithm.value, error / (top.value * (1 + 1e-9 + share) + tiny)
+            logarithm.value, error / (top.value * (share + (1 + 1e-9)) + tiny)
         )
     power = estimate.exp(lower(a.exp) * estimate.log(top, finite=True))
     turned = Estimate(do("select", step.value < 0, 1, -1), whole=True)

@@ -248,13 +248,15 @@ def _leave_series(
         program.do("append", history, added)
         loop.leave(done | (taken >= _LONG))
         return error
-    previous = loop.carry(0.0)
-    loop.updates[previous] = size
+    previous, crawled = loop.carry(0.0), loop.carry(0.0)
 
     def checked() -> list[Value]:
-        crawls = (abs(previous - size) * most < 20 * size) & (2 * size * taken < abs(value))
-        return [program.do("select", (crawls & ~done) | (taken > most), math.nan, error)]
+        """Hopeless, if for half of the way the terms have changed too slowly to end in time."""
+        streak = program.do("select", abs(previous - size) * most < 20 * size, crawled + 1, 0)
+        hopeless = (2 * streak > taken) | (taken > most)
+        return [program.do("select", hopeless, math.nan, error), streak]
 
-    (error,) = program.branch([(taken > _LONG, checked), (None, lambda: [error])])
+    error, streak = program.branch([(taken > _LONG, checked), (None, lambda: [error, 0.0])])
+    loop.updates |= {previous: size, crawled: streak}
     loop.leave(done | ~(error < math.inf))
     return error

@@ -8,17 +8,17 @@ import sympy as sp
 from derive.algebra import nodes
 from derive.algebra.sign import holds
 from derive.algebra.tidy import tidy
-from derive.algebra.tree import indicator, outermost, rewrite, substitute, unfold
+from derive.algebra.tree import indicator, rewrite, substitute, unfold
 from derive.emit.python.lattice import SHRUNK, TRIALS, Walk
 from derive.errors import NotApplicable
 from derive.model.model import Model
 from derive.model.operator import Branch, average, branches
+from derive.solve.engine import solve
 from derive.solve.paths import stateful
 from derive.solve.query import settle
 from derive.solve.result import Result
 
 _MOST_MEANS = 12
-_LONGEST_LAG = 4
 
 
 def restate(result: Result, form: sp.Expr) -> tuple[sp.Expr, dict[sp.Symbol, Walk]]:
@@ -30,13 +30,16 @@ def restate(result: Result, form: sp.Expr) -> tuple[sp.Expr, dict[sp.Symbol, Wal
     question = substitute(_in_means(result, result.query.question), values)
     lattice = _Lattice(model)
 
-    def walk(node: sp.Basic) -> sp.Symbol:
-        symbol = sp.Symbol(f"_mean{len(walks)}")
-        restarting = lattice.restarting(node.args[0], form) if node == question else None
-        walks[symbol] = restarting or lattice.to_the_end(node.args[0])
+    def named(walk: Walk) -> sp.Symbol:
+        walks[symbol := sp.Symbol(f"_mean{len(walks)}")] = walk
         return symbol
 
-    return rewrite(question, nodes.Expectation, walk), walks
+    if (restarting := lattice.restarting(question, form)) is not None:
+        return named(restarting), walks
+
+    return rewrite(
+        question, nodes.Expectation, lambda e: named(lattice.to_the_end(e.args[0]))
+    ), walks
 
 
 def _in_means(result: Result, expr: sp.Basic) -> sp.Basic:
@@ -68,11 +71,11 @@ class _Lattice:
             raise NotApplicable("the model is not one state with constant operators")
         self.model, ((self.state, self.start),) = model, model.start.items()
         lines = {self._line(row): None for row in branches(model.trial)}
-        self.rates = tuple(rate for rate, _ in lines)
+        self.rates = next(iter(lines))[0], next(reversed(lines))[0]
         points = {tidy(shift / (1 - rate), model.space) for rate, shift in lines if rate != 1}
         shrink = all(holds(sp.Ge(rate * (1 - rate), 0), model.space) for rate in self.rates)
-        if len(lines) != 2 or len(points) != 1 or not shrink or self.start.has(nodes.Node):
-            raise NotApplicable("the model is not two operators with one fixed point")
+        if len(lines) > 2 or len(points) != 1 or not shrink or self.start.has(nodes.Node):
+            raise NotApplicable("the model is not one or two operators with one fixed point")
         (point,) = points
         self.value = point + (self.start - point) * SHRUNK
 
@@ -85,58 +88,53 @@ class _Lattice:
     def _in_cell(self, expr: sp.Expr, values: Mapping[sp.Symbol, sp.Expr] | None = None) -> sp.Expr:
         return substitute(expr, {self.state: self.value, **(values or {})})
 
-    def restarting(self, body: sp.Expr, form: sp.Expr) -> Walk | None:
-        """For a mean on one trial or a total over all, if the start is a free parameter."""
-        model, n, zero = self.model, self.model.time, sp.S.Zero
-        used = [*model.trial.expressions, body]
-        if not self.start.is_Symbol or any(part.has(self.start) for part in used):
+    def restarting(self, question: sp.Expr, form: sp.Expr) -> Walk | None:
+        """For a mean on trial n, or means of totals over all trials, from a free first state."""
+        model, n, j = self.model, self.model.time, sp.Symbol("_trial")
+        if not self.start.is_Symbol or any(
+            e.has(self.start) for e in [*model.trial.expressions, question]
+        ):
             return None
-        rows = branches(model.trial)
-        stay, rise = (
-            self._in_cell(sp.Add(*(r.probability for r in rows if self._line(r)[0] == rate)))
-            for rate in self.rates
+        parts = [term.as_coeff_Mul() for term in sp.Add.make_args(question)]
+        if not all(isinstance(mean, nodes.Expectation) for _, mean in parts):
+            return None
+        bodies, rows = [mean.args[0] for _, mean in parts], branches(model.trial)
+        steps = tuple(
+            ((self._in_cell(sp.Add(*(r.probability for r in own))),),)
+            for own in self._by_rate(rows)
         )
-        restart = ((self.start, self.value),)
-        if not isinstance(body, sp.Sum):
-            if self._ahead(body, n) is None:
-                return None
-            steps = (((stay,),), ((rise,),))
-            return Walk(
-                self.rates, (sp.S.One,), steps, (zero,), n - 1, form, (*restart, (n, n - TRIALS))
-            )
-        term, j, low, high = unfold(body)
-        if (low, high) != (1, sp.oo) or (reward := self._ahead(term, j)) is None:
+        walk = Walk(
+            self.rates,
+            (sp.S.One,),
+            steps,
+            (sp.S.Zero,),
+            sp.oo,
+            formula=form,
+            restart=((self.start, self.value),),
+        )
+        if all(_moves_with(body, n) for body in bodies):
+            return replace(walk, trials=n - 1, restart=(*walk.restart, (n, n - TRIALS)))
+        if not all(isinstance(body, sp.Sum) and unfold(body)[2:] == (1, sp.oo) for body in bodies):
             return None
-        reward = self._in_cell(tidy(reward, model.space))
-        steps = tuple(((chance, zero), (chance * reward, chance)) for chance in (stay, rise))
-        return Walk(self.rates, (sp.S.One, zero), steps, (zero, sp.S.One), sp.oo, form, restart)
+        terms = [substitute(term, {index: j}) for term, index, _, _ in map(unfold, bodies)]
+        if not all(_moves_with(term, j) for term in terms):
+            return None
+        first = [solve(model, nodes.Expectation(substitute(term, {j: 1}), True)) for term in terms]
+        if any(mean.conditions or mean.form.has(nodes.Computed) for mean in first):
+            return None
+        reward = sp.Add(*(weight * mean.form for (weight, _), mean in zip(parts, first)))
+        return replace(walk, reward=substitute(reward, {self.start: self.value}))
 
-    def _ahead(self, body: sp.Expr, trial: sp.Symbol) -> sp.Expr | None:
-        """The mean of what happens on a trial and just after it, given the state on that trial."""
-        lags = {node: node.index - trial for node in outermost(body, nodes.At)}
-        if not all(lag in range(_LONGEST_LAG + 1) for lag in lags.values()):
-            return None
-        if trial in substitute(body, {node: sp.Dummy() for node in lags}).free_symbols:
-            return None
-        for lag in range(max(lags.values(), default=0), -1, -1):
-            now = {node: sp.Dummy() for node in lags if lags[node] == lag}
-            bare = {dummy: sp.Symbol(node.name) for node, dummy in now.items()}
-            body = sp.Add(
-                *(
-                    substitute(
-                        average(substitute(body, now), [row]),
-                        {d: row.drawn.get(x, x) for d, x in bare.items()},
-                    )
-                    for row in branches(self.model.trial)
-                )
-            )
-        return body
+    def _by_rate(self, rows: list[Branch]) -> list[list[Branch]]:
+        """The rows of each kind of event. With one operator, the second kind never happens."""
+        first = [row for row in rows if self._line(row)[0] == self.rates[0]]
+        return [first, [row for row in rows if row not in first]]
 
     def to_the_end(self, body: sp.Expr) -> Walk:
         """Counters and flags are added to the model, and each cell holds their moments."""
         model, function, horizon = stateful(self.model, body)
         added = [state for state in model.states if state != self.state]
-        rows, monomials = branches(model.trial), [sp.S.One]
+        kinds, monomials = self._by_rate(branches(model.trial)), [sp.S.One]
 
         def expanded(expr: sp.Expr) -> dict[sp.Expr, sp.Expr]:
             polynomial = expr.as_poly(*added) if added else None
@@ -149,21 +147,32 @@ class _Lattice:
                 raise NotApplicable("the statistic needs too many moments")
             return {m: self._in_cell(c, {model.time: TRIALS + 1}) for m, c in found.items()}
 
-        def moved(monomial: sp.Expr, rate: sp.Expr) -> dict[sp.Expr, sp.Expr]:
-            own = [replace(r, probability=sp.S.One) for r in rows]
-            chosen = [(r, bare) for r, bare in zip(rows, own) if self._line(r)[0] == rate]
-            return expanded(
-                sp.Add(*(r.probability * average(monomial, [bare]) for r, bare in chosen))
-            )
-
         def listed(terms: Mapping[sp.Expr, sp.Expr]) -> tuple[sp.Expr, ...]:
             return tuple(terms.get(monomial, sp.S.Zero) for monomial in monomials)
 
         weights = expanded(function)
-        moves = [[moved(monomial, rate) for rate in self.rates] for monomial in monomials]
+        moves = [[expanded(average(monomial, own)) for own in kinds] for monomial in monomials]
         for move in (entry for pair in moves for terms in pair for entry in terms.values()):
             if move.could_extract_minus_sign() and move.is_Mul and not move.has(SHRUNK):
                 raise NotApplicable("the statistic has terms of both signs")
         steps = tuple(tuple(listed(pair[kind]) for pair in moves) for kind in (0, 1))
         starts = tuple(substitute(monomial, model.start) for monomial in monomials)
         return Walk(self.rates, starts, steps, listed(weights), horizon - 1)
+
+
+def _moves_with(body: sp.Basic, trial: sp.Symbol) -> bool:
+    """Whether it concerns only that trial and later ones, and in the same way for every trial."""
+    if isinstance(body, nodes.At):
+        lag = body.index - trial
+        return not lag.has(trial) and not any(
+            t.could_extract_minus_sign() for t in sp.Add.make_args(lag)
+        )
+    if isinstance(body, sp.Sum | sp.Product):
+        term, index, low, high = unfold(body)
+        follows = _moves_with(nodes.At("", low), trial) and not (high - trial).has(trial)
+        return follows and not term.has(trial) and _moves_with(term, index)
+    return (
+        body != trial
+        and not isinstance(body, nodes.Passage)
+        and all(_moves_with(arg, trial) for arg in body.args)
+    )

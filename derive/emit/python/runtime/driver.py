@@ -5,6 +5,7 @@ import operator
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -193,8 +194,9 @@ class _Formula:
             attempt(_in_floats, route)
         for route in self.routes if np.finfo(np.longdouble).nmant > 52 else ():
             attempt(_in_extended_floats, route)
+        precise = cache(lambda *point: self._in_mpmath([*tables, *point]))
         for i in np.flatnonzero(left):
-            values[i] = self._in_mpmath([*tables, *(float(column[i]) for column in columns)])
+            values[i] = precise(*(float(column[i]) for column in columns))
         return values
 
     def _in_mpmath(self, point: list[Any]) -> float:
