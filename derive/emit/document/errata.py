@@ -18,6 +18,7 @@ from derive.emit.document.blocks import (
 from derive.emit.document.columns import fitted
 
 _ERRORS = ("refuted", "malformed")
+_CAUTION = "Another copy may differ. A claim is shown as it was read, perhaps rearranged."
 _MEANINGS = {
     "proved": "true on the whole stated domain, by a checked proof",
     "supported": "not proved, but true at every point tried",
@@ -44,7 +45,7 @@ def errata(entries: Sequence[Entry], room: float, name: str, level: int) -> Iter
     yield Paragraph(
         [
             f"Of {claims}, {found} in error in the copy checked. ",
-            "Another copy or printing may differ." * bool(errors),
+            _CAUTION * bool(errors),
         ]
     )
     rows: list[list[Text]] = [
