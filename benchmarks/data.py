@@ -1,6 +1,7 @@
 """Fitting and simulation against what a careful user would otherwise write or use.
 
-Run `python benchmarks/data.py`. Times are the least process CPU time of a few runs, in one process.
+Run `OPENBLAS_NUM_THREADS=1 python benchmarks/data.py`, so that no idle thread is timed.
+Times are the least process CPU time of a few runs, in one process.
 A fit is timed from a loaded file to its standard errors: deriving the likelihood, generating its
 code and arranging the data are all inside, with SymPy's cache emptied first.
 """

@@ -80,6 +80,7 @@ class Comparison:
         with plotting(Path(path)) as axes:
             lines = axes.plot(trials, self.observed_curve, "k.")
             lines += [axes.plot(trials, curve)[0] for curve in self.curves.values()]
+            axes.locator_params(axis="x", integer=True)
             axes.set(xlabel="trial", ylabel=f"mean of {self.draw}")
             for label in axes.legend(lines, ["observed", *self.curves]).get_texts():
                 label.set_parse_math(False)

@@ -91,12 +91,12 @@ def _require(holds: Any, message: str) -> None:
 def _coin(rng: np.random.Generator, size: int, p: Any) -> np.ndarray:
     """Exact Bernoulli draws. Fifteen random bits decide all but the ties, which get more."""
     bits = rng.bit_generator.random_raw(size // 4 + 1).view(np.uint16)[:size] >> 1
-    scaled = np.float64(32768.0) * p
-    edge = scaled.astype(np.uint16)
-    heads, (ties,) = bits < edge, (bits == edge).nonzero()
-    if len(ties):
-        rest = (scaled[ties] if scaled.ndim else scaled) % 1
-        heads[ties] = rng.random(len(ties)) < rest
+    scaled = 32768.0 * p
+    varies = isinstance(scaled, np.ndarray) and scaled.ndim
+    edge = scaled.astype(np.uint16) if varies else int(scaled)
+    heads = bits < edge
+    for k in (bits == edge).nonzero()[0].tolist():
+        heads[k] = rng.random() < (scaled[k] if varies else scaled) % 1
     return heads.astype(float)
 
 

@@ -167,7 +167,7 @@ def _sampling(name: str, law: Distribution, position: int, dialect: str) -> list
 
 
 def _blended(value: sp.Basic, bits: Sequence[sp.Symbol]) -> sp.Basic:
-    """Choices by a 0 or a 1 as exact sums: NumPy is slow to choose by a mask with no pattern."""
+    """Choices by a 0 or a 1 as sums: NumPy is slow to choose by a mask with no pattern."""
 
     def blend(node: sp.Piecewise) -> sp.Expr:
         bit = next((bit for bit in bits if node.args[0][1].free_symbols == {bit}), None)
@@ -177,6 +177,8 @@ def _blended(value: sp.Basic, bits: Sequence[sp.Symbol]) -> sp.Basic:
         # The side not taken is multiplied by 0, so it must be finite.
         if not (off.is_polynomial() and on.is_polynomial()):
             return node
+        if isinstance(value, Distribution):  # a probability need not be exact to its last bit
+            return off + bit * (on - off)
         shared = sp.Mul(*(f for f in sp.Mul.make_args(on) if f in sp.Mul.make_args(off) and f != 0))
         return shared * (bit * (on / shared) + (1 - bit) * (off / shared))
 
