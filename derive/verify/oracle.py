@@ -12,7 +12,7 @@ from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
 from derive.algebra import nodes
 from derive.algebra.evaluate import Point, Value, evaluate, whole
-from derive.algebra.tree import indicator, outermost
+from derive.algebra.tree import FOLDS, indicator, outermost
 from derive.errors import NotApplicable
 from derive.model.distribution import Distribution
 from derive.model.model import Model
@@ -55,6 +55,10 @@ def value(model: Model, question: sp.Expr, point: Point, mean: Mean = mean) -> V
     """Any expression of means, probabilities, variances and covariances."""
     if question.has(nodes.Named, nodes.Request, nodes.LimitOf, sp.Derivative):
         raise NotApplicable("it is not a plain question")
+    # An index may have the name of a parameter, whose value at the point is not the index's.
+    for fold in question.atoms(*FOLDS):
+        if any(node.has(*fold.variables) for node in outermost(fold, nodes.Question)):
+            raise NotApplicable("a mean depends on the index of a sum")
 
     def answer(node: nodes.Question) -> Value:
         *parts, given = node.args

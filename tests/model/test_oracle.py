@@ -47,3 +47,8 @@ def test_a_wrong_formula_is_withheld():
     result = derive.define(**LINEAR).ask("E(p[n])").result
     with pytest.raises(InternalError, match="following every path"):
         crosschecked(replace(result, form=result.form + sp.Rational(1, 10**40)))
+
+
+def test_an_index_is_not_the_parameter_of_its_name():
+    study = derive.define(parameters={"k": "1..oo"}, start={"p": "1/3"}, draw={"x": "Bernoulli(p)"})
+    assert study.ask("sum(k*P(x[1] + x[2] == k), k, 0, 2)").result.form.doit() == sp.Rational(2, 3)

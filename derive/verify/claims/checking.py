@@ -32,12 +32,15 @@ _SETBACKS = (DeriveError, NotApplicable, RecursionError, MemoryError)
 
 
 def check_file(
-    workbook: Workbook, labels: Collection[str] = (), suggest: bool = True
+    workbook: Workbook, labels: Collection[str] = (), suggest: bool = True, corrected: bool = True
 ) -> list[Verdict]:
-    """The verdict of each claim, or of those with these labels. `suggest` searches for repairs."""
+    """The verdict of each claim, or of those with these labels.
+
+    `suggest` searches for repairs: without `corrected`, only of claims that have no correction.
+    """
     checker = Checker(Answers(workbook))
-    claims = list(read_claims(workbook.derivation))
-    return [_check(checker, c, suggest) for c in claims if not labels or c.label in labels]
+    claims = [c for c in read_claims(workbook.derivation) if not labels or c.label in labels]
+    return [_check(checker, c, suggest and (corrected or not c.correction)) for c in claims]
 
 
 def _check(checker: Checker, claim: Claim, suggest: bool) -> Verdict:

@@ -16,9 +16,10 @@ from derive.solve.approximate.orbit import unfolded
 from derive.verify.claims import means, paths, steps
 from derive.verify.claims.forms import Answers, Tests
 from derive.verify.claims.reading import Link
+from derive.verify.claims.restart import restarted
 from derive.verify.claims.setting import Setting
 from derive.verify.claims.updates import by_induction, from_any_state, with_functions
-from derive.verify.claims.uses import free_states, inlined, is_pathwise, needs
+from derive.verify.claims.uses import free_states, inlined, is_given_state, is_pathwise, needs
 from derive.verify.proof import Finding, Outcome, judge, quickly_refuted
 
 
@@ -106,7 +107,8 @@ class Checker:
 
         sides = rewrite(sp.Tuple(link.left, link.right), nodes.Named, rule)
         sides = means.differentiated(sides, setting, self.answers)
-        left, right = (steps.conditioned(side, setting) for side in sides)
+        sides = restarted(_with_whole_lags(sides, setting), setting)
+        left, right = (self._inner_results(steps.conditioned(s, setting), setting) for s in sides)
         return replace(link, left=left, right=right, when=setting.events)
 
     def _is_pathwise(self, link: Link, setting: Setting) -> bool:
@@ -148,6 +150,17 @@ class Checker:
                 if met and not form.has(nodes.Undefined, nodes.Computed):
                     return form, tests
         return self.answers.form(expr, self.file, setting.under, setting.given)
+
+    def _inner_results(self, expr: sp.Basic, setting: Setting) -> sp.Basic:
+        """With each result at a random argument as its formula, so that its mean is plain."""
+
+        def rule(node: sp.Basic) -> sp.Basic:
+            if not any(is_pathwise(value, self.file) for value in node.bindings.values()):
+                return node
+            form, tests = self.answers.form(node, self.file, setting.under, ())
+            return form if set(tests) <= {sp.true} and not form.has(nodes.Computed) else node
+
+        return rewrite(expr, nodes.Named, rule)
 
     def _averaged(self, link: Link, setting: Setting) -> tuple[Link, Tests]:
         """With its questions answered and its states and draws left as they are."""
@@ -202,6 +215,16 @@ class Checker:
         return _unless(
             needed, replace(finding, reason=f"from the explicit formula, {finding.reason}")
         )
+
+
+def _with_whole_lags(sides: sp.Basic, setting: Setting) -> sp.Basic:
+    """A mean given the state, or one inside another, is worked out only at a fixed lag."""
+    model, questions = setting.file.model, sides.atoms(nodes.Question)
+    nested = any(is_given_state(q) or q.args[0].has(nodes.Question) for q in questions)
+    if model is None or not nested:
+        return sides
+    whole = {symbol: value for symbol, value in setting.values.items() if value.is_Integer}
+    return substitute(sides, {s: v for s, v in whole.items() if s not in model.parameters})
 
 
 def _sets_fraction(test: sp.Basic) -> bool:

@@ -15,6 +15,7 @@ from derive.language.printer import to_text
 from derive.model.model import Model
 from derive.model.operator import Branch, average, branches
 from derive.verify.claims.setting import Setting
+from derive.verify.claims.uses import is_given_state
 
 _STEPS = 5
 
@@ -90,9 +91,7 @@ def conditioned(expr: sp.Basic, setting: Setting) -> sp.Basic:
 
     def rule(node: sp.Basic) -> sp.Basic:
         node = node.func(*(conditioned(arg, setting) for arg in node.args))
-        if isinstance(node, nodes.Labelled) or not isinstance(node.args[-1], sp.Tuple):
-            return node
-        return _given_state(node, setting)
+        return _given_state(node, setting) if is_given_state(node) else node
 
     return rewrite(expr, nodes.Question, rule) if expr.has(nodes.Question) else expr
 

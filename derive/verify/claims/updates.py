@@ -10,6 +10,7 @@ from derive.algebra.space import TRIALS, Range, Space
 from derive.algebra.tree import substitute
 from derive.language.latex.cases import ANY_FUNCTION
 from derive.model.distribution import Distribution
+from derive.model.operator import branches
 from derive.verify.claims import steps
 from derive.verify.claims.reading import Link
 from derive.verify.claims.setting import Setting
@@ -46,7 +47,10 @@ def by_induction(link: Link, setting: Setting) -> bool:
     space = setting.histories.including({time: TRIALS})
     space = replace(space, facts=tuple(fact for fact in space.facts if not fact.has(time)))
     formula, start = sides[now[state]], model.start[state]
-    stepped = substitute(model.trial.update[state], now | {state: formula})
+    # A draw with one possible value has that value on every trial.
+    rows = branches(model.trial)
+    sure = {d: v for d, v in rows[0].drawn.items() if all(r.drawn.get(d) == v for r in rows)}
+    stepped = substitute(model.trial.update[state], now | sure | {state: formula})
     pairs = [
         (start, substitute(formula, {time: 1})),
         (stepped, substitute(formula, {time: time + 1})),

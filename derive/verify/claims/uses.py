@@ -70,6 +70,11 @@ def is_pathwise(expr: sp.Basic, file: Derivation) -> bool:
     return any(isinstance(p, nodes.At) and file.model and file.model.is_random(p) for p in parts)
 
 
+def is_given_state(question: sp.Basic) -> bool:
+    """Whether it is conditional on a quantity, as `E(x[n] | p[n])` is, and so is random."""
+    return not isinstance(question, nodes.Labelled) and isinstance(question.args[-1], sp.Tuple)
+
+
 def needs(expr: sp.Basic, file: Derivation, space: Space) -> Iterator[sp.Basic]:
     """The conditions, not yet known to hold, under which each trial and each argument exists."""
     if not expr.has(nodes.At, nodes.Question):
@@ -93,7 +98,8 @@ def needs(expr: sp.Basic, file: Derivation, space: Space) -> Iterator[sp.Basic]:
             space = space.assuming(sp.Not(test))
         return
     for test in _requirements(expr, file, space):
-        if not is_pathwise(test, file) and not decide(test, space):
+        random = is_pathwise(test, file) or any(map(is_given_state, test.atoms(nodes.Question)))
+        if not random and not decide(test, space):
             yield test
     for part in expr.args:
         yield from needs(part, file, space)
