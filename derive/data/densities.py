@@ -27,6 +27,16 @@ def log_chance(law: Distribution, value: sp.Symbol) -> sp.Expr:
     return sp.log(chance(law, value), evaluate=False)
 
 
+def requirements(law: Distribution) -> list[sp.Basic]:
+    """What the law needs. A probability a/(a + b) with exponentials for a and b needs nothing."""
+    if law.name == "Bernoulli":
+        top, bottom = sp.fraction(law.parameters[0])
+        terms = sp.Add.make_args(bottom)
+        if top in terms and all(term == 1 or isinstance(term, sp.exp) for term in terms):
+            return []
+    return law.requirements
+
+
 def loosened(test: sp.Basic) -> sp.Basic:
     """A requirement of a distribution, as it can be tested in floating point."""
     if isinstance(test, sp.Eq):

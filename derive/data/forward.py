@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 import sympy as sp
 
 from derive.algebra.tree import indicator, outermost, piecewise, substitute
-from derive.data.densities import barrier, chance, log_chance, loosened
+from derive.data.densities import barrier, chance, log_chance, loosened, requirements
 from derive.data.roles import Roles, closure
 from derive.errors import NoMethod
 from derive.model.distribution import Distribution
@@ -126,7 +126,7 @@ class _Builder:
     def _checks(self, laws: Sequence[Distribution]) -> list[sp.Basic]:
         """What must be tested on each trial. What the parameters alone must meet is recorded."""
         checks = []
-        for test in dict.fromkeys(test for law in laws for test in law.requirements):
+        for test in dict.fromkeys(test for law in laws for test in requirements(law)):
             if test.free_symbols and test.free_symbols <= set(self.roles.parameters):
                 self.requirements[test] = None
             elif test.free_symbols or test.func(*test.args) is not sp.true:

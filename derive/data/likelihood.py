@@ -13,7 +13,7 @@ from derive.data.counts import by_counts
 from derive.data.forward import Recursion
 from derive.data.kernels import Kernel, differentiated, elementwise
 from derive.data.layers import BLOCK, Layer
-from derive.data.optimise import Objective, Score
+from derive.data.optimise import INFORMATION, Objective, Score
 from derive.data.runtime import _advance, _chained
 from derive.data.search import Task
 from derive.data.sequences import Sequences
@@ -82,19 +82,21 @@ class Likelihood:
         together = max(1, BLOCK // max(layer.weights.shape[1] for layer in stack))
         padded = not all(layer.weights.all() for layer in stack)
 
-        def objective(points: np.ndarray, groups: np.ndarray, slopes: bool) -> Score:
+        def objective(points: np.ndarray, groups: np.ndarray, wanted: int) -> Score:
             count, size = points.shape
             total = Score(np.zeros(count), np.zeros((count, size)), np.zeros((count, size, size)))
             for part in (slice(k, k + together) for k in range(0, count, together)):
                 for term, score, weights in self._walk(
-                    stack, points[part], groups[part], size * slopes
+                    stack, points[part], groups[part], size * bool(wanted)
                 ):
                     if padded and not weights.all():
                         term, score = np.where(weights, term, 0), np.where(weights, score, 0)
                     total.value[part] += (term * weights).sum(axis=-1)
-                    if slopes:
-                        weighted = (score * weights).transpose(1, 0, 2)
-                        total.gradient[part] += weighted.sum(axis=-1)
+                    by_point = score.transpose(1, 0, 2)
+                    if wanted:
+                        total.gradient[part] += (by_point @ weights[..., None])[..., 0]
+                    if wanted == INFORMATION:
+                        weighted = by_point * weights[:, None]
                         total.information[part] += weighted @ score.transpose(1, 2, 0)
             return total
 

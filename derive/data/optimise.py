@@ -23,8 +23,9 @@ class Score:
     information: np.ndarray  # the sum of the outer products of the observations' gradients
 
 
-# Takes points, the group of the data to score at each, and whether derivatives are wanted.
-Objective = Callable[[np.ndarray, np.ndarray, bool], Score]
+# Takes points, the group of the data to score at each, and how much of the score is wanted.
+Objective = Callable[[np.ndarray, np.ndarray, int], Score]
+VALUE, GRADIENT, INFORMATION = range(3)
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def climb(
     Whether that is a maximum is for the caller to examine.
     """
     points = starts.copy()
-    score = objective(points, groups, True)
+    score = objective(points, groups, INFORMATION)
     curvature = score.information.copy()
     stride, failures = np.ones(len(points)), np.zeros(len(points), int)
     fresh = np.ones(len(points), bool)  # the curvature is the information, without secants
@@ -81,7 +82,7 @@ def climb(
         length = stride[active] / np.maximum((np.abs(direction) / (room + 1e-300)).max(axis=1), 1)
         length = np.minimum(length, np.minimum(stride[active], 1) * box.leeway(here, direction))
         step = np.clip(here + length[:, None] * direction, box.low, box.high) - here
-        there = objective(np.clip(here + step, box.low, box.high), groups[active], True)
+        there = objective(np.clip(here + step, box.low, box.high), groups[active], INFORMATION)
         rise, promised = there.value - score.value[active], (step * slope).sum(axis=1)
         noise = 1e-14 * np.abs(score.value[active])
         better = (rise >= 1e-4 * promised - noise) & (promised > 0)

@@ -48,9 +48,9 @@ class Region:
     def pulled_back(self, objective: Objective) -> Objective:
         """A function of the parameters as one of the box, and minus infinity where it fails."""
 
-        def on_box(points: np.ndarray, groups: np.ndarray, slopes: bool) -> Score:
+        def on_box(points: np.ndarray, groups: np.ndarray, wanted: int) -> Score:
             parameters, jacobians, inside = self.locate(points)
-            score = objective(parameters, groups, slopes)
+            score = objective(parameters, groups, wanted)
             gradient, information = score.gradient, score.information
             if self.chart is not None:
                 gradient = np.einsum("bi,bij->bj", gradient, jacobians)

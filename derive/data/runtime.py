@@ -37,15 +37,18 @@ def _advance(
     `shape` is a gradient's; its first axis counts the parameters, and is empty to skip them.
     """
     (term, *carried), rows = trial(*carried, *inputs)
-    score, *slopes = (_chained(row if shape[0] else (), slopes, shape) for row in rows)
+    score = (
+        _chained(rows[0], slopes, shape) if rows[0] and shape[0] else np.broadcast_to(0.0, shape)
+    )
+    slopes = [_chained(row if shape[0] else (), slopes, shape) for row in rows[1:]]
     if weights:
         total = sum(carried[1 - weights :], carried[-weights])
         scale = 1 / total
         change = sum(slopes[1 - weights :], slopes[-weights])
         change *= scale
-        term, score = term + np.log(total), score + change
+        term, score = term + np.log(total), score + change if rows[0] else change
+        carried[-weights:] = [weight * scale for weight in carried[-weights:]]
         for k in range(-weights, 0):
-            carried[k] = carried[k] * scale
             slopes[k] *= scale
             slopes[k] -= carried[k] * change
     return term, score, carried, slopes

@@ -8,7 +8,7 @@ import numpy as np
 import sympy as sp
 
 from derive.algebra.space import Space
-from derive.data.optimise import Objective, Score, Summits, climb
+from derive.data.optimise import VALUE, Objective, Score, Summits, climb
 from derive.data.region import Region, region
 from derive.data.uncertainty import Optimum, endless, examine, observed_information
 from derive.errors import InputError
@@ -40,7 +40,7 @@ def maximise(
         objective, groups = area.pulled_back(task.objective), np.arange(task.groups)
         ends = None
         if task.pilot:
-            peaks = _from_starts(area.pulled_back(task.pilot), area, groups, starts, seed, 1e-4)
+            peaks = _from_starts(area.pulled_back(task.pilot), area, groups, starts, seed, 1e-3)
             ends = _refined(objective, area, peaks)
         if ends is None or not np.isfinite(ends.score.value).any():
             ends = _from_starts(objective, area, groups, starts, seed)
@@ -75,7 +75,7 @@ def _from_starts(
     # Where the data are possible at none of the usual points, they may be near the faces.
     for count, sharpness in ((_CANDIDATES * starts, 1), (64 + starts, 8)):
         points = area.scattered(count, rng, sharpness)
-        values = objective(np.tile(points, (len(groups), 1)), groups.repeat(count), False).value
+        values = objective(np.tile(points, (len(groups), 1)), groups.repeat(count), VALUE).value
         values = values.reshape(len(groups), count)
         if np.isfinite(values).any():
             break
@@ -107,8 +107,8 @@ def _still_rising(
         return doubtful
     moving = np.arange(len(area.symbols)) != axis
 
-    def held(points: np.ndarray, groups: np.ndarray, slopes: bool) -> Score:
-        score = objective(points, groups, slopes)
+    def held(points: np.ndarray, groups: np.ndarray, wanted: int) -> Score:
+        score = objective(points, groups, wanted)
         return Score(
             score.value, score.gradient * moving, score.information * np.outer(moving, moving)
         )
@@ -118,7 +118,7 @@ def _still_rising(
     ends = climb(held, area.box, starts, doubtful, _ROUGH)
     # Or the probabilities are already 0 and 1 to within rounding, and only coming back would tell.
     near = np.clip(np.where(moving, starts, np.sign(starts)), area.box.low, area.box.high)
-    outer, inner = (objective(points, doubtful, False).value - top for points in (starts, near))
+    outer, inner = (objective(points, doubtful, VALUE).value - top for points in (starts, near))
     return doubtful[(ends.score.value > top + 1e-7) | ((outer > -1e-7) & (inner < -1e-3))]
 
 

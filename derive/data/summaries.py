@@ -120,10 +120,10 @@ class _Results:
 
     def optimum(self, criterion: Criterion, starts: int, seed: int) -> Optimum:
         def fit_at(whole: Whole) -> Optimum:
-            def objective(points: np.ndarray, _: np.ndarray, slopes: bool) -> Score:
+            def objective(points: np.ndarray, _: np.ndarray, wanted: int) -> Score:
                 values = self.values(points, whole)
                 gradients = np.zeros((*values.shape, len(self.reals)))
-                for k in range(len(self.reals) * slopes):
+                for k in range(len(self.reals) * bool(wanted)):
                     step = _STEP * (np.abs(points[:, k, None]) + 1e-3)
                     shift = step * np.eye(len(self.reals))[k]
                     up, down = (

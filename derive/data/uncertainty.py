@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from derive.data.optimise import Objective, Summits, correlations
+from derive.data.optimise import GRADIENT, Objective, Summits, correlations
 from derive.data.region import Region
 from derive.errors import NoMethod
 
@@ -46,7 +46,7 @@ def observed_information(
 
     def quotients(steps: np.ndarray) -> np.ndarray:
         nearby = points[:, None] + steps[:, :, None] * np.eye(size)
-        moved = objective(nearby.reshape(count * size, size), groups.repeat(size), True)
+        moved = objective(nearby.reshape(count * size, size), groups.repeat(size), GRADIENT)
         change = score.gradient[:, None] - moved.gradient.reshape(count, size, size)
         return np.nan_to_num(change / steps[:, :, None], nan=0, posinf=0, neginf=0)
 

@@ -10,6 +10,7 @@ from support import enumerated
 from derive import data
 from derive.data.counts import by_counts
 from derive.data.fitting import Study
+from derive.data.optimise import GRADIENT
 from derive.data.reading import Layout
 from derive.emit import python
 from derive.errors import InputError, NoMethod
@@ -99,7 +100,7 @@ def test_value_and_gradient(model, name):
     value, gradient = truth(AT), slopes(truth, AT)
     for task in likelihood.pooled(bound.data, laws), likelihood.grouped(bound.data, [np.arange(4)]):
         with np.errstate(all="ignore"):
-            score = task.objective(np.array([list(AT.values())]), np.zeros(1, int), True)
+            score = task.objective(np.array([list(AT.values())]), np.zeros(1, int), GRADIENT)
         assert score.value[0] == pytest.approx(value, rel=1e-13)
         np.testing.assert_allclose(score.gradient[0], gradient, rtol=1e-7, atol=1e-8)
 
