@@ -35,7 +35,7 @@ def product(path: Path, recipe: Recipe) -> Product:
         except (NoMethod, InternalError) as error:
             error.add_note(f"{file.source.place('results', name)}: {name}")
             raise
-    verdicts = check_file(workbook)
+    verdicts = check_file(workbook, corrected=False)
     with limits.time_limit(recipe.seconds * (1 + len(results))):
         module = module_source(file, results, recipe.target, module_extras(file, recipe.target))
     return Product(
