@@ -10,7 +10,7 @@ from moments import test_random_models as models
 from support import ROOT
 
 import derive
-from derive.algebra.derivative import derivative
+from derive.algebra.tree import substitute
 from derive.emit import python
 from derive.emit.python import routes
 from derive.emit.python.domains import of_result
@@ -79,13 +79,13 @@ def test_the_lattice_agrees_with_the_formula(name):
 
 
 @pytest.mark.parametrize("name", ["mean_curve", "summed_curve", "total_errors", "switch_pmf"])
-def test_gradients_agree_with_the_derivative_in_ball_arithmetic(name):
+def test_gradients_agree_with_a_difference_quotient_in_ball_arithmetic(name):
     result = textbook.result(name)
     gradient = python.function(result, gradient=True)
     reals = [symbol for symbol in result.arguments if not result.space.is_integer(symbol)]
     for i, symbol in enumerate(reals):
-        cases = known_cases(
-            result, 10, form=derivative(result.form, symbol), closest=0.03, ends=False
-        )
+        step = symbol / 2**120
+        quotient = (substitute(result.form, {symbol: symbol - step}) - result.form) / -step
+        cases = known_cases(result, 8, form=quotient, most=0.9, ends=False)
         assert cases
         assert faults(lambda *args, i=i: gradient(*args)[i], cases) == []

@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 LOGARITHM, TRIALS = sp.Symbol("_logarithm"), sp.Symbol("_trials")
 SHRUNK = sp.exp(LOGARITHM)
 _FIRST_LOOK = 32  # trials
-_MOST_TRIALS = 1e6
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,7 @@ class Walk:
     """Each cell holds some means over the paths that reach it. The first is their probability."""
 
     rates: tuple[sp.Expr, sp.Expr]  # of the events that t and s count
+    distance: sp.Expr  # from the first state to the fixed point
     starts: tuple[sp.Expr, ...]
     # For each kind of event, the matrix that takes a cell's means to those of the next cell.
     steps: tuple[tuple[tuple[sp.Expr, ...], ...], ...]
@@ -66,11 +66,12 @@ def mean(lower: Lowering, walk: Walk) -> Estimate:
         error += 4 * program.do("sqrt", trials) * abs(value) + negligible * 1e16 * trials * trials
         if walk.formula is not None:
             done = error <= 4000 * abs(value) + program.tiny * 1e28
+            done |= looking & (distance <= 1e-14)  # the formula will get no better
         else:
             done = (distance <= 1e-14) & (abs(value - previous) <= 1e-13 * abs(value))
             done &= looking & (last >= math.inf)
         error = program.do("select", done | (trials >= last), error, math.nan)
-        loop.leave(done | (trials >= last) | (trials > _MOST_TRIALS))
+        loop.leave(done | (trials >= last) | (trials > program.name("_MOST_TERMS")))
         growth = 1.125 if walk.formula is None else 2
         loop.updates |= {trials: trials + 1, previous: value}
         loop.updates[look] = program.do("select", trials >= look, growth * look, look)
@@ -118,7 +119,11 @@ class _Cells:
                 estimate.static(x, 1) * w for x, w in zip(means, weights) if not w.value.equals(0)
             ]
             term = estimate.add(terms) if terms else inner(sp.S.Zero)
-            parts = [term.value, term.error + abs(term.value), means[0] * inner(SHRUNK).value]
+            parts = [
+                term.value,
+                term.error + abs(term.value),
+                means[0] * abs(inner(walk.distance * SHRUNK).value),
+            ]
             sums = []
             for part, start in zip(parts, [earned.value, earned.error, program.number(0)]):
                 so_far = loop.carry(start)

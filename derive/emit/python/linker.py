@@ -103,7 +103,8 @@ def make_room(source: str, name: str, stand_in: str) -> str:
     edits = [
         (node.lineno - 1, node.col_offset, alias)
         for node in ast.walk(tree)
-        if getattr(node, {ast.Name: "id", ast.arg: "arg"}.get(type(node), "_"), None) == name
+        if isinstance(node, ast.Name | ast.arg)
+        if (node.id if isinstance(node, ast.Name) else node.arg) == name
     ]
     for row, column, text in sorted(edits, reverse=True):
         lines[row] = lines[row][:column] + text.encode() + lines[row][column + len(name.encode()) :]

@@ -95,7 +95,7 @@ class Lowering:
 
     def cases(self, expr: sp.Piecewise, write: Callable[[Lowering, sp.Expr], Any]) -> list[Value]:
         """A branch; `write` gives the values of each case."""
-        pairs, cases = [tuple(pair) for pair in expr.args], []
+        pairs, cases = [tuple(pair) for pair in expr.args], list[Any]()
         while pairs and pairs[0][1] is not sp.true and (not cases or _is_total(pairs[0][1])):
             value, test = pairs.pop(0)
             inner = self.inside(self.space if test.has(sp.Eq) else self.space.assuming(test))
@@ -108,7 +108,8 @@ class Lowering:
         """The first writer's value where the test holds, and otherwise the second's."""
         options: list[Estimate] = []
         cases = [partial(_option, options, write, self.inside()) for write in writers]
-        return estimate.merged(*self.program.branch(list(zip([test, None], cases))), options)
+        value, absolute = self.program.branch(list(zip([test, None], cases)))
+        return estimate.merged(value, absolute, options)
 
     def result(self, expr: sp.Expr) -> Sequence[Value]:
         """A value and its error. The error is negative where the value is not meant as finite."""

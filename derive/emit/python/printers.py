@@ -130,8 +130,9 @@ class ScalarPrinter:
             elif isinstance(statement, Value):
                 lines += self.assignment(statement) if self.usage.uses[statement] else []
             elif statement in self.usage.live:
-                is_loop = isinstance(statement, Loop)
-                lines += self.loop(statement) if is_loop else self.branch(statement)
+                lines += (
+                    self.loop(statement) if isinstance(statement, Loop) else self.branch(statement)
+                )
         return lines
 
     def assignment(self, value: Value) -> list[str]:
@@ -196,15 +197,18 @@ class ArrayPrinter(ScalarPrinter):
     def call(self, forms: tuple[str, str]) -> str:
         return forms[1].replace("{live}", self.live)
 
+    def spelled(self, test: Value) -> list[str]:
+        """The line that gives a test a name, if it has none."""
+        text = self.text(test)
+        return [] if text.isidentifier() else [f"{self.name(test)} = {text}"]
+
     def branch(self, branch: Branch) -> list[str]:
         """The last case everywhere, and then each earlier one, if any point takes it."""
         results, outer, lines = self.needed(branch.results), self.live, []
         names, tests = list(map(self.name, results)), []
-        for case in branch.cases[:-1]:
-            tests.append(self.text(case.test))
-            if not tests[-1].isidentifier():
-                lines.append(f"{self.name(case.test)} = {tests[-1]}")
-                tests[-1] = self.text(case.test)
+        for test in filter(None, (case.test for case in branch.cases)):
+            lines += self.spelled(test)
+            tests.append(self.text(test))
         for position, case in reversed(list(enumerate(branch.cases))):
             taken = tests[position : position + 1]
             self.live = (
@@ -213,8 +217,8 @@ class ArrayPrinter(ScalarPrinter):
             body = self.block(case.block)
             values = [self.text(v) for v, r in zip(case.values, branch.results) if r in results]
             for name, value in zip(names, values):
-                body.append(f"{name} = np.where({taken[0]}, {value}, {name})" if taken else "")
-                body[-1] = body[-1] or f"{name} = {value}"
+                chosen = f"np.where({taken[0]}, {value}, {name})" if taken else value
+                body.append(f"{name} = {chosen}")
             lines += [f"if _any({taken[0]}):", *indented(body)] if taken else body
         self.live = outer
         return lines
@@ -222,8 +226,7 @@ class ArrayPrinter(ScalarPrinter):
     def exit(self, exit: Exit) -> list[str]:
         if self.exits is None:
             return super().exit(exit)
-        test = self.text(exit.test)
-        lines = [] if test.isidentifier() else [f"{self.name(exit.test)} = {test}"]
+        lines = self.spelled(exit.test)
         self.exits.append(self.text(exit.test))
         self.live = f"_only(live, unless={tuple_text(self.exits)})"
         return lines

@@ -207,12 +207,8 @@ class Program:
         if op in ("add", "sub"):
             if b.equals(0) or a.equals(0):
                 return a if b.equals(0) else b if op == "add" else -b
-            if a.op == b.op == "number" and a.label.is_integer() and b.label.is_integer():
-                return (
-                    self.number(a.label + b.label if op == "add" else a.label - b.label)
-                    if max(a.size, b.size) < 1e15
-                    else None
-                )
+            if all(x.op == "number" and x.label.is_integer() and x.size < 1e15 for x in args):
+                return self.number(a.label + b.label if op == "add" else a.label - b.label)
             if b.op == "neg" or (b.op == "number" and b.label < 0):
                 return self.do("sub" if op == "add" else "add", a, -b)
             if op == "add" and (a.op == "neg" or (a.op == "number" and a.label < 0)):

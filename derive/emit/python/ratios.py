@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import sympy as sp
@@ -15,8 +16,15 @@ if TYPE_CHECKING:
     from derive.emit.python.lower import Lowering
 
 _STEPS = 4  # the largest change in an argument that is written out as factors
-PRODUCTS = (sp.Product, sp.factorial, sp.gamma, sp.binomial, sp.RisingFactorial)
-PRODUCTS += (nodes.QBinomial, nodes.QPochhammer)
+PRODUCTS = (
+    sp.Product,
+    sp.factorial,
+    sp.gamma,
+    sp.binomial,
+    sp.RisingFactorial,
+    nodes.QBinomial,
+    nodes.QPochhammer,
+)
 
 
 def step(expr: sp.Expr, k: sp.Symbol) -> sp.Expr | None:
@@ -66,10 +74,13 @@ def _of_product(lower: Lowering, product: sp.Product, k: sp.Symbol) -> sp.Expr |
 
 
 def _of_factorials(
-    lower: Lowering, above: list[sp.Expr], below: list[sp.Expr], k: sp.Symbol, number: object
+    lower: Lowering,
+    above: list[sp.Expr],
+    below: list[sp.Expr],
+    k: sp.Symbol,
+    number: Callable[[sp.Expr], sp.Expr],
 ) -> sp.Expr | None:
     """For a quotient of factorials, in which `number(i)` stands for i. No divisor may be 0."""
-    assert callable(number)
     found = sp.S.One
     for x, side in [*((x, 1) for x in above), *((x, -1) for x in below)]:
         change = step(x, k)

@@ -25,8 +25,8 @@ class Usage:
             if isinstance(statement, Value):
                 self.home[statement] = block
             elif not isinstance(statement, Exit):
-                loop = isinstance(statement, Loop)
-                for value in [*statement.results, *(statement.starts if loop else ())]:
+                variables = statement.starts if isinstance(statement, Loop) else ()
+                for value in [*statement.results, *variables]:
                     self.source[value] = statement, block
                 for inner in blocks_of(statement):
                     self._index(inner)

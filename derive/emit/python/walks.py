@@ -77,7 +77,8 @@ class _Lattice:
         if len(lines) > 2 or len(points) != 1 or not shrink or self.start.has(nodes.Node):
             raise NotApplicable("the model is not one or two operators with one fixed point")
         (point,) = points
-        self.value = point + (self.start - point) * SHRUNK
+        self.distance = self.start - point
+        self.value = point + self.distance * SHRUNK
 
     def _line(self, row: Branch) -> tuple[sp.Expr, sp.Expr]:
         line = row.update[self.state].as_poly(self.state)
@@ -105,6 +106,7 @@ class _Lattice:
         )
         walk = Walk(
             self.rates,
+            self.distance,
             (sp.S.One,),
             steps,
             (sp.S.Zero,),
@@ -157,7 +159,7 @@ class _Lattice:
                 raise NotApplicable("the statistic has terms of both signs")
         steps = tuple(tuple(listed(pair[kind]) for pair in moves) for kind in (0, 1))
         starts = tuple(substitute(monomial, model.start) for monomial in monomials)
-        return Walk(self.rates, starts, steps, listed(weights), horizon - 1)
+        return Walk(self.rates, self.distance, starts, steps, listed(weights), horizon - 1)
 
 
 def _moves_with(body: sp.Basic, trial: sp.Symbol) -> bool:

@@ -23,7 +23,7 @@ def _finite(logarithm: Any) -> Any:
     return logarithm if logarithm.min(initial=0.0) > -_INF else np.maximum(logarithm, -1e200)
 
 
-def _any(test: Any) -> bool:
+def _any(test: Any) -> Any:
     return test.any() if isinstance(test, np.ndarray) else test
 
 

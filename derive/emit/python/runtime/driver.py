@@ -227,10 +227,11 @@ def _blocks(arrays: list[Any], share: range, full: bool) -> Iterator[tuple[slice
     """The same for large arrays that have been broadcast, a block at a time."""
     varying = [i for i, array in enumerate(arrays) if any(array.strides) or full] or [0]
     columns, done = [array.flat[0] for array in arrays], share.start
+    access: Any = ["readonly", "contig", "aligned"]
     blocks = np.nditer(
         [arrays[i] for i in varying],
         ["external_loop", "buffered", "ranged"],
-        [["readonly", "contig", "aligned"]] * len(varying),
+        [access] * len(varying),
         [float if full else arrays[i].dtype for i in varying],
         order="C",
         casting="same_kind",
