@@ -133,7 +133,7 @@ def test_the_generated_functions_have_their_arguments_and_twelve_digits(sampling
     }
     listed = [" ".join(inspect.signature(f).parameters) for f in functions.values()]
     assert listed[::2] == ["t X_0 k_0 N c pi lambda_ mu", "j X_0 y_0 N c pi lambda_ U"]
-    with mpmath.workdps(40):
+    with mpmath.workdps(100):  # its error is absolute, and one probability is 1e-56
         for N, t in [(1, 0.5), (4, 1e-7), (4, 1000)]:
             at = {"N": N, "c": 0.5, "pi": 0.375, "lambda_": 1.0, "mu": 2.0}
             states, matrix = rates(model, *at.values())
