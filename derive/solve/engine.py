@@ -12,7 +12,7 @@ from derive.algebra.calculus import differentiate, limit
 from derive.algebra.cases import cases_of, combine
 from derive.algebra.space import TIMES, TRIALS, Range
 from derive.algebra.tree import FOLDS, fresh, indicator, outermost, piecewise, rewrite, unfold
-from derive.errors import NoMethod, NotApplicable
+from derive.errors import DeriveError, NoMethod, NotApplicable
 from derive.language.printer import to_text
 from derive.model.model import Model
 from derive.solve import methods
@@ -137,6 +137,10 @@ def first_that_applies(
             if type(refusal) is not NoMethod:
                 raise
             tried.append((name, refusal.cause))
+        except (DeriveError, MemoryError):
+            raise
+        except Exception as error:  # one method's fault must not hide the next one's answer
+            tried.append((name, f"it broke down ({type(error).__name__}: {str(error)[:80]})"))
         else:
             checked = tuple(Checked(obligation.statement) for obligation in solution.obligations)
             return replace(solution, obligations=checked)
