@@ -1,6 +1,8 @@
 """Proving signs and conditions on a space. "Unknown" is always a possible answer."""
 
+from collections.abc import Iterator
 from functools import reduce
+from itertools import combinations
 from operator import or_
 
 import sympy as sp
@@ -12,6 +14,7 @@ from derive.algebra.space import Range, Space
 from derive.algebra.tree import FOLDS, substitute, unfold
 
 _CASED = (sp.Piecewise, sp.Min, sp.Max)
+_COMPARED = 4  # more logarithms or exponentials than this are not put in order
 
 MEANING = {
     "==": Sign.ZERO,
@@ -108,6 +111,7 @@ def _region(expr: sp.Expr, space: Space) -> Region:
         # Bounding a sum consults the facts, so a fact's own sum must not be bounded in turn.
         if all(g in own or not g.has(*FOLDS, *_CASED) for g in generators(fact.lhs - fact.rhs))
     ]
+    facts += _in_order([expr, *(fact.lhs - fact.rhs for fact in facts)], space)
     ranges = {symbol: space.ranges.get(symbol, Range()) for symbol in symbols}
     ranges |= {
         part: _range_of(part, space)
@@ -122,7 +126,10 @@ def _region(expr: sp.Expr, space: Space) -> Region:
     )
     for i, test in enumerate([*bounds, *facts]):
         gap, known = region.field(test.lhs) - region.field(test.rhs), MEANING[test.rel_op]
-        if gap.bottom:
+        for factor, power in gap.bottom.items():
+            below = region.with_facts(region.field.factors[factor]) if power % 2 else Sign.POSITIVE
+            known = times(known, below if Sign.ZERO not in below else Sign.ANY)
+        if known is Sign.ANY or (gap.bottom and i < len(bounds)):
             continue
         polynomial = gap.top
         if known in (Sign.POSITIVE, Sign.NEGATIVE) and space.is_integer(test.lhs - test.rhs):
@@ -132,6 +139,17 @@ def _region(expr: sp.Expr, space: Space) -> Region:
             )
         region.learn(polynomial, known, joint=i >= len(bounds))
     return region
+
+
+def _in_order(exprs: list[sp.Expr], space: Space) -> Iterator[sp.Rel]:
+    """Logarithms are in the order of their arguments, and so are exponentials."""
+    parts = {g for expr in exprs for g in generators(expr) if g.free_symbols}
+    operators = {meaning: operator for operator, meaning in MEANING.items()}
+    for kind in (sp.log, sp.exp):
+        alike = sorted((part for part in parts if isinstance(part, kind)), key=sp.default_sort_key)
+        for first, second in combinations(alike, 2) if len(alike) <= _COMPARED else ():
+            if (side := sign(first.args[0] - second.args[0], space)) is not Sign.ANY:
+                yield sp.Rel(first, second, operators[side], evaluate=False)
 
 
 def _around(centre: int, side: Sign, floor: Sign = Sign.ANY) -> Range:
