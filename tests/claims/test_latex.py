@@ -85,6 +85,18 @@ def read(latex, preamble=""):
             "2*(a if n > 1 else b)",
         ),
         (r"\newcommand{\sq}[1]{\left(#1\right)^2} \sq{a + b} % a remark", "(a + b)^2"),
+        (r"\nicefrac{a}{b} + 1{,}000 + a\,(2)", "a/b + 1000 + 2*a"),
+        (r"2\underbrace{a + b}_{\text{both}} + \textcolor{red}{a}", "3*a + 2*b"),
+        (r"\langle p_n \rangle^2 + \mathbb{V}[x_n]", "E(p[n])^2 + Var(x[n])"),
+        (r"\text{Prob}(x_1 = 1 \cap x_2 \in \{0\})", "P(x[1] == 1 and x[2] == 0)"),
+        (r"\mathbf{1}_{\{a > b\}} + (a - b)^+", "(a > b) + max(a - b, 0)"),
+        (r"2n \bmod 3 + \cosh a", "mod(2*n, 3) + (exp(a) + exp(-a))/2"),
+        (r"\sqrt[3]{a - b}", "-(b - a)^(1/3) if a - b < 0 else (a - b)^(1/3)"),
+        (r"\sum_{1 \le i < j \le n} ij", "sum(sum(i*j, j, i + 1, n), i, 1, n)"),
+        (r"\sum_{i,j=1}^n ij", "sum(sum(i*j, j, 1, n), i, 1, n)"),
+        (r"\int_0^1 da\, a", "integral(a, a, 0, 1)"),
+        (r"\int_0^1 \frac{z\,dz}{1 + z}", "integral(z/(1 + z), z, 0, 1)"),
+        (r"\lim_{z \to 1^-} z", "limit(1 - 1/j, j, oo)"),
     ],
 )
 def test_formula(latex, plain):
@@ -107,6 +119,12 @@ def test_formula(latex, plain):
         (r"a^n = b \quad \text{for all } n", ["a^n == b"]),
         (r"a^n = b, \quad \forall n > 1", ["a^n == b when n > 1"]),
         (r"a^n = b. \quad (3.1a)", ["a^n == b"]),
+        (r"a \stackrel{(i)}{=} b ~~ (31)", ["a == b"]),
+        (r"a = b \quad \text{and} \quad n > 1", ["a == b", "n > 1"]),
+        (r"a = b \text{ for } m > 1 \text{ and } n > 1", ["a == b when m > 1 and n > 1"]),
+        (r"a = b, \quad n \in (2, 5]", ["a == b when 2 < n <= 5"]),
+        (r"n > 1 \implies a = b", ["a == b when n > 1"]),
+        (r"a^n \to 0 \quad \text{as } n \to \infty", ["limit(a^n, n, oo) == 0"]),
         (
             r"a = \left\{ \begin{array}{ll} b & \text{if $x_n = 1$} \\ 0 & \text{otherwise} "
             r"\end{array} \right.",
@@ -141,6 +159,8 @@ def test_display(latex, statements):
         (r"a = w_1 + w_3 + \dots + w_n", "the dots", 17),
         (r"a^n = b, \quad n = 1", "a condition or a claim", 16),
         (r"a = = b", "lacks a side", 3),
+        (r"a = E(x_n - a)^2", "the mean of a power or a power of the mean", 5),
+        (r"x_n \overset{d}{=} x_1", "a remark on a relation", 5),
     ],
 )
 def test_refusal(latex, cause, character):

@@ -17,6 +17,7 @@ from derive.language.latex.reader import Reader, placed
 from derive.language.latex.statement import Statement
 from derive.language.latex.syntax import (
     RELATIONS,
+    Atom,
     Row,
     Shape,
     Unreadable,
@@ -31,10 +32,12 @@ from derive.language.plain import defined, guarded
 from derive.language.scope import Kind, Scope
 
 _JOINS = (*RELATIONS, "+", "-", "*", "/")
-_CONDITIONS = ("for", "if", "when", "where", "provided", "forall")
+_CONDITIONS = ("for", "if", "when", "where", "provided", "forall", "whenever", "as")
+_TESTS = (*RELATIONS, "in", "to")
 # An equation's number, an item's number, or a heading such as "Model II".
 _MARKS = re.compile(
-    r"(\\q?quad|\\eqno|\\hfill|(?<=[.,;]))\s*\((\d+\.)*\d+[a-z']?\)(?=[\s.,$]*($|\\\\|\\end|\\\]))"
+    r"(\\q?quad|\\eqno|\\hfill|\\hspace\*?\{[^{}]*\}|(?<!\\)[.,;]|((\\[ ,;]|~)\s*){2})(\s|\\[ ,;]|~)*"
+    r"\((\d+\.)*\d+[a-z']?\)(?=[\s.,$]*($|\\\\|\\end|\\\]))"
     r"|^[\s$]*\d+\.\s*\\q?quad"
     r"|\\text\{\s*[A-Z][a-z]+\.? ([IVX]+|\d+|[A-Z]):?\s*\}(?!\s*[=^_(])"
 )
@@ -87,12 +90,17 @@ def _clauses(line: Row) -> list[Row]:
         spaced = all(atom.is_("gap") for atom in between)
         if spaced and (not last or last[-1].is_(*_JOINS) or part[0].is_(*_JOINS)):
             clauses[-1] += part
-        elif has(last, *RELATIONS) and (has(_opened(part), *RELATIONS) or len(between) > 1):
-            clauses.append(tuple(a for a in between if a.is_(*_CONDITIONS))[:1] + part)
+        elif has(last, *_TESTS) and (has(_opened(part), *_TESTS) or len(between) > 1):
+            words = sorted((a for a in between if a.is_(*_CONDITIONS, "and")), key=_is_and)
+            clauses.append((*words[:1], *part))
         else:
             clauses[-1] += between + part
         between = ()
     return [trimmed(clause) for clause in clauses]
+
+
+def _is_and(atom: Atom) -> bool:
+    return atom.is_("and")
 
 
 def _opened(row: Row) -> Row:
@@ -101,14 +109,22 @@ def _opened(row: Row) -> Row:
 
 
 def _statements(reader: Reader, line: Row) -> Iterator[Statement]:
-    first, *others = _clauses(line)
-    said, tests, conditional = [first], [], False
+    *premises, line = map(trimmed, pieces(line, "implies"))
+    if premises[1:] or not all([*premises, line]):
+        raise InputError("an implication needs one premise and one conclusion")
+    if not all(clauses := _clauses(line)):
+        raise Unreadable("a formula is missing", line[0].at)
+    first, *others = _as_limit(clauses)
+    said, tests, conditional = [first], [_condition(reader, row) for row in premises], False
     for clause in others:
         conditional = conditional or clause[0].is_(*_CONDITIONS)
         with placed(clause[0]):
-            if conditional or _is_condition(reader, clause):
+            # After "and", a clause is of the same kind as the one before it.
+            claimed = _is_and(clause[0]) and len(tests) == len(premises)
+            clause = clause[_is_and(clause[0]) :]
+            if conditional or (not claimed and _is_condition(reader, clause)):
                 row = tuple(atom for atom in clause if not atom.is_(*_CONDITIONS, "all"))
-                if has(_opened(row), *RELATIONS) or not has(clause, "all", "forall"):
+                if has(_opened(row), *_TESTS) or not has(clause, "all", "forall"):
                     tests.append(_condition(reader, _opened(row)))
             else:
                 said.append(clause)
@@ -122,9 +138,19 @@ def _statements(reader: Reader, line: Row) -> Iterator[Statement]:
         yield from (replace(s, when=sp.And(s.when, *tests)) for s in found)
 
 
+def _as_limit(clauses: list[Row]) -> list[Row]:
+    r"""`a_n \to b \text{ as } n \to \infty`, as an equation."""
+    sides, arrows = split(clauses[0], lambda atom: atom.is_("to"))
+    if len(arrows) != 1 or len(clauses) < 2 or has(clauses[0], *RELATIONS):
+        return clauses
+    at, approach = arrows[0].at, _opened(clauses[1][clauses[1][0].is_("as") :])
+    limit = Atom(Shape.WORD, "lim", at, below=approach), Atom(Shape.FENCE, "(", at, (sides[0],))
+    return [(*limit, Atom(Shape.SIGN, "==", at), *sides[1]), *clauses[2:]]
+
+
 def _is_condition(reader: Reader, clause: Row) -> bool:
     """Whether a later clause narrows the claim, as `k \\geq 1` does, or is a claim itself."""
-    if _opened(clause) != clause or has(clause, "..."):
+    if _opened(clause) != clause or has(clause, "...", "in"):
         return True
     sides = pieces(clause, *RELATIONS, ",")
     uses = [find(side, 0, reader.scope, reader.notation) for side in sides if side]

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import sympy as sp
 
 from derive.algebra.nodes import At, Expectation, Question
-from derive.algebra.tree import outermost, substitute
+from derive.algebra.tree import fresh, outermost, substitute
 from derive.errors import InputError
 from derive.language import builtins
-from derive.language.builtins import at_trial, fold, number, power
+from derive.language.builtins import at_trial, fold, number, power, relation
 from derive.language.latex.names import is_bracket
 from derive.language.latex.notation import find, spelled
-from derive.language.latex.syntax import RELATIONS, Atom, Row, Shape, pieces, split
+from derive.language.latex.syntax import RELATIONS, Atom, Row, Shape, has, pieces, split
 from derive.language.scope import Kind
 
 if TYPE_CHECKING:
@@ -24,18 +25,29 @@ Read = tuple[sp.Basic, int]
 
 _FUNCTIONS = {
     **{name: name for name in ("exp", "log", "logit", "expit", "erf", "min", "max")},
-    **{"ln": "log", "Gamma": "gammafn"},
+    **{"ln": "log", "Gamma": "gammafn", "sign": "sgn"},
+    **{name: name for name in ("sinh", "cosh", "tanh", "sgn")},
 }
-_QUESTIONS = {"E": "E", "P": "P", "Pr": "P", "Var": "Var", "var": "Var", "Cov": "Cov", "cov": "Cov"}
+_COMPOSED: dict[str, Callable[[sp.Expr], sp.Expr]] = {
+    "sinh": lambda x: (sp.exp(x) - sp.exp(-x)) / 2,
+    "cosh": lambda x: (sp.exp(x) + sp.exp(-x)) / 2,
+    "tanh": lambda x: (sp.exp(2 * x) - 1) / (sp.exp(2 * x) + 1),
+    "sgn": lambda x: number(relation(x, ">", sp.S.Zero)) - number(relation(x, "<", sp.S.Zero)),
+}
+_QUESTIONS = {
+    **{name: name for name in ("E", "P", "Var", "Cov")},
+    **{"Pr": "P", "Prob": "P", "var": "Var", "cov": "Cov"},
+}
+_APPROACHES = {"to": 0, "downarrow": 1, "searrow": 1, "uparrow": -1, "nearrow": -1}
 _FOLDS = {"sum": sp.Sum, "prod": sp.Product}
 
 
 def read(reader: Reader, row: Row, start: int) -> Read:
     """An undeclared letter or word, with all that it governs."""
     atom = row[start]
-    for end in (start + 5, start + 3, start + 2):  # a word whose backslash was left out
+    for end in (start + 5, start + 4, start + 3, start + 2):  # a word whose backslash was left out
         word = "".join(a.text for a in row[start:end] if a.shape is Shape.LETTER)
-        if len(word) == end - start and word in _FUNCTIONS | _QUESTIONS:
+        if end <= len(row) and len(word) == end - start and word in _FUNCTIONS | _QUESTIONS:
             atom, start = replace(row[end - 1], text=word), end - 1
             break
     if atom.text in _FUNCTIONS:
@@ -47,12 +59,7 @@ def read(reader: Reader, row: Row, start: int) -> Read:
     if atom.is_("int"):
         return _integral(reader, atom, row, start + 1)
     if atom.is_("lim"):
-        variable, *point = pieces(atom.below or (), "to")
-        if len(point) != 1:
-            raise InputError(r"a limit is written \lim_{x \to a}")
-        name = _name(reader, variable)
-        body = reader.binding(name).term(_rest(row, start + 1))
-        return reader.builtin("limit", body, sp.Symbol(name), reader.value(point[0])), len(row)
+        return _limit(reader, atom.below or (), _rest(row, start + 1)), len(row)
     if atom.is_("infty"):
         return reader.raised(sp.oo, atom), start + 1
     if spelled(replace(atom, above=None)) == "e":
@@ -86,17 +93,39 @@ def _name(reader: Reader, row: Row) -> str:
     return use.known.name if use and use.known.kind is Kind.PARAMETER else spelled(row[0])
 
 
+def _limit(reader: Reader, approach: Row, row: Row) -> sp.Basic:
+    r"""From one side, as for `x \to 0^+`, it is a limit at infinity in the inverse distance."""
+    parts, arrows = split(approach, lambda atom: atom.is_(*_APPROACHES))
+    if len(parts) != 2 or not parts[1]:
+        raise InputError(r"a limit is written \lim_{x \to a}")
+    name, (*ahead, last), way = _name(reader, parts[0]), parts[1], _APPROACHES[arrows[0].text]
+    if last.above and len(last.above) == 1 and last.above[0].is_("+", "-"):
+        way, last = int(f"{last.above[0].text}1"), replace(last, above=None)
+    variable, point = sp.Symbol(name), reader.quantity((*ahead, last))
+    body = number(reader.binding(name).term(row))
+    if way and not point.is_infinite:
+        far = fresh([body, point, *reader.ranges])
+        body, variable, point = substitute(body, {variable: point + way / far}), far, sp.oo
+    return reader.builtin("limit", body, variable, point)
+
+
+def _applied(reader: Reader, name: str, *arguments: sp.Basic) -> sp.Basic:
+    if name in _COMPOSED:
+        return _COMPOSED[name](*map(number, arguments))
+    return reader.builtin(name, *arguments)
+
+
 def _function(reader: Reader, atom: Atom, row: Row, start: int) -> Read:
     name = _FUNCTIONS[atom.text]
     if is_bracket(row, start):
         arguments = map(reader.value, pieces(row[start].parts[0], ","))
-        value, end = reader.builtin(name, *arguments), start + 1
+        value, end = _applied(reader, name, *arguments), start + 1
     else:
         argument, end = reader.factor(row, start)
         follows = [a for a in row[end : end + 2] if not a.is_("*", "/")][:1]
         if follows and not row[end].is_("*") and not follows[0].is_(*_FUNCTIONS, *_FOLDS):
             raise InputError(f"it is not clear where the argument of {name} ends; add brackets")
-        value = reader.builtin(name, argument)
+        value = _applied(reader, name, argument)
     if atom.below and name == "log":
         value, atom = value / sp.log(reader.quantity(atom.below)), replace(atom, below=None)
     if atom.above and not reader.quantity(atom.above).is_positive:
@@ -124,6 +153,8 @@ def _question(reader: Reader, atom: Atom, row: Row, start: int) -> Read:
         items = pieces(body[cut[0] + 1 :], ",", "and")
         body, given = body[: cut[0]], builtins.given([reader.value(item) for item in items])
     arguments = [reader.value(item) for item in pieces(body, ",")]
+    if name == "E" and row[start].above and given is None and has(body[1:], "+", "-"):
+        raise InputError("this could be the mean of a power or a power of the mean; add brackets")
     if name == "P":
         if any(isinstance(argument, sp.Expr) for argument in arguments):
             raise InputError("a probability needs an event, such as x_n = 1; is P not declared?")
@@ -164,6 +195,9 @@ def _lone_bar(row: Row) -> list[int]:
 
 
 def _fold(reader: Reader, atom: Atom, row: Row, start: int) -> Read:
+    if stacked := _stacked(atom):
+        value, end = _fold(reader, stacked[0], (stacked[1], *row[start:]), 0)
+        return value, start + end - 1
     name, low, high = _limits(reader, atom)
     inner, index = reader.binding(name), sp.Symbol(name)
     # A later sum or product is part of the body only if it uses this index.
@@ -179,6 +213,19 @@ def _fold(reader: Reader, atom: Atom, row: Row, start: int) -> Read:
         if last and not _uses(inner, body[last:], index):
             raise InputError("it is not clear where the product ends; add brackets")
     return fold(_FOLDS[atom.text], inner.term(body), index, low, high), end
+
+
+def _stacked(atom: Atom) -> tuple[Atom, Atom] | None:
+    r"""A sum over `i, j = 1` or over `1 \le i < j \le n`, as an outer and an inner one."""
+    below = atom.below or ()
+    cuts = [i for i, part in enumerate(below) if part.is_(*RELATIONS)]
+    if len(cuts) == 3 and not has(below, ","):
+        outer, inner = below[: cuts[1]] + below[cuts[2] :], below[cuts[0] + 1 :]
+    elif cuts == [3] and below[1].is_(","):
+        outer, inner = below[:1] + below[3:], below[2:]
+    else:
+        return None
+    return replace(atom, below=outer), replace(atom, below=inner)
 
 
 def _uses(reader: Reader, row: Row, index: sp.Symbol) -> bool:
@@ -204,14 +251,21 @@ def _limits(reader: Reader, atom: Atom) -> tuple[str, sp.Expr, sp.Expr]:
 
 
 def _integral(reader: Reader, atom: Atom, row: Row, start: int) -> Read:
+    if start == len(row) - 1 and row[start].parts[1:] and row[start].text == "frac":
+        top, bottom = row[start].parts  # the differential is above the line
+        share = replace(row[start], parts=(top[:-2] or (Atom(Shape.DIGIT, "1"),), bottom))
+        if len(top) > 1 and not share.above:
+            return _integral(reader, atom, (share, *top[-2:]), 0)[0], len(row)
     ends = [i for i in range(start, len(row) - 1) if row[i].text == "d" and not row[i].below]
     if not (ends and atom.below and atom.above):
         raise InputError(r"an integral is written \int_a^b f(x) dx, with a sum in brackets")
     end = ends[min(sum(part.is_("int") for part in row[start : ends[0]]), len(ends) - 1)]
     name = _name(reader, row[end + 1 : end + 2])
-    body = reader.binding(name).term(row[start:end]) if end > start else sp.S.One
+    # Physicists put the integrand after the differential.
+    inside, end = (row[start:end], end + 2) if end > start else (row[end + 2 :], len(row))
+    body = reader.binding(name).term(inside) if inside else sp.S.One
     low, high = reader.value(atom.below), reader.value(atom.above)
-    return fold(sp.Integral, body, sp.Symbol(name), low, high), end + 2
+    return fold(sp.Integral, body, sp.Symbol(name), low, high), end
 
 
 def derivative(reader: Reader, row: Row, start: int) -> Read | None:

@@ -10,14 +10,25 @@ from typing import Any
 
 import sympy as sp
 
-from derive.algebra.space import Range
+from derive.algebra.sign import Sign, sign
+from derive.algebra.space import Range, Space
 from derive.errors import InputError
 from derive.language import builtins
 from derive.language.builtins import condition, number
 from derive.language.latex import cases, names, operators
 from derive.language.latex.ellipsis import filled
 from derive.language.latex.notation import Pattern, find
-from derive.language.latex.syntax import RELATIONS, Atom, Row, Shape, Unreadable, has, pieces, split
+from derive.language.latex.syntax import (
+    INTERVALS,
+    RELATIONS,
+    Atom,
+    Row,
+    Shape,
+    Unreadable,
+    has,
+    pieces,
+    split,
+)
 from derive.language.plain import Chain
 from derive.language.scope import Scope
 
@@ -35,20 +46,34 @@ class Reader:
 
     def chain(self, row: Row) -> Chain:
         sides, signs = split(row, lambda atom: atom.is_(*RELATIONS))
-        for sign, before, after in zip(signs, sides, sides[1:]):
+        for mark, before, after in zip(signs, sides, sides[1:]):
             if not (before and after):
-                raise Unreadable("this relation lacks a side", sign.at)
-        return Chain(tuple(map(self.value, sides)), tuple(sign.text for sign in signs))
+                raise Unreadable("this relation lacks a side", mark.at)
+        return Chain(tuple(map(self.value, sides)), tuple(mark.text for mark in signs))
 
     def condition(self, row: Row) -> sp.Basic:
         options = (pieces(option, ",", "and") for option in pieces(row, "or"))
         return sp.Or(*(sp.And(*map(self._test, parts)) for parts in options))
 
     def _test(self, row: Row) -> sp.Basic:
+        if has(row, "in"):
+            return self._member(*pieces(row, "in")[:2])
         chain = self.chain(row)
         if not chain.operators:
             return condition(chain.sides[0])
         return sp.And(*map(builtins.relation, chain.sides, chain.operators, chain.sides[1:]))
+
+    def _member(self, element: Row, of: Row) -> sp.Basic:
+        r"""`x \in (0, 1]` or `k \in \{0, 1\}`."""
+        if len(of) != 1 or of[0].shape is not Shape.FENCE or of[0].below or of[0].above:
+            raise InputError("only an interval or a list of values can follow \\in")
+        value, items = self.quantity(element), [*map(self.quantity, pieces(of[0].parts[0], ","))]
+        if of[0].text == "{":
+            return sp.Or(*(builtins.relation(value, "==", item) for item in items))
+        if len(items) != 2 or of[0].text not in INTERVALS:
+            raise InputError("an interval has two ends")
+        ends = zip((items[0], value), INTERVALS[of[0].text], (value, items[1]))
+        return sp.And(*(builtins.relation(*end) for end in ends))
 
     def quantity(self, row: Row) -> sp.Expr:
         return number(self.value(row))
@@ -58,7 +83,7 @@ class Reader:
         row = _paired(tuple(atom for atom in row if not atom.is_("gap", "&")))
         if not row:
             raise InputError("a formula is missing")
-        if has(row, *RELATIONS):
+        if has(row, *RELATIONS, "in"):
             return self.condition(row)
         cuts = [
             i
@@ -81,6 +106,11 @@ class Reader:
         position, dots = 0, None
         while position < len(row):
             atom = row[position]
+            if atom.is_("bmod") and factors and dots is None:
+                modulus, position = self.factor(row, position + 1)
+                if position < len(row):
+                    raise Unreadable("it is not clear where the modulus ends", atom.at)
+                return self.builtin("mod", sp.Mul(*map(number, factors)), modulus)
             joins = bool(position) and atom.is_("*", "/")
             position += joins
             if position < len(row) and row[position].is_("...") and dots is None:
@@ -134,6 +164,8 @@ class Reader:
         """The value with the exponent of the atom that ends it."""
         if atom.below is not None or atom.primes:
             raise Unreadable("a subscript or a prime has no meaning here", atom.at)
+        if atom.shape is Shape.FENCE and len(atom.above or ()) == 1 and has(atom.above or (), "+"):
+            return self.builtin("max", value, sp.S.Zero)
         return value if atom.above is None else builtins.power(value, self.value(atom.above))
 
     def _number(self, row: Row, start: int) -> tuple[sp.Expr, int]:
@@ -144,14 +176,25 @@ class Reader:
                 break
         if not re.fullmatch(r"\d*\.?\d+", text):
             raise InputError(f"`{text}` is not a number")
+        if text == "1" and (event := row[start].below):
+            return number(self._event(event)), end
         script = row[start - 1].above or row[start - 1].below if start else None
         if script and script[-1].shape is Shape.DIGIT and script[-1].at + 1 == row[start].at:
             raise InputError("a script of several digits needs braces")
         return self.raised(sp.Rational(text), row[end - 1]), end
 
+    def _event(self, row: Row) -> sp.Basic:
+        if isinstance(event := self.value(row), sp.Expr):
+            raise InputError("an indicator needs an event, such as x_n = 1")
+        return event
+
     def _enclosed(self, atom: Atom) -> sp.Basic:
         if atom.shape is Shape.FENCE:
+            if len(atom.text) > 1:
+                raise InputError(f"`{atom.text[0]}` is closed by `{atom.text[1]}`")
             value = self.value(atom.parts[0])
+            if atom.text == "⟨":
+                return self.builtin("E", value)
             return _BRACKETS[atom.text](number(value)) if atom.text in _BRACKETS else value
         if atom.text == "cases":
             return cases.as_value(self, atom)
@@ -161,7 +204,13 @@ class Reader:
         if atom.text == "binom":
             return self.builtin("binomial", first, *rest)
         inverse = builtins.power(rest[0] if rest else sp.Integer(2), -sp.S.One)
-        return first * inverse if atom.text == "frac" else builtins.power(first, inverse)
+        if atom.text == "frac":
+            return first * inverse
+        root = builtins.power(first, inverse)
+        if rest and rest[0].is_odd and sign(first, Space(self.ranges)) not in Sign.NONNEGATIVE:
+            negative = builtins.relation(first, "<", sp.S.Zero)
+            return builtins.conditional([(-((-first) ** inverse), negative), (root, sp.true)])
+        return root
 
 
 @contextmanager

@@ -22,7 +22,7 @@ class Shape(Enum):
     DIGIT = auto()
     WORD = auto()  # upright text, or a command such as \exp
     SIGN = auto()
-    FENCE = auto()  # brackets; `text` is the opening one
+    FENCE = auto()  # brackets; `text` is the opening one, or both of a half-open interval
     BLOCK = auto()  # a fraction, a root or an environment
 
 
@@ -59,6 +59,8 @@ class Unreadable(InputError):
 
 
 RELATIONS = ("==", "!=", "<", "<=", ">", ">=", "~=")
+# By a fence's text: how its ends compare with what lies between them.
+INTERVALS = {"(": ("<", "<"), "[": ("<=", "<="), "(]": ("<", "<="), "[)": ("<=", "<")}
 
 _ONE = Atom(Shape.DIGIT, "1")  # an indicator, times the condition that follows it
 _SPELLINGS = {
@@ -74,13 +76,14 @@ _SPELLINGS = {
     "|": r"\vert",
     "...": r"\dots \ldots \cdots \vdots \dotsb \dotsc",
     "gap": r"\quad \qquad",
-    "to": r"\to \rightarrow",
-    "and": r"\land \wedge",
-    "or": r"\lor \vee",
+    "to": r"\to \rightarrow \longrightarrow",
+    "implies": r"\implies \Rightarrow \Longrightarrow",
+    "and": r"\land \wedge \cap",
+    "or": r"\lor \vee \cup",
     "%": r"\%",
 }
 _SIGNS = {spelling: sign for sign, all_ in _SPELLINGS.items() for spelling in all_.split()}
-_FENCES = {"brace": "{}", "brack": "[]", "vert": "||", "floor": "⌊⌋", "ceil": "⌈⌉"}
+_FENCES = {"brace": "{}", "brack": "[]", "vert": "||", "floor": "⌊⌋", "ceil": "⌈⌉", "angle": "⟨⟩"}
 _LETTERS = {*GREEK.values(), "ell"}
 _PASTED = str.maketrans(
     {
@@ -99,6 +102,7 @@ _REWRITES = {
     r"\\\\\[[\d.-]+[a-z]{2}\]": r"\\\\",
     r"(?<!\\)\.\.\.": r"\\dots ",
     r"\\not\s*=": "!=",
+    r"(?<=\d)\{,\}(?=\d{3}(?!\d))": "",
 }
 
 
@@ -190,6 +194,8 @@ class _Atoms(Transformer):
         row, *scripts = parts
         if not scripts:
             return row
+        if len(row) == 1 and row[0].is_("brace"):  # its script is a remark
+            return (Atom(Shape.FENCE, "(", row[0].at, row[0].parts),)
         marks = {str(mark) for mark, _ in scripts}
         if len(row) == 1 and not (row[0].above or (row[0].below and "_" in marks)):
             atom = row[0]
@@ -234,15 +240,32 @@ class _Atoms(Transformer):
             return tuple(replace(atom, bold=True) for atom in row)
         if name in ("rm", "it", "sf", "boxed") or (name == "bb" and row[:1] == (_ONE,)):
             return row
+        if name.endswith("brace"):
+            return (Atom(Shape.SIGN, "brace", _at(token), (row,)),)
         if len(row) != 1 or row[0].shape is not Shape.LETTER:
             return (Atom(Shape.BLOCK, name, _at(token), (row,)),)
-        if name == "bb" and row[0].text in "EP":
-            return (replace(row[0], shape=Shape.WORD),)
+        if name == "bb" and row[0].text in "EPV":
+            return (replace(row[0], shape=Shape.WORD, text=row[0].text.replace("V", "Var")),)
         return (replace(row[0], text=f"{row[0].text}_{name}", at=_at(token)),)
 
     def command(self, parts: list[Any]) -> Row:
         token, *rows = parts
-        return (Atom(Shape.BLOCK, re.sub(r"^\\[dtc]?", "", token), _at(token), tuple(rows)),)
+        return (
+            Atom(
+                Shape.BLOCK,
+                re.sub(r"^\\(nice|[dtcs])?(?=frac|binom|sqrt)", "", token),
+                _at(token),
+                tuple(rows),
+            ),
+        )
+
+    def annotated(self, parts: list[Any]) -> Row:
+        """A remark on a relation is dropped, unless it may change the meaning, as `d` does."""
+        token, remark, row = parts
+        lettered = any(atom.shape is Shape.LETTER or atom.is_("a", "law") for atom in remark)
+        if lettered or len(row) != 1 or not row[0].is_(*RELATIONS):
+            raise Unreadable(f"`{token}` is read only as a remark on a relation", _at(token))
+        return row
 
     def nth_root(self, parts: list[Any]) -> Row:
         token, degree, _, row = parts
@@ -253,6 +276,8 @@ class _Atoms(Transformer):
         pair = _fence(opening, 0) + _fence(closing, 1)
         if pair == "{." and len(row) == 1 and row[0].shape is Shape.BLOCK:
             return (replace(row[0], text="cases"),)
+        if pair in INTERVALS and has(row, ","):
+            return (Atom(Shape.FENCE, pair, _at(opening), (row,)),)
         if pair != "()" and pair not in _FENCES.values():
             raise Unreadable(f"`{opening}` is closed by `{closing}`", _at(closing))
         return (Atom(Shape.FENCE, pair[0], _at(opening), (row,)),)
