@@ -45,6 +45,24 @@ def test_facts_narrow_the_sign():
     assert sign(1 - a * b - b * b, SPACE.assuming(a + b <= 1)) in Sign.NONNEGATIVE
 
 
+def test_a_fact_may_have_denominators():
+    odds = SPACE.assuming(a / (1 - a) < b / (b + 1))
+    assert sign(a * (b + 1) - b * (1 - a), odds) is Sign.NEGATIVE
+    assert sign(b - 2 * (1 - a), SPACE.assuming(b / (a - 1) < -2)) is Sign.POSITIVE
+    assert sign(b - g, SPACE.assuming(b / g < 1)) is Sign.ANY
+
+
+def test_logarithms_are_ordered_as_their_arguments():
+    gap = sp.log(1 + a) - sp.log(1 + b)
+    assert sign(gap, SPACE.assuming(a < b)) is Sign.NEGATIVE
+    assert sign(gap, SPACE.assuming(a >= b)) is Sign.NONNEGATIVE
+    assert sign(gap, SPACE) is Sign.ANY
+
+
+def test_so_are_exponentials():
+    assert sign(sp.exp(-n * g) - sp.exp(-n * b), SPACE.assuming(g > b)) is Sign.NEGATIVE
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_no_point_contradicts_a_proved_sign(seed):
     random, proved = Random(seed), 0
