@@ -23,6 +23,11 @@ def test_true_relations_are_proved(line):
     assert judged(line).verdict is Outcome.PROVED
 
 
+def test_a_strict_inequality_fails_where_irrational_sides_meet():
+    finding = judged("log(2 + a)/log(2 + b/2) + 1/3 > log(2)/log(2 + b/2) + 1/3")
+    assert finding.verdict is Outcome.REFUTED and finding.witness.point["a"] == "0"
+
+
 @pytest.mark.parametrize(
     ("line", "point", "left", "right"),
     [

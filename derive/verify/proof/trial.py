@@ -5,6 +5,7 @@ from typing import Any
 
 import sympy as sp
 from flint import arb, ctx, fmpq
+from sympy.core.function import AppliedUndef
 
 from derive.algebra.calculus import limit
 from derive.algebra.domain import unmet_needs
@@ -24,13 +25,15 @@ from derive.algebra.field import to_rational
 from derive.algebra.nodes import At, Computed, Undefined
 from derive.algebra.sample import Family
 from derive.algebra.space import Range, Space
-from derive.algebra.tree import substitute
+from derive.algebra.tree import FOLDS, substitute
+from derive.algebra.zero import is_zero
 from derive.errors import NotApplicable
 from derive.verify.proof.finding import Witness
 from derive.verify.proof.statement import Statement
 
 _TERMS = 8000  # of sums and products, at one point
 _LARGEST_FOR_LIMITS = 12
+_SIMPLE_BITS = 2
 _LEAST_DIGITS = 6  # to which two sides must be known before they are said to agree
 _SHOWN_BITS = 48  # longer fractions are shown as decimals
 _SHOWN_DIGITS = 70  # a finer difference is shown only as the difference
@@ -96,11 +99,34 @@ def _tried(statement: Statement, point: Point, work: Work, limits: bool) -> Tria
         holds: bool | None = not abs(gap) > evaluate(statement.tolerance, here)
     elif gap == 0 or gap > 0 or gap < 0:
         holds = (int(gap > 0) - int(gap < 0)) in _ALLOWED[statement.operator]
+    elif 0 in _ALLOWED[statement.operator]:
+        holds = True
+    elif limits and _sides_meet(statement, point):
+        holds, gap = False, fmpq(0)
     else:
-        holds = 0 in _ALLOWED[statement.operator] or None
+        holds = None
     if holds is False and work.guessed:
         return Trial(point, None, left, right, gap, doubtful=True)
     return Trial(point, holds, left, right, gap)
+
+
+def _sides_meet(statement: Statement, point: Point) -> bool:
+    """Whether they are exactly equal at the point, which no ball can show.
+
+    Only the simple values go in: fractions in exponents would give polynomials of a huge degree.
+    """
+    gap, space = statement.left - statement.right, statement.space
+    if gap.has(At, AppliedUndef, Computed, *FOLDS):
+        return False
+    simple = {
+        symbol: to_rational(point[symbol])
+        for symbol in gap.free_symbols
+        if point[symbol].height_bits() <= _SIMPLE_BITS
+    }
+    there = substitute(gap, simple)
+    if (key := ("sides meet", gap, frozenset(simple.items()))) not in space.memo:
+        space.memo[key] = not there.has(sp.nan, sp.zoo) and is_zero(there, space.fixing(simple))
+    return space.memo[key]
 
 
 def _value(side: sp.Expr, point: Point, space: Space, limits: bool) -> Value | None:
