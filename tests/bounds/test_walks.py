@@ -67,6 +67,11 @@ def test_outside_the_lamperti_suppes_condition(studies, pi, limit):
     assert luce_means(1, 3, float(pi), 200)[-1] == pytest.approx(limit, abs=1e-6)
 
 
+def test_a_question_that_is_the_same_at_both_ends_needs_no_chance_of_either(studies):
+    """With the stronger reward, the walk runs off to either end."""
+    assert studies["luce"].ask("P(p[oo] == 0 or p[oo] == 1)").value(a=8, b=2, pi="0.6", v_1=1) == 1
+
+
 def test_experimenter_controlled_asymptotes(studies):
     for question in ("E(p[oo])", "P(p[oo] == 1)"):
         beta = studies["beta_prediction"].ask(question)

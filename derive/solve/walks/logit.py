@@ -171,7 +171,7 @@ def _by_drifts(walk: Walk) -> Solution:
     linear = gap != 0 and is_zero(inner - first - (last - first) * share, space)
     balanced = is_zero(sub(*walk.ends(walk.mean(2))), space)
     fates = [
-        (apart, None),
+        (apart, low if low == high else None),
         (flat, (low + high) / 2 if balanced else None),
         (sp.And(~down[0], ~down[1]), high),
         (sp.And(~up[0], ~up[1]), low),
@@ -188,6 +188,8 @@ def _by_drifts(walk: Walk) -> Solution:
         "downwards if neither is positive."
     )
     steps, notes = [Step(text, (below, above))], tuple[str, ...]()
+    if low == high and fates[0][0] == apart:
+        steps.append(Step("If {0}, it escapes to one end or the other.", (apart,)))
     if linear and fates[-1][0] == together:
         mean = sp.Symbol("V")
         text = "If {0}, it is recurrent, and in the long run its mean step is zero:"
