@@ -10,6 +10,7 @@ from sympy.logic.boolalg import Boolean
 
 from derive import limits
 from derive.algebra import nodes
+from derive.algebra.field import generators
 from derive.algebra.tree import fresh, indicator, piecewise, rewrite
 from derive.errors import InputError
 from derive.model.distribution import LAWS, Distribution
@@ -82,6 +83,13 @@ def _variable(value: Any) -> sp.Symbol:
     if not isinstance(value, sp.Symbol):
         raise InputError("the name of a variable is needed here")
     return value
+
+
+def _logit(p: sp.Expr) -> sp.Expr:
+    """Infinite at 0 and 1, which a probability with a threshold reaches in one of its cases."""
+    if cased := next((part for part in generators(p) if part.is_Piecewise), None):
+        return conditional([(_logit(p.xreplace({cased: v})), test) for v, test in cased.args])
+    return sp.oo if p == 1 else -sp.oo if p == 0 else sp.log(p / (1 - p))
 
 
 def _bounded(function: Callable[..., sp.Expr]) -> Callable[..., sp.Expr]:
@@ -169,7 +177,7 @@ BUILTINS = {
     "mod": Builtin("a, b", sp.Mod),
     "min": Builtin("a, b, ...", sp.Min),
     "max": Builtin("a, b, ...", sp.Max),
-    "logit": Builtin("p", lambda p: sp.log(p / (1 - p))),
+    "logit": Builtin("p", _logit),
     "expit": Builtin("x", lambda x: 1 / (1 + sp.exp(-x))),
     "factorial": Builtin("n", _bounded(sp.factorial)),
     "gammafn": Builtin("x", _bounded(sp.gamma)),

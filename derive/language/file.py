@@ -220,7 +220,7 @@ def define(
     new = Declaration(
         canonical(name), Kind.DEFINITION, written.symbol, written.about, symbols, body
     )
-    return scope.declaring([new]) if replacing else _new(scope, new)
+    return scope.replacing(new) if replacing else _new(scope, new)
 
 
 def _with_result(derivation: Derivation, name: str, entry: Any) -> Derivation:

@@ -50,10 +50,16 @@ class Undeclared(InputError):
 class Scope:
     declarations: Mapping[str, Declaration] = field(default_factory=dict)
     time: sp.Symbol = sp.Symbol("n")
+    # States and draws whose names a claim has taken. Earlier definitions still mean them.
+    hidden: frozenset[sp.Symbol] = frozenset()
 
     def declaring(self, declarations: Iterable[Declaration]) -> Scope:
         new = {declaration.name: declaration for declaration in declarations}
         return replace(self, declarations={**self.declarations, **new})
+
+    def replacing(self, definition: Declaration) -> Scope:
+        hidden = self.hidden | (self.variables & {definition.symbol})
+        return replace(self.declaring([definition]), hidden=hidden)
 
     def binding(self, *names: str) -> Scope:
         """The scope inside a sum or a definition."""
@@ -68,7 +74,8 @@ class Scope:
 
     @property
     def variables(self) -> set[sp.Symbol]:
-        return {known.symbol for known in self.of_kind(Kind.STATE, Kind.DRAW)}
+        hidden = self.hidden - {known.symbol for known in self.of_kind(Kind.INDEX)}
+        return {known.symbol for known in self.of_kind(Kind.STATE, Kind.DRAW)} | hidden
 
     def lookup(self, name: str) -> Declaration:
         if name in self.declarations:

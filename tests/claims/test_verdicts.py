@@ -279,3 +279,17 @@ def test_a_claim_follows_its_manuscript(check, tmp_path):
 def test_a_faulty_table_is_bad_input(check, claim, cause, line):
     with pytest.raises(InputError, match=f"file.toml:{line}: .*{cause}"):
         check("", **claim)
+
+
+def test_a_claim_may_take_the_name_of_a_state_that_a_definition_uses(check):
+    claim = {"says": "p[2] == beta*v/(1 + beta*v)", "given": "y[1] == 1", "define": {"v": "v_1"}}
+    assert check(BETA, **claim).outcome == "proved"
+
+
+def test_a_logit_is_infinite_where_its_probability_is_certain(check):
+    define = {"q": "1 if g > 0 else a"}
+    assert (
+        check(ALGEBRA, says="log(logit(q) + b) == oo", given="g > 0", define=define).outcome
+        == "proved"
+    )
+    assert check(ALGEBRA, says="logit(q) == -oo", given="g > 0", define=define).outcome == "refuted"

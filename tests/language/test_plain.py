@@ -28,6 +28,8 @@ SCOPE = derive.define(
         ("2^3^2", "512"),
         ("β′", "beta_prime"),
         ("0^0", "1"),
+        ("logit(1)", "oo"),
+        ("logit(1 - (1/3 if a > 1/2 else 1))", "log(2) if a > 1/2 else -oo"),
         ("P(x[1] = 1, x[2] = 0)", "P(x[1] == 1 and x[2] == 0)"),
         ("r + r where r = a*q", "2*a*q"),
     ],

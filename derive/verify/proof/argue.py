@@ -28,7 +28,8 @@ _CASES = 40  # distinctions inside one another
 def argue(statement: Statement, pending: Pending = (), depth: int = 0) -> Methods | None:
     """The methods of a proof, or None. Values go in last, where a side may need its limit."""
     left, right, space = statement.left, statement.right, statement.space
-    cased = next((g for side in (left, right) for g in generators(side) if g.is_Piecewise), None)
+    inner = (side.args[0] if isinstance(side, sp.log) else side for side in (left, right))
+    cased = next((g for side in inner for g in generators(side) if g.is_Piecewise), None)
     try:
         if depth > _CASES:
             return None
@@ -101,7 +102,9 @@ def _of_gap(gap: sp.Expr, operator: str, space: Space) -> Methods | None:
 
 
 def _extended(side: sp.Expr, space: Space) -> sp.Expr:
-    """A side whose infinite terms all have one sign is infinite."""
+    """A side whose infinite terms all have one sign is infinite, and so is the logarithm of one."""
+    if isinstance(side, sp.log) and _extended(side.args[0], space) is sp.oo:
+        return sp.oo
     if not {sp.oo, -sp.oo} & set(generators(side)):
         return side
     big = sp.Dummy()
