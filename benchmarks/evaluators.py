@@ -4,7 +4,7 @@
 
 One thread, process CPU time, the best of several runs. The baselines get every advantage that is
 still the printed formula: a series is cut where it has converged for these inputs, and a product
-is carried from term to term. A call that would take more than two seconds is timed on fewer points.
+is carried from term to term. A baseline that would take more than a second is timed on fewer points.
 """
 
 import inspect
@@ -168,18 +168,18 @@ def timed(call):
         return (time.process_time() - began) / repeats
 
     first = once(1)
-    return first if first > 1 else min(once(1 + int(0.02 / max(first, 1e-6))) for _ in range(3))
+    return first if first > 0.3 else min(once(1 + int(0.02 / max(first, 1e-6))) for _ in range(3))
 
 
-def seconds_per_point(function, columns, size):
+def seconds_per_point(function, columns, size, is_baseline):
     if size == 1:  # the median point, as Python's own numbers
         points = [[np.asarray(x).item() for x in part(columns, i)] for i in range(5)]
         return np.median([timed(lambda point=point: function(*point)) for point in points])
-    count = 1000
+    count = 1000 if is_baseline else size
     while True:
         some = part(columns, slice(count))
         seconds = timed(lambda some=some: function(*some))
-        if count >= size or 10 * seconds > 2:
+        if count >= size or 10 * seconds > 1:
             return seconds / count
         count *= 10
 
@@ -203,7 +203,8 @@ def measure(case):
     }
     for name, function in functions.items():
         error = worst_error(function, columns, truth)
-        yield name, [seconds_per_point(function, columns, size) for size in SIZES], error
+        is_baseline = name in ("lambdify", "vectorize")
+        yield name, [seconds_per_point(function, columns, n, is_baseline) for n in SIZES], error
 
 
 def main(names):

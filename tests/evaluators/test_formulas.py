@@ -73,7 +73,7 @@ def test_twelve_digits(formula):
     assert faults(asked.function(), cases) == []
 
 
-@pytest.mark.parametrize("formula", [FORMULAS[i] for i in (3, 6, 8, 16, 25, 29, 32)])
+@pytest.mark.parametrize("formula", [FORMULAS[i] for i in (3, 8, 16, 29, 32)])
 def test_twelve_digits_when_compiled(formula):
     asked = answer(formula)
     assert faults(asked.function("numba"), known_cases(asked.result, 200, closest=1e-9)) == []

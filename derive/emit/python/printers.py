@@ -4,6 +4,7 @@ The runtime gets higher precision by running the same lines with other meanings 
 """
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from itertools import count
 
@@ -149,9 +150,15 @@ class ScalarPrinter:
         return [value for value in values if self.usage.uses[value]]
 
     def assign(self, targets: Sequence[Value], values: Iterable[Value]) -> list[str]:
-        """All at once, for one value may use another's target."""
-        pairs = [(self.text(a), self.text(b)) for a, b in zip(targets, values) if a is not b]
-        return [" = ".join(map(", ".join, zip(*pairs)))] if pairs else []
+        """One value may use another's target, so each waits for its users; a cycle goes at once."""
+        left = {self.text(a): self.text(b) for a, b in zip(targets, values) if a is not b}
+        reads, lines = (
+            {name: set(re.findall(r"\w+", text)) - {name} for name, text in left.items()},
+            [],
+        )
+        while free := [name for name in left if not any(name in reads[other] for other in left)]:
+            lines += [f"{name} = {left.pop(name)}" for name in free]
+        return lines + [f"{', '.join(left)} = {', '.join(left.values())}"] * bool(left)
 
     def branch(self, branch: Branch) -> list[str]:
         results, lines = self.needed(branch.results), list[str]()

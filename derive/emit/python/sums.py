@@ -136,7 +136,9 @@ def _nonempty(lower: Lowering, fold: Fold) -> Estimate:
     fixed = term.ratio.as_independent(k, as_Add=False)[0]
     fixed = fixed if all(map(_is_defined, sp.Mul.make_args(fixed))) or infinite else sp.S.One
     scale, drift = lower(fixed).value, powers.drift([lower(fixed), *recurrences.starts.values()])
-    history = program.do("table", program.lifted(0)) if lower.style == "extrapolated" else None
+    may_crawl = infinite and not _ratio_vanishes(term.ratio, k)
+    extrapolates = may_crawl and lower.style == "extrapolated"
+    history = program.do("table", program.lifted(0)) if extrapolates else None
     with program.loop() as loop:
         inner = loops.counting(lower, loop, fold, first, last)
         chain, *variables = (
@@ -159,10 +161,14 @@ def _nonempty(lower: Lowering, fold: Fold) -> Estimate:
                 longer = variable + inner(following)
                 loops.update(loop, variable, longer.value, longer.error)
         if infinite:
-            lower.options.add("extrapolated")
             taken = inner(k).value - first
             done = _has_converged(loop, term, ratio.value, chain.value, added.value, value)
-            error = _leave_series(inner, loop, done, added.value, value, error, taken, history)
+            if may_crawl:
+                lower.options.add("extrapolated")
+                error = _leave_series(loop, done, added.value, error, taken, history)
+            else:
+                error = program.do("select", taken > program.name("_MOST_TERMS"), math.nan, error)
+                loop.leave(done | ~(error < math.inf))
         elif bound is not None:
             slack = 1 - abs(scale * inner(bound / fixed).value)
             small = abs(loop.updates[chain.value]) <= program.unit * abs(value) * slack
@@ -171,7 +177,7 @@ def _nonempty(lower: Lowering, fold: Fold) -> Estimate:
     value, error = loop.result(value), loop.result(error)
     if added.whole and added.exact and term.gain == 1 and not infinite:
         found = Estimate(value, whole=True)
-    elif infinite and history:
+    elif history:
         found = calls.extrapolated(lower, history, _LONG, value, error)
     else:
         if infinite and term.rest != 1:  # in floats, a sum of zeros may have underflowed throughout
@@ -181,6 +187,12 @@ def _nonempty(lower: Lowering, fold: Fold) -> Estimate:
     if added.value.low >= 0 and term.gain == 1:
         found.value.low = 0.0
     return found * lower(outside)
+
+
+def _ratio_vanishes(ratio: sp.Expr, k: sp.Symbol) -> bool:
+    """Whether the terms fall like those of the exponential series."""
+    above, below = (part.as_poly(k) for part in sp.fraction(ratio))
+    return above is not None and below is not None and above.degree() < below.degree()
 
 
 def _is_defined(factor: sp.Expr) -> bool:
@@ -233,17 +245,10 @@ def _has_converged(
 
 
 def _leave_series(
-    lower: Lowering,
-    loop: Loop,
-    done: Value,
-    added: Value,
-    value: Value,
-    error: Value,
-    taken: Value,
-    history: Value | None,
+    loop: Loop, done: Value, added: Value, error: Value, taken: Value, history: Value | None
 ) -> Value:
     """Gives the error, which is NaN on giving up."""
-    program, size, most = lower.program, abs(added), lower.program.name("_MOST_TERMS")
+    program, size, most = loop.program, abs(added), loop.program.name("_MOST_TERMS")
     if history:
         program.do("append", history, added)
         loop.leave(done | (taken >= _LONG))

@@ -41,6 +41,12 @@ def _inlined(function: Any) -> Any:
     return _compiled(function, inline=True)
 
 
+def _unbound(function: Any) -> Any:
+    """numba then uses the function's own globals, even if its module cannot be imported."""
+    function.__module__ = None
+    return function
+
+
 def _threaded(run: Callable[[range], None], points: range) -> None:
     threads = min(numba.get_num_threads(), len(points) // _SHARE) if len(points) > _SHARE else 1
     if threads == 1:

@@ -190,10 +190,12 @@ class _Formula:
 
         if first is not None and self.routes and not self._is_compiled:
             attempt(_in_floats, self.routes[0], np.isnan(first))
-        for route in self.routes[first is not None :]:
-            attempt(_in_floats, route)
-        for route in self.routes if np.finfo(np.longdouble).nmant > 52 else ():
-            attempt(_in_extended_floats, route)
+        methods = [_in_floats, _in_extended_floats][: 1 + (np.finfo(np.longdouble).nmant > 52)]
+        attempts = [(method, route) for route in self.routes for method in methods]
+        if self._is_compiled:  # all that is compiled is quicker than any that is not
+            attempts.sort(key=lambda pair: pair[0] is not _in_floats)
+        for method, route in attempts[first is not None :]:
+            attempt(method, route)
         precise = cache(lambda *point: self._in_mpmath([*tables, *point]))
         for i in np.flatnonzero(left):
             values[i] = precise(*(float(column[i]) for column in columns))

@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from types import FunctionType
 from typing import Any
 
@@ -28,7 +28,7 @@ def _rebound(kernel: Any, names: dict[str, Any]) -> _Kernel:
 def _extended(kernel: _Kernel) -> _Kernel:
     """A kernel in the processor's longest floats."""
     one, known = np.longdouble(1), np.finfo(np.longdouble)
-    numbers = {"_ONE": one, "_ZERO": 0 * one, "_PI": 4 * np.arctan(one), "_MOST_TERMS": 5e4}
+    numbers = {"_ONE": one, "_ZERO": 0 * one, "_PI": 4 * np.arctan(one), "_MOST_TERMS": 1e5}
     names = {prefix + name: getattr(np, name) for name in _ELEMENTARY for prefix in ("", "_")}
     names |= {"gamma": _gammas, **dict.fromkeys(["erf", "erfc", "lgamma"], lambda x: x * np.nan)}
     return _rebound(kernel, names | numbers | {"_UNIT": known.eps / 2, "_TINY": known.tiny * 1e5})
@@ -43,11 +43,23 @@ def _context() -> Any:
     return _THREAD.mp
 
 
+def _of_zero(exponential: _Kernel, value: Any, x: Any) -> Any:
+    """A huge exponent comes from the finite stand-in for log 0, and so means a power of 0."""
+    if x > 1e190:
+        raise ZeroDivisionError
+    return value if x < -1e190 else exponential(x)
+
+
 def _in_mpmath(kernel: _Kernel, bits: int) -> _Kernel:
     mp = _context()
     mp.prec = bits
     shared = (*_ELEMENTARY, "erf", "erfc", "gamma")
-    names = {prefix + name: getattr(mp, name) for name in shared for prefix in ("", "_")}
+    names = {name: getattr(mp, name) for name in shared}
+    names |= {
+        "exp": partial(_of_zero, mp.exp, mp.zero),
+        "expm1": partial(_of_zero, mp.expm1, -mp.one),
+    }
+    names |= {f"_{name}": function for name, function in names.items()}
     names |= {"lgamma": mp.loggamma, "_digamma": mp.digamma, "_PI": +mp.pi, "_MOST_TERMS": 1e5}
     numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits)}
     return _rebound(kernel, names | numbers | {"_TINY": mp.ldexp(1, -4 * _MOST_BITS)})
