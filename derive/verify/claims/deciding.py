@@ -187,10 +187,6 @@ class Checker:
                 suspect = general.witness if general.verdict is Outcome.REFUTED else None
                 if suspect and (failure := paths.confirmed(link, known, suspect)):
                     return failure
-                if general.verdict is Outcome.SUPPORTED and briefly:
-                    # It seems to hold from any state, so the explicit formula would only hinder.
-                    finding = paths.tried(link, known, briefly=False)
-                    break
         if finding.verdict is Outcome.SUPPORTED and by_induction(link, setting):
             finding = Finding(Outcome.PROVED, "by induction on the trial")
         return _unless(needed, finding)
