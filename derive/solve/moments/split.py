@@ -13,7 +13,7 @@ from derive.errors import NotApplicable
 from derive.model.model import Model
 from derive.solve.engine import joined
 from derive.solve.query import settle
-from derive.solve.result import Solution
+from derive.solve.result import Narration, Solution, Step
 
 
 class Undecided(Exception):
@@ -39,7 +39,10 @@ def in_every_case(
     if substitute(parts[1].form, values) == parts[0].form:
         form = parts[1].form
     needs = [sp.Or(side, c) for side, part in zip((~when, when), parts) for c in part.conditions]
-    return replace(joined(combine(form, model.space), parts), conditions=tuple(needs))
+    first, other = Step("Suppose first that {0}.", (when,)), Step("Now suppose that it is not so.")
+    steps = Narration(lambda: [first, *parts[0].steps, other, *parts[1].steps])
+    whole = joined(combine(form, model.space), parts)
+    return replace(whole, conditions=tuple(needs), steps=steps)
 
 
 def _narrow_side(test: sp.Rel, space: Space) -> tuple[sp.Basic, dict[sp.Symbol, sp.Expr]]:
