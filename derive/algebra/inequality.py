@@ -1,7 +1,7 @@
 """Proving signs that `sign` alone cannot: by cases, monotonicity, induction and interval bounds."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import tee
 from typing import NamedTuple
 
@@ -120,6 +120,7 @@ def _on(goal: Goal, parts: list[Part]) -> list[Goal]:
 def _arguments(goal: Goal) -> Iterator[Argument]:
     expr, _, space = goal
     yield from _by_factors(goal)
+    yield from _by_alternatives(goal)
     yield from _by_tangents(goal)
     yield from _by_logarithms(goal)
     yield from _by_squaring(goal)
@@ -159,6 +160,18 @@ def _by_factors(goal: Goal) -> Iterator[Argument]:
             rest.append(factor ** abs(times))
     if len(rest) < len(factors):
         yield "the signs of its parts", [Goal(side * sp.Mul(*rest), strict, space)]
+
+
+def _by_alternatives(goal: Goal) -> Iterator[Argument]:
+    """Each of the cases that a fact with `or` or `!=` leaves open."""
+    space = goal.space
+    for fact in space.facts:
+        if isinstance(fact, sp.Or | sp.Ne) and fact.free_symbols & goal.expr.free_symbols:
+            sides = (sp.Rel(*fact.args, side, evaluate=False) for side in "<>")
+            rest = replace(space, facts=tuple(other for other in space.facts if other != fact))
+            options = fact.args if isinstance(fact, sp.Or) else sides
+            yield "cases", [goal._replace(space=rest.assuming(option)) for option in options]
+            return
 
 
 def _linear_parts(expr: sp.Expr) -> Iterator[tuple[sp.Expr, sp.Expr, sp.Expr]]:

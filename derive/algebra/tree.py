@@ -66,7 +66,21 @@ def rebuilt(node: sp.Basic, args: tuple[sp.Basic, ...]) -> sp.Basic:
         return node.func(gap, 0) if gap.is_Rational else node.func(left, right, evaluate=False)
     if isinstance(node, sp.Min | sp.Max) and any(arg.has(sp.zoo, sp.nan) for arg in args):
         return sp.nan
+    if isinstance(node, sp.Abs):
+        return absolute(args[0])
     return piecewise(map(tuple, args)) if node.is_Piecewise else node.func(*args)
+
+
+def absolute(value: sp.Expr) -> sp.Expr:
+    """SymPy takes a symbol to be complex, and would bring in the real part of an exponent."""
+    outside, inside = [], []
+    for factor in sp.Mul.make_args(value):
+        base, exponent = factor.as_base_exp()
+        if base.is_number and exponent.free_symbols:
+            outside.append(abs(base) ** exponent)
+        else:
+            inside.append(factor)
+    return sp.Mul(*outside, sp.Abs(sp.Mul(*inside)))
 
 
 def fresh(taken: Iterable[sp.Basic], letters: str = "jikl") -> sp.Symbol:

@@ -50,6 +50,8 @@ def changes(
 def apply(folder: Path, pending: Changes) -> None:
     """Write every file beside its place first; then nothing but renaming is left to fail."""
     for path in pending:
+        if not Path(os.path.realpath(folder / path.parent)).is_relative_to(folder.resolve()):
+            raise InputError("a link leads out of the output folder", str(folder / path.parent))
         if os.path.lexists(folder / path) and path != MANIFEST and not _is_generated(folder / path):
             cause = "derive did not generate this, and will not overwrite it; move it, or use -o"
             raise InputError(cause, str(folder / path))

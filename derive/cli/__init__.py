@@ -1,5 +1,6 @@
 """The `derive` command. Each module imports what it needs only when it runs, to keep help fast."""
 
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -18,6 +19,7 @@ class _Commands(click.Group):
         return import_module(f"derive.cli.{cmd_name}").command if cmd_name in _COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:
+        sys.set_int_max_str_digits(0)  # `limits` bounds the numbers
         try:
             return super().invoke(ctx)
         except DeriveError as error:

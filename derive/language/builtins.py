@@ -11,7 +11,7 @@ from sympy.logic.boolalg import Boolean
 from derive import limits
 from derive.algebra import nodes
 from derive.algebra.field import generators
-from derive.algebra.tree import fresh, indicator, piecewise, rewrite
+from derive.algebra.tree import absolute, fresh, indicator, piecewise, rewrite
 from derive.errors import InputError
 from derive.model.distribution import LAWS, Distribution
 
@@ -170,7 +170,7 @@ BUILTINS = {
     "exp": Builtin("x", sp.exp),
     "log": Builtin("x", sp.log),
     "sqrt": Builtin("x", sp.sqrt),
-    "abs": Builtin("x", sp.Abs),
+    "abs": Builtin("x", absolute),
     "erf": Builtin("x", sp.erf),
     "floor": Builtin("x", sp.floor),
     "ceil": Builtin("x", sp.ceiling),

@@ -2,10 +2,12 @@
 
 import re
 from graphlib import CycleError, TopologicalSorter
+from itertools import takewhile
 
 import sympy as sp
 
-from derive.algebra.space import Range
+from derive.algebra.sign import Sign, sign
+from derive.algebra.space import Range, Space
 from derive.errors import InputError
 from derive.language.builtins import number
 from derive.language.names import plain
@@ -34,6 +36,16 @@ def parse_range(text: str, scope: Scope) -> Range:
     ):
         raise InputError(f"the domain {text!r} is empty")
     return known
+
+
+def check_inhabited(symbol: sp.Symbol, ranges: dict[sp.Symbol, Range]) -> None:
+    """Refuse a domain that is empty whatever values the parameters in its ends have."""
+    known = ranges.get(symbol, Range())
+    if (width := known.high - known.low).free_symbols and not width.has(sp.oo, -sp.oo):
+        earlier = Space(dict(takewhile(lambda item: item[0] != symbol, ranges.items())))
+        empty = Sign.NONPOSITIVE if known.low_open or known.high_open else Sign.NEGATIVE
+        if sign(width, earlier) in empty:
+            raise InputError(f"the domain of {symbol} is empty for all values of its ends")
 
 
 def bounds_first(ranges: dict[sp.Symbol, Range]) -> dict[sp.Symbol, Range]:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import sympy as sp
 from msgspec import structs
 
+from derive import limits
 from derive.algebra.nodes import Question
 from derive.algebra.sign import decide
 from derive.algebra.space import TIMES, TRIALS, Range, Space
@@ -16,7 +17,7 @@ from derive.errors import InputError
 from derive.language import schema
 from derive.language.builtins import condition
 from derive.language.derivation import Derivation, Query
-from derive.language.domain import bounds_first, parse_range
+from derive.language.domain import bounds_first, check_inhabited, parse_range
 from derive.language.model_tables import model_names, read_model, read_scenario
 from derive.language.names import canonical, from_python, plain
 from derive.language.plain import names_in, parse, parse_question
@@ -25,6 +26,7 @@ from derive.language.scope import Declaration, Kind, Scope
 from derive.language.source import Source, inside, read_source
 
 Shape = TypeVar("Shape")
+Imported = dict[Path, Derivation | None]  # each file is read once; None while it is being read
 
 APPROXIMATIONS = ("expected_operator", "differential_equation")
 
@@ -33,9 +35,9 @@ def read_file(path: Path | str) -> Derivation:
     return read_derivation(read_source(Path(path)))
 
 
-def read_derivation(source: Source, importers: tuple[Path, ...] = ()) -> Derivation:
+def read_derivation(source: Source, others: Imported | None = None) -> Derivation:
     table = source.convert(source.data, schema.FileTable)
-    imports = dict(_imports(source, table, importers))
+    imports = dict(_imports(source, table, {} if others is None else others))
     base = None
     if table.model and table.model.base:
         base = imports.get(table.model.base)
@@ -99,15 +101,20 @@ def _entry(source: Source, entry: Any, shape: type[Shape], main: str, *key: str)
 
 
 def _imports(
-    source: Source, table: schema.FileTable, importers: tuple[Path, ...]
+    source: Source, table: schema.FileTable, others: Imported
 ) -> Iterator[tuple[str, Derivation]]:
     for alias, name in table.imports.items():
         with source.at("import", alias):
             folder = source.path.parent if source.path else Path()
             path = inside(folder, source.convert(name, str, "import", alias))
-            if path.resolve() in importers:
+            if (key := path.resolve()) not in others:
+                if list(others.values()).count(None) >= limits.IMPORT_DEPTH:
+                    raise InputError(f"imports may go at most {limits.IMPORT_DEPTH} files deep")
+                others[key] = None
+                others[key] = read_derivation(read_source(path), others)
+            if (other := others[key]) is None:
                 raise InputError(f"{name} imports itself, directly or through other files")
-            yield canonical(alias), read_derivation(read_source(path), (*importers, path.resolve()))
+            yield canonical(alias), other
 
 
 def _new(scope: Scope, declaration: Declaration) -> Scope:
@@ -176,7 +183,11 @@ def _parameters(
         raise InputError(f"{time} is the model's own clock", source.place("parameters", time.name))
     ranges[time] = when
     with source.at("parameters"):
-        return scope, Space(bounds_first(ranges), tuple(facts), families), tuple(ranges)
+        ordered = bounds_first(ranges)
+    for name in written:
+        with source.at("parameters", name):
+            check_inhabited(sp.Symbol(canonical(name)), ordered)
+    return scope, Space(ordered, tuple(facts), families), tuple(ranges)
 
 
 def _model_names(

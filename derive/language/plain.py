@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import accumulate
 from pathlib import Path
@@ -25,6 +25,8 @@ class Chain:
 
     sides: tuple[sp.Basic, ...]
     operators: tuple[str, ...]  # each of == != < <= > >= ~=
+    # What was read on the way, outside cases and sums. Some may have cancelled in the sides.
+    parts: tuple[sp.Basic, ...] = field(default=(), compare=False)
 
 
 def parse(text: str, scope: Scope) -> sp.Basic:
@@ -45,7 +47,18 @@ def parse_chain(text: str, scope: Scope) -> Chain:
             tree, scope = _with_parts(tree, scope)
         parts = tree.children if tree.data == "chain" else [tree]
         sides = tuple(scope.check_question(defined(_read(side, scope))) for side in parts[::2])
-    return Chain(sides, tuple("==" if sign == "=" else str(sign) for sign in parts[1::2]))
+        met = tuple(_parts(tree, scope))
+    return Chain(sides, tuple("==" if sign == "=" else str(sign) for sign in parts[1::2]), met)
+
+
+def _parts(tree: Tree, scope: Scope) -> Iterator[sp.Basic]:
+    if tree.data in ("call", "power"):
+        yield _read(tree, scope)
+    name = str(tree.children[0]) if tree.data == "call" else ""
+    binds = scope.is_builtin(name) and BUILTINS[name].binds
+    if not binds and tree.data not in ("choice", "where", "both", "either"):
+        for child in tree.children:
+            yield from _parts(child, scope) if isinstance(child, Tree) else ()
 
 
 def names_in(text: str) -> set[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from enum import IntEnum
 
 import sympy as sp
+from flint import fmpz
 from sympy.core.function import AppliedUndef
 
 from derive.algebra import nodes
@@ -105,7 +106,8 @@ def _print(expr: sp.Basic) -> tuple[str, _Binding]:
     if not expr.args and expr in _CONSTANTS:
         return _CONSTANTS[expr], _Binding.ATOM
     if expr.is_Integer or expr is -sp.oo:
-        return str(expr), _Binding.ATOM if expr >= 0 else _Binding.SUM
+        digits = fmpz(expr.p) if expr.is_Integer else expr  # Python prints 4300 digits at most
+        return str(digits), _Binding.ATOM if expr >= 0 else _Binding.SUM
     if expr.is_Add:
         first, *rest = (_inside(term, _Binding.SUM) for term in ordered_terms(expr))
         signed = (f" - {text[1:]}" if text[0] == "-" else f" + {text}" for text in rest)

@@ -10,7 +10,9 @@ from typing import Any
 
 import sympy as sp
 
+from derive import limits
 from derive.algebra import nodes
+from derive.algebra.tidy import size
 from derive.algebra.tree import substitute
 from derive.errors import InputError
 from derive.language.builtins import BUILTINS, CONSTANTS, at_trial, named, number
@@ -147,6 +149,9 @@ class Scope:
             return sp.Function(name)(*values.values())
         if known.kind is Kind.RESULT:
             return named(name, values)
+        sizes: dict[sp.Basic, int] = {argument: size(value) for argument, value in values.items()}
+        if size(known.body, sizes) > limits.FORMULA_PARTS:
+            raise InputError(f"written out, {name} has more than {limits.FORMULA_PARTS} parts")
         return substitute(known.body, values)
 
     def is_builtin(self, name: str) -> bool:

@@ -1,5 +1,6 @@
 """A TOML file's data, and the line on which each key stands."""
 
+import os
 import re
 import tomllib
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ Key = tuple[str | int, ...]
 Shape = TypeVar("Shape")
 
 _QUOTES = "put LaTeX in single quotes, where a backslash is just a backslash"
+_CLOSING = re.compile("\"{3}|'{3}|]")
 
 
 class Table(msgspec.Struct, forbid_unknown_fields=True):
@@ -106,9 +108,9 @@ def read_source(path: Path) -> Source:
 def inside(folder: Path, name: str) -> Path:
     """The path of a file that a document refers to. It may not leave the document's folder."""
     path = folder / name
-    if "\0" in name or not path.resolve().is_relative_to(folder.resolve()):
+    if "\0" in name or not Path(os.path.realpath(path)).is_relative_to(folder.resolve()):
         raise InputError(f"{name} lies outside the document's folder")
-    if not path.is_file():
+    if not os.path.isfile(path):  # unlike `Path`, it takes a name too long, or a loop of links
         raise InputError(f"there is no file {name} in {folder}")
     return path
 
@@ -119,7 +121,8 @@ def _beginning(lines: list[str], end: int) -> tuple[int, dict[str, Any]]:
         try:
             return end, tomllib.loads("\n".join(lines[:end]))
         except tomllib.TOMLDecodeError:
-            end += 1
+            # Only a line that closes something can end an unfinished value.
+            end = next((i for i in range(end, len(lines)) if _CLOSING.search(lines[i])), end) + 1
 
 
 def _has(data: Any, key: Key) -> bool:

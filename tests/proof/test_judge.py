@@ -91,7 +91,8 @@ def test_removable_singularities_are_listed():
 
 
 def test_agreement_without_a_proof_is_only_supported():
-    assert judged("sum(1/k^2, k, 1, oo) == Pi^2/6").verdict is Outcome.SUPPORTED
+    apery = "sum(1/k^3, k, 1, oo) == -5/2*sum((-1)^k/(k^3*binomial(2*k, k)), k, 1, oo)"
+    assert judged(apery).verdict is Outcome.SUPPORTED
 
 
 @pytest.mark.parametrize("line", ["log(-u) == log(-u)", "a*b == a; a > 2", "exp(g) != 3"])

@@ -55,6 +55,14 @@ def _exact_bits(point: Point) -> int:
     return point[WORK].exact_bits if WORK in point else limits.NUMBER_BITS
 
 
+def _added(*terms: Value) -> Value:
+    total = reduce(operator.add, terms)
+    if isinstance(total, arb) and total.is_nan():
+        if len({term > 0 for term in terms if values.is_infinite(term)}) > 1:
+            raise Meaningless("infinity minus infinity")
+    return total
+
+
 def _power(node: sp.Pow, point: Point) -> Value:
     base, exponent = node.args
     return values.power(evaluate(base, point), evaluate(exponent, point), _exact_bits(point))
@@ -191,7 +199,7 @@ _FUNCTIONS: dict[type, Callable[..., Value]] = {
     type(sp.zoo): _nothing(Pole),
     nodes.Undefined: _nothing(Meaningless),
     sp.Not: operator.not_,
-    sp.Add: lambda *terms: reduce(operator.add, terms),
+    sp.Add: _added,
     sp.Mul: lambda *factors: reduce(operator.mul, factors),
     sp.exp: values.exp,
     sp.log: values.log,

@@ -88,6 +88,8 @@ def power(base: Value, exponent: Value, exact_bits: int) -> Value:
     if isinstance(exponent, fmpq) and exponent.q == 1:
         times = int(exponent.p)
         if isinstance(base, fmpq):
+            if base.height_bits() <= 1 and abs(times) > 2:  # FLINT takes no huge exponent
+                times = (2 - times % 2) * (1 if times > 0 else -1)
             bits = (base.height_bits() - 1) * abs(times)
             return base**times if bits <= exact_bits else arb(base) ** times
         if isinstance(base, arb) and times < 0 and base.is_zero():

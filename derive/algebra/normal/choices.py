@@ -7,6 +7,8 @@ from derive.algebra.normal.held import release, whole_part
 from derive.algebra.sign import Sign
 from derive.algebra.tree import piecewise
 
+_RESIDUES = 64  # the most that are taken one by one
+
 
 def cases(node: sp.Piecewise, form: Form) -> sp.Expr:
     for position, (value, test) in enumerate(node.args):
@@ -47,7 +49,8 @@ def rounded(node: sp.floor | sp.ceiling, form: Form) -> sp.Expr:
     rest = sp.expand_mul(value - whole)
     for term in sp.Add.make_args(rest):
         times, symbol = term.as_coeff_Mul()
-        if symbol.is_Symbol and form.space.is_integer(symbol) and not form.is_moving(symbol):
+        whole_symbol = symbol.is_Symbol and form.space.is_integer(symbol)
+        if whole_symbol and times.q <= _RESIDUES and not form.is_moving(symbol):
             form.wishes.append(sp.Eq(sp.Mod(symbol, times.q), 0, evaluate=False))
     small = form.sign(rest) in Sign.NONNEGATIVE and form.sign(1 - rest) is Sign.POSITIVE
     return direction * (form.rewrite(whole) + (0 if small else sp.floor(rest)))

@@ -80,11 +80,17 @@ def complete_sum(
 
 
 def _infinite_series(rest: sp.Expr, j: sp.Symbol, z: sp.Expr, form: Form) -> _Known | None:
-    """Those of exp(z), -log(1 - z) and (1 - z)^-a."""
+    """Those of exp(z), -log(1 - z) and (1 - z)^-a; and Euler's, of even inverse powers."""
     if rest == 1 / sp.factorial(j):
         return _Known([sp.oo], lambda k: z**k * sp.exp(z), sp.S.One)
     if rest == 1 / j and _is_small(z, form):
         return _Known([sp.oo], lambda _: -sp.log(1 - z), sp.S.Zero)
+    if rest == 1 / j and z == -1:
+        return _Known([sp.oo], lambda _: -sp.log(2), sp.S.Zero)
+    base, order = (1 / rest).as_base_exp()
+    if base == j and order.is_even and 0 < order <= _ORDER and z in (1, -1):
+        share = 1 if z == 1 else 2 ** (1 - order) - 1
+        return _Known([sp.oo], lambda _: share * sp.zeta(order), sp.S.Zero)
     a, other = j, rest * sp.factorial(j)
     if isinstance(other, sp.RisingFactorial) and other.args[1] == j:
         a = other.args[0]

@@ -1,4 +1,4 @@
-"""Integrals of a polynomial times an exponential, and Euler's beta and gamma integrals."""
+"""Integrals of a polynomial times an exponential, Gauss's, and Euler's beta and gamma integrals."""
 
 import sympy as sp
 
@@ -15,8 +15,9 @@ def integral(node: sp.Integral, form: Form) -> sp.Expr:
     inner, x = form.inside(*((low, high) if ordered else (-sp.oo, sp.oo)), integer=False)
     body = substitute(body, {index: x})
     weight, moving = body.as_independent(x, as_Add=False)
-    if (value := _euler(moving, x, low, high, form)) is not None:
-        return form.rewrite(weight * value)
+    for known in (_euler, _gauss):
+        if (value := known(moving, x, low, high, form)) is not None:
+            return form.rewrite(weight * value)
     parts = []
     for weight, kernel in pieces(body, x, inner):
         value = _by_parts(kernel, x, low, high, form)
@@ -39,6 +40,24 @@ def _by_parts(
     terms = (sp.diff(x**degree, x, k) / (-rate) ** k for k in range(degree + 1))
     primitive = sp.Add(*terms) * sp.exp(rate * x) / rate
     return (0 if high is sp.oo else primitive.xreplace({x: high})) - primitive.xreplace({x: low})
+
+
+def _gauss(body: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr, form: Form) -> sp.Expr | None:
+    """A polynomial times the exponential of a quadratic, from the moments of a normal law."""
+    powers = exponents(body)
+    exponent = powers.pop(sp.E, sp.S.Zero)
+    rest = sp.Mul(*(base**times for base, times in powers.items()))
+    if (low, high) != (-sp.oo, sp.oo) or not (exponent.is_polynomial(x) and rest.is_polynomial(x)):
+        return None
+    square, *others = sp.Poly(exponent, x).all_coeffs()
+    if len(others) != 2 or not form.compare(square, "<", wish=False):
+        return None
+    centre = -others[0] / (2 * square)
+    terms = sp.Poly(rest.xreplace({x: x + centre}), x).terms()
+    moments = (
+        c * sp.factorial2(k - 1) / (-2 * square) ** (k // 2) for (k,), c in terms if k % 2 == 0
+    )
+    return sp.Add(*moments) * sp.sqrt(-sp.pi / square) * sp.exp(exponent.xreplace({x: centre}))
 
 
 def _euler(body: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr, form: Form) -> sp.Expr | None:

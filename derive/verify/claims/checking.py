@@ -9,7 +9,7 @@ import sympy as sp
 
 from derive import limits
 from derive.algebra.tree import substitute
-from derive.errors import DeriveError, InputError, InternalError, NoMethod, NotApplicable
+from derive.errors import InputError, InternalError, NoMethod, NotApplicable
 from derive.language.builtins import number
 from derive.language.plain import parse
 from derive.language.printer import to_text
@@ -27,8 +27,6 @@ from derive.verify.proof import Finding, Witness
 from derive.verify.workbook import Workbook
 
 _RELATION = re.compile(r"==|~=|[<>]=?|\\(simeq|approx)\b|=(?![^{]*\})")
-# These cost a failed claim its help, but not its verdict.
-_SETBACKS = (DeriveError, NotApplicable, RecursionError, MemoryError)
 
 
 def check_file(
@@ -79,12 +77,16 @@ def _check(checker: Checker, claim: Claim, suggest: bool) -> Verdict:
         return replace(verdict, outcome=Outcome.UNDECIDED, reason=str(error))
     except (RecursionError, MemoryError):
         return replace(verdict, outcome=Outcome.UNDECIDED, reason="the computation grew too large")
+    except Exception as error:  # one claim must not cost the others their verdicts
+        reason = f"derive failed on this claim, which is a fault of its own: {error!r}"
+        return replace(verdict, outcome=Outcome.UNDECIDED, reason=reason)
     if verdict.outcome in (Outcome.REFUTED, Outcome.MALFORMED) and claim.form != "property":
-        with suppress(*_SETBACKS), limits.time_limit(checker.answers.workbook.seconds):
+        # A setback costs a failed claim its help, but not its verdict.
+        with suppress(Exception), limits.time_limit(checker.answers.workbook.seconds):
             link, setting = broken or _left_side(checker, claim)
             verdict = replace(verdict, derived=derived(checker, link, setting))
         exact = claim.tolerance is None and not claim.rounded
-        with suppress(*_SETBACKS), limits.time_limit(checker.answers.workbook.seconds):
+        with suppress(Exception), limits.time_limit(checker.answers.workbook.seconds):
             if suggest and exact:
                 assumed = {
                     *verdict.given,
@@ -111,6 +113,8 @@ def _links(
     ranks = [(order.index(Outcome(found.verdict)), found.error or 0) for found in findings]
     position = ranks.index(max(ranks))
     worst, (link, setting) = findings[position], pairs[position]
+    if worst.verdict != Outcome.REFUTED:
+        worst = _without_value(checker, claim, verdict, given) or worst
     outcome = Outcome(worst.verdict)
     proved = outcome is Outcome.PROVED
     verdict = replace(
@@ -124,6 +128,20 @@ def _links(
         singularities=tuple(dict.fromkeys(s for f in findings for s in f.singularities)),
     )
     return verdict, (link, setting)
+
+
+def _without_value(
+    checker: Checker, claim: Claim, verdict: Verdict, given: tuple[sp.Basic, ...]
+) -> Finding | None:
+    """`exp(log(a))` is read as `a`, but has no value where `a` is negative."""
+    for part, link in reading.cancelled(verdict.reading):
+        with suppress(InputError):  # its case never arises
+            finding = checker.decide(link, checker.setting(link, claim.under, given))
+            if finding.verdict == Outcome.REFUTED and finding.witness:
+                reason = f"{to_text(part)} has no finite value at a point of the domain"
+                witness = Witness(finding.witness.point, "undefined", "undefined")
+                return Finding(finding.verdict, reason, witness)
+    return None
 
 
 def _completed(witness: Witness, setting: Setting) -> Witness:

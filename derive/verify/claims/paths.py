@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
-from itertools import islice
+from itertools import count, islice
 from random import Random
 from typing import Any
 
@@ -33,6 +33,7 @@ _EXACT_BITS = 20_000  # a nonlinear update doubles a fraction's length on each t
 # How far unbounded ranges are followed, the chance of a boundary, and how many paths are tried.
 _ROUNDS = ((1, 0.0, 8), (2, 0.0, 12), (3, 0.4, 24), (8, 0.1, 8))
 _FAR = (25, 64)
+_EXTREMES = {-1: 0, -2: -1}  # the seeds of paths that always take the first outcome, or the last
 _FAILS = "it fails on a possible path"
 
 
@@ -40,10 +41,14 @@ class Path:
     """One run of a model, drawn as far as it is looked at. Hints are followed where possible."""
 
     def __init__(
-        self, model: Model, parameters: Point, random: Random, hints: Mapping[str, fmpq]
+        self, model: Model, parameters: Point, seed: int, hints: Mapping[str, fmpq]
     ) -> None:
+        random = Random(seed)
         self.model, self.parameters, self.random, self.hints = model, parameters, random, hints
         self.lean = random.choice([None, None, 0, -1])  # long runs of one outcome are tried too
+        if seed in _EXTREMES:
+            self.lean = _EXTREMES[seed]
+        self.firmness = 1.0 if seed in _EXTREMES else 0.9
         self.trials: list[dict[Any, Value]] = [self._drawn(model.start, dict(parameters), 1)]
         self.shown = [s for s, start in model.start.items() if isinstance(start, Distribution)]
 
@@ -90,7 +95,7 @@ class Path:
                 raise NoValue("the model is not valid here")
             if hint is not None and hint in possible:
                 return hint
-            leans = self.lean is not None and self.random.random() < 0.9
+            leans = self.lean is not None and self.random.random() < self.firmness
             return possible[self.lean or 0] if leans else self.random.choice(possible)
         # Away from its degenerate cases, a law can give any value inside its range.
         for test in law.requirements:
@@ -118,7 +123,7 @@ def tried(link: Link, setting: Setting, briefly: bool, simplify: bool = True) ->
     if not (model := _runnable(link, setting)):
         return Finding(Outcome.UNDECIDED, "paths are tried only over finitely many plain trials")
     agreeing: list[Witness] = []
-    for seed, point in enumerate(_points(link, model, setting.space, briefly)):
+    for seed, point in _points(link, model, setting.space, briefly):
         run = partial(_run, link, model, setting.space, seed, {})
         holds, witness = run(point)
         if holds is False:
@@ -162,18 +167,24 @@ def _parameters(point: Point) -> dict[sp.Symbol, fmpq]:
     return {key: value for key, value in point.items() if isinstance(key, sp.Symbol)}
 
 
-def _points(link: Link, model: Model, space: Space, briefly: bool) -> Iterator[Point]:
-    """Short paths first, so that a witness is small; then long ones."""
+def _points(link: Link, model: Model, space: Space, briefly: bool) -> Iterator[tuple[int, Point]]:
+    """Seeds and points. Short paths come first, so that a witness is small; then long ones."""
     symbols, repeats = _symbols(link, model), 1 + 2 * len(link.when)
-    for turn, (spread, boundary, count) in enumerate(_ROUNDS[:2] if briefly else _ROUNDS):
-        yield from islice(points(space, symbols, turn, spread, boundary), count * repeats)
-    # A claim that changes at some trial is likely to name that trial.
-    named = sorted(k + 1 for k in sp.Tuple(link.left, link.right).atoms(sp.Integer) if 8 < k < 500)
+    seeds = count()
+    for turn, (spread, boundary, share) in enumerate(_ROUNDS[:2] if briefly else _ROUNDS):
+        for point in islice(points(space, symbols, turn, spread, boundary), share * repeats):
+            yield next(seeds), point
+    # A claim that changes at some trial is likely to name it, or a number that doubling reaches.
+    sizes = (abs(int(k)) for k in sp.Tuple(link.left, link.right).atoms(sp.Integer))
+    trials = (size if size < _LONGEST - 2 else size.bit_length() for size in sizes)
+    named = sorted(k + 1 for k in trials if 8 < k < _LONGEST)
     for far in [] if briefly else [*named[-3:], *_FAR]:
-        for start in map(_parameters, islice(points(space, symbols, int(far)), 2 * repeats)):
+        starts = map(_parameters, islice(points(space, symbols, far), 2 * repeats))
+        for place, start in enumerate(starts):
             for symbol in filter(space.is_integer, start):
-                if point := completed({**start, symbol: fmpq(int(far))}, space, (int(far), 0.0)):
-                    yield point
+                if point := completed({**start, symbol: fmpq(far)}, space, (far, 0.0)):
+                    extremes = _EXTREMES if place == 0 and far in named else ()
+                    yield from ((seed, point) for seed in (next(seeds), *extremes))
 
 
 def _run(
@@ -181,7 +192,7 @@ def _run(
 ) -> Tried:
     try:
         with ctx.workprec(_BITS):
-            path = Path(model, point, Random(seed), hints)
+            path = Path(model, point, seed, hints)
             run = {**point, **{v.name: partial(path.value, v) for v in model.variables}}
             if all(evaluate(test, run) for test in link.when):
                 holds, seen = compare(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import sympy as sp
 
-from derive.algebra.nodes import At, Expectation, Question
+from derive.algebra.nodes import At, Expectation, Named, Question
 from derive.algebra.space import Space
 from derive.algebra.tree import rewrite
 from derive.errors import InputError
@@ -70,13 +70,36 @@ def links(claim: Claim, reading: tuple[Statement, ...]) -> list[Link]:
         listed = isinstance(left, sp.Tuple) and isinstance(right, sp.Tuple)
         if listed and len(left) != len(right):
             raise InputError("the two lists differ in length")
-        when = tuple(test for test in sp.And.make_args(statement.when) if test is not sp.true)
         for pair in zip(left, right) if listed else [(left, right)]:
             shown = replace(statement, chain=Chain(pair, (operator,)))
             first, second = (_as_means(number(side), claim) for side in pair)
-            found.append(Link(first, operator, second, when, None, shown))
+            found.append(Link(first, operator, second, _tests(statement), None, shown))
     rough = "~=" if any(link.operator == "~=" for link in found) else "=="
     return [_with_tolerance(link, claim, rough) for link in found]
+
+
+def _tests(statement: Statement) -> tuple[sp.Basic, ...]:
+    return tuple(test for test in sp.And.make_args(statement.when) if test is not sp.true)
+
+
+def cancelled(reading: tuple[Statement, ...]) -> Iterator[tuple[sp.Expr, Link]]:
+    """Each logarithm, root or series that cancelled as it was read, and what gives it a value."""
+    for statement in reading:
+        chain = statement.chain
+        kept = {_need(node) for node in sp.Tuple(*chain.sides).atoms(sp.log, sp.Pow, sp.Sum)}
+        factors = (
+            f for part in chain.parts if isinstance(part, sp.Expr) for f in part.as_coeff_mul()[1]
+        )
+        for part in dict.fromkeys(factors):
+            if (need := _need(part)) and need not in kept and not part.has(Question, Named):
+                yield part, Link(*need, _tests(statement), None, statement)
+
+
+def _need(part: sp.Expr) -> tuple[sp.Expr, str, sp.Expr] | None:
+    if isinstance(part, sp.log) or (part.is_Pow and part.exp.is_Rational and part.exp.q > 1):
+        return (part.args[0], ">=", sp.S.Zero) if part.free_symbols else None
+    endless = isinstance(part, sp.Sum) and part.limits[-1].has(sp.oo, -sp.oo)
+    return (sp.Abs(part, evaluate=False), "<", sp.oo) if endless else None
 
 
 def _as_means(side: sp.Expr, claim: Claim) -> sp.Expr:

@@ -1,5 +1,6 @@
 """Proofs about states and draws from the model's update, which need no explicit formula."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import sympy as sp
@@ -8,6 +9,7 @@ from derive.algebra.nodes import At
 from derive.algebra.sign import decide
 from derive.algebra.space import TRIALS, Range, Space
 from derive.algebra.tree import substitute
+from derive.errors import NoMethod, NotApplicable
 from derive.language.latex.cases import ANY_FUNCTION
 from derive.model.distribution import Distribution
 from derive.model.operator import branches
@@ -34,7 +36,37 @@ def from_any_state(link: Link, setting: Setting) -> Finding:
 
 
 def by_induction(link: Link, setting: Setting) -> bool:
-    """Whether `state[n] == formula` holds on the first trial, and is kept by the update."""
+    """Whether the link holds on the first trial, and is kept by the update."""
+    with suppress(NotApplicable, NoMethod):
+        return _is_formula(link, setting) or _is_invariant(link, setting)
+    return False
+
+
+def _is_invariant(link: Link, setting: Setting) -> bool:
+    """Of a relation between the present states, such as `abs(s[n]) < n`."""
+    model, space = setting.model, setting.space
+    assert model
+    time, sides = model.time, sp.Tuple(link.left, link.right)
+    first = {At(state.name, time): start for state, start in model.start.items()}
+    fixed = not any(s.has(Distribution, *model.states) for s in first.values())
+    ends = (end for known in space.ranges.values() for end in (known.low, known.high))
+    free = space.ranges.get(time) == TRIALS and not sp.Tuple(*space.facts, *ends).has(time)
+    if link.when or not (fixed and free and sides.atoms(At) <= first.keys()):
+        return False
+    left, right = substitute(sides, first | {time: 1})
+    if judge(left, link.operator, right, space).verdict is not Outcome.PROVED:
+        return False
+    left, right = substitute(sides, {time: time + 1})
+    # The prover uses a fact best when it has no bars, and each power in its simplest form.
+    barred = isinstance(link.left, sp.Abs) and "<" in link.operator
+    lefts = [link.left.args[0], -link.left.args[0]] if barred else [link.left]
+    before = (sp.Rel(sp.expand(a - link.right), 0, link.operator, evaluate=False) for a in lefts)
+    step = replace(link, left=sp.expand(left), right=sp.expand(right), when=tuple(before))
+    return from_any_state(step, setting).verdict is Outcome.PROVED
+
+
+def _is_formula(link: Link, setting: Setting) -> bool:
+    """Of `state[n] == formula`, where the formula may hold the draws."""
     model = setting.model
     assert model
     time = model.time

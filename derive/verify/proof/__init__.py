@@ -5,6 +5,7 @@ counterexample, and so comes before it; an inequality's comes after.
 """
 
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import reduce
 
 import sympy as sp
@@ -17,7 +18,7 @@ from derive.algebra.nodes import LimitOf
 from derive.algebra.normal import UNREADABLE, normal_form
 from derive.algebra.sign import Sign
 from derive.algebra.space import Space
-from derive.algebra.tree import rewrite
+from derive.algebra.tree import FOLDS, rewrite
 from derive.errors import NotApplicable
 from derive.language.printer import to_text
 from derive.verify.proof import search
@@ -84,7 +85,7 @@ def compare(
 
 
 def _resolved(side: sp.Expr, space: Space) -> sp.Expr:
-    """With its limits and derivatives worked out."""
+    """With its limits, derivatives and improper integrals worked out."""
 
     def rule(node: sp.Expr) -> sp.Expr:
         if isinstance(node, sp.Subs):
@@ -94,7 +95,19 @@ def _resolved(side: sp.Expr, space: Space) -> sp.Expr:
             return limit(body, node.args[1], node.args[2], space)
         return reduce(lambda form, x: differentiate(form, x, space), node.variables, body)
 
-    return rewrite(side, (LimitOf, sp.Derivative, sp.Subs), rule)
+    side = rewrite(side, (LimitOf, sp.Derivative, sp.Subs), rule)
+    return rewrite(side, FOLDS, lambda node: _integrated(node, space))
+
+
+def _integrated(node: sp.Expr, space: Space) -> sp.Expr:
+    """An improper integral has no numerical value, but it may have a closed form."""
+    if isinstance(node, sp.Integral) and node.limits[-1].has(sp.oo, -sp.oo):
+        with suppress(UNREADABLE):
+            form = normal_form(space)
+            value = form.plain(form.canonical(node))
+            if form.is_sound and not value.has(sp.Integral):
+                return value
+    return node
 
 
 def _tried(statement: Statement, points: Iterable[Point], least: int) -> list[Trial]:

@@ -1,14 +1,17 @@
 """Where to look for a counterexample, and how to make it simple."""
 
 from collections.abc import Callable, Iterator
-from itertools import chain, islice, product, zip_longest
+from itertools import chain, islice, pairwise, product, zip_longest
 from typing import Any
 
 import sympy as sp
 from flint import arb, fmpq
+from sympy.core.function import AppliedUndef
 
 from derive.algebra.domain import unmet_needs
-from derive.algebra.evaluate import Point
+from derive.algebra.evaluate import Point, exact
+from derive.algebra.field import to_rational
+from derive.algebra.nodes import At, Computed, Dot, Kummer, QBinomial, QPochhammer
 from derive.algebra.sample import Family, completed, points
 from derive.algebra.sign import Sign
 from derive.algebra.space import Space
@@ -34,6 +37,11 @@ _FRACTIONS = [
 ]
 _SMALL_INTEGERS = 8
 _LANDMARKS = 12  # conditions and numbers of the statement that are looked at
+_DEGREE = 20  # of a gap whose roots are found
+_COUNTED = 128
+_SMALL_SIZE = 60
+_REMOTE = [fmpq(10**15), fmpq(10**100), fmpq(-(10**100)), fmpq(1, 10**100)]
+_STEPWISE = (At, Dot, Kummer, QBinomial, QPochhammer)
 _CLIMBS = 14
 _CHEAP = 20_000  # the greatest cost of a trial that is repeated all along a climb
 
@@ -57,6 +65,11 @@ def delicate(statement: Statement) -> Iterator[Point]:
     needs = [need for side in statement.sides for need in unmet_needs(side, space)]
     regions += [need.quantity for need in needs if need.quantity.free_symbols <= symbols]
     signed = {need.quantity for need in needs if need.allowed is Sign.NONZERO}
+    # An equation among the facts may have several branches, and sampling finds only one.
+    for fact in sorted(sp.Tuple(*space.facts).atoms(sp.Eq), key=sp.default_sort_key):
+        if fact.free_symbols & symbols and not fact.has(At, AppliedUndef, Computed):
+            regions.append(fact.lhs - fact.rhs)
+            signed.add(regions[-1])
     for quantity in list(dict.fromkeys(regions))[:_LANDMARKS]:
         for part in where_zero(quantity, space):
             equations = (sp.Eq(s, value, evaluate=False) for s, value in part.values.items())
@@ -79,6 +92,7 @@ def thorough(statement: Statement) -> Iterator[Point]:
         islice(points(space, symbols, 3, spread=20), _share(statement, 12)),
     ]
     if not statement.is_costly:
+        kinds += [_crossings(statement), _remote(statement), _counted(statement)]
         kinds += [_landmarks(statement), islice(points(space, symbols, 4, 3, 0.1, extreme=0.5), 24)]
     return (point for turn in zip_longest(*kinds) for point in turn if point is not None)
 
@@ -102,6 +116,40 @@ def _level(statement: Statement) -> Iterator[Point]:
     for flat in [[gap], slopes, *([slope] for slope in slopes)]:
         there = space.assuming(*(sp.Eq(part, 0, evaluate=False) for part in flat))
         yield from islice(points(there, statement.symbols, attempts=20), 1)
+
+
+def _crossings(statement: Statement) -> Iterator[Point]:
+    """At and between the roots of a rational gap, along each symbol. No dip is too narrow."""
+    space, gap = statement.space, statement.left - statement.right
+    plain = gap.is_rational_function() and not gap.atoms(sp.Function, At, *FOLDS)
+    if statement.operator in ("==", "~=") or not plain or statement.size > _SMALL_SIZE:
+        return
+    if any(abs(power.exp) > _DEGREE for power in gap.atoms(sp.Pow) if power.exp.is_Integer):
+        return
+    for start, x in product(typical(statement, 1), sorted(gap.free_symbols, key=str)):
+        line = gap.xreplace({s: to_rational(start[s]) for s in gap.free_symbols - {x}})
+        top = line.as_numer_denom()[0].as_poly(x)
+        if top is not None and top.domain in (sp.ZZ, sp.QQ) and 1 < top.degree() <= _DEGREE:
+            near = [exact(low) for (low, _), _ in top.intervals(eps=sp.Rational(1, 10**50))]
+            marks = [*map(exact, top.ground_roots()), *((a + b) / 2 for a, b in pairwise(near))]
+            marks = [fmpq(m.floor()) for m in marks] if space.is_integer(x) else marks
+            yield from _moved(start, x, marks, space)
+
+
+def _remote(statement: Statement) -> Iterator[Point]:
+    """Values at which even a logarithm is large, where no sum or product makes them dear."""
+    space = statement.space
+    if statement.operator != "~=" and not statement.sides.has(*FOLDS, *_STEPWISE):
+        for start, x in product(typical(statement, 1), space.needed(statement.symbols)):
+            yield from _moved(start, x, _REMOTE, space)
+
+
+def _counted(statement: Statement) -> Iterator[Point]:
+    """Every small whole number, where rounding can make a single one an exception."""
+    space = statement.space
+    if statement.sides.has(sp.Mod, sp.floor, sp.ceiling):
+        for start, x in product(typical(statement, 1), space.needed(statement.symbols)):
+            yield from _moved(start, x, [*map(fmpq, range(_COUNTED * space.is_integer(x)))], space)
 
 
 def _share(statement: Statement, count: int) -> int:

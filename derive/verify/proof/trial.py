@@ -165,7 +165,7 @@ def _by_limit(side: sp.Expr, point: Point, space: Space) -> Value | None:
             raise NoValue(str(reason)) from None
     if not (ends[0] < ends[1] or ends[0] > ends[1]):
         return ends[0]
-    if all(map(is_infinite, ends)):
+    if all(map(is_infinite, ends)) or (len(moving) == 1 and not space.facts):
         return None
     raise NoValue("the limit depends on the direction")
 
