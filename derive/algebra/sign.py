@@ -30,10 +30,12 @@ def decide(condition: sp.Basic, space: Space) -> bool | None:
     """True if the condition holds everywhere, False if nowhere, and otherwise None."""
     if condition is sp.true or condition is sp.false:
         return bool(condition)
-    if condition in space.facts:
-        return True
-    if space.facts and sp.Not(condition) in space.facts:
-        return False
+    turned = space.facts and isinstance(condition, sp.Eq | sp.Ne)
+    for wording in (condition, condition.reversed) if turned else (condition,):
+        if wording in space.facts:
+            return True
+        if space.facts and sp.Not(wording) in space.facts:
+            return False
     if isinstance(condition, sp.Not):
         inner = decide(condition.args[0], space)
         return None if inner is None else not inner
