@@ -38,15 +38,20 @@ def differentiate(expr: sp.Expr, variable: sp.Symbol, space: Space) -> sp.Expr:
             special += _places(test.lhs - test.rhs, variable, space)
         if isinstance(test, sp.Eq | sp.Ne) and not space.is_integer(variable):
             generic[test] = sp.S(isinstance(test, sp.Ne))
-    cases = []
+    cases, plain = [], substitute(expr, generic)
     for place in dict.fromkeys(special):
         there = by_cases(substitute(expr, {variable: place}), untied(space, variable), _finite)
-        quotient = (expr - there) / (variable - place)
+        found = [case for case in cases_of(there) if isinstance(case[0], Undefined)]
+        others = cases_of(there)[len(found) :]
+        # Where the only special values are infinite, the general formula goes on through the place.
+        if _tests_of(plain, variable) or others not in (
+            [],
+            cases_of(substitute(plain, {variable: place})),
+        ):
+            found = cases_of(limit((expr - there) / (variable - place), variable, place, space))
         here = sp.Eq(variable, place, evaluate=False)
-        found = limit(quotient, variable, place, space)
-        cases += [(value, sp.And(here, test)) for value, test in cases_of(found)]
-    general = derivative(substitute(expr, generic), variable)
-    return piecewise([*cases, *cases_of(general)])
+        cases += [(value, sp.And(here, test)) for value, test in found]
+    return piecewise([*cases, *cases_of(derivative(plain, variable))])
 
 
 def _finite(value: sp.Expr, _: Space) -> sp.Expr:

@@ -1,6 +1,7 @@
 """A result, as users hold it."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from pathlib import Path
@@ -10,19 +11,23 @@ import sympy as sp
 from flint import arb, fmpq
 
 from derive import limits
+from derive.algebra.calculus import limit
 from derive.algebra.cases import by_cases
-from derive.algebra.evaluate import NoValue, Value, enclose, exact
-from derive.algebra.nodes import At, Undefined
+from derive.algebra.evaluate import Meaningless, NoValue, Point, Pole, Value, enclose, exact
+from derive.algebra.nodes import At, Computed, Question, Undefined
 from derive.algebra.sign import decide
+from derive.algebra.space import Space
 from derive.algebra.tree import substitute
-from derive.errors import InputError, NoMethod
+from derive.errors import InputError, NoMethod, NotApplicable, TimeLimit
 from derive.language.printer import to_short_text, to_text
 from derive.language.values import parse_values
 from derive.solve.numeric.refine import truncations
 from derive.solve.result import Result, Status
 
 DIGITS = 20
+_FEWEST_DIGITS = 15  # that are printed, unless fewer are asked for
 _MOST_DIGITS = 10_000
+_QUICK_SECONDS = 1.0  # for a formula, before the numeric methods are tried
 
 Values = Mapping[sp.Symbol, sp.Rational]
 
@@ -34,6 +39,7 @@ class Answer:
     result: Result
     at: Values  # the values that came with the question
     again: Callable[[Values], Result]  # asks the same question at a point
+    numeric: Callable[[], Result]  # asks it of the numeric methods alone
     seconds: float | None
     general: bool = True  # False if it could only be answered at those values
 
@@ -115,15 +121,49 @@ class Answer:
             return Numbers(status)
         try:
             with limits.time_limit(self.seconds), truncations() as truncated:
-                number = enclose(form, {s: exact(v) for s, v in values.items()}, digits + 3)
+                point = {symbol: exact(value) for symbol, value in values.items()}
+                number = self._number(form, point, digits + 3)
+        except Pole:  # in a conditional question, the condition has probability 0
+            question = result.query.question
+            with limits.time_limit(self.seconds):
+                impossible = any(q.args[-1] is not sp.true for q in question.atoms(Question))
+                rest = (
+                    Undefined() if impossible else _at_pole(form, values, result.derivation.space)
+                )
+                if isinstance(rest, Undefined):
+                    return Numbers(Status.UNDEFINED)
+                number = enclose(rest, {}, digits + 3)
         except NoValue as reason:
             raise NoMethod(f"the answer has no value at this point: {reason}") from None
-        status = Status.weakest([status, Status.ENCLOSED]) if truncated else status
+        if (truncated and form.has(Computed)) or not _has_digits(number, digits):
+            status = Status.weakest([status, Status.ENCLOSED])
         return _decimals(number, digits, status)
+
+    def _number(self, form: sp.Expr, point: Point, digits: int) -> Value:
+        """A formula that is slow at this point gives way to the numeric methods, if they apply."""
+        if form.has(Computed) or not form.has(sp.Sum, sp.Product):
+            return enclose(form, point, digits)
+        with suppress(TimeLimit, NoValue), limits.time_limit(_QUICK_SECONDS):
+            if _has_digits(number := enclose(form, point, digits), digits):
+                return number
+        balls = []
+        with suppress(NoMethod, NoValue), limits.time_limit(self.seconds and self.seconds / 3):
+            numeric = self.numeric().form
+            if numeric.has(Computed) and numeric.free_symbols <= point.keys():
+                if _has_digits(number := enclose(numeric, point, digits), digits):
+                    return number
+                balls.append(number)
+        try:
+            number = enclose(form, point, digits)
+        except NoValue as reason:
+            if not balls or isinstance(reason, Meaningless):
+                raise
+            return balls[0]
+        return number if _has_digits(number, digits) else min([number, *balls], key=arb.rad)
 
     def as_dict(self, digits: int = DIGITS) -> dict[str, Any]:
         """What `derive ask --json` prints."""
-        status, value, bounds = vars(self.numbers(max(digits, 15))).values()
+        status, value, bounds = vars(self.numbers(max(digits, _FEWEST_DIGITS))).values()
         enclosed = bounds if status is Status.ENCLOSED else None
         return {
             "formula": self.formula,
@@ -162,6 +202,30 @@ def decimal_text(number: Decimal) -> str:
     return (str(number) if number else f"{number:f}").replace("Infinity", "inf").replace("E", "e")
 
 
+def _at_pole(form: sp.Expr, values: Values, space: Space) -> sp.Expr:
+    """The limit along each real parameter on which the formula can be left, if they all agree."""
+    found = set()
+    for symbol in (s for s in values if s in form.free_symbols and not space.is_integer(s)):
+        others = {other: value for other, value in values.items() if other != symbol}
+        if not (along := substitute(form, others)).has(sp.nan, sp.zoo):
+            try:
+                found.add(limit(along, symbol, values[symbol], space.fixing(others)))
+            except NotApplicable:
+                raise NoMethod(
+                    "the answer divides by zero here, and its limit was not found"
+                ) from None
+    agreed = found.pop() if len(found) == 1 else Undefined()
+    return Undefined() if agreed.has(sp.nan, sp.zoo, Undefined) else agreed
+
+
+def _has_digits(number: Value, digits: int) -> bool:
+    """A very narrow ball around 0 counts, as a cancellation never gets a relative accuracy."""
+    if not isinstance(number, arb) or not number.is_finite():
+        return True
+    tiny = number.contains(0) and number.rad() < arb(10) ** (-2 * digits)
+    return bool(tiny or number.rel_accuracy_bits() >= 3.33 * digits)
+
+
 def _decimals(number: Value, digits: int, status: Status) -> Numbers:
     def rounded(value: fmpq, places: int, **how: Any) -> Decimal:
         context = Context(prec=places, Emin=-(10**15), Emax=10**15, **how)
@@ -179,4 +243,8 @@ def _decimals(number: Value, digits: int, status: Status) -> Numbers:
         rounded(middle - radius, digits + 3, rounding=ROUND_FLOOR),
         rounded(middle + radius, digits + 3, rounding=ROUND_CEILING),
     )
-    return Numbers(status, rounded(middle if abs(middle) > radius else fmpq(0), digits), bounds)
+    if abs(middle) > 10 * radius:
+        known = int(number.rel_accuracy_bits() / 3.33) if radius else digits
+        return Numbers(status, rounded(middle, min(digits, max(known, _FEWEST_DIGITS))), bounds)
+    negligible = radius * 10**_FEWEST_DIGITS < 1 and abs(middle) <= radius
+    return Numbers(status, rounded(fmpq(0), digits) if negligible else None, bounds)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from derive.language.file import read_derivation, read_file
 from derive.language.printer import to_text
 from derive.language.source import Source
 from derive.language.values import parse_values
+from derive.solve.methods import numeric_only
 from derive.solve.result import Result
 from derive.verify.workbook import Workbook
 
@@ -46,17 +47,24 @@ class Study:
         values = parse_values(at or {}, file.scope, file.space)
         seconds = self.workbook.seconds
         again = partial(self._at, question, under, given or [])
+        numeric = cache(partial(self._numeric, question, under, given))
         try:
-            return Answer(self.workbook.ask(question, under, given), values, again, seconds)
+            result = self.workbook.ask(question, under, given)
+            return Answer(result, values, again, numeric, seconds)
         except NoMethod as refusal:
             if values and not isinstance(refusal, TimeLimit):
                 with suppress(NoMethod):
-                    return Answer(again(values), values, again, seconds, general=False)
+                    return Answer(again(values), values, again, numeric, seconds, general=False)
             raise
 
     def _at(self, question: str, under: str, given: list[str], values: Values) -> Result:
         fixed = [f"{symbol} == {value}" for symbol, value in values.items()]
         return self.workbook.ask(question, under, [*given, *fixed])
+
+    def _numeric(self, question: str, under: str, given: list[str] | None) -> Result:
+        apart = Workbook(self.workbook.derivation, self.workbook.seconds)  # with no result kept
+        with numeric_only():
+            return apart.ask(question, under, given)
 
     def check(self) -> Any:
         """A verdict for each of the file's claims."""

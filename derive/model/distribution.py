@@ -11,6 +11,7 @@ from derive.algebra.nodes import Labelled
 from derive.algebra.space import Range
 
 ZERO, ONE = sp.S.Zero, sp.S.One
+MOST_LISTED = 64  # the largest number of a binomial draw whose outcomes are listed
 
 
 class Distribution(Labelled):
@@ -62,7 +63,7 @@ def _from_factorial_moments(order: int, factorial: Callable[[int], sp.Expr]) -> 
 
 
 def _binomial_chances(n: sp.Expr, p: sp.Expr) -> list[sp.Expr] | None:
-    if not n.is_Integer or n > 64:
+    if not n.is_Integer or n > MOST_LISTED:
         return None
     return [sp.binomial(n, k) * p**k * (1 - p) ** (n - k) for k in range(n + 1)]
 

@@ -1,5 +1,6 @@
 """`average(question)`: the limit of a mean's average over the trials, or over time."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import sympy as sp
@@ -7,10 +8,13 @@ import sympy as sp
 from derive.algebra import nodes
 from derive.algebra.calculus import limit
 from derive.algebra.cases import combine
-from derive.algebra.tree import FOLDS, indicator, outermost, substitute
+from derive.algebra.space import Range
+from derive.algebra.tree import FOLDS, fresh, indicator, outermost, rewrite, substitute
 from derive.errors import NoMethod, NotApplicable
+from derive.language.builtins import at_trial
 from derive.model.model import Model
 from derive.model.operator import average, branches
+from derive.model.reach import finite_values
 from derive.solve.engine import joined
 from derive.solve.numeric import enclosed
 from derive.solve.result import Problem, Solution, Status, Step
@@ -30,6 +34,9 @@ def solve(problem: Problem) -> Solution:
             return joined(_of_formula(solution.form, model), [solution], step)
         except NotApplicable:
             pass
+    if solution.form.has(nodes.Dot):
+        with suppress(NotApplicable, NoMethod):
+            return _by_discounting(problem, question)
     subject = in_the_end(question, model)
     try:
         found = problem.solve(model, nodes.Expectation(subject, True))
@@ -39,6 +46,25 @@ def solve(problem: Problem) -> Solution:
     if found is None or found.status is not Status.PROVED or found.form.has(nodes.Undefined):
         return enclosed.solve(replace(problem, subject=subject), time_average=True)
     return replace(found, notes=tuple(note for note in found.notes if note != TIME_AVERAGE))
+
+
+def _by_discounting(problem: Problem, question: sp.Expr) -> Solution:
+    """For bounded terms, the average is the limit of a discounted mean (Hardy and Littlewood)."""
+    model = problem.model
+    term = rewrite(in_the_end(question, model), nodes.At, lambda at: sp.Symbol(at.name))
+    if model.continuous or term.free_symbols & {*model.states} - finite_values(model).keys():
+        raise NotApplicable("the terms may not be bounded")
+    z, j = (fresh([*model.space.ranges, *model.variables], names) for names in ("zws", "jil"))
+    total = sp.Sum(z**j * at_trial(term, model.variables, j), (j, 1, sp.oo))
+    unit = Range(sp.S.Zero, sp.S.One, True, True)
+    wide = replace(model, space=model.space.including({z: unit}))
+    found = problem.solve(
+        wide, nodes.LimitOf((1 - z) * nodes.Expectation(total, True), z, sp.S.One)
+    )
+    if any(test.has(z) for test in found.conditions):
+        raise NotApplicable("the discounted mean has conditions of its own")
+    step = Step("The terms are bounded, so their average is the limit of a discounted mean.")
+    return joined(found.form, [found], step)
 
 
 def _of_formula(form: sp.Expr, model: Model) -> sp.Expr:

@@ -9,8 +9,10 @@ import sympy as sp
 
 from derive.algebra import nodes
 from derive.algebra.calculus import differentiate, limit
-from derive.algebra.cases import cases_of, combine
-from derive.algebra.space import TIMES, TRIALS, Range
+from derive.algebra.cases import cases_of, combine, equalities
+from derive.algebra.domain import unmet_needs
+from derive.algebra.sign import Sign, decide
+from derive.algebra.space import TIMES, TRIALS, Range, Space
 from derive.algebra.tree import FOLDS, fresh, indicator, outermost, piecewise, rewrite, unfold
 from derive.errors import DeriveError, NoMethod, NotApplicable
 from derive.language.printer import to_text
@@ -49,7 +51,7 @@ def solve(model: Model, question: sp.Basic) -> Solution:
         return answers[node]
 
     def answer(node: sp.Basic) -> sp.Basic:
-        if isinstance(node, nodes.Expectation) and node.args[1] is sp.true:
+        if is_plain_mean(node):
             return take(mean(model, visit_inner(node.args[0])))
         if isinstance(node, nodes.Request) or (
             isinstance(node, nodes.At) and model.is_random(node)
@@ -67,17 +69,10 @@ def solve(model: Model, question: sp.Basic) -> Solution:
         if isinstance(node, sp.Derivative):
             form = visit(node.expr)
             for variable in node.variables:
-                form = differentiate(form, variable, model.space)
+                form = take(_derivative(form, variable, model.space))
             return form
         if isinstance(node, nodes.LimitOf):
-            body, variable, point = node.args
-            clock = TIMES if model.continuous else TRIALS
-            known = model.space.ranges.get(variable, clock if variable == model.time else Range())
-            inner = _including(model, variable, known)
-            part = solve(inner, body)
-            if part.form.has(nodes.Computed) and (variable, point) == (model.time, sp.oo):
-                return take(first_that_applies(methods.LONG_RUN.items(), inner, body, node))
-            return limit(take(part), variable, point, inner.space)
+            return take(_limit(model, node))
         return rewrite(node, _UNSOLVED + FOLDS, visit) if not isinstance(node, nodes.At) else node
 
     def visit_inner(body: sp.Basic) -> sp.Basic:
@@ -116,7 +111,25 @@ def mean(model: Model, body: sp.Expr) -> Solution:
         question = nodes.Expectation(subject, True)
         return first_that_applies(methods.for_mean(model), model, subject, question)
 
+    if begun := _unproved_beginnings(model, body):
+        found = mean(replace(model, space=model.space.assuming(*begun)), body)
+        return replace(found, conditions=(*begun, *found.conditions))
     return where_sums_settle(model, body, of)
+
+
+def _unproved_beginnings(model: Model, body: sp.Expr) -> list[sp.Basic]:
+    """A question about `x[n - 1]` assumes that there is such a trial."""
+    first = 0 if model.continuous else 1
+    times = (at.index for at in outermost(body, nodes.At) if model.is_random(at))
+    bound = {index for fold in body.atoms(*FOLDS) for index in fold.variables}
+    known = model.space.ranges.keys() - bound
+    tests = (
+        sp.Ge(rest, first - shift)
+        for time in times
+        if time.free_symbols and time.free_symbols <= known and not time.has(nodes.At)
+        for shift, rest in [time.as_coeff_Add()]
+    )
+    return [test for test in dict.fromkeys(tests) if decide(test, model.space) is None]
 
 
 def first_that_applies(
@@ -168,8 +181,12 @@ def _as_limit(model: Model, node: nodes.Question, by_means: Solution) -> Solutio
     return replace(by_means, form=piecewise(kept), conditions=(*by_means.conditions, *needs))
 
 
-def _by_means(model: Model, node: nodes.Question) -> Solution:
-    """A probability, a variance, a covariance or a conditional mean, from plain means."""
+def is_plain_mean(node: sp.Basic) -> bool:
+    return isinstance(node, nodes.Expectation) and node.args[1] is sp.true
+
+
+def in_means(node: nodes.Question) -> sp.Expr:
+    """A probability, a variance, a covariance or a conditional mean, by its definition."""
     *arguments, given = node.args
     if isinstance(given, sp.Tuple):
         raise NotApplicable("after | a question takes conditions, such as x[n] == 1")
@@ -178,13 +195,16 @@ def _by_means(model: Model, node: nodes.Question) -> Solution:
         return nodes.Expectation(body, given)
 
     if isinstance(node, nodes.Probability):
-        reduced = mean_of(indicator(arguments[0]))
-    elif isinstance(node, nodes.Expectation):
+        return mean_of(indicator(arguments[0]))
+    if isinstance(node, nodes.Expectation):
         chance = nodes.Probability(given, True)
-        reduced = nodes.Expectation(arguments[0] * indicator(given), True) / chance
-    else:
-        a, b = arguments[0], arguments[-1]
-        reduced = mean_of(a * b) - mean_of(a) * mean_of(b)
+        return nodes.Expectation(arguments[0] * indicator(given), True) / chance
+    a, b = arguments[0], arguments[-1]
+    return mean_of(a * b) - mean_of(a) * mean_of(b)
+
+
+def _by_means(model: Model, node: nodes.Question) -> Solution:
+    reduced = in_means(node)
     solution = solve(model, reduced)
     if isinstance(node, nodes.Probability):
         return solution
@@ -193,3 +213,34 @@ def _by_means(model: Model, node: nodes.Question) -> Solution:
     return joined(
         solution.form, [solution], Step("By definition,", displays=(equation(node, reduced),))
     )
+
+
+def _derivative(form: sp.Expr, variable: sp.Symbol, space: Space) -> Solution:
+    """Special cases at which the derivative is not found become conditions."""
+    try:
+        return Solution(differentiate(form, variable, space), ())
+    except NotApplicable:
+        *special, (general, _) = cases_of(form)
+        if not special or not all(equalities(test) for _, test in special):
+            raise
+    needs = tuple(sp.Not(test) for _, test in special)
+    return Solution(differentiate(general, variable, space), (), conditions=needs)
+
+
+def _limit(model: Model, node: nodes.LimitOf) -> Solution:
+    body, variable, point = node.args
+    clock = TIMES if model.continuous else TRIALS
+    known = model.space.ranges.get(variable, clock if variable == model.time else Range())
+    inner = _including(model, variable, known)
+    part = solve(inner, body)
+    opaque = part.form.has(nodes.Computed) or any(
+        d.has(variable) for d in part.form.atoms(nodes.Dot)
+    )
+    if opaque and (variable, point) == (model.time, sp.oo):
+        return first_that_applies(methods.LONG_RUN.items(), inner, body, node)
+    form = limit(part.form, variable, point, inner.space)
+    # A limit that is found by substitution holds only where its denominators are not 0.
+    poles = [] if point.is_infinite or form.is_Piecewise else unmet_needs(form, model.space)
+    needs = (sp.Ne(pole.quantity, 0) for pole in poles if pole.allowed is Sign.NONZERO)
+    conditions = (test for test in needs if test.free_symbols <= model.space.ranges.keys())
+    return joined(form, [part, Solution(form, (), conditions=tuple(conditions))])

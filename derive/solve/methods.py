@@ -4,6 +4,8 @@ They are named, not imported, so that a question pays only for the methods it re
 """
 
 from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib import import_module
 
 import sympy as sp
@@ -28,6 +30,7 @@ _TRIAL_MEANS = {
     "a walk on a lattice": "walks",
     "exact enumeration": "numeric.exact",
     "rigorous bounds": "numeric.enclosed",
+    "listing a binomial draw": "moments.listed",
 }
 _CLOCK_MEANS = {
     "closed moments": "moments.closed",
@@ -38,9 +41,11 @@ _CLOCK_MEANS = {
     "a generating function": "clocks.generating",
     "the Markov property": "clocks.markov",
     "uniformisation": "clocks.uniformisation",
+    "listing a binomial draw": "moments.listed",
 }
 _OPENING = {"a scenario's opening": "opening"}
 _AFTER_AN_OPENING = ("a first passage", "uniformisation")  # for clocks
+_NUMERIC = ("exact enumeration", "rigorous bounds", "uniformisation")
 _PATHWISE = {"an explicit formula": "explicit"}
 LONG_RUN = {"the long run": "long_run"}
 _REQUESTS = {
@@ -59,6 +64,19 @@ APPROXIMATIONS = {
 }
 
 
+_numeric_only = ContextVar("numeric_only", default=False)
+
+
+@contextmanager
+def numeric_only() -> Iterator[None]:
+    """Inside the block, means get a way to compute them, even if they have a formula."""
+    token = _numeric_only.set(True)
+    try:
+        yield
+    finally:
+        _numeric_only.reset(token)
+
+
 def load(module: str) -> Method:
     return import_module(f"derive.solve.{module}").solve
 
@@ -67,6 +85,8 @@ def for_mean(model: Model) -> Iterator[tuple[str, str]]:
     table = _CLOCK_MEANS if model.continuous else _TRIAL_MEANS
     if model.opening:
         table = _OPENING | {name: table[name] for name in _AFTER_AN_OPENING if name in table}
+    if _numeric_only.get():
+        table = {name: table[name] for name in _NUMERIC if name in table}
     return iter(table.items())
 
 

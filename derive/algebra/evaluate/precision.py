@@ -12,7 +12,7 @@ _EXACT_BITS = 30_000  # longer fractions cost more than they are worth
 _ZERO_BITS = 2000  # a ball around zero is narrowed to about this many bits beyond those asked for
 
 
-def enclose(expr: sp.Basic, point: Point, digits: int = 20, terms: int = Work.terms) -> Value:
+def enclose(expr: sp.Basic, point: Point, digits: int = 20) -> Value:
     """The value, exact or to so many digits. Where they cannot be had, the narrowest ball found."""
     wanted = int(3.33 * digits) + 5
     precision, failures = wanted + 25, 0
@@ -21,7 +21,7 @@ def enclose(expr: sp.Basic, point: Point, digits: int = 20, terms: int = Work.te
         try:
             with ctx.workprec(precision):
                 value = evaluate(
-                    expr, {WORK: Work(terms, max(_EXACT_BITS, 8 * precision)), **point}
+                    expr, {WORK: Work(exact_bits=max(_EXACT_BITS, 8 * precision)), **point}
                 )
         except Imprecise:
             value = arb.nan()

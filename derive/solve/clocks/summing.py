@@ -5,14 +5,18 @@ finite formula although the law has infinitely many terms.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import sympy as sp
 
+from derive.algebra.calculus import closed_sum
+from derive.algebra.derivative import spelled_out
 from derive.algebra.sign import decide, holds
 from derive.algebra.space import Space
 from derive.algebra.tidy import tidy
-from derive.algebra.tree import outermost, piecewise, substitute
+from derive.algebra.tree import outermost, piecewise, rewrite, substitute
+from derive.errors import NotApplicable
 
 _WRITTEN_OUT = 3  # the longest sum that is written term by term
 
@@ -29,6 +33,10 @@ class Law:
 
 
 def mean(function: sp.Expr, law: Law, space: Space) -> sp.Expr:
+    def as_cases(node: sp.Expr) -> sp.Expr:
+        return spelled_out(node, law.index) if node.has(law.index) else node
+
+    function = rewrite(function, (sp.Abs, sp.Min, sp.Max), as_cases)
     return _Summing(law, space).between(function, law.low, law.high)
 
 
@@ -102,4 +110,8 @@ class _Summing:
         if (high - low).is_Integer and high - low < _WRITTEN_OUT:
             values = [low + step for step in range(high - low + 1)]
             return sp.Add(*(substitute(function, {index: v}) * law.chance(v) for v in values))
-        return sp.Sum(function * law.chance(index), (index, low, high))
+        term = function * law.chance(index)
+        if high is not sp.oo and not term.has(sp.Sum, sp.factorial, sp.binomial, sp.Product):
+            with suppress(NotApplicable):
+                return closed_sum(term, index, low, high, self.space)
+        return sp.Sum(term, (index, low, high))

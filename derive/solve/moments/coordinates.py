@@ -68,7 +68,9 @@ class Coordinates:
             return expr if own is None else sp.Add(*(v * i for v, i in own.items()))
         if expr.is_Add or expr.is_Mul:
             return expr.func(*map(self, expr.args))
-        if expr.is_Pow and expr.exp.is_Integer and expr.exp > 0:
+        # A power of a long sum of indicators would be vast before they were reduced.
+        many = any(len(self.indicators.get(symbol, ())) > 2 for symbol in expr.free_symbols)
+        if expr.is_Pow and expr.exp.is_Integer and expr.exp > 0 and not many:
             return self(expr.base) ** expr.exp
         deciding = expr.args[0][1] if expr.is_Piecewise else expr
         for symbol in outermost(deciding, sp.Symbol):

@@ -8,13 +8,13 @@ import sympy as sp
 from derive.algebra.calculus import limit
 from derive.algebra.cases import combine
 from derive.algebra.linear.chain import Stage, blocks
-from derive.algebra.nodes import At
+from derive.algebra.nodes import At, Expectation, LimitOf, Passage
 from derive.algebra.obligation import Identity, Obligation
 from derive.algebra.recurrence import Recurrences, Terms, added
 from derive.algebra.sign import decide
-from derive.algebra.space import Space
+from derive.algebra.space import TRIALS, Space
 from derive.algebra.tidy import factored, tidy
-from derive.algebra.tree import rewrite, substitute
+from derive.algebra.tree import FOLDS, fresh, rewrite, substitute
 from derive.errors import NotApplicable
 from derive.language.builtins import at_trial
 from derive.model.model import Event, Model
@@ -30,6 +30,8 @@ def solve(problem: Problem) -> Solution:
     model, body, steps = problem.model, problem.subject, []
     while known := next(_determined(model, body), None):
         state, value = known
+        if any(at.index is sp.oo for at in body.atoms(At)) and not body.has(*FOLDS, Passage):
+            return _as_limit(problem)
         line = equation(At(state.name, model.time), at_trial(value, model.variables, model.time))
         steps.append(Step("Every outcome changes one total alike, so", displays=(line,)))
         body = rewrite(body, At, lambda at: _put(at, line, model.time))  # noqa: B023
@@ -59,11 +61,19 @@ def _determined(model: Model, body: sp.Expr) -> Iterator[tuple[sp.Symbol, sp.Exp
 
 
 def _put(node: At, line: sp.Eq, time: sp.Symbol) -> sp.Expr:
-    if node.name != line.lhs.name:
-        return node
-    if node.index is sp.oo:
-        raise NotApplicable("ask for the limit of this question as n grows, with limit(..., n, oo)")
-    return substitute(line.rhs, {time: node.index})
+    return substitute(line.rhs, {time: node.index}) if node.name == line.lhs.name else node
+
+
+def _as_limit(problem: Problem) -> Solution:
+    """A total that grows has no value at infinity, so the mean is found on a trial first."""
+    model, body = problem.model, problem.subject
+    jumps = sp.Tuple(*body.atoms(sp.Rel, sp.floor, sp.ceiling, sp.Mod))
+    if jumps.has(*(At(state.name, sp.oo) for state in model.states)):
+        raise NotApplicable("the question may jump at the limit")
+    trial = fresh([body, *model.space.ranges, *model.variables], "KM")
+    finite = rewrite(body, At, lambda at: at.xreplace({sp.oo: trial}))
+    wider = replace(model, space=model.space.including({trial: TRIALS}))
+    return problem.solve(wider, LimitOf(Expectation(finite, True), trial, sp.oo))
 
 
 def _without(model: Model, state: sp.Symbol, value: sp.Expr) -> Model:

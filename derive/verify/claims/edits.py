@@ -40,7 +40,7 @@ class Edit:
 
 
 def _parts(text: str, at: int) -> bool:
-    return text[at - 1].isspace() or text[at].isspace()
+    return text[at - 1].isspace() or text[at : at + 1].isspace()
 
 
 def edits(text: str, is_latex: bool, declared: Iterable[str], culprit: str = "") -> list[Edit]:

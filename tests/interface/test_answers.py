@@ -1,0 +1,91 @@
+"""Answers at awkward points, and to questions that are put in unusual ways."""
+
+from fractions import Fraction
+
+import pytest
+
+import derive
+from tests.support import agrees, enumerated
+
+AT = {"a": "4/5", "b": "23/25", "p_1": "9/10"}
+TOTAL = "E(sum(x[j], j, 1, oo))"
+
+
+@pytest.fixture(scope="module")
+def commuting():
+    return derive.define(
+        parameters={"a": "[0, 1)", "b": "[0, 1]", "p_1": "[0, 1]"},
+        start={"p": "p_1"},
+        draw={"x": "Bernoulli(p)"},
+        update={"p": "b*p if x == 1 else a*p"},
+    )
+
+
+def errors(a, b, p, trials):
+    """The law of the number of errors."""
+    law = [1.0]
+    for done in range(trials):
+        erring = [mass * p * b**k * a ** (done - k) for k, mass in enumerate(law)]
+        law = [x - y + z for x, y, z in zip([*law, 0], [*erring, 0], [0, *erring])]
+    return law
+
+
+def moment(law, order):
+    return sum(k**order * mass for k, mass in enumerate(law))
+
+
+def test_a_formula_with_too_many_terms_still_has_a_value(commuting):
+    law = errors(0.8, 0.92, 0.9, 200)
+    found = commuting.ask("Var(sum(x[j], j, 1, n))").numbers(**AT, n=200)
+    assert found.status == "proved"
+    assert float(found.value) == pytest.approx(moment(law, 2) - moment(law, 1) ** 2, rel=1e-12)
+
+
+def test_an_earlier_trial_is_assumed_to_exist(commuting):
+    answer, at = commuting.ask("E(x[n-1]*x[n])"), {**AT, "n": 4}
+    assert answer.conditions == ["n >= 2"]
+    assert agrees(answer, at, enumerated(commuting, "E(x[3]*x[4])", at))
+
+
+@pytest.mark.parametrize(("name", "way"), [("b", (1, 0)), ("p_1", (0, 1))])
+def test_a_derivative_by_a_parameter_that_decides_an_infinite_case(commuting, name, way):
+    low, high = (
+        moment(errors(0.8, 0.92 + way[0] * h, 0.9 + way[1] * h, 200), 1) for h in (-1e-6, 1e-6)
+    )
+    answer = commuting.ask(f"diff({TOTAL}, {name})")
+    assert float(answer.value(**AT)) == pytest.approx((high - low) / 2e-6, rel=1e-7)
+    assert answer.numbers(a="4/5", b=1, p_1=1).status == "undefined"
+
+
+def test_a_removable_singularity_has_the_value_of_its_limit(commuting):
+    answer = commuting.ask("E(sum(x[j], j, 1, n))/p_1")
+    assert agrees(answer, {**AT, "p_1": 0, "n": 2}, Fraction(9, 5))
+
+
+def test_an_impossible_condition_gives_no_value(commuting):
+    answer = commuting.ask("P(x[n+1] == 1 | x[n] == 0)")
+    assert answer.numbers(**{**AT, "p_1": 1}, n=1).status == "undefined"
+
+
+@pytest.mark.parametrize("question", ["Cov(x[n], x[n+1])", "P(x[n+1] == 1 | x[n] == 1, r[n] == 0)"])
+def test_the_limit_of_a_lag_whose_formula_holds_a_matrix(question):
+    bandit = derive.define(
+        parameters={"a": "(0, 1)", "u": "(0, 1)", "v": "(0, 1)"},
+        start={"p": "1/2"},
+        draw={"x": "Bernoulli(p)", "r": "Bernoulli(u if x == 1 else v)"},
+        update={"p": "a*p + (1 - a)*(x == r)"},
+    )
+    at = {"a": "1/2", "u": "7/10", "v": "1/5"}
+    late = Fraction(bandit.ask(question).value(40, **at, n=400))
+    assert agrees(bandit.ask(f"limit({question}, n, oo)"), at, late)
+
+
+@pytest.mark.parametrize(("a", "b", "share"), [(1, 1, Fraction(1, 3)), (0, 0, 1), ("1/2", 1, 0.5)])
+def test_the_time_average_of_a_cycle(a, b, share):
+    cycle = derive.define(
+        parameters={"a": "[0, 1]", "b": "[0, 1]"},
+        start={"s": 0},
+        draw={"x": "Bernoulli(a if s == 0 else b if s == 1 else 1)"},
+        update={"s": "mod(s + x, 3)"},
+    )
+    assert agrees(cycle.ask("average(P(s[n] == 0))"), {"a": a, "b": b}, Fraction(share))
