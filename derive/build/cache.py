@@ -34,15 +34,22 @@ def store(path: Path, recipe: Recipe, product: Product) -> None:
         partial = place.with_suffix(f".{os.getpid()}")
         partial.write_bytes(pickle.dumps(product))
         partial.replace(place)
-        for old in place.parent.glob("*.pickle"):
+
+
+def forget_old() -> None:
+    with suppress(OSError):
+        for old in _folder().glob("*.pickle"):
             if old.stat().st_mtime < time.time() - _KEPT_SECONDS:
                 old.unlink()
 
 
 def _place(name: str, content: str, recipe: Recipe) -> Path:
     key = hashlib.sha256(repr((_code(), name, content, recipe)).encode()).hexdigest()
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return Path(home, "derive", f"{key}.pickle")
+    return _folder() / f"{key}.pickle"
+
+
+def _folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "derive")
 
 
 @cache

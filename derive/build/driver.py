@@ -109,6 +109,8 @@ def _products(
         return
     from derive.build.product import product, rehearse  # it loads SymPy and every solver
 
+    if not options.check:
+        cache.forget_old()
     if len(rest) > _FEW:
         rehearse(recipe)
     work = partial(product, recipe=recipe)

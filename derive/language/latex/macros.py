@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import lru_cache
 
 from derive import limits
 from derive.errors import InputError
@@ -17,6 +18,7 @@ _DISPLAY = re.compile(
     r"\\begin\{((?:equation|align|flalign|alignat|gather|multline|eqnarray)\*?)\}.*?\\end\{\1\}",
     re.DOTALL,
 )
+_LABEL = re.compile(r"\\label\s*\{((?:[^{}]|\{[^{}]*\})*)\}")
 _COMMAND = re.compile(r"\\(?:[A-Za-z]+|.)")
 _TOKEN = re.compile(r"\\(?:[A-Za-z]+|.)|\S", re.DOTALL)
 _EXPANSIONS = 2000
@@ -41,10 +43,16 @@ def definitions(text: str) -> tuple[dict[str, Macro], str]:
     return macros, text
 
 
+@lru_cache(maxsize=8)
+def _macros(preamble: str) -> dict[str, Macro]:
+    """A preamble may be a whole manuscript, which is searched once for all its claims."""
+    return definitions(preamble)[0]
+
+
 def expand(text: str, preamble: str = "") -> str:
     """The text, with the commands that it or the preamble defines written out."""
     own, text = definitions(text)
-    macros, start, done = definitions(preamble)[0] | own, 0, 0
+    macros, start, done = _macros(preamble) | own, 0, 0
     while found := _COMMAND.search(text, start):
         start = end = found.end()
         if (macro := macros.get(found[0])) is None:
@@ -82,17 +90,26 @@ def _argument(text: str, start: int, command: str) -> tuple[str, int]:
 def labelled(manuscript: str, label: str) -> str:
     """The display with this `\\label`. Of a block with several labels, the chain that has it."""
     mark = re.compile(rf"\\label\s*\{{{re.escape(label)}\}}")
-    displays = [found[0] for found in _DISPLAY.finditer(_COMMENT.sub("", manuscript))]
-    found = [display for display in displays if mark.search(display)]
+    displays = _displays(manuscript)
+    found = displays.get(label, [])
     if len(found) > 1:
         raise InputError(f"{len(found)} equations have the label {label}")
     if not found:
-        labels = re.findall(r"\\label\s*\{([^}]*)\}", "".join(displays))
-        near = "".join(f"; the nearest is {name}" for name in get_close_matches(label, labels, 1))
+        near = "".join(f"; the nearest is {name}" for name in get_close_matches(label, displays, 1))
         raise InputError(f"no equation has the label {label}{near}")
     if found[0].count(r"\label") == 1:
         return found[0]
     return next(chain for chain in _chains(found[0]) if mark.search(chain))
+
+
+@lru_cache(maxsize=8)
+def _displays(manuscript: str) -> dict[str, list[str]]:
+    """Each label, and the displays that have it."""
+    found: dict[str, list[str]] = {}
+    for display in _DISPLAY.finditer(_COMMENT.sub("", manuscript)):
+        for label in dict.fromkeys(_LABEL.findall(display[0])):
+            found.setdefault(label, []).append(display[0])
+    return found
 
 
 def _chains(display: str) -> list[str]:

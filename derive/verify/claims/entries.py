@@ -1,6 +1,7 @@
 """A file's `[[claims]]` tables. A fault of the table is bad input; one of the formula is not."""
 
 import re
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -77,8 +78,8 @@ class Claim:
 
 
 def read_claims(file: Derivation) -> Iterator[Claim]:
-    headers = re.finditer(r"^[ \t]*\[\[\s*claims\s*\]\]", file.source.text, re.MULTILINE)
-    lines = [file.source.text.count("\n", 0, header.start()) + 1 for header in headers]
+    rows = enumerate(file.source.text.split("\n"), 1)
+    lines = [line for line, row in rows if re.match(r"[ \t]*\[\[\s*claims\s*\]\]", row)]
     for position, entry in enumerate(file.table.claims):
         key = ("claims", position)
         line = lines[position] if len(lines) == len(file.table.claims) else 0
@@ -159,7 +160,8 @@ def _saying(file: Derivation, table: SayingTable, claim: Claim, key: Key) -> Cla
         with source.at(*key, "equation"):
             paper = read_text(inside(_folder(file), table.equation.file))
             text = labelled(paper, table.equation.label)
-        claim = replace(claim, form="latex", text=text, preamble=f"{claim.preamble}\n{paper}")
+        preamble = sys.intern(f"{claim.preamble}\n{paper}")  # one copy for all the claims
+        claim = replace(claim, form="latex", text=text, preamble=preamble)
     elif forms:
         claim = replace(claim, form=forms[0], text=getattr(table, forms[0]))
     for head, entry in table.define.items():
