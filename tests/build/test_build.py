@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -211,6 +212,18 @@ def test_a_worker_that_is_stuck_inside_c_is_killed(monkeypatch):
     monkeypatch.setattr(workers, "_GRACE", 1.0)
     found = dict(workers.each(stuck, [Path("stuck"), Path("quick")], 0.1))
     assert found[Path("quick")] == "quick" and found[Path("stuck")].exit_status == 3
+
+
+def test_workers_are_forked_beside_no_thread():
+    """A thread that imports at that moment would leave its lock held in the worker."""
+    before, paths = threading.active_count(), [Path(name) for name in "abcde"]
+    seen = {value: threading.active_count() for _, value in workers.each(str, paths, 5.0, 2)}
+    assert seen == dict.fromkeys("abcde", before)
+
+
+def test_a_fault_in_a_worker_is_raised():
+    with pytest.raises(TypeError, match="Path"):
+        list(workers.each(len, [Path("a")], 5.0))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it finds the workers in /proc")
