@@ -4,7 +4,7 @@
 
 One thread, process CPU time, the best of several runs. The baselines get every advantage that is
 still the printed formula: a series is cut where it has converged for these inputs, and a product
-is carried from term to term. A baseline that would take more than a second is timed on fewer points.
+is carried from term to term. One that would take over a second is timed on fewer points.
 """
 
 import inspect

@@ -230,7 +230,7 @@ def _blocks(arrays: list[Any], share: range, full: bool) -> Iterator[tuple[slice
     varying = [i for i, array in enumerate(arrays) if any(array.strides) or full] or [0]
     columns, done = [array.flat[0] for array in arrays], share.start
     access: Any = ["readonly", "contig", "aligned"]
-    blocks = np.nditer(
+    blocks: Any = np.nditer(
         [arrays[i] for i in varying],
         ["external_loop", "buffered", "ranged"],
         [access] * len(varying),
