@@ -217,6 +217,10 @@ def _by_means(model: Model, node: nodes.Question) -> Solution:
 
 def _derivative(form: sp.Expr, variable: sp.Symbol, space: Space) -> Solution:
     """Special cases at which the derivative is not found become conditions."""
+    if any(variable in node.free_symbols for node in form.atoms(nodes.Computed)):
+        from derive.solve.numeric import slope
+
+        return slope.derivative(form, variable, space)
     try:
         return Solution(differentiate(form, variable, space), ())
     except NotApplicable:

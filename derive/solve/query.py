@@ -25,6 +25,8 @@ def answer(derivation: Derivation, query: Query, lookup: Lookup) -> Result:
     model = derivation.scenarios.get(query.under, derivation.model)
     asked = model or Model(derivation.space, {}, (Event({}, {}),))
     values, facts = settle(query.given, asked.space)
+    # A derivative or a limit must move its variable, so that gets its value only afterwards.
+    late = {s: values.pop(s) for s in _moving(query.question) if s in values and s != asked.time}
     asked = replace(asked, space=asked.space.assuming(*facts)).fixing(values)
     used: list[Solution] = []
 
@@ -54,9 +56,12 @@ def answer(derivation: Derivation, query: Query, lookup: Lookup) -> Result:
         solution = engine.first_that_applies(candidates, asked, question, query.question)
     else:
         solution = engine.solve(asked, question)
-    tidied = used and isinstance(solution.form, sp.Expr)
-    form = combine(solution.form, asked.space) if tidied else solution.form
-    solution = engine.joined(form, [*used, solution])
+    asked, form = asked.fixing(late) if late else asked, substitute(solution.form, late)
+    tidied = (used or late) and isinstance(form, sp.Expr)
+    solution = engine.joined(combine(form, asked.space) if tidied else form, [*used, solution])
+    solution = replace(solution, conditions=tuple(substitute(t, late) for t in solution.conditions))
+    if late and any(decide(test, asked.space) is False for test in solution.conditions):
+        raise NoMethod(f"no method for {to_text(query.question)} at these values")
     needed = tuple(test for test in solution.conditions if not decide(test, asked.space))
     space = asked.space.assuming(*needed)
     return Result(
@@ -72,6 +77,15 @@ def answer(derivation: Derivation, query: Query, lookup: Lookup) -> Result:
         tuple(dict.fromkeys(obligation.statement for obligation in solution.obligations)),
         _arguments(derivation, query, solution),
     )
+
+
+def _moving(question: sp.Basic) -> list[sp.Symbol]:
+    """The variables of derivatives, limits and series."""
+    found = {symbol for node in question.atoms(sp.Derivative) for symbol in node.variables}
+    found |= {node.args[1] for node in question.atoms(nodes.LimitOf)}
+    for node in question.atoms(nodes.Request):
+        found |= set({"series": node.args[2:3], "coefficient": node.args[3:]}.get(node.name, ()))
+    return sorted(found, key=str)
 
 
 def settle(

@@ -89,3 +89,23 @@ def test_the_time_average_of_a_cycle(a, b, share):
         update={"s": "mod(s + x, 3)"},
     )
     assert agrees(cycle.ask("average(P(s[n] == 0))"), {"a": a, "b": b}, Fraction(share))
+
+
+def test_a_given_value_does_not_hold_the_variable_of_a_derivative_still(commuting):
+    # E(p[2]) is b p_1^2 + a p_1 (1 - p_1).
+    slope = commuting.ask("diff(E(p[2]), b)", given=["b == 1/2"])
+    assert slope.formula == "p_1^2"
+    assert commuting.ask("limit(E(p[2]), p_1, 1)", given=["p_1 == 1/2"]).formula == "b"
+
+
+@pytest.mark.parametrize("b", ["1/2", 1])
+def test_the_derivative_of_a_number_without_a_formula(b):
+    beta = derive.define(
+        parameters={"b": "(0, 1]"},
+        start={"v": 1},
+        draw={"x": "Bernoulli(v/(1 + v))"},
+        update={"v": "b*v if x == 1 else v/2"},
+    )
+    found = beta.ask("diff(E(x[n]), b)").numbers(b=b, n=2)
+    assert found.status == "approximate"
+    assert float(found.value) == pytest.approx(1 / (2 * (1 + Fraction(b)) ** 2), rel=1e-15)
