@@ -4,10 +4,11 @@ A polynomial on an interval is a mixture of its Bernstein coefficients, so it ha
 they share one. Variables are removed that way one at a time, the latest first.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from copy import copy
 from enum import Flag
-from functools import cached_property, reduce
-from itertools import product
+from functools import cache, reduce
+from itertools import product, tee
 from math import comb
 from operator import or_
 from random import Random
@@ -40,6 +41,7 @@ def of_number(number: fmpq | sp.Expr) -> Sign:
     return Sign.POSITIVE if number > 0 else Sign.NEGATIVE if number < 0 else Sign.ZERO
 
 
+@cache
 def times(a: Sign, b: Sign, square: bool = False) -> Sign:
     found = Sign.ZERO if Sign.ZERO in a | b else Sign(0)
     if a & b & Sign.NONZERO:
@@ -54,6 +56,10 @@ class _End(NamedTuple):
     value: fmpq_mpoly
     open: bool
 
+    def at(self, point: list[fmpq]) -> fmpq:
+        plain = self.value.is_constant()  # and then far quicker to read than to evaluate
+        return self.value.leading_coefficient() if plain else self.value(*point)
+
 
 class Region:
     """Some variables, with every bound that is known for each."""
@@ -67,6 +73,7 @@ class Region:
         self.facts: list[tuple[fmpq_mpoly, Sign]] = []
         self.effort = _EFFORT
         self.known: dict[tuple[str, int], Sign] = {}
+        (self._drawn,) = tee(self._points(), 1)  # each copy starts again, and draws no point twice
 
     def learn(self, polynomial: fmpq_mpoly, known: Sign, joint: bool) -> None:
         """Take a sign for granted: a variable's own bound, or a joint fact."""
@@ -152,19 +159,19 @@ class Region:
 
     def _seen(self, polynomial: fmpq_mpoly) -> Sign:
         """The signs at some points. No proof can rule those out, so none is attempted."""
-        found = reduce(or_, (of_number(polynomial(*point)) for point in self._points), Sign(0))
-        return Sign.ANY if Sign.NONZERO in found else found
+        found = Sign(0)
+        for point in copy(self._drawn):
+            if Sign.NONZERO in (found := found | of_number(polynomial(*point))):
+                return Sign.ANY
+        return found
 
-    @cached_property
-    def _points(self) -> list[list[fmpq]]:
-        random, found = Random(0), []
+    def _points(self) -> Iterator[list[fmpq]]:
+        random = Random(0)
         for _ in range(_SAMPLES):
             point = [fmpq(0)] * self.field.ring.nvars()
             for position in reversed(self.order):
-                low = max(((e.value(*point), e.open) for e in self.lows[position]), default=None)
-                high = min(
-                    ((e.value(*point), not e.open) for e in self.highs[position]), default=None
-                )
+                low = max(((e.at(point), e.open) for e in self.lows[position]), default=None)
+                high = min(((e.at(point), not e.open) for e in self.highs[position]), default=None)
                 first = low[0] if low else high[0] - 4 if high else fmpq(-2)
                 last = high[0] if high else first + 4
                 steps = [0] * (not (low and low[1])) + [1, 4, 7] + [8] * (not high or high[1])
@@ -173,8 +180,7 @@ class Region:
                     break
             else:
                 if all(of_number(fact(*point)) in known for fact, known in self.facts):
-                    found.append(point)
-        return found
+                    yield point
 
     def _as_quadratic(self, polynomial: fmpq_mpoly) -> Sign:
         """a x^2 + b x + c keeps the sign of a and c if it has no two real roots."""

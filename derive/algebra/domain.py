@@ -20,8 +20,10 @@ class Need(NamedTuple):
 
 def unmet_needs(expr: sp.Basic, space: Space) -> list[Need]:
     """The conditions for a value that could not be shown to hold everywhere."""
-    found = dict.fromkeys(_needs(expr, space, set()))
-    return [need for need in found if sign(need.quantity, need.space) not in need.allowed]
+    if (key := ("unmet needs", expr)) not in space.memo:
+        found = dict.fromkeys(_needs(expr, space, set()))
+        space.memo[key] = [n for n in found if sign(n.quantity, n.space) not in n.allowed]
+    return list(space.memo[key])
 
 
 def untied(space: Space, symbol: sp.Symbol) -> Space:

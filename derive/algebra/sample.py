@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain, islice
 from random import Random
 from typing import Any
@@ -17,8 +17,9 @@ from sympy.core.function import AppliedUndef
 from derive.algebra.evaluate import WORK, Imprecise, NoValue, Point, Value, Work, evaluate, exact
 from derive.algebra.nodes import At, Computed
 from derive.algebra.space import Range, Space
-from derive.algebra.tree import outermost
+from derive.algebra.tree import outermost, symbols_in
 
+TERMS = 8000  # of sums and products, at one point
 _GLIMPSED_TERMS = 500
 _PRIMES = (17, 19, 23, 29, 31)
 _FAR = (21, 24, 33, 50, 64, 101, 257, 1000, 10**4, 10**6)
@@ -75,9 +76,10 @@ def completed(
     try:
         if not all(_interval(space.ranges.get(s, Range()), point).holds(values[s]) for s in values):
             return None
-        facts = [fact for fact in space.facts if fact.free_symbols <= values.keys()]
+        facts = [fact for fact in space.facts if symbols_in(fact) <= values.keys()]
         unsettled = [fact for fact in facts if not _settle(fact, point)]
-        return point if all(evaluate(fact, point) for fact in unsettled) else None
+        bounded = {**point, WORK: Work(terms=TERMS)}
+        return point if all(evaluate(fact, bounded) for fact in unsettled) else None
     except NoValue:
         return None
 
@@ -106,8 +108,8 @@ def _narrowed(symbol: sp.Symbol, values: Point, space: Space) -> _Interval:
     known = _interval(space.ranges.get(symbol, Range()), values)
     low, high, low_open, high_open = known.low, known.high, known.low_open, known.high_open
     for fact in space.facts:
-        line = _line(fact, symbol) if symbol in fact.free_symbols else None
-        if line is None or fact.has(At, AppliedUndef) or fact.free_symbols - {symbol, *values}:
+        line = _line(fact, symbol) if symbol in symbols_in(fact) else None
+        if line is None or fact.has(At, AppliedUndef) or symbols_in(fact) - {symbol, *values}:
             continue
         slope, intercept = (evaluate(part, values) for part in line)
         if slope != 0 and fact.rel_op != "!=":
@@ -162,12 +164,12 @@ class Family:
             steady = self.seed[1] and Random(own).random() < self.seed[1]
             random = Random(f"{own} {'' if steady else words}")
             chooser = _Chooser(random, 3, float(steady), 0.0, (5, 7, 11))
-            self._enter(place, value := chooser.pick(self._interval()))
+            self._enter(place, value := chooser.pick(self._interval))
         return value
 
     @property
     def bounds(self) -> tuple[arb, arb] | None:
-        known = self._interval()
+        known = self._interval
         return (
             None if known.low is None or known.high is None else (arb(known.low), arb(known.high))
         )
@@ -180,11 +182,12 @@ class Family:
 
     def fix(self, place: tuple[Value, ...], value: Value) -> bool:
         """Choose a value that has not been used yet."""
-        free = self._find(place) is None and self._interval().holds(value)
+        free = self._find(place) is None and self._interval.holds(value)
         if free:
             self._enter(place, value)
         return free
 
+    @cached_property
     def _interval(self) -> _Interval:
         if (self.range.low.free_symbols | self.range.high.free_symbols) - self.symbols.keys():
             raise NoValue("the range of a sequence depends on a symbol that has no value")

@@ -9,9 +9,10 @@ import sympy as sp
 
 from derive.algebra.bernstein import Region, Sign, of_number, times
 from derive.algebra.field import Field, generators
+from derive.algebra.memory import remembered
 from derive.algebra.nodes import Kummer, QBinomial, QPochhammer
 from derive.algebra.space import Range, Space
-from derive.algebra.tree import FOLDS, substitute, unfold
+from derive.algebra.tree import FOLDS, substitute, symbols_in, unfold
 
 _CASED = (sp.Piecewise, sp.Min, sp.Max)
 _COMPARED = 4  # more logarithms or exponentials than this are not put in order
@@ -58,9 +59,29 @@ def sign(expr: sp.Expr, space: Space) -> Sign:
     if expr.is_Rational or expr in (sp.oo, -sp.oo):
         return of_number(expr)
     if expr not in space.memo:
-        space.memo[expr] = Sign.ANY  # stops a fact from being used to prove itself
-        space.memo[expr] = _sign(expr, space)
+        part = space.about(symbols_in(expr))
+        if all(map(_is_rational, part.facts)):
+            space.memo[expr] = _shared_sign(expr, part)
+        else:
+            space.memo[expr] = Sign.ANY  # stops a fact from being used to prove itself
+            try:
+                space.memo[expr] = _sign(expr, space)
+            except BaseException:  # a time limit must not weaken later answers
+                del space.memo[expr]
+                raise
     return space.memo[expr]
+
+
+@remembered
+def _is_rational(fact: sp.Basic) -> bool:
+    """Such a fact needs no sign to be used, so no answer depends on what was asked before."""
+    sides = fact.args if isinstance(fact, sp.Rel) else ()
+    return all(part.is_Symbol for side in sides for part in generators(side))
+
+
+@remembered
+def _shared_sign(expr: sp.Expr, space: Space) -> Sign:
+    return _sign(expr, space)
 
 
 def _sign(expr: sp.Expr, space: Space) -> Sign:
@@ -102,14 +123,14 @@ def _by_cases(expr: sp.Expr, space: Space) -> Sign:
 
 def _region(expr: sp.Expr, space: Space) -> Region:
     """The expression's generators, with all that the space says of them."""
-    symbols, own = space.needed(expr.free_symbols), set(generators(expr))
+    symbols, own = space.needed(symbols_in(expr)), set(generators(expr))
     facts = [
         fact
         for fact in space.facts
         if isinstance(fact, sp.Rel)
         and isinstance(fact.lhs, sp.Expr)
         and not fact.has(sp.oo, -sp.oo)
-        if fact.free_symbols <= set(symbols)
+        if symbols_in(fact).issubset(symbols)
         # Bounding a sum consults the facts, so a fact's own sum must not be bounded in turn.
         if all(g in own or not g.has(*FOLDS, *_CASED) for g in generators(fact.lhs - fact.rhs))
     ]

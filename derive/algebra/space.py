@@ -8,7 +8,8 @@ from typing import Any
 
 import sympy as sp
 
-from derive.algebra.tree import substitute
+from derive.algebra.memory import remembered
+from derive.algebra.tree import substitute, symbols_in
 
 
 @dataclass(frozen=True)
@@ -83,13 +84,26 @@ class Space:
         """These symbols and all that their ranges and facts tie them to, in order."""
         found = set(symbols)
         while True:
-            ties = [fact.free_symbols for fact in self.facts if fact.free_symbols & found]
+            ties = [tie for tie in map(symbols_in, self.facts) if tie & found]
             for symbol in found & self.ranges.keys():
-                ties += [
-                    self.ranges[symbol].low.free_symbols,
-                    self.ranges[symbol].high.free_symbols,
-                ]
+                ties += map(symbols_in, (self.ranges[symbol].low, self.ranges[symbol].high))
             if found.issuperset(more := set().union(*ties)):
                 loose = sorted(found - self.ranges.keys(), key=str)
                 return loose + [symbol for symbol in self.ranges if symbol in found]
             found |= more
+
+    def about(self, symbols: Iterable[sp.Symbol]) -> Space:
+        """All that bears on these symbols. Spaces that agree on it get one and the same object."""
+        needed = self.needed(symbols)
+        ranges = tuple((symbol, self.ranges[symbol]) for symbol in needed if symbol in self.ranges)
+        facts = tuple(fact for fact in self.facts if symbols_in(fact).issubset(needed))
+        return _shared(ranges, facts, tuple(self.families.items()))
+
+
+@remembered
+def _shared(
+    ranges: tuple[tuple[sp.Symbol, Range], ...],
+    facts: tuple[sp.Basic, ...],
+    families: tuple[tuple[str, Range], ...],
+) -> Space:
+    return Space(dict(ranges), facts, dict(families))

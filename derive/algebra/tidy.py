@@ -9,6 +9,7 @@ import sympy as sp
 from flint import fmpq, fmpq_mpoly
 
 from derive.algebra.field import Field, Fraction, to_rational
+from derive.algebra.memory import remembered
 from derive.algebra.space import Range, Space
 from derive.algebra.tree import FOLDS, outermost, rebuilt
 
@@ -50,6 +51,7 @@ def _middles(field: Field, space: Space) -> list[fmpq]:
     return [_middle(space.ranges.get(s), i) for i, s in enumerate(field.symbols)] or [fmpq(0)]
 
 
+@remembered
 def _middle(known: Range | None, position: int) -> fmpq:
     """A typical value. Later symbols lie slightly higher, which gives alpha_2 - alpha_1."""
     low = known.low if known and known.low.is_Rational else sp.S.Zero

@@ -6,6 +6,7 @@ from itertools import chain, count
 import sympy as sp
 from sympy.core.symbol import Str
 
+from derive.algebra.memory import remembered
 from derive.algebra.nodes import LimitOf, Passage
 
 FOLDS = (sp.Sum, sp.Product, sp.Integral)
@@ -15,6 +16,12 @@ def unfold(node: sp.Expr) -> tuple[sp.Expr, sp.Symbol, sp.Expr, sp.Expr]:
     """The body, index and limits of the outermost layer; SymPy merges nested sums into one."""
     *inner, (index, low, high) = node.limits
     return (node.func(node.function, *inner) if inner else node.function), index, low, high
+
+
+@remembered
+def symbols_in(expr: sp.Basic) -> frozenset[sp.Symbol]:
+    """The free symbols, which SymPy works out afresh each time."""
+    return frozenset(expr.free_symbols)
 
 
 def indicator(condition: sp.Basic) -> sp.Expr:
@@ -92,7 +99,13 @@ def fresh(taken: Iterable[sp.Basic], letters: str = "jikl") -> sp.Symbol:
 
 def substitute(expr: sp.Basic, values: Mapping[sp.Basic, sp.Basic]) -> sp.Basic:
     """Replace all at once, capturing no bound variable and visiting no dead branch."""
-    done: dict[sp.Basic, sp.Basic] = {key: sp.S(value) for key, value in values.items()}
+    pairs = tuple((key, sp.S(value)) for key, value in values.items())
+    return _substituted(expr, pairs) if pairs else expr
+
+
+@remembered
+def _substituted(expr: sp.Basic, pairs: tuple[tuple[sp.Basic, sp.Basic], ...]) -> sp.Basic:
+    values, done = dict(pairs), dict(pairs)
 
     def bind(body: sp.Basic, index: sp.Symbol) -> tuple[sp.Basic, sp.Symbol]:
         inner = {key: done[key] for key in values if not key.has(index) and body.has(key)}
@@ -127,7 +140,7 @@ def substitute(expr: sp.Basic, values: Mapping[sp.Basic, sp.Basic]) -> sp.Basic:
                 break
         return piecewise(live)
 
-    return visit(expr) if values else expr
+    return visit(expr)
 
 
 def piecewise(cases: Iterable[tuple[sp.Expr, sp.Basic]]) -> sp.Expr:

@@ -53,6 +53,7 @@ def rehearse(recipe: Recipe) -> None:
     """Load once, before the workers are forked, what each would otherwise load for itself."""
     for module in walk_packages(solve.__path__, f"{solve.__name__}."):
         import_module(module.name)
+    import_module("derive.verify.generator")
     product(Path(__file__).with_name("rehearsal.toml"), replace(recipe, seconds=limits.SECONDS))
     clear_cache()  # a product must not depend on what was built before it
 

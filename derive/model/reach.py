@@ -11,6 +11,7 @@ from flint import fmpq
 from derive import limits
 from derive.algebra.evaluate import evaluate
 from derive.algebra.field import to_rational
+from derive.algebra.memory import remembered
 from derive.algebra.sign import holds
 from derive.algebra.space import Range, Space
 from derive.algebra.tree import substitute
@@ -225,10 +226,15 @@ def within(space: Space, rate: sp.Expr, row: Branch) -> Space:
     facts = []
     for chance in chances:
         # A positive chance such as 1 - k/N keeps a whole k one step inside its bound.
-        top = sp.numer(sp.together(chance)) if chance.is_Add else chance
+        top = _numerator(chance) if chance.is_Add else chance
         if not top.is_Rational and inner.is_integer(top) and _at_least(top, sp.S.Zero, inner):
             facts.append(sp.Gt(top, 0, evaluate=False))
     return inner.assuming(*facts)
+
+
+@remembered
+def _numerator(chance: sp.Expr) -> sp.Expr:
+    return sp.numer(sp.together(chance))
 
 
 def _at_least(a: sp.Expr, b: sp.Expr, space: Space) -> bool:

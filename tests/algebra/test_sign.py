@@ -102,3 +102,13 @@ def test_substitution_captures_no_index():
 def test_a_case_stays_inside_its_sum():
     count = sp.Sum(indicator(j > 1), (j, 1, n))
     assert indicator(sp.Eq(count, k, evaluate=False)).free_symbols == {n, k}
+
+
+def test_a_sign_is_shared_only_by_spaces_that_agree_on_it():
+    tied = SPACE.assuming(sp.Gt(g, a), sp.Gt(a, b))
+    assert sign(g, tied) is Sign.POSITIVE
+    assert sign(g, SPACE.assuming(sp.Gt(g, a))) is Sign.POSITIVE
+    assert sign(g, SPACE.assuming(sp.Gt(g, a)).including({a: Range()})) is Sign.ANY
+    assert sign(g, SPACE) is Sign.ANY
+    assert tied.about([k]) is SPACE.about([k])
+    assert tied.about([b]) is not SPACE.about([b])

@@ -21,7 +21,7 @@ from derive.algebra.evaluate.values import (
     whole,
 )
 from derive.algebra.nodes import QBinomial, QPochhammer
-from derive.algebra.tree import substitute, unfold
+from derive.algebra.tree import substitute, symbols_in, unfold
 
 _FIRST_CHECK = 8
 _SLOW_TERMS = 2048  # summed of a series whose tail shrinks only like a power of the index
@@ -31,11 +31,6 @@ _REMEMBERED = 256
 _I = sp.Dummy("i")
 
 _unfold = lru_cache(maxsize=1024)(unfold)
-
-
-@lru_cache(maxsize=4096)
-def symbols_in(expr: sp.Basic) -> frozenset[sp.Symbol]:
-    return frozenset(expr.free_symbols)
 
 
 @lru_cache(maxsize=256)

@@ -23,7 +23,7 @@ from derive.algebra.evaluate.values import (
     Value,
     whole,
 )
-from derive.algebra.tree import unfold
+from derive.algebra.tree import symbols_in, unfold
 from derive.errors import NotApplicable
 
 
@@ -57,9 +57,9 @@ def _exact_bits(point: Point) -> int:
 
 def _added(*terms: Value) -> Value:
     total = reduce(operator.add, terms)
-    if isinstance(total, arb) and total.is_nan():
-        if len({term > 0 for term in terms if values.is_infinite(term)}) > 1:
-            raise Meaningless("infinity minus infinity")
+    lost = isinstance(total, arb) and total.is_nan()
+    if lost and len({term > 0 for term in terms if values.is_infinite(term)}) > 1:
+        raise Meaningless("infinity minus infinity")
     return total
 
 
@@ -137,7 +137,7 @@ def _integral(node: sp.Integral, point: Point) -> Value:
     body, x, *ends = unfold(node)
 
     def at(part: sp.Expr, z: acb, analytic: bool) -> acb:
-        if part == x or x not in folds.symbols_in(part):
+        if part == x or x not in symbols_in(part):
             return z if part == x else acb(evaluate(part, point))
         args = [at(arg, z, analytic) for arg in part.args if isinstance(arg, sp.Expr)]
         if part.is_Add or part.is_Mul:

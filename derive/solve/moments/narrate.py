@@ -47,6 +47,8 @@ def _transform(system: System, function: Fraction, kind: str) -> Iterator[Step]:
         if pole.degree == 1:
             rest = rest * (field(stage.variable) - pole.root) ** pole.order
             below.append((z + factored(-pole.root, model.space)) ** -pole.order)
+    if any(len(factor) > _LONG for factor, _ in rest.factored()[1]):
+        return  # too long to show, and dear to write out
     shown = factored(rest, model.space, sp.Mul(*below)).xreplace({stage.variable: z})
     if size(shown) <= _LONG:
         line = equation(sp.Function(fresh(taken, "GHF").name)(z), shown)

@@ -12,11 +12,11 @@ from msgspec import field
 from derive import limits
 from derive.algebra import nodes
 from derive.algebra.cases import by_cases
-from derive.algebra.evaluate import NoValue, enclose
+from derive.algebra.evaluate import NoValue, Value, enclose
 from derive.algebra.field import to_rational
 from derive.algebra.sign import decide
 from derive.algebra.tidy import size, tidy
-from derive.algebra.tree import rewrite, substitute, unfold
+from derive.algebra.tree import rewrite, substitute, symbols_in, unfold
 from derive.emit.document.blocks import Math, Span, Table, Text, label, sentence, series
 from derive.emit.document.columns import fitted
 from derive.emit.document.grids import (
@@ -140,9 +140,15 @@ def _cell(result: Result, point: Values, digits: int | None, pen: Typesetter) ->
     )
     if not whole or any(decide(fact, replace(space, facts=())) is False for fact in space.facts):
         return ["—"]
+    # SymPy is slow to put numbers in. It is needed only for a formula, or to find a fraction.
+    if not result.form.has(nodes.Computed) and symbols_in(result.form) <= exact_point(point).keys():
+        value = _value(result.form, point, digits)
+        if isinstance(value, fmpq) or (digits is not None and value is not None):
+            return [_number(value, digits, pen)]
     form = substitute(result.form, numbers)
     if not form.free_symbols:
-        return [_number(form, point, digits, pen)]
+        value = _value(form, point, digits)
+        return ["—" if value is None else _number(value, digits, pen)]
     if form.has(nodes.Computed):
         raise InputError(
             f"there is no formula, so `at` must fix {min(map(str, form.free_symbols))}"
@@ -151,14 +157,17 @@ def _cell(result: Result, point: Values, digits: int | None, pen: Typesetter) ->
     return [pen.math(form)]
 
 
-def _number(form: sp.Basic, point: Values, digits: int | None, pen: Typesetter) -> Span:
-    """Without `digits`, a simple fraction stays exact."""
+def _value(form: sp.Basic, point: Values, digits: int | None) -> Value | None:
     if digits is not None and not 0 <= digits <= 50:
         raise InputError("`digits` lies between 0 and 50")
     try:
-        value = enclose(form, exact_point(point), (digits or 0) + 12)
+        return enclose(form, exact_point(point), (digits or 0) + 12)
     except NoValue:
-        return "—"
+        return None
+
+
+def _number(value: Value, digits: int | None, pen: Typesetter) -> Span:
+    """Without `digits`, a simple fraction stays exact."""
     if digits is None and isinstance(value, fmpq) and value.q < 1000:
         return pen.math(to_rational(value))
     digits = _DIGITS if digits is None else digits
