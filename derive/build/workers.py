@@ -81,7 +81,9 @@ def _run(work: Callable[[Path], object], path: Path, seconds: float, pipe: Conne
     gc.set_threshold(50_000)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears it, and ends this process
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    threading.Thread(target=_watch, args=(seconds,), daemon=True).start()
+    armed = threading.Event()
+    threading.Thread(target=_watch, args=(seconds, armed), daemon=True).start()
+    armed.wait()  # or the work could enter C before the timer is set
     try:
         pipe.send(work(path))
     except DeriveError as error:
@@ -93,7 +95,7 @@ def _run(work: Callable[[Path], object], path: Path, seconds: float, pipe: Conne
         pipe.send(error)
 
 
-def _watch(seconds: float) -> None:
+def _watch(seconds: float, armed: threading.Event) -> None:
     """End the worker when its parent is gone, or when one call into C outlasts the time limit.
 
     Such a call keeps this thread from running, and so from putting off the fault handler's timer.
@@ -102,5 +104,6 @@ def _watch(seconds: float) -> None:
     with open(os.devnull, "w") as nowhere:
         while parent and parent.is_alive():
             faulthandler.dump_traceback_later(seconds + _GRACE, exit=True, file=nowhere)
+            armed.set()
             parent.join(0.5)
     os._exit(1)
