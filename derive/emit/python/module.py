@@ -15,6 +15,7 @@ from derive.language.printer import to_text
 from derive.solve.result import Result
 
 _RUFF = ("--isolated", "--line-length", "100", "--stdin-filename", "module.py", "--quiet")
+_TIDYING = "I,F401,SIM108,SIM114,SIM300,UP034"  # imports, conditional expressions and brackets
 _ABOUT = """Each function broadcasts arrays, returns a float for scalars, and raises ValueError for
 an argument outside its domain. It estimates its own rounding error, and redoes by a safer route any
 point at which the relative error might exceed 1e-12."""
@@ -52,7 +53,9 @@ def module_source(
     source = f'"""{doc}\n"""\n\n{imports}\n\n__all__ = {sorted(names)}\n\n{body}\n'
     for name, stand_in in stand_ins.items():
         source = linker.make_room(source, name, stand_in)
-    return _ruff(_ruff(source, "check", "--select", "I,F401", "--fix-only"), "format")
+    return _ruff(
+        _ruff(source, "check", "--select", _TIDYING, "--fix-only", "--unsafe-fixes"), "format"
+    )
 
 
 def _ruff(source: str, *command: str) -> str:

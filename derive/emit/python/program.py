@@ -35,6 +35,10 @@ class Value:
     def size(self) -> float:
         return max(-self.low, self.high)
 
+    @property
+    def is_negated(self) -> bool:
+        return self.op == "neg" or (self.op == "number" and self.label < 0)
+
     def equals(self, number: float) -> bool:
         return self.op == "number" and self.label == number
 
@@ -209,17 +213,17 @@ class Program:
                 return a if b.equals(0) else b if op == "add" else -b
             if all(x.op == "number" and x.label.is_integer() and x.size < 1e15 for x in args):
                 return self.number(a.label + b.label if op == "add" else a.label - b.label)
-            if b.op == "neg" or (b.op == "number" and b.label < 0):
+            if b.is_negated:
                 return self.do("sub" if op == "add" else "add", a, -b)
-            if op == "add" and (a.op == "neg" or (a.op == "number" and a.label < 0)):
+            if op == "add" and a.is_negated:
                 return b - (-a)
         elif op in ("mul", "div"):
             if b.equals(1) or (op == "mul" and a.equals(1)):
                 return a if b.equals(1) else b
             if b.equals(-1) or (op == "mul" and a.equals(-1)):
                 return -a if b.equals(-1) else -b
-            if a.op == "neg" or b.op == "neg":
-                return -self.do(op, -a, b) if a.op == "neg" else -self.do(op, a, -b)
+            if a.is_negated or b.is_negated:
+                return -self.do(op, -a, b) if a.is_negated else -self.do(op, a, -b)
         elif op == "abs" and a.op == "neg":
             return abs(a.args[0])
         return None

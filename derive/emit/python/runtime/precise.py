@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from functools import cache
 from types import FunctionType
 from typing import Any
 
@@ -56,8 +56,8 @@ def _in_mpmath(kernel: _Kernel, bits: int) -> _Kernel:
     shared = (*_ELEMENTARY, "erf", "erfc", "gamma")
     names = {name: getattr(mp, name) for name in shared}
     names |= {
-        "exp": partial(_of_zero, mp.exp, mp.zero),
-        "expm1": partial(_of_zero, mp.expm1, -mp.one),
+        "exp": lambda x: _of_zero(mp.exp, mp.zero, x),
+        "expm1": lambda x: _of_zero(mp.expm1, -mp.one, x),
     }
     names |= {f"_{name}": function for name, function in names.items()}
     names |= {"lgamma": mp.loggamma, "_digamma": mp.digamma, "_PI": +mp.pi, "_MOST_TERMS": 1e5}
@@ -159,11 +159,11 @@ def _extrapolated(terms: list[Any], most: int, total: Any, error: Any, unit: Any
         return total, math.nan
 
     def levin(first: int, order: int = 24) -> tuple[Any, Any]:
-        partial, above, below, size = sum(terms[:first]), 0, 0, 0
+        so_far, above, below, size = sum(terms[:first]), 0, 0, 0
         for j, k in enumerate(range(first, first + order + 1)):
-            partial += terms[k]
+            so_far += terms[k]
             weight = (-1) ** j * math.comb(order, j) * k ** (order - 2) / terms[k]
-            above, below, size = above + weight * partial, below + weight, size + abs(weight)
+            above, below, size = above + weight * so_far, below + weight, size + abs(weight)
         return above / below, (error + most * abs(above / below)) * size / abs(below)
 
     (early, doubt), (late, rounding) = levin(most // 2), levin(most - 30)
