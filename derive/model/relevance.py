@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import sympy as sp
 
-from derive.algebra.tree import substitute
+from derive.algebra.nodes import At
+from derive.algebra.tree import rewrite, substitute
 from derive.model.distribution import Distribution
 from derive.model.model import Event, Model
 
@@ -33,3 +35,21 @@ def relevant(model: Model, variables: Iterable[sp.Symbol]) -> Model:
 
     events = tuple(Event(kept(e.draws), kept(e.update), e.name, e.rate) for e in model.events)
     return Model(model.space, kept(model.start), events, model.continuous)
+
+
+def without_constants(model: Model, body: sp.Expr) -> tuple[Model, sp.Expr]:
+    """Put its first value for each variable that no clock changes and that is not drawn."""
+    values: dict[sp.Symbol, sp.Expr] = {}
+    for state, first in model.start.items():
+        first = substitute(first, values)
+        resting = all(event.update[state] == state for event in model.events)
+        if resting and not first.has(*model.states) and not isinstance(first, Distribution):
+            values[state] = first
+
+    def rest(entries: Mapping[sp.Symbol, sp.Expr]) -> dict[sp.Symbol, sp.Expr]:
+        return {state: value for state, value in entries.items() if state not in values}
+
+    known = model.mapped(lambda expr: substitute(expr, values))
+    events = tuple(replace(event, update=rest(event.update)) for event in known.events)
+    body = rewrite(body, At, lambda node: values.get(sp.Symbol(node.name), node))
+    return replace(known, start=rest(known.start), events=events), body

@@ -25,8 +25,8 @@ _TRIAL_MEANS = {
     "the law of a count": "moments.counts",
     "a sum of means": "moments.termwise",
     "a few paths": "moments.unrolled",
-    "a birth-and-death chain": "clocks.absorption",
-    "the stationary law": "clocks.stationary",
+    "a birth-and-death chain": "ladders.absorption",
+    "the stationary law": "ladders.stationary",
     "a walk on a lattice": "walks",
     "exact enumeration": "numeric.exact",
     "rigorous bounds": "numeric.enclosed",
@@ -34,9 +34,9 @@ _TRIAL_MEANS = {
 }
 _CLOCK_MEANS = {
     "closed moments": "moments.closed",
-    "a birth-and-death chain": "clocks.absorption",
+    "a birth-and-death chain": "ladders.absorption",
     "a first passage": "clocks.passage",
-    "the stationary law": "clocks.stationary",
+    "the stationary law": "ladders.stationary",
     "the law of a count": "clocks.counts",
     "a generating function": "clocks.generating",
     "the Markov property": "clocks.markov",

@@ -13,8 +13,8 @@ import derive
 from derive.algebra.space import Range, Space
 from derive.errors import NoMethod
 from derive.language.plain import parse_question
-from derive.solve.clocks import balance
-from derive.solve.clocks.ladder import Ladder, Move
+from derive.solve.ladders import balance
+from derive.solve.ladders.ladder import Ladder, Move
 from derive.verify import generator, oracle
 
 RATE = "(0, oo)"

@@ -1,17 +1,17 @@
 """A plan of stages as a number with rigorous bounds."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache, cached_property
-from operator import itemgetter
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
-from flint import arb, arb_mat, ctx, fmpq
+from flint import arb, arb_mat, ctx
 
-from derive.algebra.evaluate import NoValue, Point, evaluate
+from derive.algebra.evaluate import NoValue, evaluate
+from derive.model.exploring import compiled
 from derive.solve.clocks.flow import Flow
 
 _DENSE = 40  # up to so many states, the matrix exponential gives any number of digits
@@ -67,32 +67,6 @@ class Uniformisation:
             self.rough.clear()
             self.rough[key] = value
         return value
-
-
-def compiled(expr: sp.Basic, slots: Sequence[sp.Symbol], point: Point) -> Callable[..., Any]:
-    """Nested tuples of expressions as a function of the slots. Each entry remembers its values."""
-
-    @cache
-    def build(node: sp.Basic) -> Callable[[Any], Any]:
-        if isinstance(node, sp.Tuple):
-            parts = [build(part) for part in node]
-            return lambda state: tuple([part(state) for part in parts])
-        if node in slots:
-            return itemgetter(slots.index(node))
-        read = [i for i, slot in enumerate(slots) if slot in node.free_symbols]
-        pick, known = itemgetter(*read) if read else len, {}
-
-        def entry(state: Any) -> Any:
-            key = pick(state)
-            if key not in known:
-                value = evaluate(node, {**point, **{slots[i]: fmpq(state[i]) for i in read}})
-                known[key] = int(value.p) if isinstance(value, fmpq) and value.q == 1 else value
-            return known[key]
-
-        return entry
-
-    whole = build(expr)
-    return lambda *state: whole(state)
 
 
 class _Balls(Flow):

@@ -8,8 +8,8 @@ from derive.algebra.nodes import At, Computed, Expectation
 from derive.algebra.sign import holds
 from derive.algebra.tree import indicator, piecewise
 from derive.errors import NotApplicable
+from derive.model.jumps import table
 from derive.model.model import Model
-from derive.solve.clocks.chain import table
 from derive.solve.engine import joined
 from derive.solve.result import Solution, Solver, Step
 

@@ -18,12 +18,15 @@ from derive.algebra.tidy import tidy
 from derive.algebra.tree import fresh, piecewise, substitute
 from derive.algebra.zero import is_zero
 from derive.errors import NoMethod, NotApplicable
+from derive.model.jumps import State, Table, table
 from derive.model.model import Model
 from derive.model.operator import apply, starts
-from derive.solve.clocks import summing
+from derive.model.relevance import without_constants
+from derive.solve import summing
 from derive.solve.clocks.capped import by_capping
-from derive.solve.clocks.chain import State, Table, at_one_time, table, tallied, without_constants
+from derive.solve.clocks.counters import tallied
 from derive.solve.result import Narration, Problem, Solution, Step, equation
+from derive.solve.times import at_one_time
 
 ZERO = sp.S.Zero
 _WHOLE = Range(ZERO, integer=True)

@@ -11,10 +11,13 @@ import sympy as sp
 from derive.algebra.nodes import At, Computed, Expectation
 from derive.algebra.tree import outermost, piecewise, rewrite, substitute, unfold
 from derive.errors import NotApplicable
+from derive.model.jumps import table
 from derive.model.model import Event, Model
-from derive.solve.clocks.chain import extended, readings, table, tallied, unused, without_constants
+from derive.model.relevance import without_constants
+from derive.solve.clocks.counters import extended, tallied, unused
 from derive.solve.engine import joined
 from derive.solve.result import Problem, Solution, Step
+from derive.solve.times import readings
 
 
 def solve(problem: Problem) -> Solution:

@@ -6,13 +6,15 @@ from derive.algebra.nodes import At, Before, Computed, Passage
 from derive.algebra.tree import substitute
 from derive.errors import NotApplicable
 from derive.model.distribution import Distribution
+from derive.model.jumps import table
 from derive.model.model import Model
 from derive.model.reach import finite_values
 from derive.solve import restart
-from derive.solve.clocks.chain import readings, table, tallied, timeline
+from derive.solve.clocks.counters import tallied
 from derive.solve.engine import joined
-from derive.solve.moments.split import in_every_case
 from derive.solve.result import Problem, Solution, Step
+from derive.solve.split import in_every_case
+from derive.solve.times import readings, timeline
 
 
 def solve(problem: Problem) -> Solution:

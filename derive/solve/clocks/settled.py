@@ -21,8 +21,8 @@ from derive.solve.engine import joined
 from derive.solve.moments.closed import constant_system
 from derive.solve.moments.closure import Recurrences
 from derive.solve.moments.narrate import narrate
-from derive.solve.moments.split import in_every_case
 from derive.solve.result import Narration, Solution, Solver, Step
+from derive.solve.split import in_every_case
 
 
 def closed_moments(model: Model, body: sp.Expr, solve: Solver) -> Solution:

@@ -16,14 +16,16 @@ from derive.algebra.space import Range, Space
 from derive.algebra.tree import indicator, outermost, rewrite, substitute, unfold
 from derive.errors import NotApplicable
 from derive.model.distribution import Distribution
+from derive.model.exploring import reached
+from derive.model.jumps import Table, table
 from derive.model.model import Model
 from derive.model.reach import state_space
 from derive.solve.clocks.balls import Stage, Uniformisation
-from derive.solve.clocks.chain import Table, readings, table, tallied, timeline
-from derive.solve.clocks.exploring import reached
-from derive.solve.moments.split import in_every_case
+from derive.solve.clocks.counters import tallied
 from derive.solve.opening import ways
 from derive.solve.result import Problem, Solution, Status, Step
+from derive.solve.split import in_every_case
+from derive.solve.times import readings, timeline
 
 _EXPLORED = 5000  # states at a small point, beyond which the chain counts as infinite
 

@@ -14,8 +14,8 @@ from derive.model.model import Model
 from derive.solve.moments.closure import Recurrences, System, linearise
 from derive.solve.moments.narrate import narrate
 from derive.solve.moments.schedule import Schedule, Stretch, schedule
-from derive.solve.moments.split import in_every_case
 from derive.solve.result import Narration, Problem, Solution
+from derive.solve.split import in_every_case
 
 
 def solve(problem: Problem) -> Solution:

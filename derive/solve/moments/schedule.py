@@ -1,8 +1,7 @@
 """A question as a timetable: stretches of time over which one operator acts."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cmp_to_key
 
 import sympy as sp
 
@@ -11,8 +10,8 @@ from derive.algebra.sign import holds
 from derive.algebra.tree import fresh, indicator, outermost, rewrite, substitute, unfold
 from derive.errors import NotApplicable
 from derive.model.model import Event, Model
-from derive.solve.moments.split import Undecided
 from derive.solve.paths import described
+from derive.solve.times import in_order
 
 
 @dataclass(frozen=True)
@@ -47,19 +46,6 @@ def _extended(
     kept = {state: state for state in start}
     events = (replace(e, update={**e.update, **kept, **update(e)}) for e in model.events)
     return replace(model, start={**model.start, **start}, events=tuple(events))
-
-
-def in_order(times: Iterable[sp.Expr], model: Model) -> list[sp.Expr]:
-    def compare(a: sp.Expr, b: sp.Expr) -> int:
-        for order, (first, second) in ((-1, (a, b)), (1, (b, a))):
-            if second is sp.oo or holds(sp.Le(first, second, evaluate=False), model.space):
-                return order
-        a, b = sorted((a, b), key=sp.default_sort_key)
-        # If a is at most one below b, then a < b is the narrow case.
-        close = not model.continuous and holds(sp.Ge(a + 1, b, evaluate=False), model.space)
-        raise Undecided(sp.Gt(*((b, a) if close else (a, b)), evaluate=False))
-
-    return sorted(dict.fromkeys(times), key=cmp_to_key(compare))
 
 
 def _span(begin: sp.Expr, end: sp.Expr) -> sp.Expr:

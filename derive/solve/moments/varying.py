@@ -22,8 +22,8 @@ from derive.model.operator import branches, starts
 from derive.solve.moments import closure
 from derive.solve.moments.narrate import recurrences
 from derive.solve.moments.schedule import schedule
-from derive.solve.moments.split import Undecided, in_every_case
 from derive.solve.result import Narration, Problem, Solution, Step, equation
+from derive.solve.split import Undecided, in_every_case
 
 
 def solve(problem: Problem) -> Solution:

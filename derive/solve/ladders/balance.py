@@ -15,7 +15,7 @@ from derive.errors import NotApplicable
 from derive.model.model import Model
 from derive.model.operator import starts
 from derive.model.reach import within
-from derive.solve.clocks.ladder import Ladder
+from derive.solve.ladders.ladder import Ladder
 
 
 @dataclass(frozen=True)

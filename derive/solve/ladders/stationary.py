@@ -14,15 +14,18 @@ from derive.algebra.space import Range, Space
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import fresh, substitute
 from derive.errors import NotApplicable
-from derive.solve.clocks import balance, summing
-from derive.solve.clocks.chain import at_one_time, table, without_constants
-from derive.solve.clocks.factorial import by_factorial_moments
-from derive.solve.clocks.families import law_of
-from derive.solve.clocks.guess import guess
-from derive.solve.clocks.ladder import Ladder, interior, ladder_of
+from derive.model.jumps import table
+from derive.model.relevance import without_constants
+from derive.solve import summing
 from derive.solve.engine import Checked
+from derive.solve.ladders import balance
+from derive.solve.ladders.factorial import by_factorial_moments
+from derive.solve.ladders.families import law_of
+from derive.solve.ladders.guess import guess
+from derive.solve.ladders.ladder import Ladder, interior, ladder_of
 from derive.solve.restart import tidied
 from derive.solve.result import Narration, Problem, Solution, Step, equation
+from derive.solve.times import at_one_time
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from derive.algebra.tidy import tidy
 from derive.algebra.tree import fresh, substitute
 from derive.algebra.zero import is_zero
 from derive.errors import NotApplicable
-from derive.solve.clocks.summing import Law
+from derive.solve.summing import Law
 
 
 def law_of(

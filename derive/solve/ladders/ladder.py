@@ -12,10 +12,10 @@ from derive.algebra.sign import Sign, holds, sign
 from derive.algebra.space import Range, Space
 from derive.algebra.tree import indicator, piecewise, rewrite, substitute
 from derive.errors import NotApplicable
+from derive.model.exploring import reached
+from derive.model.jumps import State, Table
 from derive.model.model import Model
 from derive.model.reach import finite_states
-from derive.solve.clocks.chain import State, Table
-from derive.solve.clocks.exploring import reached
 
 _EXPLORED = 200  # states at a small point, beyond which the levels are taken to be endless
 _PHASES = 8

@@ -15,9 +15,9 @@ from derive.algebra.tree import fresh, substitute
 from derive.errors import NotApplicable
 from derive.language.builtins import at_trial
 from derive.model.model import Model
-from derive.solve.clocks import summing
-from derive.solve.clocks.balance import Weights, starts_inside
-from derive.solve.clocks.ladder import Ladder
+from derive.solve import summing
+from derive.solve.ladders.balance import Weights, starts_inside
+from derive.solve.ladders.ladder import Ladder
 from derive.solve.restart import tidied
 from derive.solve.result import Solution, Step, equation
 

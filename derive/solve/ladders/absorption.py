@@ -17,13 +17,15 @@ from derive.algebra.space import Range, Space
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import fresh, indicator, outermost, piecewise, rewrite, substitute, unfold
 from derive.errors import NotApplicable
+from derive.model.jumps import table
 from derive.model.model import Model
 from derive.model.operator import starts
-from derive.solve.clocks.balance import Signed
-from derive.solve.clocks.chain import at_one_time, table, without_constants
-from derive.solve.clocks.ladder import Ladder, interior, ladder_of
+from derive.model.relevance import without_constants
+from derive.solve.ladders.balance import Signed
+from derive.solve.ladders.ladder import Ladder, interior, ladder_of
 from derive.solve.restart import tidied
 from derive.solve.result import Problem, Solution, Step, equation
+from derive.solve.times import at_one_time
 
 Function = Callable[[sp.Expr], sp.Expr]
 

@@ -15,7 +15,7 @@ from derive.algebra.space import Space
 from derive.algebra.tidy import factored
 from derive.algebra.tree import substitute
 from derive.errors import NotApplicable
-from derive.solve.clocks.ladder import Ladder
+from derive.solve.ladders.ladder import Ladder
 
 _DEGREE = 3
 _LEVELS = 2 * _DEGREE + 3  # one ratio more than the highest degree needs
