@@ -134,6 +134,7 @@ def _region(expr: sp.Expr, space: Space) -> Region:
         # Bounding a sum consults the facts, so a fact's own sum must not be bounded in turn.
         if all(g in own or not g.has(*FOLDS, *_CASED) for g in generators(fact.lhs - fact.rhs))
     ]
+    facts += [bound for fact in facts for bound in _on_both_sides(fact)]
     facts += _in_order([expr, *(fact.lhs - fact.rhs for fact in facts)], space)
     ranges = {symbol: space.ranges.get(symbol, Range()) for symbol in symbols}
     ranges |= {
@@ -162,6 +163,18 @@ def _region(expr: sp.Expr, space: Space) -> Region:
             )
         region.learn(polynomial, known, joint=i >= len(bounds))
     return region
+
+
+def _on_both_sides(fact: sp.Rel) -> list[sp.Rel]:
+    """`abs(u) < c` bounds both u and -u, and so does `u^2 < c^2`."""
+    if fact.rel_op in ("==", "!="):
+        return []
+    small, big, operator = fact.lts, fact.gts, "<=" if "=" in fact.rel_op else "<"
+    if small.is_Pow and small.exp == 2 and big.is_Rational and sp.sqrt(big).is_Rational:
+        big = sp.sqrt(big)
+    elif not isinstance(small, sp.Abs):
+        return []
+    return [sp.Rel(side * small.args[0], big, operator, evaluate=False) for side in (1, -1)]
 
 
 def _in_order(exprs: list[sp.Expr], space: Space) -> Iterator[sp.Rel]:

@@ -71,7 +71,8 @@ class Space:
         if expr.is_Symbol:
             return expr in self.ranges and self.ranges[expr].integer
         if expr.is_Pow:
-            return bool(expr.exp.is_Integer and expr.exp >= 0) and self.is_integer(expr.base)
+            least = self.ranges[expr.exp].low if expr.exp in self.ranges else expr.exp
+            return bool(least.is_Integer and least >= 0) and all(map(self.is_integer, expr.args))
         if isinstance(expr, sp.Add | sp.Mul | sp.Mod | sp.Min | sp.Max | sp.Abs | sp.binomial):
             return all(map(self.is_integer, expr.args))
         if isinstance(expr, sp.Piecewise):

@@ -31,6 +31,7 @@ DENSITY = "exp(-(y - a)^2/(2*u^2))/(u*sqrt(2*Pi))"
         "sum(1/j, j, 1, oo) - sum(1/j, j, 1, oo) == 0",  # both diverge
         "sum(u^j, j, 0, oo) - sum(u^j, j, 1, oo) == 1",
         "n^2 - 2*123457*n + 123457^2 > 0",  # n = 123457
+        "sum(j, j, 1, u) == u*(u + 1)/2",  # u need not be whole
         "floor(n/7777777777) == 0",
         "log(log(n + 2)) < 5",  # from about 10^65 on
         "mod(n^2 + n + 41, 1681) != 0",  # n = 40
@@ -48,6 +49,7 @@ def test_false(check, claim):
         "exp(log(u)) == u",
         "exp(log(q)) == q",  # at 0 as a limit
         "(exp(log(a)) if a > 0 else a) == a",
+        "sum(1, j, 1, n/2) == floor(n/2)",
         "abs(2^a*exp(-b)) == 2^a/exp(b)",
         "sum(1/j^2, j, 1, oo) == Pi^2/6",
         "sum((-1)^(j + 1)/j^4, j, 1, oo) == 7*Pi^4/720",
@@ -65,6 +67,8 @@ def test_true(check, claim):
         (r"\sqrt{a}\sqrt{a} = a", "refuted"),
         (r"\sqrt{a}^2 = a \quad (a > 0)", "proved"),
         (r"a^2 > 0 \quad (a \ne 0)", "proved"),
+        (r"\lim_{n \to \infty} a^n = 0, \quad |a| < 1", "proved"),
+        (r"\lim_{n \to \infty} a^n = 0, \quad |a| \le 1", "refuted"),
         (r"ab = a \implies b = 1", "refuted"),  # a = 0
         (r"\lim_{a \to 0^-} |a|/a = -1", "proved"),
         (r"\lim_{a \downarrow 0} |a|/a = -1", "refuted"),
@@ -86,6 +90,11 @@ def test_latex(check, latex, verdict):
 )
 def test_paths(check, claim, verdict):
     assert check(WALK, says=claim).outcome == verdict
+
+
+def test_a_derivative_at_another_argument(check):
+    slope = {"h(z)": "diff(z^3, z)"}
+    assert check(REALS, says="h(2*a) == 12*a^2", define=slope).outcome == "proved"
 
 
 def test_a_fault_of_the_checker_leaves_the_claim_undecided(check, monkeypatch):

@@ -96,6 +96,7 @@ def read(latex, preamble=""):
         (r"\sum_{i,j=1}^n ij", "sum(sum(i*j, j, 1, n), i, 1, n)"),
         (r"\int_0^1 da\, a", "integral(a, a, 0, 1)"),
         (r"\int_0^1 \frac{z\,dz}{1 + z}", "integral(z/(1 + z), z, 0, 1)"),
+        (r"E x_n^2 - \mathbb{E} x_n \mathbb{E} p_n", "E(x[n]^2) - E(x[n])*E(p[n])"),
         (r"\lim_{z \to 1^-} z", "limit(1 - 1/j, j, oo)"),
     ],
 )
@@ -123,6 +124,10 @@ def test_formula(latex, plain):
         (r"a = b \quad \text{and} \quad n > 1", ["a == b", "n > 1"]),
         (r"a = b \text{ for } m > 1 \text{ and } n > 1", ["a == b when m > 1 and n > 1"]),
         (r"a = b, \quad n \in (2, 5]", ["a == b when 2 < n <= 5"]),
+        (r"a = b, \quad |a - b| < 1", ["a == b when abs(a - b) < 1"]),
+        (r"a = b, \quad a, b \in (0, 1]", ["a == b when 0 < a <= 1 and 0 < b <= 1"]),
+        (r"a = b \quad \forall n \in \mathbb{N}", ["a == b"]),
+        (r"a = y z, \text{ where } y = 2b \text{ and } z = y + 1", ["a == 2*b*(2*b + 1)"]),
         (r"n > 1 \implies a = b", ["a == b when n > 1"]),
         (r"a^n \to 0 \quad \text{as } n \to \infty", ["limit(a^n, n, oo) == 0"]),
         (
@@ -160,6 +165,8 @@ def test_display(latex, statements):
         (r"a^n = b, \quad n = 1", "a condition or a claim", 16),
         (r"a = = b", "lacks a side", 3),
         (r"a = E(x_n - a)^2", "the mean of a power or a power of the mean", 5),
+        (r"a < b, \quad ab < 1", "a condition or a claim", 14),
+        (r"a = E x_n p_n", "where the mean ends", 5),
         (r"x_n \overset{d}{=} x_1", "a remark on a relation", 5),
     ],
 )
@@ -184,11 +191,17 @@ PAPER = r"""
   b &= 3 \\
     &= 4 \label{three}
 \end{align}
+\def\be{\begin{equation}} \def\ee{\end{equation}}
+\DeclarePairedDelimiter{\abs}{\lvert}{\rvert}
+\renewcommand{\al}{a}
+\iffalse \be a = 0 \label{four} \ee \fi
+\be \abs{\al} = 1 && \text{(by \eqref{one})} \label{four} \ee
 """
 
 
 @pytest.mark.parametrize(
-    ("label", "plain"), [("one", "alpha == 1"), ("two", "a == 2"), ("three", "b == 3 == 4")]
+    ("label", "plain"),
+    [("one", "alpha == 1"), ("two", "a == 2"), ("three", "b == 3 == 4"), ("four", "abs(a) == 1")],
 )
 def test_equation_by_label(label, plain):
     assert [str(statement) for statement in read(labelled(PAPER, label), PAPER)] == [plain]

@@ -7,12 +7,14 @@ from dataclasses import replace
 import sympy as sp
 
 from derive import limits
+from derive.algebra.nodes import At, Named, Question
 from derive.algebra.space import Space
+from derive.algebra.tree import FOLDS
 from derive.errors import InputError
 from derive.language.builtins import relation
 from derive.language.latex import cases
 from derive.language.latex.macros import expand
-from derive.language.latex.notation import find, patterns
+from derive.language.latex.notation import find, patterns, spelled
 from derive.language.latex.reader import Reader, placed
 from derive.language.latex.statement import Statement
 from derive.language.latex.syntax import (
@@ -29,15 +31,16 @@ from derive.language.latex.syntax import (
     typed,
 )
 from derive.language.plain import defined, guarded
-from derive.language.scope import Kind, Scope
+from derive.language.scope import Declaration, Kind, Scope
 
 _JOINS = (*RELATIONS, "+", "-", "*", "/")
 _CONDITIONS = ("for", "if", "when", "where", "provided", "forall", "whenever", "as")
+_CLAIMED = (At, Named, Question, *FOLDS)  # what a side condition does not hold
 _TESTS = (*RELATIONS, "in", "to")
 # An equation's number, an item's number, or a heading such as "Model II".
 _MARKS = re.compile(
-    r"(\\q?quad|\\eqno|\\hfill|\\hspace\*?\{[^{}]*\}|(?<!\\)[.,;]|((\\[ ,;]|~)\s*){2})(\s|\\[ ,;]|~)*"
-    r"\((\d+\.)*\d+[a-z']?\)(?=[\s.,$]*($|\\\\|\\end|\\\]))"
+    r"(\\q?quad|\\eqno|\\hfill|\\hspace\*?\{[^{}]*\}|(?<!\\)[.,;]|((\\[ ,;]|~)\s*){2})"
+    r"(\s|\\[ ,;]|~)*\((\d+\.)*\d+[a-z']?\)(?=[\s.,$]*($|\\\\|\\end|\\\]))"
     r"|^[\s$]*\d+\.\s*\\q?quad"
     r"|\\text\{\s*[A-Z][a-z]+\.? ([IVX]+|\d+|[A-Z]):?\s*\}(?!\s*[=^_(])"
 )
@@ -115,6 +118,7 @@ def _statements(reader: Reader, line: Row) -> Iterator[Statement]:
     if not all(clauses := _clauses(line)):
         raise Unreadable("a formula is missing", line[0].at)
     first, *others = _as_limit(clauses)
+    reader, others = _with_definitions(reader, others)
     said, tests, conditional = [first], [_condition(reader, row) for row in premises], False
     for clause in others:
         conditional = conditional or clause[0].is_(*_CONDITIONS)
@@ -122,7 +126,7 @@ def _statements(reader: Reader, line: Row) -> Iterator[Statement]:
             # After "and", a clause is of the same kind as the one before it.
             claimed = _is_and(clause[0]) and len(tests) == len(premises)
             clause = clause[_is_and(clause[0]) :]
-            if conditional or (not claimed and _is_condition(reader, clause)):
+            if conditional or (not claimed and _is_condition(reader, clause, first)):
                 row = tuple(atom for atom in clause if not atom.is_(*_CONDITIONS, "all"))
                 if has(_opened(row), *_TESTS) or not has(clause, "all", "forall"):
                     tests.append(_condition(reader, _opened(row)))
@@ -138,6 +142,25 @@ def _statements(reader: Reader, line: Row) -> Iterator[Statement]:
         yield from (replace(s, when=sp.And(s.when, *tests)) for s in found)
 
 
+def _with_definitions(reader: Reader, clauses: list[Row]) -> tuple[Reader, list[Row]]:
+    r"""Take out the clauses that name a new quantity, as `\text{where } y = a^2` does."""
+    rest, named = [], False
+    for clause in clauses:
+        named = named or clause[0].is_("where")
+        name, *values = pieces(clause[clause[0].is_("where", "and") :], "==")
+        new = len(name) == len(values) == 1 and not find(name, 0, reader.scope, reader.notation)
+        if named and new and spelled(name[0]).isidentifier():
+            with placed(name[0]):
+                body = reader.quantity(values[0])
+            scope = reader.scope.declaring(
+                [Declaration(spelled(name[0]), Kind.DEFINITION, body=body)]
+            )
+            reader = replace(reader, scope=scope, notation=patterns(scope))
+        else:
+            rest.append(clause)
+    return reader, rest
+
+
 def _as_limit(clauses: list[Row]) -> list[Row]:
     r"""`a_n \to b \text{ as } n \to \infty`, as an equation."""
     sides, arrows = split(clauses[0], lambda atom: atom.is_("to"))
@@ -148,7 +171,7 @@ def _as_limit(clauses: list[Row]) -> list[Row]:
     return [(*limit, Atom(Shape.SIGN, "==", at), *sides[1]), *clauses[2:]]
 
 
-def _is_condition(reader: Reader, clause: Row) -> bool:
+def _is_condition(reader: Reader, clause: Row, first: Row) -> bool:
     """Whether a later clause narrows the claim, as `k \\geq 1` does, or is a claim itself."""
     if _opened(clause) != clause or has(clause, "...", "in"):
         return True
@@ -160,9 +183,14 @@ def _is_condition(reader: Reader, clause: Row) -> bool:
         for use, side in zip(uses, sides)
     ]
     numbers = [all(a.shape is Shape.DIGIT or a.is_(".", "-") for a in side) for side in sides]
-    if not any(bare) or not all(map(max, bare, numbers)):
+    equation = has(clause, "==", "~=")
+    if any(bare) and all(map(max, bare, numbers)):
+        clear = not equation
+    elif equation or _condition(reader, clause).has(*_CLAIMED):
         return False
-    if has(clause, "==", "~="):
+    else:  # an inequality between parameters narrows an equation, as `|a| < 1` does
+        clear = has(first, "==", "~=")
+    if not clear:
         raise InputError(r"this could be a condition or a claim; write \text{for} or use `given`")
     return True
 
@@ -170,6 +198,9 @@ def _is_condition(reader: Reader, clause: Row) -> bool:
 def _condition(reader: Reader, row: Row) -> sp.Basic:
     """A side condition, also with lists: `0 < a, b < 1` and `n = 1, 2, \\dots`."""
     sides, signs = split(row, lambda atom: atom.is_(*RELATIONS))
+    if not signs and has(row, "in"):
+        cut = next(i for i, atom in enumerate(row) if atom.is_("in"))
+        return sp.And(*(reader.condition(item + row[cut:]) for item in pieces(row[:cut], ",")))
     lists = [pieces(side, ",") for side in sides]
     if len(signs) == 1 and signs[0].is_("==") and has(sides[1], "..."):
         *listed, last = lists[1]
@@ -182,7 +213,7 @@ def _condition(reader: Reader, row: Row) -> sp.Basic:
     several = [item for items in lists if len(items) > 1 for item in items]
     inner_numbers = any(item and item[0].shape is Shape.DIGIT for item in several)
     ends = [side[0].shape is Shape.DIGIT for side in (sides[0], sides[-1]) if side]
-    if not several or inner_numbers or (len(signs) > 1 and not all(ends)):
+    if not (several and signs) or inner_numbers or (len(signs) > 1 and not all(ends)):
         return reader.condition(row)
     return sp.And(
         *(

@@ -54,6 +54,8 @@ def read(reader: Reader, row: Row, start: int) -> Read:
         return _function(reader, atom, row, start + 1)
     if atom.text in _QUESTIONS and (is_bracket(row, start + 1) or _is_mean(row, start + 1)):
         return _question(reader, atom, row, start + 1)
+    if atom.text == "E" and start + 1 < len(row) and not (atom.below or atom.above):
+        return _bare_mean(reader, row, start + 1)
     if atom.is_(*_FOLDS):
         return _fold(reader, atom, row, start + 1)
     if atom.is_("int"):
@@ -139,6 +141,16 @@ def _function(reader: Reader, atom: Atom, row: Row, start: int) -> Read:
 
 def _is_mean(row: Row, position: int) -> bool:
     return position < len(row) and row[position].text == "E"
+
+
+def _bare_mean(reader: Reader, row: Row, start: int) -> Read:
+    """`E X^2` is the mean of the square. A second factor could be inside the mean or outside."""
+    body, end = reader.factor(row, start)
+    if not body.has(At):
+        raise InputError("E is not declared, and no bracket follows it")
+    if end < len(row) and not (row[end].is_("/") or _is_mean(row, end)):
+        raise InputError("it is not clear where the mean ends; add brackets")
+    return reader.builtin("E", body), end
 
 
 def _question(reader: Reader, atom: Atom, row: Row, start: int) -> Read:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import sympy as sp
 
 from derive.algebra.sign import Sign, sign
 from derive.algebra.space import Range, Space
+from derive.algebra.tree import absolute
 from derive.errors import InputError
 from derive.language import builtins
 from derive.language.builtins import condition, number
@@ -32,7 +33,7 @@ from derive.language.latex.syntax import (
 from derive.language.plain import Chain
 from derive.language.scope import Scope
 
-_BRACKETS = {"|": sp.Abs, "⌊": sp.floor, "⌈": sp.ceiling}
+_BRACKETS = {"|": absolute, "⌊": sp.floor, "⌈": sp.ceiling}
 
 
 @dataclass(frozen=True)
@@ -40,16 +41,19 @@ class Reader:
     scope: Scope
     notation: list[Pattern]
     ranges: Mapping[sp.Symbol, Range]  # what a sum without limits runs over
+    met: list[sp.Basic] = field(default_factory=list)  # the parts of the chain being read
 
     def binding(self, name: str) -> Reader:
-        return replace(self, scope=self.scope.binding(name))
+        return replace(self, scope=self.scope.binding(name), met=[])
 
     def chain(self, row: Row) -> Chain:
         sides, signs = split(row, lambda atom: atom.is_(*RELATIONS))
         for mark, before, after in zip(signs, sides, sides[1:]):
             if not (before and after):
                 raise Unreadable("this relation lacks a side", mark.at)
-        return Chain(tuple(map(self.value, sides)), tuple(mark.text for mark in signs))
+        own = replace(self, met=[])
+        values = tuple(map(own.value, sides))
+        return Chain(values, tuple(mark.text for mark in signs), tuple(own.met))
 
     def condition(self, row: Row) -> sp.Basic:
         options = (pieces(option, ",", "and") for option in pieces(row, "or"))
@@ -57,7 +61,8 @@ class Reader:
 
     def _test(self, row: Row) -> sp.Basic:
         if has(row, "in"):
-            return self._member(*pieces(row, "in")[:2])
+            element, *sets = pieces(row, "in")
+            return sp.And(*(self._member(element, of) for of in sets))
         chain = self.chain(row)
         if not chain.operators:
             return condition(chain.sides[0])
@@ -65,9 +70,15 @@ class Reader:
 
     def _member(self, element: Row, of: Row) -> sp.Basic:
         r"""`x \in (0, 1]` or `k \in \{0, 1\}`."""
-        if len(of) != 1 or of[0].shape is not Shape.FENCE or of[0].below or of[0].above:
-            raise InputError("only an interval or a list of values can follow \\in")
-        value, items = self.quantity(element), [*map(self.quantity, pieces(of[0].parts[0], ","))]
+        value, space = self.quantity(element), Space(self.ranges)
+        name = of[0].text if len(of) == 1 and not (of[0].below or of[0].above) else ""
+        if name == "R_bb" or (name == "Z_bb" and space.is_integer(value)):
+            return sp.true
+        if name == "N_bb" and space.is_integer(value) and sign(value, space) in Sign.NONNEGATIVE:
+            return sp.true  # the declared domain says whether 0 is among them
+        if not name or of[0].shape is not Shape.FENCE:
+            raise InputError("write this set as an interval, a list of values, or a domain")
+        items = [*map(self.quantity, pieces(of[0].parts[0], ","))]
         if of[0].text == "{":
             return sp.Or(*(builtins.relation(value, "==", item) for item in items))
         if len(items) != 2 or of[0].text not in INTERVALS:
@@ -147,7 +158,9 @@ class Reader:
             elif derivative := operators.derivative(self, row, start):
                 value, end = derivative
             else:
-                value, end = self.raised(self._enclosed(atom), atom), start + 1
+                self.met.append(inner := self._enclosed(atom))
+                value, end = self.raised(inner, atom), start + 1
+            self.met.append(value)
             while end < len(row) and row[end].is_("!", "%"):
                 if row[end].is_("!") and row[end - 1].is_("!"):
                     raise Unreadable("a double factorial is not understood", row[end].at)

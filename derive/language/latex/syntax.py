@@ -102,6 +102,9 @@ _REWRITES = {
     r"\\\\\[[\d.-]+[a-z]{2}\]": r"\\\\",
     r"(?<!\\)\.\.\.": r"\\dots ",
     r"\\not\s*=": "!=",
+    # A reason in the margin, as in `&& \text{by symmetry}`.
+    r"(&\s*&|\\q?quad)\s*\\text\s*\{\s*\(?(?i:by|since|because|using|from)\b"
+    r"([^{}]|\{[^{}]*\})*\}(?=\s*($|\\\\|\\(end|label|tag|nonumber|notag)))": "",
     r"(?<=\d)\{,\}(?=\d{3}(?!\d))": "",
 }
 
@@ -287,6 +290,8 @@ class _Atoms(Transformer):
         name, ended = (re.findall("[A-Za-z]+", token)[1] for token in (opening, closing))
         if name != ended:
             raise Unreadable(f"`{opening}` is closed by `{closing}`", _at(closing))
-        if re.match("equation|align|gather|multline|split|eqnarray|displaymath|flalign", name):
+        if re.match(
+            "equation|align|gather|multline|split|(IEEE)?eqnarray|dmath|displaymath|flalign", name
+        ):
             return row
         return (Atom(Shape.BLOCK, name.removeprefix("d"), _at(opening), (row,)),)

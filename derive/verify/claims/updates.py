@@ -57,11 +57,9 @@ def _is_invariant(link: Link, setting: Setting) -> bool:
     if judge(left, link.operator, right, space).verdict is not Outcome.PROVED:
         return False
     left, right = substitute(sides, {time: time + 1})
-    # The prover uses a fact best when it has no bars, and each power in its simplest form.
-    barred = isinstance(link.left, sp.Abs) and "<" in link.operator
-    lefts = [link.left.args[0], -link.left.args[0]] if barred else [link.left]
-    before = (sp.Rel(sp.expand(a - link.right), 0, link.operator, evaluate=False) for a in lefts)
-    step = replace(link, left=sp.expand(left), right=sp.expand(right), when=tuple(before))
+    # Expanded, so that the fact and the goal share their powers.
+    before = sp.Rel(*map(sp.expand, sides), link.operator, evaluate=False)
+    step = replace(link, left=sp.expand(left), right=sp.expand(right), when=(before,))
     return from_any_state(step, setting).verdict is Outcome.PROVED
 
 

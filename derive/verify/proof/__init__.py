@@ -10,6 +10,7 @@ from functools import reduce
 
 import sympy as sp
 from flint import arb, ctx
+from sympy.core.function import AppliedUndef
 
 from derive.algebra.calculus import differentiate, limit
 from derive.algebra.domain import unmet_needs
@@ -18,7 +19,7 @@ from derive.algebra.nodes import LimitOf
 from derive.algebra.normal import UNREADABLE, normal_form
 from derive.algebra.sign import Sign
 from derive.algebra.space import Space
-from derive.algebra.tree import FOLDS, rewrite
+from derive.algebra.tree import FOLDS, rewrite, substitute, unfold
 from derive.errors import NotApplicable
 from derive.language.printer import to_text
 from derive.verify.proof import search
@@ -88,15 +89,35 @@ def _resolved(side: sp.Expr, space: Space) -> sp.Expr:
     """With its limits, derivatives and improper integrals worked out."""
 
     def rule(node: sp.Expr) -> sp.Expr:
-        if isinstance(node, sp.Subs):
+        if isinstance(node, sp.Subs) and node.has(AppliedUndef):
             return node
+        if isinstance(node, sp.Subs):
+            # Its variables are its own, whatever the space says of symbols with those names.
+            own = {x: sp.Dummy(x.name) for x in node.variables}
+            body = _resolved(node.expr.xreplace(own), space)
+            return substitute(body, {own[x]: _resolved(v, space) for x, v in zip(own, node.point)})
         body = _resolved(node.args[0], space)
         if isinstance(node, LimitOf):
             return limit(body, node.args[1], node.args[2], space)
         return reduce(lambda form, x: differentiate(form, x, space), node.variables, body)
 
     side = rewrite(side, (LimitOf, sp.Derivative, sp.Subs), rule)
-    return rewrite(side, FOLDS, lambda node: _integrated(node, space))
+    return rewrite(side, FOLDS, lambda node: _integrated(_between_whole_ends(node, space), space))
+
+
+def _between_whole_ends(node: sp.Expr, space: Space) -> sp.Expr:
+    """A sum up to n/2 runs over the whole numbers up to there."""
+    body, index, *ends = unfold(node)
+
+    def is_fractional(end: sp.Expr) -> bool:
+        return (
+            end.is_finite is not False and end.is_rational_function() and not space.is_integer(end)
+        )
+
+    if isinstance(node, sp.Integral) or not any(map(is_fractional, ends)):
+        return node
+    low, high = (f(e) if is_fractional(e) else e for f, e in zip((sp.ceiling, sp.floor), ends))
+    return node.func(body, (index, low, high))
 
 
 def _integrated(node: sp.Expr, space: Space) -> sp.Expr:

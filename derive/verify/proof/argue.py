@@ -133,6 +133,7 @@ def _summed(side: sp.Expr, space: Space) -> sp.Expr:
 
 def _closed(node: sp.Sum, space: Space) -> sp.Expr:
     try:
-        return node if unfold(node)[2].is_infinite else closed_sum(*unfold(node), space)
+        whole = all(map(space.is_integer, unfold(node)[2:]))
+        return closed_sum(*unfold(node), space) if whole else node
     except NotApplicable:
         return node
