@@ -78,7 +78,7 @@ def cap_memory() -> None:
 
 def isolated(work: Callable[[], Value], seconds: float) -> Value:
     """Do the work in a process that is killed if it outlives the limit, even inside C code."""
-    from multiprocessing import Pipe, Process  # not pebble, whose import is a tenth of an `ask`
+    from multiprocessing import Pipe, Process  # here, to keep it out of `--help`
 
     ours, theirs = Pipe(duplex=False)
     worker = Process(target=_report, args=(work, theirs), daemon=True)
