@@ -17,7 +17,7 @@ def _all(*decorators: Callable) -> Callable:
     return decorate
 
 
-# Their names are the fields of `derive.data.reading.Layout`.
+# Their names are the fields of `derive.data.reading.layouts.Layout`.
 layout = _all(
     options.assignments(
         "--column", "columns", metavar="DRAW=COLUMN", help="The column that holds a draw."

@@ -41,7 +41,7 @@ def command(
 ) -> None:
     """Estimate a model's parameters from DATA by maximum likelihood, or from summaries."""
     from derive.data import Fit, Fits, fit, fit_summaries
-    from derive.data.sheets import check_output
+    from derive.data.reading.sheets import check_output
     from derive.language.file import read_file
     from derive.verify.workbook import Workbook
 

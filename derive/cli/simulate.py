@@ -27,7 +27,7 @@ from derive.cli import data_options, options
 def command(file: Path, output: Path | None, **request: Any) -> None:
     """Simulate subjects, and write a row for each trial or event."""
     from derive.data import simulate
-    from derive.data.sheets import check_output, write_rows
+    from derive.data.reading.sheets import check_output, write_rows
     from derive.language.file import read_file
     from derive.verify.workbook import Workbook
 

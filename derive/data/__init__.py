@@ -1,8 +1,9 @@
 """From formulas to data: simulating a model, fitting it, and comparing it with others.
 
-A likelihood is derived in stages. `roles` says which variables matter; `forward` turns the model
-into a recursion over trials, and `counts` into counts where that is possible; `kernels` generates
-its code and derivatives; `layers` arranges the data; `search` maximises over the `region`.
+`roles` says which variables matter. `sampling` runs a model to give `paths`, which `simulation`
+tabulates; `statistics` evaluates a question on them, for `estimation`. `fitting` and `summaries`
+give `fits`, which `comparison` and `nesting` set side by side. `extras` adds to generated modules.
+They rest on four packages: `reading`, `generation`, `likelihood` and `maximum`.
 """
 
 from derive.data.comparison import Comparison, compare

@@ -13,12 +13,12 @@ import sympy as sp
 from derive.algebra.nodes import Expectation
 from derive.data.fits import Fit, aligned, shown
 from derive.data.fitting import Study
+from derive.data.maximum.search import STARTS
 from derive.data.nesting import RatioTest, ratio_test
 from derive.data.paths import Paths, TrialPaths
-from derive.data.reading import Layout, draw_names
+from derive.data.reading.layouts import Layout, draw_names
 from derive.data.roles import assign_roles, concrete
 from derive.data.sampling import Sampler
-from derive.data.search import STARTS
 from derive.data.simulation import following
 from derive.data.statistics import is_per_subject, spelled_out, statistic
 from derive.errors import DeriveError, InputError

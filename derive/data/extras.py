@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import sympy as sp
 
-from derive.data import runtime
-from derive.data.forward import recursion
-from derive.data.kernels import IMPORTS, names, render
-from derive.data.likelihood import Likelihood
-from derive.data.observations import support
-from derive.data.reading import check_draws, draw_names
+from derive.data.generation import runtime
+from derive.data.generation.kernels import IMPORTS, names, render
+from derive.data.generation.simulator import Simulator, copied, helpers, storage
+from derive.data.likelihood.compiled import Likelihood
+from derive.data.likelihood.forward import recursion
+from derive.data.reading.layouts import check_draws, draw_names
+from derive.data.reading.observations import support
 from derive.data.roles import assign_roles, concrete
-from derive.data.simulator import Simulator, copied, helpers, storage
 from derive.emit import python
 from derive.errors import InputError, NoMethod
 from derive.language.derivation import Derivation

@@ -6,8 +6,8 @@ from math import isfinite, log
 from pathlib import Path
 from typing import Any
 
-from derive.data.sheets import write_csv
-from derive.data.uncertainty import Optimum
+from derive.data.maximum.uncertainty import Optimum
+from derive.data.reading.sheets import write_csv
 
 
 @dataclass(frozen=True)

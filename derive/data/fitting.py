@@ -9,15 +9,15 @@ import sympy as sp
 
 from derive import limits
 from derive.data.fits import Fit, Fits
-from derive.data.forward import recursion
-from derive.data.integers import IntegerSearch, Whole, free_parameters, timeless
-from derive.data.likelihood import Likelihood
-from derive.data.observations import observe
-from derive.data.reading import Layout, draw_names
+from derive.data.likelihood.compiled import Likelihood
+from derive.data.likelihood.forward import recursion
+from derive.data.maximum.integers import IntegerSearch, Whole, free_parameters, timeless
+from derive.data.maximum.search import STARTS, maximise
+from derive.data.maximum.uncertainty import Optimum
+from derive.data.reading.layouts import Layout, draw_names
+from derive.data.reading.observations import observe
+from derive.data.reading.sequences import Sequences
 from derive.data.roles import Roles, assign_roles, concrete
-from derive.data.search import STARTS, maximise
-from derive.data.sequences import Sequences
-from derive.data.uncertainty import Optimum
 from derive.errors import InputError
 from derive.language.values import parse_values
 from derive.model.distribution import Distribution

@@ -6,8 +6,8 @@ import numpy as np
 
 from derive.data.fits import Fit
 from derive.data.fitting import Study
-from derive.data.optimise import Score
-from derive.data.search import Task, maximise
+from derive.data.maximum.optimise import Score
+from derive.data.maximum.search import Task, maximise
 
 _SEQUENCES = 200  # on which two models are matched
 _WEIGHT = 100.0  # so that the search goes on until the match is very close

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from derive.data import runtime
-from derive.data.kernels import Kernel, elementwise
+from derive.data.generation import runtime
+from derive.data.generation.kernels import Kernel, elementwise
+from derive.data.generation.simulator import Simulator, helpers, storage
 from derive.data.paths import ClockPaths, Paths, TrialPaths
 from derive.data.roles import concrete
-from derive.data.simulator import Simulator, helpers, storage
 from derive.errors import InputError, NoMethod
 from derive.language.printer import to_text
 from derive.model.model import Event, Model

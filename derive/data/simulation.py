@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from derive.data.observations import observe
 from derive.data.paths import ClockPaths, Paths
-from derive.data.reading import Layout, draw_names
+from derive.data.reading.layouts import Layout, draw_names
+from derive.data.reading.observations import observe
+from derive.data.reading.sequences import Sequences
+from derive.data.reading.sheets import write_csv
 from derive.data.roles import concrete
 from derive.data.sampling import Sampler
-from derive.data.sequences import Sequences
-from derive.data.sheets import write_csv
 from derive.errors import InputError
 from derive.language.derivation import Derivation
 from derive.language.names import plain

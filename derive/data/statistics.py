@@ -14,7 +14,7 @@ import sympy as sp
 
 from derive.algebra import nodes
 from derive.algebra.tree import FOLDS, outermost, rewrite, substitute, unfold
-from derive.data.kernels import elementwise
+from derive.data.generation.kernels import elementwise
 from derive.data.paths import ClockPaths, Paths
 from derive.errors import InputError, NoMethod
 from derive.language.derivation import Derivation

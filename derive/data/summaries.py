@@ -10,18 +10,18 @@ import numpy as np
 import sympy as sp
 
 from derive import limits
-from derive.data.cells import labels, numbers
 from derive.data.fits import Fit
-from derive.data.integers import IntegerSearch, Whole, free_parameters, timeless
-from derive.data.observations import observe
-from derive.data.optimise import Score
+from derive.data.maximum.integers import IntegerSearch, Whole, free_parameters, timeless
+from derive.data.maximum.optimise import Score
+from derive.data.maximum.search import STARTS, Task, maximise
+from derive.data.maximum.uncertainty import Optimum
 from derive.data.paths import TrialPaths
-from derive.data.reading import Layout
+from derive.data.reading.cells import labels, numbers
+from derive.data.reading.layouts import Layout
+from derive.data.reading.observations import observe
+from derive.data.reading.tables import read_table
 from derive.data.roles import concrete
-from derive.data.search import STARTS, Task, maximise
 from derive.data.statistics import spelled_out, statistic
-from derive.data.tables import read_table
-from derive.data.uncertainty import Optimum
 from derive.emit import python
 from derive.errors import InputError, NoMethod
 from derive.language.plain import parse_question

@@ -8,10 +8,10 @@ from scipy import stats
 from support import enumerated
 
 from derive import data
-from derive.data.counts import by_counts
 from derive.data.fitting import Study
-from derive.data.optimise import GRADIENT
-from derive.data.reading import Layout
+from derive.data.likelihood.counts import by_counts
+from derive.data.maximum.optimise import GRADIENT
+from derive.data.reading.layouts import Layout
 from derive.emit import python
 from derive.errors import InputError, NoMethod
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from derive.data.reading import Layout, read_sequences
+from derive.data.reading.layouts import Layout, read_sequences
 from derive.errors import InputError
 
 CLEAN = "subject,trial,x\na,1,1\na,2,0\na,3,1\nb,1,0\nb,2,1\n"

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from derive.data.cells import Column
-from derive.data.sheets import Sheet, read_sheets, text_of
+from derive.data.reading.cells import Column
+from derive.data.reading.sheets import Sheet, read_sheets, text_of
 from derive.errors import InputError
 from derive.language.names import plain
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from derive.data.cells import Column, labels, numbers, ranks
+from derive.data.reading.cells import Column, labels, numbers, ranks
 from derive.errors import InputError
 
 

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from derive.data import layers
-from derive.data.counts import by_counts
-from derive.data.forward import Recursion
-from derive.data.kernels import Kernel, differentiated, elementwise
-from derive.data.layers import BLOCK, Layer
-from derive.data.optimise import INFORMATION, Objective, Score
-from derive.data.runtime import _advance, _chained
-from derive.data.search import Task
-from derive.data.sequences import Sequences
+from derive.data.generation.kernels import Kernel, differentiated, elementwise
+from derive.data.generation.runtime import _advance, _chained
+from derive.data.likelihood import layers
+from derive.data.likelihood.counts import by_counts
+from derive.data.likelihood.forward import Recursion
+from derive.data.likelihood.layers import BLOCK, Layer
+from derive.data.maximum.optimise import INFORMATION, Objective, Score
+from derive.data.maximum.search import Task
+from derive.data.reading.sequences import Sequences
 from derive.model.distribution import Distribution
 
 _PILOT = 256  # sequences on which the peaks are sought, where there are many more

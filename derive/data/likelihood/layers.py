@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from derive.data.cells import ranks
-from derive.data.sequences import Sequences
+from derive.data.reading.cells import ranks
+from derive.data.reading.sequences import Sequences
 
 BLOCK = 16_384  # so many numbers at a time stay in the processor's cache
 

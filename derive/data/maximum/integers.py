@@ -8,7 +8,7 @@ import sympy as sp
 
 from derive.algebra.sign import decide
 from derive.algebra.space import Space
-from derive.data.uncertainty import Optimum
+from derive.data.maximum.uncertainty import Optimum
 from derive.errors import InputError
 
 _FEW = 8  # a range of so many values is tried in full

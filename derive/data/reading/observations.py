@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from derive.algebra.space import Range
-from derive.data.reading import Layout, check_draws, read_sequences
-from derive.data.runtime import _outside
-from derive.data.sequences import Sequences
+from derive.data.generation.runtime import _outside
+from derive.data.reading.layouts import Layout, check_draws, read_sequences
+from derive.data.reading.sequences import Sequences
 from derive.errors import InputError
 from derive.language.printer import range_text
 from derive.model.model import Model

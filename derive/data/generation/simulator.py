@@ -9,9 +9,9 @@ from itertools import accumulate
 import sympy as sp
 
 from derive.algebra.tree import rewrite, substitute
-from derive.data import runtime
-from derive.data.densities import loosened
-from derive.data.kernels import Kernel, assigning, kernel, names, packed, render
+from derive.data.generation import runtime
+from derive.data.generation.densities import loosened
+from derive.data.generation.kernels import Kernel, assigning, kernel, names, packed, render
 from derive.errors import NoMethod
 from derive.language.printer import to_text
 from derive.model.distribution import Distribution

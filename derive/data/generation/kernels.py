@@ -9,7 +9,7 @@ import sympy as sp
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from derive.algebra.space import Space
-from derive.data.slopes import jacobian
+from derive.data.generation.slopes import jacobian
 from derive.emit import python
 
 IMPORTS = (

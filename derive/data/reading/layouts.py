@@ -8,10 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from derive.data.cells import Column, numbers
-from derive.data.sequences import Sequences, from_arrays, from_rows
-from derive.data.sheets import text_of
-from derive.data.tables import Table, column_names, folded, from_frame, numbered_columns, read_table
+from derive.data.reading.cells import Column, numbers
+from derive.data.reading.sequences import Sequences, from_arrays, from_rows
+from derive.data.reading.sheets import text_of
+from derive.data.reading.tables import (
+    Table,
+    column_names,
+    folded,
+    from_frame,
+    numbered_columns,
+    read_table,
+)
 from derive.errors import InputError
 from derive.language.names import plain
 

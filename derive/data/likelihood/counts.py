@@ -11,7 +11,7 @@ from itertools import product
 import sympy as sp
 
 from derive.algebra.tree import indicator, rewrite, substitute
-from derive.data.forward import Recursion
+from derive.data.likelihood.forward import Recursion
 from derive.model.distribution import Distribution
 
 _MOST_EVENTS = 16

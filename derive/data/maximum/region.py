@@ -15,9 +15,9 @@ import sympy as sp
 from derive.algebra.sign import decide, holds
 from derive.algebra.space import Space
 from derive.algebra.tree import substitute
-from derive.data.densities import barrier
-from derive.data.kernels import differentiated
-from derive.data.optimise import Box, Objective, Score
+from derive.data.generation.densities import barrier
+from derive.data.generation.kernels import differentiated
+from derive.data.maximum.optimise import Box, Objective, Score
 from derive.errors import InputError
 from derive.language.printer import to_text
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from derive.data.optimise import GRADIENT, Objective, Summits, correlations
-from derive.data.region import Region
+from derive.data.maximum.optimise import GRADIENT, Objective, Summits, correlations
+from derive.data.maximum.region import Region
 from derive.errors import NoMethod
 
 _CONVERGED = 1e-6  # the most that Newton's step may still promise

@@ -8,9 +8,9 @@ import numpy as np
 import sympy as sp
 
 from derive.algebra.space import Space
-from derive.data.optimise import VALUE, Objective, Score, Summits, climb
-from derive.data.region import Region, region
-from derive.data.uncertainty import Optimum, endless, examine, observed_information
+from derive.data.maximum.optimise import VALUE, Objective, Score, Summits, climb
+from derive.data.maximum.region import Region, region
+from derive.data.maximum.uncertainty import Optimum, endless, examine, observed_information
 from derive.errors import InputError
 
 STARTS = 8

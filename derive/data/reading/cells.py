@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from derive.data.sheets import text_of
+from derive.data.reading.sheets import text_of
 from derive.errors import InputError
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")

@@ -1,0 +1,5 @@
+"""Generated code for simulators and likelihoods.
+
+`kernels` turns expressions into functions of arrays, with their `slopes` and the draws'
+`densities`. `simulator` writes a model's steps, and `runtime` has the loops that drive them.
+"""
