@@ -1,6 +1,6 @@
 """Proving signs that `sign` alone cannot: by cases, monotonicity, induction and interval bounds."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import tee
 from typing import NamedTuple
@@ -174,9 +174,11 @@ def _by_alternatives(goal: Goal) -> Iterator[Argument]:
             return
 
 
-def _linear_parts(expr: sp.Expr) -> Iterator[tuple[sp.Expr, sp.Expr, sp.Expr]]:
-    """Each (part, slope, rest) with expr = slope part + rest."""
-    for part in sorted(set(generators(expr)), key=sp.default_sort_key):
+def _linear_parts(
+    expr: sp.Expr, wanted: Callable[[sp.Expr], bool]
+) -> Iterator[tuple[sp.Expr, sp.Expr, sp.Expr]]:
+    """Each wanted (part, slope, rest) with expr = slope part + rest."""
+    for part in sorted(filter(wanted, generators(expr)), key=sp.default_sort_key):
         flat = expr.xreplace({part: (name := sp.Dummy())})
         if part.free_symbols and flat.is_polynomial(name) and not flat.diff(name).has(name):
             yield part, flat.diff(name), flat.xreplace({name: sp.S.Zero})
@@ -188,15 +190,13 @@ def _by_tangents(goal: Goal) -> Iterator[Argument]:
     Each bound is strict except at the point of contact.
     """
     expr, strict, space = goal
-    for part, slope, rest in _linear_parts(expr):
+    for part, slope, rest in _linear_parts(expr, lambda g: isinstance(g, sp.exp | sp.log)):
         if isinstance(part, sp.exp):
             y = contact = part.args[0]
             options = [(slope, slope * (1 + y) + rest), (rest, slope + rest * (1 - y))]
-        elif isinstance(part, sp.log):
+        else:
             y, contact = part.args[0], part.args[0] - 1
             options = [(slope, slope * (1 - 1 / y) + rest), (-slope, slope * (y - 1) + rest)]
-        else:
-            continue
         apart = strict and sign(contact, space) in Sign.NONZERO
         for weight, bound in options:
             if sign(weight, space) in Sign.NONNEGATIVE:
@@ -207,11 +207,10 @@ def _by_tangents(goal: Goal) -> Iterator[Argument]:
 def _by_squaring(goal: Goal) -> Iterator[Argument]:
     """Of a square root's term and the rest, the one that is not negative is the larger."""
     expr, strict, space = goal
-    for part, slope, rest in _linear_parts(expr):
-        if part.is_Pow and part.exp == sp.S.Half:
-            excess = rest**2 - slope**2 * part.base
-            yield "squaring", [Goal(rest, False, space), Goal(excess, strict, space)]
-            yield "squaring", [Goal(slope, False, space), Goal(-excess, strict, space)]
+    for part, slope, rest in _linear_parts(expr, lambda g: g.is_Pow and g.exp == sp.S.Half):
+        excess = rest**2 - slope**2 * part.base
+        yield "squaring", [Goal(rest, False, space), Goal(excess, strict, space)]
+        yield "squaring", [Goal(slope, False, space), Goal(-excess, strict, space)]
 
 
 def _by_logarithms(goal: Goal) -> Iterator[Argument]:

@@ -162,18 +162,18 @@ class Procedure(Protocol):
 class Held(sp.Atom):
     """A Python object inside an expression."""
 
-    __slots__ = ("content",)
+    __slots__ = ("_description", "content")
 
     def __new__(cls, content: Any) -> "Held":
         held = sp.Atom.__new__(cls)
-        held.content = content
+        held.content, held._description = content, repr(content)
         return held
 
     def __getnewargs__(self) -> tuple[Any]:
         return (self.content,)
 
     def _hashable_content(self) -> tuple[str]:
-        return (repr(self.content),)
+        return (self._description,)
 
 
 class Computed(Node):

@@ -108,8 +108,8 @@ def _narrowed(symbol: sp.Symbol, values: Point, space: Space) -> _Interval:
     known = _interval(space.ranges.get(symbol, Range()), values)
     low, high, low_open, high_open = known.low, known.high, known.low_open, known.high_open
     for fact in space.facts:
-        line = _line(fact, symbol) if symbol in symbols_in(fact) else None
-        if line is None or fact.has(At, AppliedUndef) or symbols_in(fact) - {symbol, *values}:
+        last = symbols_in(fact) - values.keys() == {symbol} and not fact.has(At, AppliedUndef)
+        if not last or (line := _line(fact, symbol)) is None:
             continue
         slope, intercept = (evaluate(part, values) for part in line)
         if slope != 0 and fact.rel_op != "!=":

@@ -18,7 +18,7 @@ _NESTED_TERMS = 60  # longer polynomials are not searched for a nested form
 
 def tidy(expr: sp.Expr, space: Space) -> sp.Expr:
     """The expression as one factored fraction."""
-    if expr.has(sp.nan, sp.zoo) or expr.is_infinite:
+    if expr.has(sp.nan, sp.zoo) or (expr.has(sp.oo, -sp.oo) and expr.is_infinite):
         return expr
     return factored(Field([expr])(expr), space)
 

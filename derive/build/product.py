@@ -26,7 +26,8 @@ def product(path: Path, recipe: Recipe) -> Product:
     with limits.time_limit(max(recipe.seconds, limits.SECONDS)):
         file = read_file(path)
     inputs = {os.path.relpath(read, path.parent): digest(read) for read in _reads(file)}
-    check_notation(file)
+    for one in file.files:
+        check_notation(one)
     workbook = Workbook(file, recipe.seconds)
     results = []
     for name in file.results:
@@ -59,6 +60,5 @@ def rehearse(recipe: Recipe) -> None:
 
 
 def _reads(file: Derivation) -> Iterator[Path]:
-    yield from filter(None, [file.source.path, *files_read(file)])
-    for other in file.imports.values():
-        yield from _reads(other)
+    for one in file.files:
+        yield from filter(None, [one.source.path, *files_read(one)])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import sympy as sp
 
@@ -40,6 +41,12 @@ class Derivation:
     scenarios: Mapping[str, Model]
     results: Mapping[str, Query]
     imports: Mapping[str, Derivation]
+
+    @cached_property
+    def files(self) -> tuple[Derivation, ...]:
+        """This file and all that it imports, however indirectly, each once."""
+        others = (file for other in self.imports.values() for file in other.files)
+        return (self, *dict.fromkeys(others))
 
     def owner(self, name: str) -> tuple[Derivation, Query]:
         """The file that holds a result, which may be imported (`alias.name`), and the result."""

@@ -14,18 +14,27 @@ from derive.verify.crosscheck import crosschecked
 
 
 class Workbook:
-    def __init__(self, derivation: Derivation, seconds: float | None = limits.SECONDS) -> None:
+    def __init__(
+        self,
+        derivation: Derivation,
+        seconds: float | None = limits.SECONDS,
+        books: dict[Derivation, "Workbook"] | None = None,
+    ) -> None:
         self.derivation, self.seconds = derivation, seconds
         with limits.time_limit(seconds and max(seconds, limits.SECONDS)):
             self.validity = validity_conditions(derivation)
         self._results: dict[str, Result] = {}
-        self.imports = {a: Workbook(other, seconds) for a, other in derivation.imports.items()}
+        self.books = books or {}  # one a file, by however many routes it is imported
+        self.books[derivation] = self
+        for other in derivation.imports.values():
+            if other not in self.books:
+                Workbook(other, seconds, self.books)
 
     def result(self, name: str) -> Result:
         """One of the file's results, or an imported one (`alias.name`)."""
         alias, dot, rest = name.partition(".")
         if dot:
-            return self.imports[alias].result(rest)
+            return self.books[self.derivation.imports[alias]].result(rest)
         if name not in self._results:
             with self.derivation.source.at("results", name):
                 self._results[name] = self.answer(self.derivation.results[name])

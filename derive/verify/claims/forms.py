@@ -1,6 +1,5 @@
 """A side of a claim with every question in it answered."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import sympy as sp
@@ -34,7 +33,7 @@ class Answers:
         if (file, query) not in self.known:
             if self.most is not None and len(self.known) >= self.most:
                 raise NoMethod("enough has been asked")
-            own = next(book for book in _with_imports(self.workbook) if book.derivation is file)
+            own = self.workbook.books[file]
             try:
                 listed = file.results.get(query.name) == query
                 self.known[file, query] = own.result(query.name) if listed else own.answer(query)
@@ -102,12 +101,6 @@ class Answers:
         if at_last:
             form = limit(form, time, bindings.pop(time), file.space)
         return substitute(form, bindings), tuple(substitute(test, bindings) for test in tests)
-
-
-def _with_imports(workbook: Workbook) -> Iterator[Workbook]:
-    yield workbook
-    for other in workbook.imports.values():
-        yield from _with_imports(other)
 
 
 def _quantity(result: Result) -> sp.Basic:

@@ -51,8 +51,6 @@ def check_notation(derivation: Derivation) -> None:
         for name, entry in getattr(table, part).items():
             with derivation.source.at(part, name, key):
                 checked(entry.get(key, "") if isinstance(entry, dict) else "")
-    for other in derivation.imports.values():
-        check_notation(other)
 
 
 def setting(workbook: Workbook, pen: Typesetter) -> Iterator[Block]:
