@@ -10,6 +10,7 @@ from derive.algebra.space import Space
 from derive.algebra.tidy import factored, size, tidy
 from derive.algebra.tree import rewrite
 
+_CANCELLED_TERMS = 12
 _LONGEST = 1500  # formulas beyond this size are left as they are
 
 
@@ -42,6 +43,7 @@ def collected(expr: sp.Expr, space: Space) -> sp.Expr:
         return expr
     if len(whole.top) > _LONGEST:
         return expr
+    whole = _cancelled(whole, space)
     field, options = whole.field, [factored(whole, space)]
     moving = [i for i, part in enumerate(field.symbols) if _is_exponential(part)]
     if moving and not any(field.factors[f].degrees()[i] for f in whole.bottom for i in moving):
@@ -49,6 +51,41 @@ def collected(expr: sp.Expr, space: Space) -> sp.Expr:
     # Collecting shows how the answer behaves, which is worth some length.
     costs = [size(option) * (0.8 if i == 0 else 1) for i, option in enumerate([*options, expr])]
     return [*options, expr][costs.index(min(costs))]
+
+
+def _cancelled(whole: Fraction, space: Space) -> Fraction:
+    """Where a denominator such as 1 - a^n divides the top, with a^(2n + 1) read as a (a^n)^2."""
+    below = _below(whole)
+    if len(below) != 1 or not below[0].is_Pow or len(whole.top) > _CANCELLED_TERMS:
+        return whole
+    (unit,), name = below, sp.Dummy()
+
+    def in_units(power: sp.Pow) -> sp.Expr:
+        for times in (3, 2, 1):
+            rest = sp.expand(power.exp - times * unit.exp)
+            if sign(rest, space) in Sign.NONNEGATIVE:
+                return name**times * unit.base**rest
+        return power
+
+    top = sp.powsimp(whole.field.to_sympy(whole.top), combine="exp", deep=True)
+    flat = top * Fraction(whole.field, whole.field.one.top, whole.bottom).to_sympy()
+    alike = (part for part in flat.atoms(sp.Pow) if part.base == unit.base)
+    flat = flat.xreplace({part: in_units(part) for part in alike if _is_exponential(part)})
+    short = Field([flat])(flat).reduced().to_sympy()
+    if sp.denom(short).has(name):
+        return whole
+    short = sp.powsimp(short.xreplace({name: unit}), combine="exp", deep=True)
+    return Field([short])(short).reduced()
+
+
+def _below(whole: Fraction) -> list[sp.Expr]:
+    """The exponentials in a denominator that is more than a product of them."""
+    sums = [part for f in whole.bottom if len(part := whole.field.factors[f]) > 1]
+    return [
+        symbol
+        for i, symbol in enumerate(whole.field.symbols)
+        if _is_exponential(symbol) and any(part.degrees()[i] for part in sums)
+    ]
 
 
 def square_root(value: Fraction, space: Space) -> sp.Expr:

@@ -13,7 +13,16 @@ from derive.algebra.cases import cases_of, combine, equalities
 from derive.algebra.domain import unmet_needs
 from derive.algebra.sign import Sign, decide
 from derive.algebra.space import TIMES, TRIALS, Range, Space
-from derive.algebra.tree import FOLDS, fresh, indicator, outermost, piecewise, rewrite, unfold
+from derive.algebra.tree import (
+    FOLDS,
+    fresh,
+    indicator,
+    outermost,
+    piecewise,
+    rewrite,
+    substitute,
+    unfold,
+)
 from derive.errors import DeriveError, NoMethod, NotApplicable
 from derive.language.printer import to_text
 from derive.model.model import Model
@@ -52,7 +61,7 @@ def solve(model: Model, question: sp.Basic) -> Solution:
 
     def answer(node: sp.Basic) -> sp.Basic:
         if is_plain_mean(node):
-            return take(mean(model, visit_inner(node.args[0])))
+            return take(_with_numbers_aside(model, visit_inner(node.args[0])))
         if isinstance(node, nodes.Request) or (
             isinstance(node, nodes.At) and model.is_random(node)
         ):
@@ -100,6 +109,21 @@ def joined(form: sp.Basic, parts: list[Solution], *steps: Step) -> Solution:
         Status.UNDEFINED if isinstance(form, nodes.Undefined) else status,
         tuple(dict.fromkeys(chain(*(part.notes for part in parts)))),
     )
+
+
+def _with_numbers_aside(model: Model, body: sp.Expr) -> Solution:
+    """To the methods, a computed number inside a mean is one more parameter."""
+    names: dict[sp.Basic, sp.Symbol] = {}
+    for node in outermost(body, nodes.Computed):
+        if node not in names and node.free_symbols <= model.space.ranges.keys():
+            names[node] = fresh([body, *model.space.ranges, *model.variables], "cdz")
+            model = _including(model, names[node], Range())
+    found = mean(model, substitute(body, names) if names else body)
+    if not names:
+        return found
+    back = {name: node for node, name in names.items()}
+    conditions = tuple(substitute(test, back) for test in found.conditions)
+    return replace(found, form=substitute(found.form, back), conditions=conditions)
 
 
 def mean(model: Model, body: sp.Expr) -> Solution:

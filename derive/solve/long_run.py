@@ -22,7 +22,7 @@ def solve(problem: Problem) -> Solution:
     def visit(node: nodes.Question) -> sp.Expr:
         if not is_plain_mean(node):
             return rewrite(in_means(node), nodes.Question, visit)
-        parts.append(_where_finite(settled(node)))
+        parts.append(where_finite(settled(node)))
         return parts[-1].form
 
     if is_plain_mean(problem.subject):
@@ -31,10 +31,10 @@ def solve(problem: Problem) -> Solution:
     if outside.has(model.time, sp.Piecewise, sp.floor, sp.ceiling, sp.Mod):
         raise NotApplicable("it is not a continuous function of means")
     form = rewrite(problem.subject, nodes.Question, visit)
-    return _where_finite(joined(combine(form, model.space), parts))
+    return where_finite(joined(combine(form, model.space), parts))
 
 
-def _where_finite(solution: Solution) -> Solution:
+def where_finite(solution: Solution) -> Solution:
     """Only finite limits can be added and divided, so the other cases become conditions."""
     kept, needs = [], []
     for value, test in cases_of(solution.form):

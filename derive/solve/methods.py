@@ -21,6 +21,7 @@ _TRIAL_MEANS = {
     "a hierarchy of moments": "hierarchy.finite",
     "a power series about a fixed point": "hierarchy.series",
     "the explicit formula": "explicit.mean",
+    "a last event that wipes out the past": "explicit.last",
     "individual differences": "moments.mixture",
     "the law of a count": "moments.counts",
     "a sum of means": "moments.termwise",

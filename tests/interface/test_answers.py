@@ -3,6 +3,7 @@
 from fractions import Fraction
 
 import pytest
+import sympy as sp
 
 import derive
 from tests.support import agrees, enumerated
@@ -109,3 +110,59 @@ def test_the_derivative_of_a_number_without_a_formula(b):
     found = beta.ask("diff(E(x[n]), b)").numbers(b=b, n=2)
     assert found.status == "approximate"
     assert float(found.value) == pytest.approx(1 / (2 * (1 + Fraction(b)) ** 2), rel=1e-15)
+
+
+def test_the_last_error_where_one_trial_lingers():
+    lingering = derive.define(
+        parameters={"a": "[0, 1)", "b": "[0, 1)", "k": "0..oo"},
+        start={"p": 1, "w": "1 - b"},
+        draw={"x": "Bernoulli(p)"},
+        update={"w": "a*w", "p": "a*w + b*x"},
+    )
+    a, b, law = 0.5, 0.25, {1: 1.0}  # of the last error so far
+    for trial in range(2, 80):
+        erring = {
+            last: mass * ((1 - b) * a ** (trial - 1) + b * (last == trial - 1))
+            for last, mass in law.items()
+        }
+        law = {last: law[last] - erring[last] for last in law} | {trial: sum(erring.values())}
+    mean = lingering.ask("E(last(x == 1))").value(a=a, b=b)
+    assert float(mean) == pytest.approx(sum(k * mass for k, mass in law.items()), rel=1e-13)
+    chance = lingering.ask("P(last(x == 1) == k)")
+    assert [float(chance.value(a=a, b=b, k=k)) for k in (0, 3)] == pytest.approx([0, law[3]])
+
+
+def test_a_run_across_a_reversal():
+    reversal = derive.define(
+        parameters={"a": "[0, 1]", "k": "1..oo"},
+        start={"p": "1/3"},
+        draw={"x": "Bernoulli(p)"},
+        update={"p": "a*p + (1 - a)*(n < k)"},
+    )
+    question, at = "E(prod(x[j], j, 1, n))", {"a": "1/2", "k": 3, "n": 5}
+    assert agrees(reversal.ask(question), at, enumerated(reversal, question, at))
+
+
+def test_an_independent_condition_cancels():
+    single = derive.define(
+        parameters={"a": "(0, 1)", "k": "1..oo"},
+        start={"p": "1/2"},
+        draw={"x": "Bernoulli(p)"},
+        update={"p": "a*p"},
+    )
+    assert single.ask("P(x[n+k] == 1 | x[n] == 0)").formula == single.ask("E(p[n+k])").formula
+
+
+def test_a_mean_without_a_formula_inside_another():
+    beta = derive.define(
+        start={"v": 1}, draw={"x": "Bernoulli(v/(1 + v))"}, update={"v": "v/3 if x else v/2"}
+    )
+    spread = Fraction(beta.ask("Var(v[n])").value(40, n=6))
+    assert agrees(beta.ask("E((v[n] - E(v[n]))^2)"), {"n": 6}, spread)
+
+
+def test_a_moment_whose_order_is_not_whole_has_whole_limits(commuting):
+    folds = commuting.ask("E(sqrt(p[n]))").expr.atoms(sp.Product)
+    assert {fold.limits[0][1] for fold in folds} == {0}
+    root = commuting.ask("E(sqrt(p[n]))").function()(a=0.25, b=0.04, p_1=0.25, n=2)
+    assert root == pytest.approx(0.25 * 0.1 + 0.75 * 0.25, rel=1e-13)

@@ -142,4 +142,6 @@ def ratio_of(node: sp.Expr, k: sp.Symbol) -> tuple[sp.Expr, list[sp.Expr]]:
         if not (moves(body, k) and index != k) and not moves(low, k):
             factors = (substitute(body, {index: high + i + 1}) for i in range(slope(high)))
             return sp.Mul(*factors), [high - low + 1]
+        if not moves(body, k) and high is sp.oo:
+            return 1 / sp.Mul(*(substitute(body, {index: low + i}) for i in range(slope(low)))), []
     raise Unbounded(for_ever=True)

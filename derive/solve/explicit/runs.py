@@ -39,7 +39,7 @@ def solve(problem: Problem) -> Solution:
     first, *others = starts(model)
     if others or first.unlisted:
         raise NotApplicable("the first state is random")
-    walk, summands = _Walk(model, dict(first.update)), defaultdict(list)
+    walk, summands = Walk(model, dict(first.update)), defaultdict(list)
     for term in expand(problem.subject, model):
         for word in words(term, model.space):
             endless = tuple((count, ZERO, sp.oo) for count in word.endless)
@@ -50,7 +50,7 @@ def solve(problem: Problem) -> Solution:
 
 
 @dataclass(eq=False)
-class _Walk:
+class Walk:
     model: Model
     start: State
     obligations: list[Obligation] = field(default_factory=list)
@@ -62,16 +62,16 @@ class _Walk:
         run, factors = ONE, list[sp.Expr]()  # the product whose length is endless, and its factor
         inner = space.including({_J: TRIALS})
         for position, (weight, length) in enumerate(word.segments, 1):
-            chance, update = self._operator(weight)
+            chance, update = self.operator(weight)
             if chance == 0 and decide(length > 0, space):
                 return ZERO
             if length == 1 and position == len(word.segments):
-                value *= _at(chance, state, trial, space)
+                value *= chance_at(chance, state, trial, space)
                 break
             if update is None or length is sp.oo:
                 raise NotApplicable("the state is not certain along the statistic")
-            along = self._repeated(update, state, trial, weight, space)
-            factor = _at(chance, along, trial + _J - 1, inner)
+            along = self.repeated(update, state, trial, weight, space, _J)
+            factor = chance_at(chance, along, trial + _J - 1, inner)
             if length.has(*word.endless):
                 run, factors = product(factor, _J, ONE, length), [*factors, factor]
             else:
@@ -82,7 +82,7 @@ class _Walk:
             self._converges(word, value, factors, space)
         return value * run
 
-    def _operator(self, weight: sp.Expr) -> tuple[sp.Expr, State | None]:
+    def operator(self, weight: sp.Expr) -> tuple[sp.Expr, State | None]:
         """The mean weight, and the one update that can come with a weight other than 0."""
         space, draws = self.model.space, self.model.trial.draws
         weight = substitute(weight, {N: _HELD})
@@ -92,8 +92,14 @@ class _Walk:
         certain = len(updates) == 1 and not sp.Tuple(*updates.pop()).has(*draws)
         return chance, dict(rows[0].update) if certain else None
 
-    def _repeated(
-        self, update: State, state: State, trial: sp.Expr, weight: sp.Expr, space: Space
+    def repeated(
+        self,
+        update: State,
+        state: State,
+        trial: sp.Expr,
+        weight: sp.Expr,
+        space: Space,
+        j: sp.Symbol,
     ) -> State:
         """The state on the j-th trial of a stretch that begins on this trial."""
         first = {s: substitute(value, {N: _HELD}) for s, value in state.items()}
@@ -106,7 +112,7 @@ class _Walk:
             shown = (equation(At(s.name, N), f) for s, f in solved.formulas.items())
             text = "One operator acts" + ("" if weight == 1 else " while {0} is not 0")
             self.steps.append(Step(text + ", so by induction", (weight,), tuple(shown)))
-        return {s: substitute(f, {N: _J, _HELD: N}) for s, f in solved.formulas.items()}
+        return {s: substitute(f, {N: j, _HELD: N}) for s, f in solved.formulas.items()}
 
     def _converges(self, word: Word, rest: sp.Expr, factors: list[sp.Expr], space: Space) -> None:
         """The ratio test on the one endless sum, whose terms are the run's product times a rest."""
@@ -125,5 +131,5 @@ class _Walk:
         self.obligations.append(Inequality(claim, (ratio < 1) & (ratio > -1), space))
 
 
-def _at(chance: sp.Expr, state: State, trial: sp.Expr, space: Space) -> sp.Expr:
+def chance_at(chance: sp.Expr, state: State, trial: sp.Expr, space: Space) -> sp.Expr:
     return by_cases(substitute(chance, {**state, N: trial, _HELD: N}), space, neat)

@@ -9,7 +9,7 @@ import sympy as sp
 from derive.algebra.cases import combine
 from derive.algebra.nodes import At
 from derive.algebra.sign import holds
-from derive.algebra.space import Space
+from derive.algebra.space import Range, Space
 from derive.algebra.tree import FOLDS, fresh, outermost, piecewise, substitute, unfold
 from derive.errors import NotApplicable
 from derive.solve.hierarchy import order, words
@@ -135,10 +135,13 @@ def _regrouped(expr: sp.Expr) -> sp.Expr:
 def named(expr: sp.Basic, space: Space, taken: tuple[sp.Symbol, ...] = ()) -> sp.Basic:
     """Give the indices short names: k, l, ... in sums, and j in products."""
     used = [*space.ranges, *taken, *(sp.Symbol(node.name) for node in expr.atoms(At))]
+    counting = space.including(dict.fromkeys(taken, Range(integer=True)))
     renamed = {}
     for node in outermost(expr, FOLDS):
         body, index, low, high = unfold(node)
+        if not counting.is_integer(low):  # as for a moment whose order is not whole
+            body, low, high = substitute(body, {index: index + low}), sp.S.Zero, high - low
         letter = fresh(used, "kilhrs" if isinstance(node, sp.Sum) else "jihl")
-        inner = named(body.xreplace({index: letter}), space, (*taken, letter))
+        inner = named(substitute(body, {index: letter}), space, (*taken, letter))
         renamed[node] = node.func(inner, (letter, low, high))
     return expr.xreplace(renamed)
