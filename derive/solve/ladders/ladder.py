@@ -135,7 +135,7 @@ def _ends(model: Model, jumps: Table, level: sp.Symbol) -> tuple[sp.Expr, sp.Exp
 def _line(samples: list[tuple[Point, Any]], sizes: list[sp.Symbol], endless: sp.Expr) -> sp.Expr:
     if any(height is None for _, height in samples):
         return endless
-    rows = [[1, *(int(point[size]) for size in sizes), sp.S(str(y))] for point, y in samples]
+    rows = [[1, *(int(point[size]) for size in sizes), sp.Rational(str(y))] for point, y in samples]
     reduced, pivots = sp.Matrix(rows).rref()
     if len(sizes) + 1 in pivots or not rows:
         raise NotApplicable("the range of the level is not a linear function of the parameters")

@@ -71,7 +71,7 @@ def _without_cases(statement: Statement) -> Methods | None:
     if any(side.has(Undefined) for side in sides):
         both = all(Undefined() in generators(side) for side in sides)
         return ("a limit that does not exist",) if both and operator == "==" else None
-    if any(side.is_infinite for side in sides):
+    if any(side.has(sp.oo, -sp.oo, sp.zoo) and side.is_infinite for side in sides):
         left, right = sides = [_extended(_summed(side, space), space) for side in sides]
         if any(side.is_Piecewise for side in sides):
             return argue(replace(statement, left=left, right=right))
@@ -133,7 +133,8 @@ def _summed(side: sp.Expr, space: Space) -> sp.Expr:
 
 def _closed(node: sp.Sum, space: Space) -> sp.Expr:
     try:
-        whole = all(map(space.is_integer, unfold(node)[2:]))
+        low, high = unfold(node)[2:]
+        whole = space.is_integer(low) and (high is sp.oo or space.is_integer(high))
         return closed_sum(*unfold(node), space) if whole else node
     except NotApplicable:
         return node
