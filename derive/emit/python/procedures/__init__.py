@@ -5,7 +5,7 @@ from importlib import import_module
 import sympy as sp
 
 from derive.algebra.nodes import Computed
-from derive.algebra.tree import substitute
+from derive.algebra.tree import rewrite, substitute
 from derive.errors import NotApplicable
 
 # A procedure's class, and the module here whose `lower` restates it.
@@ -25,4 +25,5 @@ def restate(node: Computed) -> sp.Expr:
     if module is None:
         raise NotApplicable("its value needs a computation that only derive itself can run")
     expr = import_module(f"{__name__}.{module}").lower(procedure)
-    return substitute(expr, dict(zip(procedure.symbols, node.args[1:])))
+    arguments = [rewrite(argument, Computed, restate) for argument in node.args[1:]]
+    return substitute(expr, dict(zip(procedure.symbols, arguments)))
