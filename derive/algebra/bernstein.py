@@ -72,6 +72,9 @@ class Region:
         self.highs: dict[int, list[_End]] = {position: [] for position in self.order}
         self.facts: list[tuple[fmpq_mpoly, Sign]] = []
         self.effort = _EFFORT
+        self._forget()
+
+    def _forget(self) -> None:
         self.known: dict[tuple[str, int], Sign] = {}
         (self._drawn,) = tee(self._points(), 1)  # each copy starts again, and draws no point twice
 
@@ -80,6 +83,7 @@ class Region:
         if joint:
             self.facts.append((polynomial, known))
         self._bound(polynomial, known, 2 * joint)
+        self._forget()
 
     def _bound(self, polynomial: fmpq_mpoly, known: Sign, depth: int) -> None:
         """Read a sign as a bound on the latest variable, if it is linear there."""

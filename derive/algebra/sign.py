@@ -156,6 +156,8 @@ def _region(expr: sp.Expr, space: Space) -> Region:
         if known is Sign.ANY or (gap.bottom and i < len(bounds)):
             continue
         polynomial = gap.top
+        if known is Sign.NONZERO and space.is_integer(test.lhs - test.rhs):
+            known = known & region.of(polynomial) or known  # a whole number leaves an end by 1
         if known in (Sign.POSITIVE, Sign.NEGATIVE) and space.is_integer(test.lhs - test.rhs):
             polynomial, known = (
                 polynomial - (1 if known is Sign.POSITIVE else -1),

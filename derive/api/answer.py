@@ -77,11 +77,11 @@ class Answer:
         """What was checked."""
         return list(self.result.certificate)
 
-    def function(self, target: str = "numpy") -> Callable[..., Any]:
-        """The function that `derive build` would write for this answer."""
+    def function(self, target: str = "numpy", gradient: bool = False) -> Callable[..., Any]:
+        """The function that `derive build` would write for this answer, or its gradient."""
         from derive.emit.python import function
 
-        return function(self.result, target)
+        return function(self.result, target, gradient)
 
     def plot(self, path: str | Path, over: Mapping[str, str] | None = None, **at: Any) -> None:
         """Draw the answer over one symbol, or as a map over two, at values of the others."""
