@@ -22,12 +22,13 @@ class Document:
 
 def documents(paths: Sequence[Path]) -> list[Document]:
     """One folder is mirrored at the top of the output; several are, each under its own name."""
+    for path in paths:
+        if not os.path.exists(path):  # unlike `Path`, it takes a name too long, or a loop of links
+            raise InputError("there is no such file or folder", str(path))
     paths = list({path.resolve(): path for path in paths}.values())
     several = sum(path.is_dir() for path in paths) > 1
     found = []
     for path in paths:
-        if not path.exists():
-            raise InputError("there is no such file or folder", str(path))
         if not path.is_dir():
             found.append(Document(path.stem, (path,), Path(), None))
         elif inner := list(_inside(path, several)):

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import json
+import math
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,12 @@ def assignments(*names: str, help: str, metavar: str = "NAME=VALUE") -> Any:
     return click.option(*names, multiple=True, metavar=metavar, callback=_assignments, help=help)
 
 
+def _seconds(_: click.Context, __: click.Parameter, seconds: float) -> float:
+    if math.isnan(seconds):  # which no range excludes
+        raise click.BadParameter("nan is not a number of seconds")
+    return seconds
+
+
 def print_json(data: Any) -> None:
     click.echo(json.dumps(data, indent=2, ensure_ascii=False))
 
@@ -37,6 +44,7 @@ time_limit = click.option(
     "--time-limit",
     "seconds",
     type=click.FloatRange(0, 1e8, min_open=True),
+    callback=_seconds,
     default=limits.SECONDS,
     show_default=True,
     help="Seconds allowed for each question.",

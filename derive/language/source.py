@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ Key = tuple[str | int, ...]
 Shape = TypeVar("Shape")
 
 _QUOTES = "put LaTeX in single quotes, where a backslash is just a backslash"
+_PASTED = re.compile("[\u00a0\u2000-\u200b\u202f\u2018\u2019\u201c\u201d]")
 _CLOSING = re.compile("\"{3}|'{3}|]")
 
 
@@ -97,7 +99,11 @@ def read_source(path: Path) -> Source:
         found = re.match(r"line (\d+)", position)
         line = int(found[1]) if found else text.rstrip().count("\n") + 1
         hint = f"; {_QUOTES}" if "\\" in cause or "hex" in cause else ""
+        if pasted := _PASTED.search(text.split("\n")[line - 1].partition('"')[0].partition("'")[0]):
+            hint = f"; retype the {unicodedata.name(pasted[0]).lower()}"
         raise InputError(f"broken TOML: {cause}{hint}", f"{path}:{line}") from None
+    if not source.data:
+        raise InputError("the file is empty; `derive new NAME` writes a starter", f"{path}:1")
     for key, value in _strings(source.data, ()):
         if found := re.search(r"[\x00-\x08\x0b-\x1f]|\t(?=au|ag|heta|ext|imes|o\b|frac)", value):
             cause = f"the text holds the control character {found[0]!r}; {_QUOTES}"

@@ -6,6 +6,7 @@ import pytest
 import sympy as sp
 
 from derive.build import output
+from derive.build.layout import documents
 from derive.errors import InputError
 from derive.language.file import read_file
 from derive.language.printer import to_text
@@ -18,6 +19,9 @@ REFUSED = {
     "squaring": (f'[define]\n"f0(z)" = "z*(1 - z)"\n{SQUARING}', "more than 100000 parts"),
     "real domain": (f'{ONE}b = "(1, a)"', ":3: the domain of b is empty"),
     "whole domain": ('[parameters]\nk = "5..N"\nN = "1..3"', ":2: the domain of k is empty"),
+    "empty": ("# nothing\n", ":1: the file is empty"),
+    "hard space": ('title =\u00a0"a"', ":1: .*retype the no-break space"),
+    "curly quotes": ("title = \u201ca\u201d", ":1: .*retype the left double quotation mark"),
     "long name": (f'import.a = "{"a" * 5000}"', ":1: there is no file"),
     "long text": ('title = """\n' + "a\n" * 40000 + '"""\nz = 1', ":40003: unknown key"),
 }
@@ -26,7 +30,7 @@ REFUSED = {
 @pytest.mark.parametrize("case", REFUSED)
 def test_refusal(tmp_path, case):
     text, message = REFUSED[case]
-    (tmp_path / "a.toml").write_text(text)
+    (tmp_path / "a.toml").write_text(text, encoding="utf-8")
     with pytest.raises(InputError, match=message):
         read_file(tmp_path / "a.toml")
 
@@ -46,6 +50,12 @@ def test_a_file_that_is_imported_twice_is_read_once(tmp_path):
 def test_imports_have_a_greatest_depth(tmp_path):
     with pytest.raises(InputError, match="at most 50 files deep"):
         read_file(chain(tmp_path, 60))
+
+
+def test_a_loop_of_links_is_no_file(tmp_path):
+    (tmp_path / "a.toml").symlink_to("a.toml")
+    with pytest.raises(InputError, match="no such file"):
+        documents([tmp_path / "a.toml"])
 
 
 def test_a_long_number_is_printed():
