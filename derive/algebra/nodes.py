@@ -44,6 +44,11 @@ class At(Labelled):
     def index(self) -> sp.Expr:
         return self.args[1]
 
+    @property
+    def variable(self) -> sp.Symbol:
+        """The bare symbol by which a model knows it."""
+        return sp.Symbol(self.name)
+
 
 class Passage(Node):
     """`(condition, trial)`: the number of a trial at which the condition holds. Binds `trial`."""

@@ -11,7 +11,7 @@ from sympy.logic.boolalg import Boolean
 from derive import limits
 from derive.algebra import nodes
 from derive.algebra.field import generators
-from derive.algebra.tree import absolute, fresh, indicator, piecewise, rewrite
+from derive.algebra.tree import absolute, fresh, indicator, piecewise
 from derive.errors import InputError
 from derive.model.distribution import LAWS, Distribution
 
@@ -220,8 +220,3 @@ CONSTANTS = {"oo": sp.oo, "Pi": sp.pi, "undefined": nodes.Undefined()}
 def named(name: str, bindings: dict[sp.Symbol, sp.Expr]) -> nodes.Named:
     pairs = (sp.Tuple(Str(symbol.name), value) for symbol, value in bindings.items())
     return nodes.Named(name, sp.Tuple(*pairs))
-
-
-def at_trial(expr: sp.Basic, variables: set[sp.Symbol], index: sp.Expr) -> sp.Basic:
-    """Give each bare state or draw this index."""
-    return rewrite(expr, sp.Symbol, lambda s: nodes.At(s.name, index) if s in variables else s)

@@ -15,7 +15,8 @@ from derive.algebra import nodes
 from derive.algebra.tidy import size
 from derive.algebra.tree import substitute
 from derive.errors import InputError
-from derive.language.builtins import BUILTINS, CONSTANTS, at_trial, named, number
+from derive.language.builtins import BUILTINS, CONSTANTS, named, number
+from derive.model.model import at_trial
 
 
 class Kind(Enum):

@@ -4,10 +4,9 @@ import sympy as sp
 
 from derive.algebra.evaluate import evaluate
 from derive.errors import InputError, NotApplicable
-from derive.language.builtins import at_trial
 from derive.language.derivation import Derivation
 from derive.language.printer import to_text
-from derive.model.model import Model
+from derive.model.model import Model, at_trial
 from derive.model.validity import Violation, unproved
 
 
@@ -23,7 +22,7 @@ def validity_conditions(derivation: Derivation) -> tuple[sp.Basic, ...]:
     except Violation as violation:
         raise _refusal(violation, model, derivation) from None
     return tuple(
-        at_trial(r.condition, model.variables, model.time if r.event else int(not model.continuous))
+        at_trial(r.condition, model.variables, model.time if r.event else model.origin)
         for r in doubtful
     )
 

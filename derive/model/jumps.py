@@ -52,7 +52,7 @@ def table(model: Model, events: Iterable[Event], wanted: Iterable[sp.Symbol]) ->
     """The jumps of the wanted variables and of all that they depend on."""
     rows = []
     for event in events:
-        if any(model.time in part.free_symbols for part in event.expressions):
+        if model.is_timed([event]):
             raise NotApplicable("the rates change with time")
         for row in branches(event):
             rows.append((row, _weighted(event.rate, row.probability, model)))

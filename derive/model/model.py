@@ -1,18 +1,19 @@
 """A model: its state, what is drawn, and how the state changes.
 
-Here states and draws are bare symbols. In questions they are `At` nodes of the same names.
+Here states and draws are bare symbols. In questions they are `At` nodes of the same names;
+`at_trial` and `as_bare` cross between the two.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import sympy as sp
 
 from derive.algebra.nodes import At
 from derive.algebra.space import Space
-from derive.algebra.tree import fresh, outermost, substitute
+from derive.algebra.tree import fresh, outermost, rewrite, substitute
 from derive.model.distribution import Distribution
 
 
@@ -64,6 +65,11 @@ class Model:
         return self.counter or sp.Symbol("t" if self.continuous else "n")
 
     @property
+    def origin(self) -> sp.Integer:
+        """The first time, or the first trial."""
+        return sp.S.Zero if self.continuous else sp.S.One
+
+    @property
     def states(self) -> tuple[sp.Symbol, ...]:
         return tuple(self.start)
 
@@ -86,6 +92,11 @@ class Model:
         used = set().union(*(part.free_symbols for part in parts)) - {self.time}
         return tuple(symbol for symbol in self.space.ranges if symbol in used)
 
+    @property
+    def names(self) -> list[sp.Symbol]:
+        """The symbols that are taken, which a new one must avoid."""
+        return [*self.space.ranges, *self.variables]
+
     def all_events(self) -> Iterator[Event]:
         yield from self.events
         if self.opening:
@@ -96,6 +107,14 @@ class Model:
         """Whether the expression mentions a state or a draw at some time."""
         names = {variable.name for variable in self.variables}
         return any(node.name in names for node in outermost(expr, At))
+
+    def readings(self, expr: sp.Basic) -> list[At]:
+        """The states and draws that an expression mentions, each at its time."""
+        return [node for node in outermost(expr, At) if self.is_random(node)]
+
+    def is_timed(self, events: Iterable[Event]) -> bool:
+        """Whether any of these events changes with the time, or with the trial's number."""
+        return any(self.time in part.free_symbols for e in events for part in e.expressions)
 
     def mapped(self, change: Callable[[sp.Basic], sp.Basic]) -> Model:
         return replace(
@@ -112,9 +131,19 @@ class Model:
         """
         inside = {symbol: value for symbol, value in values.items() if symbol != self.time}
         if any(self.time in inside[s].free_symbols for s in inside.keys() & {*self.parameters}):
-            counter = fresh([*self.space.ranges, *self.variables, *values.values()], "ijl")
+            counter = fresh([*self.names, *values.values()], "ijl")
             renamed = self.mapped(lambda expr: substitute(expr, {self.time: counter}))
             space = self.space.including({counter: self.space.ranges[self.time]})
             return replace(renamed, space=space, counter=counter).fixing(values)
         special = self.mapped(lambda expr: substitute(expr, inside))
         return replace(special, space=self.space.fixing(values))
+
+
+def at_trial(expr: sp.Basic, variables: set[sp.Symbol], index: sp.Expr) -> sp.Basic:
+    """Give each bare state or draw this index."""
+    return rewrite(expr, sp.Symbol, lambda s: At(s.name, index) if s in variables else s)
+
+
+def as_bare(expr: sp.Basic, readings: Iterable[At]) -> sp.Basic:
+    """Take the index from each of these readings."""
+    return substitute(expr, {node: node.variable for node in readings})

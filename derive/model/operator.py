@@ -1,7 +1,7 @@
 """The one-step expectation operator T, or the generator in continuous time."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import sympy as sp
 
@@ -79,6 +79,11 @@ def average(f: sp.Expr, rows: list[Branch]) -> sp.Expr:
             term = sp.Add(*(c * law.moment(k) for (k,), c in polynomial.terms()))
         terms.append(term)
     return sp.Add(*terms)
+
+
+def average_draws(f: sp.Expr, rows: list[Branch]) -> sp.Expr:
+    """The mean of f(present state, draws) over a table."""
+    return average(f, [replace(row, update={}) for row in rows])
 
 
 def apply(model: Model, f: sp.Expr) -> sp.Expr:

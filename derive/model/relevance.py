@@ -1,7 +1,7 @@
 """The part of a model on which some of its variables depend."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import replace
 
 import sympy as sp
@@ -15,13 +15,7 @@ from derive.model.model import Event, Model
 def relevant(model: Model, variables: Iterable[sp.Symbol]) -> Model:
     """The model without what the variables do not depend on, and with its constants written in."""
     needed = set(variables) & model.variables
-    constants: dict[sp.Symbol, sp.Expr] = {}
-    for state, start in model.start.items():
-        value = substitute(start, constants)
-        fixed = all(event.update[state] == state for event in model.events)
-        random = isinstance(value, Distribution) or value.has(*model.states)
-        if fixed and not random and state not in needed:
-            constants[state] = value
+    constants = _constants(model, but=needed)
     model = model.mapped(lambda expr: substitute(expr, constants))
     sources: dict[sp.Symbol, set[sp.Symbol]] = defaultdict(set)
     for event in model.events:
@@ -38,18 +32,24 @@ def relevant(model: Model, variables: Iterable[sp.Symbol]) -> Model:
 
 
 def without_constants(model: Model, body: sp.Expr) -> tuple[Model, sp.Expr]:
-    """Put its first value for each variable that no clock changes and that is not drawn."""
-    values: dict[sp.Symbol, sp.Expr] = {}
-    for state, first in model.start.items():
-        first = substitute(first, values)
-        resting = all(event.update[state] == state for event in model.events)
-        if resting and not first.has(*model.states) and not isinstance(first, Distribution):
-            values[state] = first
+    """Put its first value for each variable that no event changes and that is not drawn."""
+    values = _constants(model)
 
     def rest(entries: Mapping[sp.Symbol, sp.Expr]) -> dict[sp.Symbol, sp.Expr]:
         return {state: value for state, value in entries.items() if state not in values}
 
     known = model.mapped(lambda expr: substitute(expr, values))
     events = tuple(replace(event, update=rest(event.update)) for event in known.events)
-    body = rewrite(body, At, lambda node: values.get(sp.Symbol(node.name), node))
+    body = rewrite(body, At, lambda node: values.get(node.variable, node))
     return replace(known, start=rest(known.start), events=events), body
+
+
+def _constants(model: Model, but: Container[sp.Symbol] = ()) -> dict[sp.Symbol, sp.Expr]:
+    values: dict[sp.Symbol, sp.Expr] = {}
+    for state, start in model.start.items():
+        value = substitute(start, values)
+        fixed = all(event.update[state] == state for event in model.events)
+        random = isinstance(value, Distribution) or value.has(*model.states)
+        if fixed and not random and state not in but:
+            values[state] = value
+    return values

@@ -11,9 +11,8 @@ from derive.algebra.cases import combine
 from derive.algebra.space import Range
 from derive.algebra.tree import FOLDS, fresh, indicator, outermost, rewrite, substitute
 from derive.errors import NoMethod, NotApplicable
-from derive.language.builtins import at_trial
-from derive.model.model import Model
-from derive.model.operator import average, branches
+from derive.model.model import Model, at_trial
+from derive.model.operator import average_draws, branches
 from derive.model.reach import finite_values
 from derive.solve.engine import joined
 from derive.solve.numeric import enclosed
@@ -51,10 +50,10 @@ def solve(problem: Problem) -> Solution:
 def _by_discounting(problem: Problem, question: sp.Expr) -> Solution:
     """For bounded terms, the average is the limit of a discounted mean (Hardy and Littlewood)."""
     model = problem.model
-    term = rewrite(in_the_end(question, model), nodes.At, lambda at: sp.Symbol(at.name))
+    term = rewrite(in_the_end(question, model), nodes.At, lambda at: at.variable)
     if model.continuous or term.free_symbols & {*model.states} - finite_values(model).keys():
         raise NotApplicable("the terms may not be bounded")
-    z, j = (fresh([*model.space.ranges, *model.variables], names) for names in ("zws", "jil"))
+    z, j = (fresh(model.names, names) for names in ("zws", "jil"))
     total = sp.Sum(z**j * at_trial(term, model.variables, j), (j, 1, sp.oo))
     unit = Range(sp.S.Zero, sp.S.One, True, True)
     wide = replace(model, space=model.space.including({z: unit}))
@@ -110,12 +109,9 @@ def in_the_end(question: sp.Expr, model: Model) -> sp.Expr:
     body, rows = substitute(body, held), branches(model.trial)
     # Condition on ever earlier states, from the last trial in the question to the first.
     for offset in range(max(offsets.values()), min(offsets.values()) - 1, -1):
-        now = {held[at]: sp.Symbol(at.name) for at, k in offsets.items() if k == offset}
+        now = {held[at]: at.variable for at, k in offsets.items() if k == offset}
         body = sp.Add(
-            *(
-                average(substitute(substitute(body, row.update), now), [replace(row, update={})])
-                for row in rows
-            )
+            *(average_draws(substitute(substitute(body, row.update), now), [row]) for row in rows)
         )
     if body.has(model.time):
         raise NotApplicable("it depends on the trial's number")

@@ -116,7 +116,7 @@ def _with_numbers_aside(model: Model, body: sp.Expr) -> Solution:
     names: dict[sp.Basic, sp.Symbol] = {}
     for node in outermost(body, nodes.Computed):
         if node not in names and node.free_symbols <= model.space.ranges.keys():
-            names[node] = fresh([body, *model.space.ranges, *model.variables], "cdz")
+            names[node] = fresh([body, *model.names], "cdz")
             model = _including(model, names[node], Range())
     found = mean(model, substitute(body, names) if names else body)
     if not names:
@@ -144,7 +144,7 @@ def mean(model: Model, body: sp.Expr) -> Solution:
 def _unproved_beginnings(model: Model, body: sp.Expr) -> list[sp.Basic]:
     """A question about `x[n - 1]` assumes that there is such a trial."""
     first = 0 if model.continuous else 1
-    times = (at.index for at in outermost(body, nodes.At) if model.is_random(at))
+    times = (at.index for at in model.readings(body))
     bound = {index for fold in body.atoms(*FOLDS) for index in fold.variables}
     known = model.space.ranges.keys() - bound
     tests = (

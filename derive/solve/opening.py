@@ -15,8 +15,7 @@ from derive.algebra.nodes import Before, Expectation, Undefined
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import indicator, piecewise, substitute
 from derive.errors import NotApplicable
-from derive.language.builtins import at_trial
-from derive.model.model import Event, Model, Opening
+from derive.model.model import Event, Model, Opening, at_trial
 from derive.model.operator import Branch, average, branches
 from derive.solve import restart
 from derive.solve.clocks.settled import closed_moments
@@ -29,7 +28,7 @@ def solve(problem: Problem) -> Solution:
     if opening is None:
         raise NotApplicable("the question is not asked under a scenario")
     earlier = [*opening.settling, *filter(None, [opening.event])]
-    if any(model.time in part.free_symbols for event in earlier for part in event.expressions):
+    if model.is_timed(earlier):
         raise NotApplicable("the model changes with time, so it cannot be begun afresh")
     cases = _cases(model, opening)
     cover = restart.cover(model, body)
@@ -68,7 +67,7 @@ def _solve(model: Model, body: sp.Expr, cover: restart.Cover, problem: Problem) 
     with suppress(NotApplicable):
         return closed_moments(model, body, problem.solve)
     before = replace(model, events=opening.settling or model.events, opening=None)
-    time = sp.oo if opening.settling else restart.origin(model)
+    time = sp.oo if opening.settling else model.origin
     tables = [ways(model, {**phase, **cover.stand_ins}) for phase in cover.phases]
     rate = cover.function([tidy(average(sp.S.One, rows), cover.space) for rows in tables])
     total = restart.mean_at(before, rate, time, problem.solve)

@@ -55,7 +55,7 @@ def described(model: Model, body: sp.Expr) -> tuple[Stateful, Mapping[sp.Symbol,
     for node in points:
         # An added variable keeps its first value, 0 or 1, before the first trial.
         begun = holds(sp.Ge(node.index, 1, evaluate=False), model.space)
-        if not begun and sp.Symbol(node.name) in model.variables:
+        if not begun and node.variable in model.variables:
             raise NotApplicable(f"the trial {node.index} may come before the first")
         if node.index is not sp.oo and not model.space.is_integer(node.index):
             raise NotApplicable(f"the trial {node.index} may not be a whole number")
@@ -123,7 +123,7 @@ class _Gathering:
 
 class _Builder:
     def __init__(self, model: Model, body: sp.Expr) -> None:
-        self.taken = [body, *model.space.ranges, *model.variables]
+        self.taken = [body, *model.names]
         self.time = self._name("ijl")
         if model.opening:
             raise NotApplicable("the scenario does not begin at the model's start")
@@ -146,10 +146,10 @@ class _Builder:
         return self.known[key], new
 
     def is_variable(self, node: At) -> bool:
-        return sp.Symbol(node.name) in self.start or self._is_draw(node)
+        return node.variable in self.start or self._is_draw(node)
 
     def _is_draw(self, node: At) -> bool:
-        return sp.Symbol(node.name) in self.model.trial.draws
+        return node.variable in self.model.trial.draws
 
     def _random(self, expr: sp.Basic) -> list[At]:
         return [node for node in outermost(expr, At) if self.is_variable(node)]
@@ -250,7 +250,7 @@ class _Builder:
 
     def remembered(self, node: At, horizon: sp.Expr) -> sp.Symbol:
         """The variable that holds a value on the last trial."""
-        source = sp.Symbol(node.name)
+        source = node.variable
         if self.known_from(node) == horizon and not self._is_draw(node):
             return source
         if node.index is sp.oo:

@@ -141,7 +141,7 @@ def _needs(
 
 
 def _arguments(derivation: Derivation, query: Query, solution: Solution) -> tuple[sp.Symbol, ...]:
-    histories = {sp.Symbol(node.name) for node in solution.form.atoms(nodes.At)}
+    histories = {node.variable for node in solution.form.atoms(nodes.At)}
     free = solution.form.free_symbols | histories
     declared = [sp.Symbol(name) for name in derivation.scope.declarations]
     *parameters, time = derivation.order

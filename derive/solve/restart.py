@@ -13,8 +13,7 @@ from derive.algebra.space import Range, Space
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import piecewise, rewrite, substitute
 from derive.errors import NotApplicable
-from derive.language.builtins import at_trial
-from derive.model.model import Model
+from derive.model.model import Model, at_trial
 from derive.model.operator import average, starts
 from derive.model.reach import finite_states, state_space
 from derive.solve.result import Solution, Solver
@@ -54,14 +53,9 @@ def cover(model: Model, body: sp.Basic) -> Cover:
     return Cover(phases, stand_ins, model.space.including(ranges).assuming(*facts))
 
 
-def origin(model: Model) -> sp.Expr:
-    """The first time, or the first trial."""
-    return sp.S.Zero if model.continuous else sp.S.One
-
-
 def from_state(model: Model, state: Values, space: Space, body: sp.Expr, solve: Solver) -> Solution:
     """The mean of a body when the model begins in this state."""
-    known = {At(symbol.name, origin(model)): value for symbol, value in state.items()}
+    known = {At(symbol.name, model.origin): value for symbol, value in state.items()}
     start = {symbol: state[symbol] for symbol in model.states}
     begun = replace(model, start=start, space=space, opening=None)
     solution = solve(begun, Expectation(substitute(body, known), True))
@@ -75,7 +69,7 @@ def from_state(model: Model, state: Values, space: Space, body: sp.Expr, solve: 
 
 def mean_at(model: Model, function: sp.Expr, time: sp.Expr, solve: Solver) -> Solution:
     """The mean of a function of the bare state."""
-    if time == origin(model):
+    if time == model.origin:
         return Solution(average(function, starts(model)), ())
     return solve(model, Expectation(at_trial(function, set(model.states), time), True))
 

@@ -7,17 +7,16 @@ import sympy as sp
 
 from derive.algebra.nodes import At, Before, Changes, Count, Passage
 from derive.algebra.sign import holds
-from derive.algebra.tree import outermost, substitute
 from derive.errors import NotApplicable
-from derive.model.model import Model
+from derive.model.model import Model, as_bare
 from derive.solve.split import Undecided
 
 
-def readings(model: Model, body: sp.Basic) -> list[At]:
-    """The states that a body reads."""
-    found = [node for node in outermost(body, At) if model.is_random(node)]
+def fixed_readings(model: Model, body: sp.Basic) -> list[At]:
+    """The states that a body reads, which must be at a few fixed times."""
+    found = model.readings(body)
     for node in found:
-        if sp.Symbol(node.name) not in model.start:
+        if node.variable not in model.start:
             raise NotApplicable(f"{node.name} is a clock's draw, so it has no value at a time")
         if not node.index.free_symbols <= body.free_symbols or model.is_random(node.index):
             raise NotApplicable("it reads the state at more than a few fixed times")
@@ -36,13 +35,13 @@ def at_one_time(model: Model, body: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     """The body as a function of the bare state, and the time at which it is read."""
     if body.has(Changes, Count, Before, Passage, sp.Integral):
         raise NotApplicable("it is not a function of the state alone")
-    found = readings(model, body)
+    found = fixed_readings(model, body)
     time = found[0].index if found else sp.S.Zero
     if any(node.index != time for node in found):
         raise NotApplicable("it reads the state at more than one time")
     if time is not sp.oo and not holds(sp.Ge(time, 0), model.space):
         raise NotApplicable("its time may come before the start")
-    return substitute(body, {node: sp.Symbol(node.name) for node in found}), time
+    return as_bare(body, found), time
 
 
 def in_order(times: Iterable[sp.Expr], model: Model) -> list[sp.Expr]:

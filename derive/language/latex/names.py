@@ -8,10 +8,11 @@ import sympy as sp
 
 from derive.algebra.nodes import At, Question
 from derive.errors import InputError
-from derive.language.builtins import at_trial, power
+from derive.language.builtins import power
 from derive.language.latex.notation import Use, listed
 from derive.language.latex.syntax import Atom, Row, Shape, has
 from derive.language.scope import Declaration, Kind
+from derive.model.model import at_trial
 
 if TYPE_CHECKING:
     from derive.language.latex.reader import Reader

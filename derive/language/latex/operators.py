@@ -12,11 +12,12 @@ from derive.algebra.nodes import At, Expectation, Question
 from derive.algebra.tree import fresh, outermost, substitute
 from derive.errors import InputError
 from derive.language import builtins
-from derive.language.builtins import at_trial, fold, number, power, relation
+from derive.language.builtins import fold, number, power, relation
 from derive.language.latex.names import is_bracket
 from derive.language.latex.notation import find, spelled
 from derive.language.latex.syntax import RELATIONS, Atom, Row, Shape, has, pieces, split
 from derive.language.scope import Kind
+from derive.model.model import at_trial
 
 if TYPE_CHECKING:
     from derive.language.latex.reader import Reader

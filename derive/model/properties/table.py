@@ -64,7 +64,7 @@ class Study:
         """On the first trial. A random first value stays free."""
         for state, start in reversed(list(self.model.start.items())):
             expr = expr if isinstance(start, Distribution) else substitute(expr, {state: start})
-        return substitute(expr, {self.model.time: int(not self.model.continuous)})
+        return substitute(expr, {self.model.time: self.model.origin})
 
 
 def study(model: Model) -> Study:

@@ -12,8 +12,8 @@ from derive.algebra.sign import Sign, holds, sign
 from derive.algebra.space import Range, Space
 from derive.algebra.tree import FOLDS, indicator, outermost, rewrite, substitute, unfold
 from derive.errors import NotApplicable
-from derive.model.model import Model
-from derive.model.operator import average, branches
+from derive.model.model import Model, as_bare
+from derive.model.operator import average_draws, branches
 from derive.solve.walks.ends import at_end
 
 # The value of a state on a trial, which may be `oo`.
@@ -25,7 +25,7 @@ def without_draws(question: sp.Basic, model: Model) -> sp.Basic:
     drawn = () if model.continuous else model.trial.draws
 
     def mean(body: sp.Expr, space: Space) -> sp.Expr:
-        draws = [at for at in body.atoms(nodes.At) if sp.Symbol(at.name) in drawn]
+        draws = [at for at in body.atoms(nodes.At) if at.variable in drawn]
         if body.has(nodes.Passage):
             raise NotApplicable("it has no first or last trial")
         if not draws:
@@ -40,18 +40,17 @@ def without_draws(question: sp.Basic, model: Model) -> sp.Basic:
         trial, *others = sorted({at.index for at in draws}, key=sp.default_sort_key)
         if body.has(*FOLDS) or any(sign(trial - t, space) not in Sign.NONZERO for t in others):
             raise NotApplicable("the trials of the draws may coincide")
-        bare = substitute(body, {at: sp.Symbol(at.name) for at in draws if at.index == trial})
+        bare = substitute(body, {at: at.variable for at in draws if at.index == trial})
         then = {state: nodes.At(state.name, trial) for state in model.states} | {model.time: trial}
         rows = [
             replace(
                 row,
                 probability=substitute(row.probability, then),
                 unlisted={draw: substitute(law, then) for draw, law in row.unlisted.items()},
-                update={},
             )
             for row in branches(model.trial)
         ]
-        return mean(sp.factor_terms(sp.expand_mul(average(bare, rows))), space)
+        return mean(sp.factor_terms(sp.expand_mul(average_draws(bare, rows))), space)
 
     def answer(node: nodes.Question) -> sp.Expr:
         *arguments, given = (without_draws(arg, model) for arg in node.args)
@@ -72,18 +71,18 @@ def without_draws(question: sp.Basic, model: Model) -> sp.Basic:
 
 def along(path: Path, expr: sp.Basic, model: Model) -> sp.Basic:
     """Put the path for the states. A state that grows without bound is taken as a limit."""
-    states = [at for at in outermost(expr, nodes.At) if sp.Symbol(at.name) in model.states]
-    values = {at: path(sp.Symbol(at.name), at.index) for at in states}
+    states = [at for at in outermost(expr, nodes.At) if at.variable in model.states]
+    values = {at: path(at.variable, at.index) for at in states}
     endless = {at: value for at, value in values.items() if value.has(sp.oo, -sp.oo)}
     expr = rewrite(expr, nodes.At, lambda at: at if at in endless else values.get(at, at))
     for at, value in endless.items():
-        state = sp.Symbol(at.name)
+        state = at.variable
         expr = by_cases(value, model.space, partial(at_end, substitute(expr, {at: state}), state))
     return expr
 
 
 def check_trial(trial: sp.Expr, model: Model) -> None:
-    if holds(sp.Lt(trial, 0 if model.continuous else 1), model.space):
+    if holds(sp.Lt(trial, model.origin), model.space):
         raise NotApplicable(f"the trial {trial} comes before the first")
 
 
@@ -96,10 +95,10 @@ def as_means(expr: sp.Expr, model: Model, trial: sp.Expr) -> sp.Expr:
 def observed(question: sp.Basic, model: Model) -> tuple[sp.Expr, sp.Expr]:
     """The function of the bare states that a question asks for, and its trial."""
     expr = without_draws(question, model)
-    states = [at for at in outermost(expr, nodes.At) if model.is_random(at)]
+    states = model.readings(expr)
     if len({at.index for at in states}) != 1 or expr.has(*FOLDS) or states[0].index is sp.oo:
         raise NotApplicable("the question is not about the state on one trial")
-    return substitute(expr, {at: sp.Symbol(at.name) for at in states}), states[0].index
+    return as_bare(expr, states), states[0].index
 
 
 def in_terms_of(

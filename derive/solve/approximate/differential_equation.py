@@ -44,7 +44,7 @@ def solve(problem: Problem) -> Solution:
 
     def path(state: sp.Symbol, time: sp.Expr) -> sp.Expr:
         concentrated.check_trial(time, model)
-        parts.append(_path(problem, drifts, state, time - int(not model.continuous)))
+        parts.append(_path(problem, drifts, state, time - model.origin))
         return parts[-1].form
 
     plain = concentrated.along(path, concentrated.without_draws(question, model), model)
@@ -69,7 +69,7 @@ def _path(problem: Problem, drifts: Formulas, state: sp.Symbol, elapsed: sp.Expr
     if timed:
         clock = sp.Symbol("_clock")
         drifts = {s: substitute(d, {model.time: clock}) for s, d in drifts.items()}
-        drifts, start = drifts | {clock: sp.S.One}, start | {clock: sp.S(int(not model.continuous))}
+        drifts, start = drifts | {clock: sp.S.One}, start | {clock: model.origin}
     rates = sp.Tuple(*drifts.values())
     if rates.has(nodes.At) or not all(is_analytic(rates, other) for other in drifts):
         raise NotApplicable("the mean rate of change is not a smooth function of the state")

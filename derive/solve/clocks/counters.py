@@ -14,7 +14,7 @@ from derive.model.model import Event, Model
 
 def unused(model: Model, body: sp.Basic, letters: str) -> sp.Symbol:
     """A name that neither the model nor the question uses."""
-    return fresh([body, *model.space.ranges, *model.variables], letters)
+    return fresh([body, *model.names], letters)
 
 
 def extended(

@@ -17,7 +17,7 @@ from derive.model.relevance import without_constants
 from derive.solve.clocks.counters import extended, tallied, unused
 from derive.solve.engine import joined
 from derive.solve.result import Problem, Solution, Step
-from derive.solve.times import readings
+from derive.solve.times import fixed_readings
 
 
 def solve(problem: Problem) -> Solution:
@@ -56,7 +56,7 @@ def solve(problem: Problem) -> Solution:
 def _with_power(
     model: Model, state: sp.Symbol, base: sp.Expr, slope: sp.Expr, reading: At
 ) -> tuple[Model, sp.Expr]:
-    (counter,) = [sp.Symbol(node.name) for node in readings(model, reading)]
+    (counter,) = [node.variable for node in fixed_readings(model, reading)]
     if counter not in table(model, model.events, [counter]).counters:
         raise NotApplicable(f"{counter} stands in an exponent, and is not a count")
     updates = {}
@@ -72,7 +72,7 @@ def _with_exponential(
 ) -> tuple[Model, sp.Expr]:
     """In the mean, growing at rate f is the same as being doubled by a clock of rate f."""
     quantity, index, low, high = unfold(integral)
-    bare = {node: sp.Symbol(node.name) for node in outermost(quantity, At) if node.index == index}
+    bare = {node: node.variable for node in outermost(quantity, At) if node.index == index}
     rate = substitute(quantity, bare)
     if low != 0 or rate.has(index, At):
         raise NotApplicable("an integral is not one of a function of the state from time 0")

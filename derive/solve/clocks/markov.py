@@ -14,7 +14,7 @@ from derive.solve.clocks.counters import tallied
 from derive.solve.engine import joined
 from derive.solve.result import Problem, Solution, Step
 from derive.solve.split import in_every_case
-from derive.solve.times import readings, timeline
+from derive.solve.times import fixed_readings, timeline
 
 
 def solve(problem: Problem) -> Solution:
@@ -27,9 +27,9 @@ def solve(problem: Problem) -> Solution:
 
 def _solve(problem: Problem) -> Solution:
     model, body = tallied(problem.model, problem.subject)
-    found = readings(model, body)
+    found = fixed_readings(model, body)
     times = timeline((node.index for node in found), model)
-    if any(model.time in part.free_symbols for e in model.events for part in e.expressions):
+    if model.is_timed(model.events):
         raise NotApplicable("the rates change with time")
     at_once = any(node.index == 0 for node in found)
     split = times[1] if len(times) > 2 and not at_once else times[0]
@@ -38,7 +38,7 @@ def _solve(problem: Problem) -> Solution:
         if not at_once and (times[-1] is sp.oo or not _in_doubt(model, body)):
             raise NotApplicable("it reads one time only, from a known start")
     cover = restart.cover(model, body)
-    later = substitute(body, {n: At(n.name, n.index - split) for n in readings(model, body)})
+    later = substitute(body, {n: At(n.name, n.index - split) for n in fixed_readings(model, body)})
     onward = [
         restart.from_state(model, {**phase, **cover.stand_ins}, cover.space, later, problem.solve)
         for phase in cover.phases
@@ -61,7 +61,7 @@ def _in_doubt(model: Model, body: sp.Expr) -> bool:
     if all(first.is_Rational for first in model.start.values()):
         return False
     counting, body = tallied(model, body)
-    read = [sp.Symbol(node.name) for node in readings(counting, body)]
+    read = [node.variable for node in fixed_readings(counting, body)]
     if not table(counting, counting.events, read).counters:
         return False
     drawn = any(isinstance(first, Distribution) for first in model.start.values())

@@ -15,8 +15,7 @@ from derive.algebra.linear.formula import closed_form
 from derive.algebra.nodes import Expectation
 from derive.algebra.tree import substitute
 from derive.errors import NotApplicable
-from derive.language.builtins import at_trial
-from derive.model.model import Model
+from derive.model.model import Model, at_trial
 from derive.solve.engine import joined
 from derive.solve.moments.closed import constant_system
 from derive.solve.moments.closure import Recurrences

@@ -25,7 +25,7 @@ from derive.solve.clocks.counters import tallied
 from derive.solve.opening import ways
 from derive.solve.result import Problem, Solution, Status, Step
 from derive.solve.split import in_every_case
-from derive.solve.times import readings, timeline
+from derive.solve.times import fixed_readings, timeline
 
 _EXPLORED = 5000  # states at a small point, beyond which the chain counts as infinite
 
@@ -52,7 +52,7 @@ def solve(problem: Problem) -> Solution:
 def _solve(model: Model, body: sp.Expr) -> Solution:
     model, body = tallied(model, body)
     integrals = {node: sp.Dummy() for node in outermost(body, sp.Integral) if model.is_random(node)}
-    found = readings(model, substitute(body, integrals))
+    found = fixed_readings(model, substitute(body, integrals))
     ends = [end for node in integrals for end in unfold(node)[2:]]
     times = timeline([*(node.index for node in found), *ends], model)
     body, tallies = _by_stretches(model, body, times)
@@ -96,7 +96,7 @@ def _by_stretches(
             if bare.has(index, At):
                 raise NotApplicable("an integrand is not a function of the state alone")
             return gained(None, bare, high) - gained(None, bare, low)
-        state = sp.Symbol(node.name)
+        state = node.variable
         if state not in table(model, model.events, [state]).counters:
             return node
         earlier = list(model.all_events())[len(model.events) :]
@@ -173,7 +173,7 @@ class _Plan:
         """The first of the times at which a value is known; -1 is before the opening."""
         if isinstance(expr, Before):
             return -1
-        read = [self.times.index(node.index) for node in readings(self.model, expr)]
+        read = [self.times.index(node.index) for node in fixed_readings(self.model, expr)]
         return max([0, *read, *(t.stretch + 1 for t in self.tallies if expr.has(t.slot))])
 
     def _needed(self, nodes: list[sp.Basic]) -> tuple[sp.Symbol, ...]:
@@ -193,7 +193,7 @@ class _Plan:
 
     @staticmethod
     def _bare(node: sp.Basic) -> sp.Expr:
-        return node.args[0] if isinstance(node, Before) else sp.Symbol(node.name)
+        return node.args[0] if isinstance(node, Before) else node.variable
 
     def _row(
         self, rate: sp.Expr, changes: Mapping[sp.Symbol, sp.Expr], copies: int = 0
@@ -258,7 +258,7 @@ class _Plan:
 
     def _weighing(self, moment: int) -> Stage:
         weight = sp.Mul(*(factor for factor in self.factors if self._moment(factor) == moment))
-        now = {node: self._bare(node) for node in readings(self.model, weight)}
+        now = {node: self._bare(node) for node in fixed_readings(self.model, weight)}
         weight = substitute(weight, {**now, **self.kept} | self._read_now(now, moment))
         for tally in self.tallies:
             if tally.degree is not None and weight.has(tally.slot):
@@ -282,8 +282,8 @@ class _Plan:
             if factor.is_Piecewise and all(value in (0, 1) for value, _ in factor.args):
                 continue
             known = state_space(self.model)
-            nodes = {node: sp.Dummy() for node in readings(self.model, factor)}
-            ranges = {new: known.ranges[sp.Symbol(node.name)] for node, new in nodes.items()}
+            nodes = {node: sp.Dummy() for node in fixed_readings(self.model, factor)}
+            ranges = {new: known.ranges[node.variable] for node, new in nodes.items()}
             ranges |= {t.slot: Range(sp.S.Zero) for t in self.tallies if _rises(t, self.model)}
             if not holds(sp.Le(substitute(factor, nodes) ** 2, 1), known.including(ranges)):
                 return False

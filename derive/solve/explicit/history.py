@@ -13,9 +13,8 @@ from derive.algebra.space import TRIALS, Space
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import fresh, piecewise, substitute
 from derive.errors import NotApplicable
-from derive.language.builtins import at_trial
 from derive.model.distribution import Distribution
-from derive.model.model import Model
+from derive.model.model import Model, at_trial
 from derive.solve.explicit.linear import N, outcomes, recurrence
 from derive.solve.explicit.scales import Scale, W, linearise
 from derive.solve.hierarchy.powers import gathered
@@ -34,7 +33,7 @@ class Solved:
 
 def solve(problem: Problem) -> Solution:
     model, node = problem.model, problem.subject
-    variable, trial = sp.Symbol(node.name), node.index
+    variable, trial = node.variable, node.index
     if model.continuous or model.opening:
         raise NotApplicable("it needs trials that are counted from the model's own start")
     if model.is_random(trial) or not model.space.is_integer(trial):
@@ -157,7 +156,7 @@ def _narrate(
 ) -> Iterator[Step]:
     name = state.name
     if forward != state:
-        name = fresh([*model.variables, *model.space.ranges], "wvzu").name
+        name = fresh(model.names, "wvzu").name
         yield Step(
             "Every operator is linear in",
             displays=(equation(At(name, N), at_trial(forward, {state}, N)),),

@@ -33,7 +33,7 @@ _STEP = Step(
 def solve(problem: Problem) -> Solution:
     model, body = problem.model, problem.subject
     last = next(outermost(body, Last), None)
-    k = fresh([body, *model.space.ranges, *model.variables], "kil")
+    k = fresh([body, *model.names], "kil")
     if last is None or model.is_random(f := substitute(body, {last: k})):
         raise NotApplicable("it is not a function of one last trial")
     first, *others = starts(model)

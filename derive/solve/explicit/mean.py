@@ -33,10 +33,10 @@ def solve(problem: Problem) -> Solution:
     body = problem.subject
     if problem.model.opening:
         raise NotApplicable("it needs trials that are counted from the model's own start")
-    nodes = [node for node in outermost(body, At) if problem.model.is_random(node)]
-    model = relevant(problem.model, (sp.Symbol(node.name) for node in nodes))
+    nodes = problem.model.readings(body)
+    model = relevant(problem.model, (node.variable for node in nodes))
     driving = relevant(model, model.trial.draws).states
-    records = [node for node in nodes if sp.Symbol(node.name) in {*model.states} - {*driving}]
+    records = [node for node in nodes if node.variable in {*model.states} - {*driving}]
     if driving and records:
         return _without_records(problem, records)
     (trial, *others) = {node.index for node in nodes}
@@ -45,7 +45,7 @@ def solve(problem: Problem) -> Solution:
     if not model.space.is_integer(trial) or model.is_random(trial):
         raise NotApplicable("the trial is not a whole number")
     held = sp.Dummy("n")  # the question's n, which need not be the trial
-    f = substitute(body, {N: held, **{node: sp.Symbol(node.name) for node in nodes}})
+    f = substitute(body, {N: held, **{node: node.variable for node in nodes}})
     f = over_draws(f, model)
     solved = explicit(model, [state for state in model.states if f.has(state)])
     path = substitute(f, solved.formulas)
@@ -57,10 +57,8 @@ def solve(problem: Problem) -> Solution:
 
 def _without_records(problem: Problem, records: list[At]) -> Solution:
     """A state that only records the draws, such as a count of errors, is a sum over them."""
-    solved = explicit(problem.model, (sp.Symbol(node.name) for node in records))
-    sums = {
-        node: substitute(solved.formulas[sp.Symbol(node.name)], {N: node.index}) for node in records
-    }
+    solved = explicit(problem.model, (node.variable for node in records))
+    sums = {node: substitute(solved.formulas[node.variable], {N: node.index}) for node in records}
     body = rewrite(problem.subject, At, lambda node: sums.get(node, node))
     limits = {node: sp.Dummy() for form in sums.values() for node in outermost(form, FOLDS)}
     unbounded = sp.Tuple(*sums.values()).xreplace(limits).has(sp.oo, -sp.oo, sp.nan)
@@ -74,7 +72,7 @@ def _without_records(problem: Problem, records: list[At]) -> Solution:
 def _by_counts(path: sp.Expr, model: Model) -> tuple[sp.Expr, list[Step]]:
     """The mean of a function of sums over independent, like trials."""
     sums = [node for node in outermost(path, sp.Sum) if model.is_random(node)]
-    names = {sp.Symbol(node.name) for node in path.atoms(At)}
+    names = {node.variable for node in path.atoms(At)}
     source = relevant(model, names)
     if source.states or any(law.has(N) for law in source.trial.draws.values()):
         raise NotApplicable("the draws in the explicit formula depend on the state or the trial")

@@ -171,7 +171,7 @@ def _line(update: sp.Expr, state: sp.Symbol, space: Space) -> tuple[sp.Expr, sp.
 
 def _one_state(model: Model, body: sp.Basic) -> Model:
     """Independent trials get a state that stays at 0."""
-    small = relevant(model, (sp.Symbol(node.name) for node in body.atoms(At)))
+    small = relevant(model, (node.variable for node in body.atoms(At)))
     if len(small.states) > 1:
         raise NotApplicable("the statistic depends on more than one state variable")
     if small.states:

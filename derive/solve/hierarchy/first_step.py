@@ -14,7 +14,7 @@ from derive.algebra.obligation import Identity, Obligation
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import FOLDS, fresh, indicator, outermost, substitute, unfold
 from derive.errors import NotApplicable
-from derive.model.model import Model
+from derive.model.model import Model, as_bare
 from derive.model.operator import Branch, apply, average, branches
 from derive.solve.hierarchy.recurrence import body_of, over_draws
 from derive.solve.result import Problem, Solution, Step, equation
@@ -36,7 +36,7 @@ def solve(problem: Problem) -> Solution:
     if any(part.has(model.time) for event in model.events for part in event.expressions):
         raise NotApplicable("the operators change with time")
     split = _split(body, model)
-    f = sp.Function(fresh([*model.space.ranges, *model.variables], "fgh").name)
+    f = sp.Function(fresh(model.names, "fgh").name)
     horizon = [split.horizon] if split.horizon else []
     now, later = f(*model.states, *horizon), f(*model.states, *(h - 1 for h in horizon))
     if model.continuous:
@@ -54,7 +54,7 @@ def solve(problem: Problem) -> Solution:
 
 
 def _split(body: sp.Expr, model: Model) -> Split:
-    times = {node.index for node in _variables(body, model)}
+    times = {node.index for node in model.readings(body)}
     if times == {sp.oo} and not body.has(*FOLDS, Passage):
         return Split(ZERO, ONE)
     if len(times) == 1 and not any(map(model.is_random, outermost(body, (*FOLDS, Passage)))):
@@ -97,23 +97,19 @@ def _split_fold(fold: sp.Sum | sp.Product, model: Model) -> Split:
     return Split(first, discount, (alike,), horizon)
 
 
-def _variables(expr: sp.Basic, model: Model) -> list[At]:
-    return [node for node in outermost(expr, At) if model.is_random(node)]
-
-
 def _later(expr: sp.Expr, model: Model) -> sp.Expr:
-    return substitute(expr, {v: At(v.name, v.index + 1) for v in _variables(expr, model)})
+    return substitute(expr, {v: At(v.name, v.index + 1) for v in model.readings(expr)})
 
 
 def _bare(expr: sp.Expr, model: Model, trial: sp.Expr) -> sp.Expr:
     """With the variables of one trial as plain symbols."""
-    nodes = [node for node in _variables(expr, model) if node.index == trial]
-    return substitute(expr, {node: sp.Symbol(node.name) for node in nodes})
+    nodes = [node for node in model.readings(expr) if node.index == trial]
+    return as_bare(expr, nodes)
 
 
 def _one_trial(split: Split, later: sp.Expr, model: Model) -> sp.Expr:
     """The sum over outcomes of chance * (reward + weight * f(next state))."""
-    trials = {node.index for node in _variables(split.reward, model)}
+    trials = {node.index for node in model.readings(split.reward)}
     weight = _bare(split.weight, model, ONE)
     if model.is_random(weight) or not all(trial.is_Integer and trial > 0 for trial in trials):
         raise NotApplicable("the first term must be about the first few trials")

@@ -7,7 +7,7 @@ import sympy as sp
 from derive.algebra.nodes import At, Expectation
 from derive.algebra.tree import fresh, indicator, substitute
 from derive.errors import NotApplicable
-from derive.language.builtins import at_trial
+from derive.model.model import at_trial
 from derive.solve.hierarchy.chain import Operator, U
 from derive.solve.hierarchy.kernels import Kernel
 from derive.solve.hierarchy.ledger import Ledger

@@ -1,20 +1,18 @@
 """`recurrence(E(...))`: a mean on the next trial, or its rate of change, in means on this one."""
 
 from collections import defaultdict
-from dataclasses import replace
 
 import sympy as sp
 
-from derive.algebra.nodes import At, Expectation, Probability, Request
+from derive.algebra.nodes import Expectation, Probability, Request
 from derive.algebra.obligation import Identity
 from derive.algebra.sign import holds
 from derive.algebra.space import Space
 from derive.algebra.tidy import tidy
-from derive.algebra.tree import FOLDS, fresh, indicator, outermost, substitute
+from derive.algebra.tree import FOLDS, fresh, indicator, substitute
 from derive.errors import NotApplicable
-from derive.language.builtins import at_trial
-from derive.model.model import Model
-from derive.model.operator import apply, average, branches
+from derive.model.model import Model, as_bare, at_trial
+from derive.model.operator import apply, average_draws, branches
 from derive.model.reach import state_space
 from derive.solve.hierarchy.powers import gathered, neat, power
 from derive.solve.result import Problem, Solution, Step, equation
@@ -32,16 +30,15 @@ def over_draws(f: sp.Expr, model: Model) -> sp.Expr:
     """The mean over one trial's draws, as a function of that trial's state."""
     if model.continuous or not f.has(*model.trial.draws):
         return f
-    rows = [replace(row, update={}) for row in branches(model.trial)]
-    return tidy(average(f, rows), model.space)
+    return tidy(average_draws(f, branches(model.trial)), model.space)
 
 
 def solve(problem: Problem) -> Solution:
     model, body, time = problem.model, body_of(problem.subject), problem.model.time
-    nodes = [node for node in outermost(body, At) if model.is_random(node)]
+    nodes = model.readings(body)
     if {node.index for node in nodes} != {time} or body.has(*FOLDS):
         raise NotApplicable(f"the mean must be of a function of the variables at {time}")
-    f = over_draws(substitute(body, {node: sp.Symbol(node.name) for node in nodes}), model)
+    f = over_draws(as_bare(body, nodes), model)
     if model.continuous:
         left = sp.Derivative(Expectation(body, True), time, evaluate=False)
         image = apply(model, f) + (f.diff(time) if f.has(time) else 0)

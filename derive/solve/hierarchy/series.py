@@ -11,7 +11,7 @@ from derive.algebra.space import Range, Space
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import indicator, outermost, piecewise, rewrite, substitute, unfold
 from derive.errors import NotApplicable
-from derive.model.model import Event, Model
+from derive.model.model import Event, Model, as_bare
 from derive.solve.engine import joined
 from derive.solve.hierarchy.chain import Chain, U, chain_of
 from derive.solve.hierarchy.ledger import Ledger
@@ -101,14 +101,14 @@ def _at_the_limit(body: sp.Expr, ledger: Ledger) -> sp.Expr:
         elif not all(other.index is sp.oo for other in body.atoms(At)):
             raise NotApplicable("a draw at the limit is joined with earlier trials")
     if len(limits) < len(ends):
-        weight = substitute(body, {node: sp.Symbol(node.name) for node in ends})
+        weight = as_bare(body, ends)
         return chain.operator(weight, ledger.space).mass(sp.S.Zero)
     for node in outermost(body, (Last, sp.Rel)):
         if not isinstance(node, Last):  # a comparison is a product of weights in any case
             continue
         test, trial = node.args
         variables = [part for part in test.atoms(At) if chain.model.is_random(part)]
-        bare = substitute(test, {part: sp.Symbol(part.name) for part in variables})
+        bare = as_bare(test, variables)
         if bare.has(trial) or any(part.index != trial for part in variables):
             raise NotApplicable("the condition of last(...) must be about one trial")
         ledger.settles()
@@ -145,7 +145,7 @@ def _stuck(problem: Problem, chain: Chain, values: Values) -> Solution:
         else:
             draws[draw] = law
     body = substitute(problem.subject, values)
-    body = rewrite(body, At, lambda node: known.get(sp.Symbol(node.name), node))
+    body = rewrite(body, At, lambda node: known.get(node.variable, node))
     body = _constants_folded(body, model.space)
     body = by_cases(body, model.space, _endless_powers)
     if body.has(sp.nan):

@@ -11,7 +11,7 @@ from derive.algebra.nodes import At, First, Last, Node, Passage
 from derive.algebra.tree import FOLDS, indicator, outermost, piecewise, substitute, unfold
 from derive.errors import NotApplicable
 from derive.language.printer import to_text
-from derive.model.model import Model
+from derive.model.model import Model, as_bare
 
 _MOST_TERMS = 600
 _MOST_EVENTS = 3
@@ -55,7 +55,7 @@ def expand(expr: sp.Expr, model: Model, endless: bool = False) -> list[Term]:
         return [Term(expr)] if expr != 0 else []
     if isinstance(expr, _Where):
         return [Term(bounds=expr.args[1:]) * term for term in expand(expr.args[0], model, endless)]
-    nodes = _variables(expr, model)
+    nodes = model.readings(expr)
     local = not any(model.is_random(part) for part in outermost(expr, (*FOLDS, Passage, _Where)))
     if expr.is_Mul:
         return _product([expand(factor, model, endless) for factor in expr.args])
@@ -76,13 +76,9 @@ def expand(expr: sp.Expr, model: Model, endless: bool = False) -> list[Term]:
     return expand(_rewritten(expr, model), model, endless)
 
 
-def _variables(expr: sp.Basic, model: Model) -> list[At]:
-    return [node for node in outermost(expr, At) if model.is_random(node)]
-
-
 def _weight(expr: sp.Expr, nodes: list[At], model: Model) -> sp.Expr:
     """Without the trial. A condition on a draw x of 0 or 1 is written x or 1 - x."""
-    weight = substitute(expr, {node: sp.Symbol(node.name) for node in nodes})
+    weight = as_bare(expr, nodes)
     for draw, law in model.trial.draws.items():
         if law.name == "Bernoulli" and weight.free_symbols == {draw} and weight.has(sp.Piecewise):
             no, yes = (substitute(weight, {draw: value}) for value in (0, 1))
@@ -102,7 +98,7 @@ def _product(factors: list[list[Term]]) -> list[Term]:
 def _by_outcomes(expr: sp.Expr, nodes: list[At], model: Model, endless: bool) -> list[Term]:
     """Split on the value of one draw, if any has few values."""
     for node in nodes:
-        draw = sp.Symbol(node.name)
+        draw = node.variable
         law = model.trial.draws.get(draw)
         if law is not None and law.outcomes is not None:
             return [
@@ -125,7 +121,7 @@ def _fold(expr: sp.Sum | sp.Product, model: Model, endless: bool) -> list[Term]:
         return [Term(indices=(step,), bounds=bounds) * term for term in terms]
     stretches = []
     for factor in sp.Mul.make_args(body):
-        nodes = _variables(factor, model)
+        nodes = model.readings(factor)
         shifts = {node.index - index for node in nodes} or {sp.S.Zero}
         weight, shift = _weight(factor, nodes, model), shifts.pop()
         if shifts or shift.has(index) or weight.has(index, *FOLDS, Passage):
@@ -206,8 +202,8 @@ def _equals(subject: sp.Expr, level: sp.Expr, model: Model) -> sp.Expr:
         later = _Where(_occurs(subject, level) * _none(subject, level + 1, sp.oo), level - 1)
         return later + _Where(_none(subject, _ONE, sp.oo), level, -level)
     body, index, low, high = unfold(subject)
-    nodes = _variables(body, model)
-    laws = [model.trial.draws.get(sp.Symbol(node.name)) for node in nodes]
+    nodes = model.readings(body)
+    laws = [model.trial.draws.get(node.variable) for node in nodes]
     values = {body}
     for node, law in zip(nodes, laws):
         outcomes = law.outcomes if law is not None and law.outcomes else [(node, _ONE)]

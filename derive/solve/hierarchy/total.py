@@ -134,7 +134,7 @@ def _regrouped(expr: sp.Expr) -> sp.Expr:
 
 def named(expr: sp.Basic, space: Space, taken: tuple[sp.Symbol, ...] = ()) -> sp.Basic:
     """Give the indices short names: k, l, ... in sums, and j in products."""
-    used = [*space.ranges, *taken, *(sp.Symbol(node.name) for node in expr.atoms(At))]
+    used = [*space.ranges, *taken, *(node.variable for node in expr.atoms(At))]
     counting = space.including(dict.fromkeys(taken, Range(integer=True)))
     renamed = {}
     for node in outermost(expr, FOLDS):

@@ -262,7 +262,7 @@ def _passage(walk: _Walk, body: sp.Expr, node: First, certain: bool, model: Mode
     if body == indicator(sp.Lt(node, sp.oo, evaluate=False)):
         return _reaches(walk, node, certain)
     time = sp.Dummy()
-    polynomial = rewrite(body, First, lambda _: time + int(not model.continuous)).as_poly(time)
+    polynomial = rewrite(body, First, lambda _: time + model.origin).as_poly(time)
     if polynomial is None or polynomial.degree() > 2 or model.is_random(polynomial.as_expr()):
         raise NotApplicable("it asks for more than the mean and variance of a passage")
     if not certain:

@@ -13,8 +13,7 @@ from derive.algebra.space import Range
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import fresh, substitute
 from derive.errors import NotApplicable
-from derive.language.builtins import at_trial
-from derive.model.model import Model
+from derive.model.model import Model, at_trial
 from derive.solve import summing
 from derive.solve.ladders.balance import Weights, starts_inside
 from derive.solve.ladders.ladder import Ladder

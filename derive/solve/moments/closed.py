@@ -67,7 +67,7 @@ def _without_time(plan: Schedule) -> Schedule:
     parts = [e for stretch in plan.stretches for event in stretch.events for e in event.expressions]
     if model.continuous or not any(time in part.free_symbols for part in parts):
         return plan
-    taken = [*model.space.ranges, *model.variables]
+    taken = model.names
     clocks: dict[sp.Expr, sp.Symbol] = {}  # by the ratio from trial to trial; 1 is the number
 
     def clock(ratio: sp.Expr) -> sp.Symbol:

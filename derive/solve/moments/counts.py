@@ -26,7 +26,7 @@ from derive.solve.result import Problem, Solution, Step, equation
 def solve(problem: Problem) -> Solution:
     model = problem.model
     count, operator, k = _comparison(problem.subject, model)
-    w = fresh([count, *model.space.ranges, *model.variables], "wzs")
+    w = fresh([count, *model.names], "wzs")
     wide = replace(model, space=model.space.including({w: Range(sp.S.Zero, sp.S.One, True, True)}))
     law = closed.solve(replace(problem, model=wide, subject=w**count))
     tests = [*law.conditions, *outermost(law.form, sp.Rel)]

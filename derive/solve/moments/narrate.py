@@ -11,7 +11,7 @@ from derive.algebra.linear.poles import poles
 from derive.algebra.nodes import At, Expectation, Probability
 from derive.algebra.tidy import factored, size
 from derive.algebra.tree import fresh, indicator, rewrite, substitute
-from derive.language.builtins import at_trial
+from derive.model.model import at_trial
 from derive.solve.moments.closure import System
 from derive.solve.result import Step, equation
 
@@ -40,7 +40,7 @@ def narrate(system: System, found: ClosedForm) -> Iterator[Step]:
 def _transform(system: System, function: Fraction, kind: str) -> Iterator[Step]:
     """The generating function, with each pole in sight."""
     model, field, (stage,) = system.schedule.model, function.field, system.chain.repeated
-    taken = [*model.space.ranges, *model.variables]
+    taken = model.names
     z = fresh(taken, "srq" if model.continuous else "zwy")
     rest, below = function, []
     for pole in poles(function, field.position[stage.variable]):
@@ -85,9 +85,8 @@ def recurrences(system: System) -> Iterator[Step]:
             text = f"Conditioning on trial {{0}} gives{what}"
         if lines:
             yield Step(text, (now,), tuple(lines[:_SHOWN]))
-    start = sp.Integer(not model.continuous)
     firsts = [
-        equation(_mean(system, moment, start), factored(value, model.space))
+        equation(_mean(system, moment, model.origin), factored(value, model.space))
         for moment, value in zip(system.moments[0], chain.start)
         if moment != 1 and value
     ]

@@ -93,9 +93,9 @@ def _threshold(test: sp.Rel, model: Model) -> tuple[str, sp.Expr]:
 
 
 def _of_clocks(model: Model, body: sp.Expr) -> Schedule:
-    if any(model.time in e.free_symbols for event in model.events for e in event.expressions):
+    if model.is_timed(model.events):
         raise NotApplicable("the rates change with time")
-    taken = [body, *model.space.ranges, *model.variables]
+    taken = [body, *model.names]
     meanings: dict[sp.Symbol, sp.Expr] = {}
     drifts: dict[sp.Symbol, sp.Expr] = {}
 
@@ -109,7 +109,7 @@ def _of_clocks(model: Model, body: sp.Expr) -> Schedule:
         nonlocal model
         if isinstance(node, sp.Integral):
             quantity, index, low, high = unfold(node)
-            bare = rewrite(quantity, At, lambda a: sp.Symbol(a.name) if a.index == index else a)
+            bare = rewrite(quantity, At, lambda a: a.variable if a.index == index else a)
             if bare.has(index, At):
                 raise NotApplicable("an integrand is not a function of the state alone")
             state = added("IJ", sp.Integral(quantity, (index, 0, model.time)))
@@ -132,8 +132,8 @@ def _of_clocks(model: Model, body: sp.Expr) -> Schedule:
     if body.has(Passage):
         raise NotApplicable("it asks for a time of passage")
     body = rewrite(body, (Changes, Count, sp.Integral), accumulated)
-    points = [node for node in outermost(body, At) if model.is_random(node)]
-    if any(sp.Symbol(node.name) not in model.start for node in points) or body.has(Before):
+    points = model.readings(body)
+    if any(node.variable not in model.start for node in points) or body.has(Before):
         raise NotApplicable("it needs a draw, or the state before an event that the model lacks")
     times = in_order([sp.S.Zero, *(node.index for node in points)], model)
     if times[0] != 0:
@@ -143,11 +143,11 @@ def _of_clocks(model: Model, body: sp.Expr) -> Schedule:
     for time, following in zip(times, [*times[1:], None]):
         now = [node for node in points if node.index == time]
         if following is None:
-            values |= {node: sp.Symbol(node.name) for node in now}
+            values |= {node: node.variable for node in now}
             break
         values |= {node: added("SRQ", node) for node in now}
         if now:
-            copies = {values[node]: sp.Symbol(node.name) for node in now}
+            copies = {values[node]: node.variable for node in now}
             stretches.append(Stretch((Event({}, copies),), time, None))
         stretches.append(Stretch(model.events, time, _span(time, following)))
     unset = {state: sp.S.Zero for state in meanings if state not in model.start}

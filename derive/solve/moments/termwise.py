@@ -23,7 +23,7 @@ def solve(problem: Problem) -> Solution:
         raise NotApplicable("it is not a sum between fixed trials")
     term, index, low, high = unfold(body)
     if index in model.parameters:
-        other = fresh([body, *model.space.ranges, *model.variables])
+        other = fresh([body, *model.names])
         term, index = substitute(term, {index: other}), other
     inner = replace(model, space=model.space.including({index: Range(low, high, integer=True)}))
     each = problem.solve(inner, Expectation(term, True))

@@ -16,8 +16,7 @@ from derive.algebra.space import TRIALS, Space
 from derive.algebra.tidy import factored, tidy
 from derive.algebra.tree import FOLDS, fresh, rewrite, substitute
 from derive.errors import NotApplicable
-from derive.language.builtins import at_trial
-from derive.model.model import Event, Model
+from derive.model.model import Event, Model, at_trial
 from derive.model.operator import branches, starts
 from derive.solve.moments import closure
 from derive.solve.moments.narrate import recurrences
@@ -42,7 +41,7 @@ def solve(problem: Problem) -> Solution:
 
 def _determined(model: Model, body: sp.Expr) -> Iterator[tuple[sp.Symbol, sp.Expr]]:
     """States that the others and the trial determine, as a denominator is not random."""
-    bare = rewrite(body, At, lambda at: sp.Symbol(at.name) if model.is_random(at) else at)
+    bare = rewrite(body, At, lambda at: at.variable if model.is_random(at) else at)
     powers = [p for e in [*model.trial.expressions, bare] for p in sorted(e.atoms(sp.Pow), key=str)]
     for total in (power.base for power in powers if power.exp.is_negative):
         states = [state for state in model.states if state in total.free_symbols]
@@ -70,7 +69,7 @@ def _as_limit(problem: Problem) -> Solution:
     jumps = sp.Tuple(*body.atoms(sp.Rel, sp.floor, sp.ceiling, sp.Mod))
     if jumps.has(*(At(state.name, sp.oo) for state in model.states)):
         raise NotApplicable("the question may jump at the limit")
-    trial = fresh([body, *model.space.ranges, *model.variables], "KM")
+    trial = fresh([body, *model.names], "KM")
     finite = rewrite(body, At, lambda at: at.xreplace({sp.oo: trial}))
     wider = replace(model, space=model.space.including({trial: TRIALS}))
     return problem.solve(wider, LimitOf(Expectation(finite, True), trial, sp.oo))

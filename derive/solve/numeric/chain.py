@@ -11,15 +11,15 @@ from flint import fmpq
 
 from derive.algebra.evaluate import Point
 from derive.algebra.field import to_rational
-from derive.algebra.nodes import At, Passage
+from derive.algebra.nodes import Passage
 from derive.algebra.sign import holds
 from derive.algebra.space import Range, Space
 from derive.algebra.tidy import tidy
-from derive.algebra.tree import FOLDS, outermost, piecewise, substitute
+from derive.algebra.tree import FOLDS, piecewise, substitute
 from derive.algebra.zero import is_zero
 from derive.errors import NotApplicable
-from derive.model.model import Model
-from derive.model.operator import Branch, average, branches, starts
+from derive.model.model import Model, as_bare
+from derive.model.operator import Branch, average_draws, branches, starts
 from derive.solve.paths import stateful
 
 
@@ -150,20 +150,20 @@ def _with_own_clock(chain: Chain) -> Chain:
 
 def _on_one_trial(model: Model, body: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:
     """A body about one trial needs no added state: its draws are averaged out at once."""
-    nodes = [node for node in outermost(body, At) if model.is_random(node)]
+    nodes = model.readings(body)
     if len({node.index for node in nodes}) != 1 or body.has(*FOLDS, Passage):
         return None
     trial = nodes[0].index
     whole = model.space.is_integer(trial) and holds(sp.Ge(trial, 1), model.space)
     if not (trial is sp.oo or whole):
         return None
-    bare = substitute(body, {node: sp.Symbol(node.name) for node in nodes})
+    bare = as_bare(body, nodes)
     if not bare.has(*model.trial.draws):
         return bare, trial
-    rows = [replace(row, update={}) for row in branches(model.trial)]
+    rows = branches(model.trial)
     if any(row.probability.has(model.time) for row in rows):
         return None
-    return average(bare, rows), trial
+    return average_draws(bare, rows), trial
 
 
 def chain_of(model: Model, function: sp.Expr) -> Chain:

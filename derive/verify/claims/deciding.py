@@ -198,7 +198,7 @@ class Checker:
         given = tuple(t for t in setting.given if t.free_symbols <= set(self.file.order) - {time})
 
         def rule(node: nodes.At) -> sp.Basic:
-            if sp.Symbol(node.name) not in self.file.model.start:  # type: ignore[union-attr]
+            if node.variable not in self.file.model.start:  # type: ignore[union-attr]
                 return node
             query = Query(nodes.At(node.name, time), under=setting.under, given=given)
             result = self.answers.ask(self.file, query)

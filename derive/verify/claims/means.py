@@ -10,6 +10,7 @@ from derive.algebra.tree import FOLDS, indicator, outermost, rewrite, substitute
 from derive.algebra.zero import is_zero
 from derive.errors import NoMethod, NotApplicable
 from derive.language.derivation import Query
+from derive.model.model import as_bare
 from derive.verify.claims.forms import Answers
 from derive.verify.claims.setting import Setting
 from derive.verify.claims.steps import pulled_back, window
@@ -106,7 +107,7 @@ def interchanged(expr: sp.Basic, setting: Setting) -> sp.Basic:
         states = [nodes.At(state.name, index) for state in setting.model.states]
         ranges = [space.families[at.name] for at in states if inside.has(at)]
         bounded = not any(r.low.is_infinite or r.high.is_infinite for r in ranges)
-        bare = substitute(inside, {at: sp.Symbol(at.name) for at in states})
+        bare = as_bare(inside, states)
         sound = (
             bounded and not bare.has(index, nodes.At) and bare.is_polynomial(*setting.model.states)
         )

@@ -95,14 +95,14 @@ def _stepped(left: sp.Expr, right: sp.Expr, setting: Setting) -> sp.Expr | None:
     """Where the right side has a state, the left by the update from the trial before."""
     model = setting.model
     assert model
-    later = [at for at in outermost(left, nodes.At) if sp.Symbol(at.name) in model.start]
-    earlier = [at for at in outermost(right, nodes.At) if sp.Symbol(at.name) in model.start]
+    later = [at for at in outermost(left, nodes.At) if at.variable in model.start]
+    earlier = [at for at in outermost(right, nodes.At) if at.variable in model.start]
     if model.continuous or not earlier or right.has(nodes.Question):
         return None
     values = {}
     for at in later:
         before = {name: nodes.At(name.name, at.index - 1) for name in model.variables}
-        update = model.trial.update[sp.Symbol(at.name)]
+        update = model.trial.update[at.variable]
         values[at] = substitute(update, before | {model.time: at.index - 1})
     return substitute(left, values)
 

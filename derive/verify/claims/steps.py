@@ -9,7 +9,7 @@ from derive.algebra import nodes
 from derive.algebra.cases import combine
 from derive.algebra.space import Space
 from derive.algebra.tidy import tidy
-from derive.algebra.tree import indicator, outermost, rewrite, substitute
+from derive.algebra.tree import indicator, rewrite, substitute
 from derive.errors import NotApplicable
 from derive.language.printer import to_text
 from derive.model.model import Model
@@ -22,7 +22,7 @@ _STEPS = 5
 
 def window(model: Model, expr: sp.Basic) -> dict[nodes.At, int]:
     """How many trials each state and draw lies after the earliest, if that is fixed and few."""
-    found = [node for node in outermost(expr, nodes.At) if model.is_random(node)]
+    found = model.readings(expr)
     gaps = [sp.expand(node.index - found[0].index) for node in found]
     loose = any(node.index.free_symbols - expr.free_symbols for node in found)
     bound = any(part.has(*found) for part in expr.atoms(sp.Sum, sp.Product, nodes.Passage))
@@ -50,14 +50,14 @@ def _table(model: Model, trial: sp.Expr) -> list[Branch]:
 
 def _length(model: Model, offsets: dict[nodes.At, int]) -> int:
     """How many trials must be run to see every node."""
-    return max(k + (sp.Symbol(node.name) not in model.start) for node, k in offsets.items())
+    return max(k + (node.variable not in model.start) for node, k in offsets.items())
 
 
 def pulled_back(model: Model, body: sp.Expr, offsets: dict[nodes.At, int]) -> sp.Expr:
     """The mean of the body, as a function of the bare state on the window's first trial."""
 
     def bare(step: int, is_state: bool) -> dict[sp.Basic, sp.Basic]:
-        names = {node: sp.Symbol(node.name) for node, k in offsets.items() if k == step}
+        names = {node: node.variable for node, k in offsets.items() if k == step}
         return {node: name for node, name in names.items() if (name in model.start) == is_state}
 
     for step in reversed(range(_length(model, offsets))):
@@ -83,7 +83,7 @@ def courses(
             state = {name: substitute(value, now) for name, value in row.update.items()}
         else:
             seen.append(state)
-            yield {node: seen[k][sp.Symbol(node.name)] for node, k in offsets.items()}, inner
+            yield {node: seen[k][node.variable] for node, k in offsets.items()}, inner
 
 
 def conditioned(expr: sp.Basic, setting: Setting) -> sp.Basic:
@@ -102,7 +102,7 @@ def _given_state(node: sp.Basic, setting: Setting) -> sp.Expr:
     if model is None or any(part.has(nodes.Question) for part in node.args):
         raise refusal
     offsets = window(model, sp.Tuple(*arguments, *given))
-    bare = {at: sp.Symbol(at.name) for at, k in offsets.items() if k == 0}
+    bare = {at: at.variable for at, k in offsets.items() if k == 0}
     bare = {at: state for at, state in bare.items() if state in model.start}
     known = [substitute(item, bare) for item in given if isinstance(item, sp.Expr)]
     event = indicator(sp.And(*(item for item in given if not isinstance(item, sp.Expr))))

@@ -24,13 +24,13 @@ from derive.emit.document.columns import fitted
 from derive.emit.document.notation import checked
 from derive.emit.document.typesetter import Line, Typesetter
 from derive.errors import InputError, NotApplicable
-from derive.language.builtins import at_trial, named, number
+from derive.language.builtins import named, number
 from derive.language.derivation import Derivation
 from derive.language.names import canonical
 from derive.language.schema import FileTable, ModelTable
 from derive.language.scope import Declaration, Kind, Scope
 from derive.model.distribution import Distribution
-from derive.model.model import Model
+from derive.model.model import Model, at_trial
 from derive.model.operator import branches
 from derive.model.properties import Description, Operator, describe
 from derive.verify.workbook import Workbook
