@@ -101,15 +101,30 @@ class Answer:
     def numbers(self, digits: int = DIGITS, /, **at: Any) -> "Numbers":
         if not 1 <= digits <= _MOST_DIGITS:
             raise InputError(f"the number of digits must lie between 1 and {_MOST_DIGITS}")
-        values, result, status = self._values(at), self.result, self.status
+        values, result = self._values(at), self.result
         there = result.derivation.space.fixing(values)
         broken = [c for c in result.conditions if decide(substitute(c, values), there) is False]
         for test in set(broken) & set(result.query.given):
             raise InputError(f"these values break the condition {to_text(test)}")
-        if broken:  # the formula does not reach this point, so the point is a question of its own
-            result = self.again(values)
-            status = Status.EXACT if result.status is Status.PROVED else result.status
-        form = result.form
+        if broken:
+            return self._afresh(values, digits)
+        try:
+            return self._numbers(result, self.status, values, digits)
+        except NoMethod as refusal:
+            # A procedure's hypotheses may fail where a rate is 0 or 1, and the model is simpler.
+            if self.general and result.form.has(Computed) and not isinstance(refusal, TimeLimit):
+                with suppress(NoMethod):
+                    return self._afresh(values, digits)
+            raise
+
+    def _afresh(self, values: Values, digits: int) -> "Numbers":
+        """The general answer does not reach this point, so the point is a question of its own."""
+        result = self.again(values)
+        status = Status.EXACT if result.status is Status.PROVED else result.status
+        return self._numbers(result, status, values, digits)
+
+    def _numbers(self, result: Result, status: Status, values: Values, digits: int) -> "Numbers":
+        form, there = result.form, result.derivation.space.fixing(values)
         if not isinstance(form, sp.Expr):
             return Numbers(status)
         needed = form.free_symbols - values.keys()
@@ -148,9 +163,10 @@ class Answer:
                 return number
         balls = []
         with suppress(NoMethod, NoValue), limits.time_limit(self.seconds and self.seconds / 3):
-            numeric = self.numeric().form
-            if numeric.has(Computed) and numeric.free_symbols <= point.keys():
-                if _has_digits(number := enclose(numeric, point, digits), digits):
+            numeric = self.numeric()
+            rigorous = numeric.status in (Status.EXACT, Status.ENCLOSED)
+            if rigorous and numeric.form.free_symbols <= point.keys():
+                if _has_digits(number := enclose(numeric.form, point, digits), digits):
                     return number
                 balls.append(number)
         try:

@@ -166,3 +166,11 @@ def test_a_moment_whose_order_is_not_whole_has_whole_limits(commuting):
     assert {fold.limits[0][1] for fold in folds} == {0}
     root = commuting.ask("E(sqrt(p[n]))").function()(a=0.25, b=0.04, p_1=0.25, n=2)
     assert root == pytest.approx(0.25 * 0.1 + 0.75 * 0.25, rel=1e-13)
+
+
+def test_an_enclosure_at_a_point_where_the_model_is_finite(commuting):
+    # Errors go on while they can, and the first success ends them for good.
+    truth = sum(Fraction(1, 2) ** (k * (k - 1) // 2) for k in range(20))
+    answer = commuting.ask("E(first(x[j] + x[j+1] == 0, j))")
+    assert agrees(answer, {"a": 0, "b": 0, "p_1": 1}, 2, digits=15)
+    assert agrees(answer, {"a": 0, "b": "1/2", "p_1": 1}, truth, digits=15)
