@@ -1,6 +1,6 @@
 """Special cases: where a denominator vanishes, and formulas that are put together by cases."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import sympy as sp
@@ -10,6 +10,7 @@ from derive.algebra.field import Field
 from derive.algebra.nodes import Undefined
 from derive.algebra.sign import Sign, decide, sign
 from derive.algebra.space import Space
+from derive.algebra.tidy import tidy
 from derive.algebra.tree import piecewise, substitute
 
 Values = dict[sp.Symbol, sp.Expr]
@@ -144,3 +145,34 @@ def combine(expr: sp.Expr, space: Space) -> sp.Expr:
         return Undefined() if value.has(Undefined, sp.nan, sp.zoo) else collected(value, inner)
 
     return by_cases(expr, space, leaf)
+
+
+def zeros_in(expr: sp.Expr, x: sp.Symbol, space: Space) -> list[sp.Expr]:
+    """The zeros of the expression's factors of the first and second degree."""
+    found, field = [], Field([expr])
+    for factor, power in field(expr).factored()[1]:
+        polynomial = field.to_sympy(factor).as_poly(x)
+        if power > 0 and polynomial is not None and polynomial.degree() in (1, 2):
+            roots = (root for root in sp.roots(polynomial) if not root.has(sp.I))
+            found += [tidy(root, space) for root in roots]
+    return sorted(found, key=sp.default_sort_key)
+
+
+def settle(
+    conditions: Iterable[sp.Basic], space: Space
+) -> tuple[dict[sp.Symbol, sp.Expr], list[sp.Basic]]:
+    """Split conditions into values for symbols (`alpha == 1`) and the facts that remain."""
+    values: dict[sp.Symbol, sp.Expr] = {}
+    facts = []
+    for test in (part for whole in conditions for part in sp.And.make_args(whole)):
+        test = substitute(test, values)
+        sides = [test.args, test.args[::-1]] if isinstance(test, sp.Eq) else []
+        for symbol, value in sides:
+            fits = space.is_integer(value) or not space.is_integer(symbol)
+            if symbol.is_Symbol and symbol not in value.free_symbols and fits:
+                values = {key: substitute(old, {symbol: value}) for key, old in values.items()}
+                values[symbol] = value
+                break
+        else:
+            facts.append(test)
+    return values, facts

@@ -37,3 +37,13 @@ class Inequality:
 
     def check(self) -> bool:
         return holds(self.condition, self.space)
+
+
+@dataclass(frozen=True)
+class Checked:
+    """An obligation that has been met."""
+
+    statement: str
+
+    def check(self) -> bool:
+        return True

@@ -9,6 +9,7 @@ import numpy as np
 import sympy as sp
 
 from derive import limits
+from derive.algebra.cases import settle
 from derive.algebra.nodes import At, Expectation
 from derive.algebra.sign import decide
 from derive.algebra.tree import substitute
@@ -21,7 +22,6 @@ from derive.language.derivation import Query
 from derive.language.plain import parse_question
 from derive.language.printer import to_text
 from derive.language.values import parse_values
-from derive.solve.query import settle
 from derive.verify.workbook import Workbook
 
 _MOST_SUBJECTS, _FEWEST_SUBJECTS = 100_000, 1_000

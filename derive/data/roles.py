@@ -1,12 +1,13 @@
 """The part that each variable of a model plays in a likelihood."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
+from derive.algebra.graphs import closure
 from derive.algebra.nodes import At
 from derive.errors import InputError, NoMethod
 from derive.model.distribution import Distribution
@@ -56,18 +57,6 @@ def assign_roles(model: Model, observed: Iterable[str], given: Iterable[str]) ->
             )
     parameters = tuple(symbol for symbol in model.parameters if symbol in needed)
     return Roles(tuple(scored), tuple(held), tuple(latent), tuple(states), parameters)
-
-
-def closure(
-    seeds: Iterable[sp.Symbol], neighbours: Callable[[sp.Symbol], Iterable[sp.Symbol]]
-) -> set[sp.Symbol]:
-    found = set(seeds)
-    waiting = list(found)
-    while waiting:
-        new = set(neighbours(waiting.pop())) - found
-        found |= new
-        waiting += new
-    return found
 
 
 @lru_cache(16)

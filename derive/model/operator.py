@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import sympy as sp
 
 from derive import limits
+from derive.algebra.tidy import tidy
 from derive.algebra.tree import substitute
 from derive.errors import NotApplicable
 from derive.model.distribution import Distribution
@@ -91,3 +92,10 @@ def apply(model: Model, f: sp.Expr) -> sp.Expr:
     if not model.continuous:
         return average(f, branches(model.trial))
     return sp.Add(*(clock.rate * (average(f, branches(clock)) - f) for clock in model.events))
+
+
+def over_draws(f: sp.Expr, model: Model) -> sp.Expr:
+    """The mean over one trial's draws, as a function of that trial's state."""
+    if model.continuous or not f.has(*model.trial.draws):
+        return f
+    return tidy(average_draws(f, branches(model.trial)), model.space)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import sympy as sp
 
+from derive.algebra.graphs import closure
 from derive.algebra.nodes import At
 from derive.algebra.tree import rewrite, substitute
 from derive.model.distribution import Distribution
@@ -21,8 +22,7 @@ def relevant(model: Model, variables: Iterable[sp.Symbol]) -> Model:
     for event in model.events:
         for symbol, expr in [*model.start.items(), *event.draws.items(), *event.update.items()]:
             sources[symbol] |= (expr.free_symbols | event.rate.free_symbols) & model.variables
-    while more := set().union(*(sources[symbol] for symbol in needed)) - needed:
-        needed |= more
+    needed = closure(needed, lambda symbol: sources[symbol])
 
     def kept(table: Mapping[sp.Symbol, sp.Basic]) -> dict[sp.Symbol, sp.Basic]:
         return {symbol: value for symbol, value in table.items() if symbol in needed}

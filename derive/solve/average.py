@@ -14,9 +14,8 @@ from derive.errors import NoMethod, NotApplicable
 from derive.model.model import Model, at_trial
 from derive.model.operator import average_draws, branches
 from derive.model.reach import finite_values
-from derive.solve.engine import joined
 from derive.solve.numeric import enclosed
-from derive.solve.result import Problem, Solution, Status, Step
+from derive.solve.result import Problem, Solution, Status, Step, joined
 from derive.solve.walks.logit import TIME_AVERAGE
 
 _PERIODS = (1, 2, 3, 4, 6)

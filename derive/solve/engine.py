@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import chain
+from dataclasses import replace
 
 import sympy as sp
 
@@ -11,6 +10,7 @@ from derive.algebra import nodes
 from derive.algebra.calculus import differentiate, limit
 from derive.algebra.cases import cases_of, combine, equalities
 from derive.algebra.domain import unmet_needs
+from derive.algebra.obligation import Checked
 from derive.algebra.sign import Sign, decide
 from derive.algebra.space import TIMES, TRIALS, Range, Space
 from derive.algebra.tree import (
@@ -28,19 +28,9 @@ from derive.language.printer import to_text
 from derive.model.model import Model
 from derive.solve import methods
 from derive.solve.endless import where_sums_settle
-from derive.solve.result import Narration, Problem, Solution, Status, Step, equation
+from derive.solve.result import Problem, Solution, Step, equation, joined
 
 _UNSOLVED = (nodes.Question, nodes.At, nodes.LimitOf, sp.Derivative)
-
-
-@dataclass(frozen=True)
-class Checked:
-    """An obligation that has been met."""
-
-    statement: str
-
-    def check(self) -> bool:
-        return True
 
 
 def solve(model: Model, question: sp.Basic) -> Solution:
@@ -98,19 +88,6 @@ def solve(model: Model, question: sp.Basic) -> Solution:
     return joined(form, parts)
 
 
-def joined(form: sp.Basic, parts: list[Solution], *steps: Step) -> Solution:
-    """A solution that rests on others."""
-    status = Status.weakest(part.status for part in parts)
-    return Solution(
-        form,
-        tuple(chain(*(part.obligations for part in parts))),
-        Narration(lambda: chain(steps, *(part.steps for part in parts))),
-        tuple(dict.fromkeys(chain(*(part.conditions for part in parts)))),
-        Status.UNDEFINED if isinstance(form, nodes.Undefined) else status,
-        tuple(dict.fromkeys(chain(*(part.notes for part in parts)))),
-    )
-
-
 def _with_numbers_aside(model: Model, body: sp.Expr) -> Solution:
     """To the methods, a computed number inside a mean is one more parameter."""
     names: dict[sp.Basic, sp.Symbol] = {}
@@ -143,12 +120,11 @@ def mean(model: Model, body: sp.Expr) -> Solution:
 
 def _unproved_beginnings(model: Model, body: sp.Expr) -> list[sp.Basic]:
     """A question about `x[n - 1]` assumes that there is such a trial."""
-    first = 0 if model.continuous else 1
     times = (at.index for at in model.readings(body))
     bound = {index for fold in body.atoms(*FOLDS) for index in fold.variables}
     known = model.space.ranges.keys() - bound
     tests = (
-        sp.Ge(rest, first - shift)
+        sp.Ge(rest, model.origin - shift)
         for time in times
         if time.free_symbols and time.free_symbols <= known and not time.has(nodes.At)
         for shift, rest in [time.as_coeff_Add()]

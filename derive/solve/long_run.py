@@ -9,8 +9,8 @@ from derive.algebra.cases import cases_of, combine
 from derive.algebra.tree import piecewise, rewrite
 from derive.errors import NotApplicable
 from derive.solve.average import in_the_end
-from derive.solve.engine import in_means, is_plain_mean, joined
-from derive.solve.result import Problem, Solution
+from derive.solve.engine import in_means, is_plain_mean
+from derive.solve.result import Problem, Solution, joined
 
 
 def solve(problem: Problem) -> Solution:

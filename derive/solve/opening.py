@@ -19,8 +19,7 @@ from derive.model.model import Event, Model, Opening, at_trial
 from derive.model.operator import Branch, average, branches
 from derive.solve import restart
 from derive.solve.clocks.settled import closed_moments
-from derive.solve.engine import joined
-from derive.solve.result import Problem, Solution, Step, equation
+from derive.solve.result import Problem, Solution, Step, equation, joined
 
 
 def solve(problem: Problem) -> Solution:

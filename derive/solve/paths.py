@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
+from derive.algebra.graphs import maximal
 from derive.algebra.nodes import At, Before, Changes, Count, First, Last, Passage
 from derive.algebra.sign import holds
 from derive.algebra.space import TRIALS
@@ -65,13 +66,11 @@ def described(model: Model, body: sp.Expr) -> tuple[Stateful, Mapping[sp.Symbol,
 
 
 def _latest(trials: list[sp.Expr], model: Model) -> sp.Expr:
-    kept: list[sp.Expr] = []
-    for trial in [sp.S.One, *trials]:
-        if trial is sp.oo:
-            return trial
-        if not any(holds(sp.Ge(old, trial, evaluate=False), model.space) for old in kept):
-            kept = [t for t in kept if not holds(sp.Ge(trial, t, evaluate=False), model.space)]
-            kept.append(trial)
+    if sp.oo in trials:
+        return sp.oo
+    kept = maximal(
+        [sp.S.One, *trials], lambda a, b: holds(sp.Ge(a, b, evaluate=False), model.space)
+    )
     return kept[0] if len(kept) == 1 else sp.Max(*kept, evaluate=False)
 
 

@@ -1,12 +1,12 @@
 """Answering a query of a file: its scenario, its given values, and the results that it names."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 
 import sympy as sp
 
 from derive.algebra import nodes
-from derive.algebra.cases import combine
+from derive.algebra.cases import combine, settle
 from derive.algebra.sign import decide
 from derive.algebra.space import Range, Space
 from derive.algebra.tree import FOLDS, rewrite, substitute, unfold
@@ -86,26 +86,6 @@ def _moving(question: sp.Basic) -> list[sp.Symbol]:
     for node in question.atoms(nodes.Request):
         found |= set({"series": node.args[2:3], "coefficient": node.args[3:]}.get(node.name, ()))
     return sorted(found, key=str)
-
-
-def settle(
-    conditions: Iterable[sp.Basic], space: Space
-) -> tuple[dict[sp.Symbol, sp.Expr], list[sp.Basic]]:
-    """Split conditions into values for symbols (`alpha == 1`) and the facts that remain."""
-    values: dict[sp.Symbol, sp.Expr] = {}
-    facts = []
-    for test in (part for whole in conditions for part in sp.And.make_args(whole)):
-        test = substitute(test, values)
-        sides = [test.args, test.args[::-1]] if isinstance(test, sp.Eq) else []
-        for symbol, value in sides:
-            fits = space.is_integer(value) or not space.is_integer(symbol)
-            if symbol.is_Symbol and symbol not in value.free_symbols and fits:
-                values = {key: substitute(old, {symbol: value}) for key, old in values.items()}
-                values[symbol] = value
-                break
-        else:
-            facts.append(test)
-    return values, facts
 
 
 def _needs(

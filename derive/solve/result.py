@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import chain
 from typing import Any, Protocol
 
 import sympy as sp
 
-from derive.algebra.nodes import Computed
+from derive.algebra.nodes import Computed, Undefined
 from derive.algebra.obligation import Obligation
 from derive.algebra.space import Space
 from derive.language.derivation import Derivation, Query
@@ -116,3 +117,16 @@ class Result:
     @property
     def formula(self) -> sp.Basic | None:
         return None if self.form.has(Computed) or self.status is Status.UNDEFINED else self.form
+
+
+def joined(form: sp.Basic, parts: list[Solution], *steps: Step) -> Solution:
+    """A solution that rests on others."""
+    status = Status.weakest(part.status for part in parts)
+    return Solution(
+        form,
+        tuple(chain(*(part.obligations for part in parts))),
+        Narration(lambda: chain(steps, *(part.steps for part in parts))),
+        tuple(dict.fromkeys(chain(*(part.conditions for part in parts)))),
+        Status.UNDEFINED if isinstance(form, Undefined) else status,
+        tuple(dict.fromkeys(chain(*(part.notes for part in parts)))),
+    )

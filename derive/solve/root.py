@@ -8,8 +8,7 @@ from derive.algebra.exponentials import collected, exponential_terms
 from derive.algebra.sample import points
 from derive.algebra.space import Space
 from derive.errors import NotApplicable
-from derive.solve.engine import joined
-from derive.solve.result import Problem, Solution
+from derive.solve.result import Problem, Solution, joined
 
 
 def solve(problem: Problem) -> Solution:

@@ -5,15 +5,13 @@ from dataclasses import replace
 
 import sympy as sp
 
-from derive.algebra.cases import as_condition, combine, positive
+from derive.algebra.cases import as_condition, combine, positive, settle
 from derive.algebra.sign import holds
 from derive.algebra.space import Space
 from derive.algebra.tree import piecewise, substitute
 from derive.errors import NotApplicable
 from derive.model.model import Model
-from derive.solve.engine import joined
-from derive.solve.query import settle
-from derive.solve.result import Narration, Solution, Step
+from derive.solve.result import Narration, Solution, Step, joined
 
 
 class Undecided(Exception):

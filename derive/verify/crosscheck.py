@@ -8,13 +8,13 @@ from itertools import islice
 import sympy as sp
 from flint import arb, ctx, fmpq
 
+from derive.algebra.cases import settle
 from derive.algebra.evaluate import evaluate
 from derive.algebra.nodes import At, Expectation, Question
 from derive.algebra.sample import points
 from derive.algebra.tree import outermost
 from derive.errors import InternalError, NotApplicable
 from derive.language.printer import to_text
-from derive.solve.query import settle
 from derive.solve.result import Result, Status
 from derive.verify import oracle
 

@@ -9,9 +9,10 @@ from dataclasses import dataclass, field, replace
 
 import sympy as sp
 
+from derive.algebra.graphs import closure
 from derive.algebra.tree import indicator, outermost, piecewise, substitute
 from derive.data.generation.densities import barrier, chance, log_chance, loosened, requirements
-from derive.data.roles import Roles, closure
+from derive.data.roles import Roles
 from derive.errors import NoMethod
 from derive.model.distribution import Distribution
 from derive.model.model import Model

@@ -12,6 +12,7 @@ from itertools import product
 import numpy as np
 import sympy as sp
 
+from derive.algebra.graphs import maximal
 from derive.algebra.sign import decide, holds
 from derive.algebra.space import Space
 from derive.algebra.tree import substitute
@@ -145,11 +146,7 @@ def _tightest(ends: list[End], inward: int, space: Space) -> list[End]:
             and holds(test(inward * (end[0] - other[0]), 0, evaluate=False), space)
         )
 
-    kept: list[End] = []
-    for end in ends:
-        if not any(implies(other, end) for other in kept):
-            kept = [*(other for other in kept if not implies(end, other)), end]
-    return kept
+    return maximal(ends, implies)
 
 
 def _coordinate(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from derive.algebra.field import Field
+from derive.algebra.cases import zeros_in
 from derive.algebra.sign import decide
 from derive.algebra.space import Space
 from derive.algebra.tidy import tidy
@@ -99,7 +99,7 @@ def _operators(event: Event, rows: list[Branch], model: Model, space: Space) -> 
     for group in groups.values():
         update = group[0].update
         chance = tidy(event.rate * sp.Add(*(row.probability for row in group)), space)
-        fixed = _fixed_points(update, model, space)
+        fixed = _fixed_points(update, space)
         limits = {s: _limits(s, update[s], model, space) for s in update}
         name = event.name if model.continuous else ""
         limits = {state: points for state, points in limits.items() if points}
@@ -123,9 +123,7 @@ def _outcomes(group: list[Branch], rows: list[Branch]) -> sp.Basic:
     return sp.Or(*tests)
 
 
-def _fixed_points(
-    update: State, model: Model, space: Space
-) -> dict[sp.Symbol, tuple[sp.Expr, ...]]:
+def _fixed_points(update: State, space: Space) -> dict[sp.Symbol, tuple[sp.Expr, ...]]:
     moves = {s: move for s, value in update.items() if (move := tidy(value - s, space)) != 0}
     if any(move.has(sp.Piecewise) for move in moves.values()):
         return {}
@@ -137,17 +135,6 @@ def _fixed_points(
         return {}
     points = [point for point in sp.linsolve(list(moves.values()), *moves) if not point.has(*moves)]
     return {s: (tidy(value, space),) for point in points for s, value in zip(moves, point)}
-
-
-def zeros_in(expr: sp.Expr, state: sp.Symbol, space: Space) -> list[sp.Expr]:
-    """The zeros of the expression's factors of the first and second degree."""
-    found, field = [], Field([expr])
-    for factor, power in field(expr).factored()[1]:
-        polynomial = field.to_sympy(factor).as_poly(state)
-        if power > 0 and polynomial is not None and polynomial.degree() in (1, 2):
-            roots = (root for root in sp.roots(polynomial) if not root.has(sp.I))
-            found += [tidy(root, space) for root in roots]
-    return sorted(found, key=sp.default_sort_key)
 
 
 def is_moebius(expr: sp.Expr, state: sp.Symbol, space: Space) -> bool:

@@ -18,9 +18,8 @@ from derive.solve.approximate import concentrated, ode
 from derive.solve.approximate.flow import Flow
 from derive.solve.approximate.orbit import is_linear, mean_start
 from derive.solve.approximate.rest import resting_point
-from derive.solve.engine import joined
 from derive.solve.numeric.columns import is_analytic
-from derive.solve.result import Problem, Solution, Status, Step, equation
+from derive.solve.result import Problem, Solution, Status, Step, equation, joined
 
 Formulas = dict[sp.Symbol, sp.Expr]  # one for each state
 

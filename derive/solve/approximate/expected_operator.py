@@ -15,9 +15,8 @@ from derive.solve.approximate import concentrated
 from derive.solve.approximate.attractor import Attractor
 from derive.solve.approximate.orbit import is_linear, mean_model, orbit, unfolded
 from derive.solve.approximate.rest import resting_point
-from derive.solve.engine import joined
 from derive.solve.numeric.columns import is_analytic
-from derive.solve.result import Problem, Solution, Status, Step, equation
+from derive.solve.result import Problem, Solution, Status, Step, equation, joined
 
 NOTE = "This is the expected-operator approximation: the state is taken to equal its mean."
 

@@ -9,8 +9,7 @@ from derive.algebra.tree import outermost, rewrite
 from derive.errors import NotApplicable
 from derive.solve.approximate.slow import slow_series
 from derive.solve.approximate.taylor import near, taylor
-from derive.solve.engine import joined
-from derive.solve.result import Problem, Solution, Status
+from derive.solve.result import Problem, Solution, Status, joined
 
 _HIGHEST = 30
 

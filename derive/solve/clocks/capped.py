@@ -10,8 +10,7 @@ from derive.algebra.tree import indicator, piecewise
 from derive.errors import NotApplicable
 from derive.model.jumps import table
 from derive.model.model import Model
-from derive.solve.engine import joined
-from derive.solve.result import Solution, Solver, Step
+from derive.solve.result import Solution, Solver, Step, joined
 
 _MOST = 3  # each event more repeats every phase in the linear system
 

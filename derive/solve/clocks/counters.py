@@ -34,7 +34,7 @@ def extended(
     return replace(model, start={**model.start, state: first}, events=events, opening=opening)
 
 
-def gain(node: Changes | Count, event: Event) -> sp.Expr:
+def _gain(node: Changes | Count, event: Event) -> sp.Expr:
     """What one ring of a clock adds to a count."""
     if isinstance(node, Count):
         return sp.Integer(node.name == event.name)
@@ -53,7 +53,7 @@ def tallied(model: Model, body: sp.Expr) -> tuple[Model, sp.Expr]:
             raise NotApplicable("a window may end before it begins")
         if counted not in counters:
             new = counters[counted] = unused(model, body, "HG" if node.func is Count else "RS")
-            updates = {event.name: new + gain(node, event) for event in model.events}
+            updates = {event.name: new + _gain(node, event) for event in model.events}
             model = extended(model, new, sp.S.Zero, updates)
         name = counters[counted].name
         return At(name, end) - (At(name, begin) if begin != 0 else 0)

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import sympy as sp
 
+from derive.algebra.cases import cases_of
 from derive.algebra.nodes import At, Computed, Expectation
 from derive.algebra.tree import outermost, piecewise, rewrite, substitute, unfold
 from derive.errors import NotApplicable
@@ -15,8 +16,7 @@ from derive.model.jumps import table
 from derive.model.model import Event, Model
 from derive.model.relevance import without_constants
 from derive.solve.clocks.counters import extended, tallied, unused
-from derive.solve.engine import joined
-from derive.solve.result import Problem, Solution, Step
+from derive.solve.result import Problem, Solution, Step, joined
 from derive.solve.times import fixed_readings
 
 
@@ -62,7 +62,7 @@ def _with_power(
     updates = {}
     for event in model.events:
         gain = event.update[counter] - counter
-        cases = gain.args if gain.is_Piecewise else [(gain, sp.true)]
+        cases = cases_of(gain)
         updates[event.name] = state * piecewise((base ** (slope * v), test) for v, test in cases)
     return extended(model, state, base ** (slope * counter), updates), reading.index
 

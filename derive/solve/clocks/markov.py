@@ -11,8 +11,7 @@ from derive.model.model import Model
 from derive.model.reach import finite_values
 from derive.solve import restart
 from derive.solve.clocks.counters import tallied
-from derive.solve.engine import joined
-from derive.solve.result import Problem, Solution, Step
+from derive.solve.result import Problem, Solution, Step, joined
 from derive.solve.split import in_every_case
 from derive.solve.times import fixed_readings, timeline
 

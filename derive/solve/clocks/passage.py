@@ -9,8 +9,7 @@ from derive.algebra.tree import indicator, outermost, rewrite, substitute
 from derive.errors import NotApplicable
 from derive.model.model import Model
 from derive.solve.clocks.counters import extended, unused
-from derive.solve.engine import joined
-from derive.solve.result import Problem, Solution, Step
+from derive.solve.result import Problem, Solution, Step, joined
 
 
 def solve(problem: Problem) -> Solution:

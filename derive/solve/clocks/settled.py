@@ -16,11 +16,10 @@ from derive.algebra.nodes import Expectation
 from derive.algebra.tree import substitute
 from derive.errors import NotApplicable
 from derive.model.model import Model, at_trial
-from derive.solve.engine import joined
 from derive.solve.moments.closed import constant_system
 from derive.solve.moments.closure import Recurrences
 from derive.solve.moments.narrate import narrate
-from derive.solve.result import Narration, Solution, Solver, Step
+from derive.solve.result import Narration, Solution, Solver, Step, joined
 from derive.solve.split import in_every_case
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from derive.algebra.cases import combine
+from derive.algebra.graphs import closure
 from derive.algebra.nodes import At, Dot, MatrixPower
 from derive.algebra.obligation import Identity, Obligation
 from derive.algebra.sign import holds
@@ -67,10 +68,12 @@ def explicit(model: Model, variables: Iterable[sp.Symbol]) -> Solved:
 
 
 def _reads(model: Model, state: sp.Symbol) -> set[sp.Symbol]:
-    update, found = model.trial.update, set[sp.Symbol]()
-    while more := {s for s in model.states for t in {state, *found} if update[t].has(s)} - found:
-        found |= more
-    return found
+    """The states that its update reads, at once or through others."""
+
+    def sources(reader: sp.Symbol) -> list[sp.Symbol]:
+        return [other for other in model.states if model.trial.update[reader].has(other)]
+
+    return closure(sources(state), sources)
 
 
 def _start(model: Model, state: sp.Symbol) -> sp.Expr:

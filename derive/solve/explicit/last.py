@@ -15,14 +15,13 @@ from derive.algebra.space import TRIALS, Range, Space
 from derive.algebra.tree import fresh, indicator, outermost, piecewise, substitute
 from derive.errors import NotApplicable
 from derive.model.operator import starts
-from derive.solve.engine import joined
 from derive.solve.explicit.history import explicit
 from derive.solve.explicit.linear import N
 from derive.solve.explicit.runs import State, Walk, chance_at
 from derive.solve.hierarchy.powers import neat
 from derive.solve.hierarchy.total import named
 from derive.solve.long_run import where_finite
-from derive.solve.result import Problem, Solution, Step
+from derive.solve.result import Problem, Solution, Step, joined
 
 _STEP = Step(
     "After the event the state is certain for as long as it does not come again. So the chance "

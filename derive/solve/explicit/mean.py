@@ -16,15 +16,13 @@ from derive.algebra.tidy import tidy
 from derive.algebra.tree import FOLDS, fresh, outermost, rewrite, substitute, unfold
 from derive.errors import NotApplicable
 from derive.model.model import Model
-from derive.model.operator import branches
+from derive.model.operator import branches, over_draws
 from derive.model.relevance import relevant
-from derive.solve.engine import joined
 from derive.solve.explicit import runs
 from derive.solve.explicit.history import explicit
 from derive.solve.explicit.linear import N
 from derive.solve.hierarchy.powers import gathered, neat
-from derive.solve.hierarchy.recurrence import over_draws
-from derive.solve.result import Problem, Solution, Step, equation
+from derive.solve.result import Problem, Solution, Step, equation, joined
 
 _MOST_OUTCOMES = 4
 

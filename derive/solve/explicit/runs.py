@@ -5,7 +5,7 @@ state along the stretch, and the mean is a product of one-trial means.
 """
 
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import sympy as sp
 
@@ -19,7 +19,7 @@ from derive.algebra.tidy import tidy
 from derive.algebra.tree import substitute
 from derive.errors import NotApplicable
 from derive.model.model import Event, Model
-from derive.model.operator import average, branches, starts
+from derive.model.operator import average_draws, branches, starts
 from derive.solve.explicit.history import explicit
 from derive.solve.explicit.linear import N
 from derive.solve.hierarchy.order import Word, including, words
@@ -87,7 +87,7 @@ class Walk:
         space, draws = self.model.space, self.model.trial.draws
         weight = substitute(weight, {N: _HELD})
         rows = [row for row in branches(self.model.trial) if substitute(weight, row.drawn) != 0]
-        chance = tidy(average(weight, [replace(row, update={}) for row in rows]), space)
+        chance = tidy(average_draws(weight, rows), space)
         updates = {tuple(tidy(value, space) for value in row.update.values()) for row in rows}
         certain = len(updates) == 1 and not sp.Tuple(*updates.pop()).has(*draws)
         return chance, dict(rows[0].update) if certain else None

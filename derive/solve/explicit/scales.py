@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from derive.algebra.cases import zeros_in
 from derive.algebra.field import generators
 from derive.algebra.sign import Sign, sign
 from derive.algebra.space import Space
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import substitute
-from derive.model.properties.table import zeros_in
 
 W = sp.Dummy("w")
 

@@ -12,6 +12,7 @@ from math import inf
 
 import sympy as sp
 
+from derive.algebra.graphs import maximal
 from derive.algebra.sign import decide, holds
 from derive.algebra.space import Range, Space
 from derive.algebra.tree import substitute
@@ -247,10 +248,6 @@ def _limit(variable: sp.Symbol, forms: list[sp.Expr], space: Space) -> Limit:
             highs.append(end if slope == -1 else sp.floor(end))
 
     def tightest(ends: list[sp.Expr], side: int) -> list[sp.Expr]:
-        kept: list[sp.Expr] = []
-        for end in ends:
-            if not any(holds(side * (old - end) >= 0, space) for old in kept):
-                kept = [old for old in kept if not holds(side * (end - old) >= 0, space)] + [end]
-        return kept
+        return maximal(ends, lambda a, b: holds(side * (a - b) >= 0, space))
 
     return variable, sp.Max(*tightest(lows, 1)), sp.Min(*tightest(highs, -1))

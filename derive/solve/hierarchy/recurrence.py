@@ -12,7 +12,7 @@ from derive.algebra.tidy import tidy
 from derive.algebra.tree import FOLDS, fresh, indicator, substitute
 from derive.errors import NotApplicable
 from derive.model.model import Model, as_bare, at_trial
-from derive.model.operator import apply, average_draws, branches
+from derive.model.operator import apply, over_draws
 from derive.model.reach import state_space
 from derive.solve.hierarchy.powers import gathered, neat, power
 from derive.solve.result import Problem, Solution, Step, equation
@@ -24,13 +24,6 @@ def body_of(request: Request) -> sp.Expr:
     if not isinstance(question, Expectation | Probability) or question.args[1] is not sp.true:
         raise NotApplicable(f"{request.name}(...) takes one mean or probability, with no condition")
     return indicator(question.args[0]) if isinstance(question, Probability) else question.args[0]
-
-
-def over_draws(f: sp.Expr, model: Model) -> sp.Expr:
-    """The mean over one trial's draws, as a function of that trial's state."""
-    if model.continuous or not f.has(*model.trial.draws):
-        return f
-    return tidy(average_draws(f, branches(model.trial)), model.space)
 
 
 def solve(problem: Problem) -> Solution:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import sympy as sp
 
-from derive.algebra.cases import Values, as_condition, by_cases, combine, zeros
+from derive.algebra.cases import Values, as_condition, by_cases, cases_of, combine, zeros
 from derive.algebra.nodes import At, Expectation, First, Last, Passage, Undefined
 from derive.algebra.sign import decide
 from derive.algebra.space import Range, Space
@@ -12,13 +12,12 @@ from derive.algebra.tidy import tidy
 from derive.algebra.tree import indicator, outermost, piecewise, rewrite, substitute, unfold
 from derive.errors import NotApplicable
 from derive.model.model import Event, Model, as_bare
-from derive.solve.engine import joined
 from derive.solve.hierarchy.chain import Chain, U, chain_of
 from derive.solve.hierarchy.ledger import Ledger
 from derive.solve.hierarchy.narration import narrate
 from derive.solve.hierarchy.terms import expand, is_endless
 from derive.solve.hierarchy.total import total
-from derive.solve.result import Narration, Problem, Solution, Step
+from derive.solve.result import Narration, Problem, Solution, Step, joined
 
 
 def solve(problem: Problem) -> Solution:
@@ -54,7 +53,7 @@ def _is_at_rest(chain: Chain) -> bool:
 
 
 def _cases(form: sp.Expr, test: sp.Basic) -> list[tuple[sp.Expr, sp.Basic]]:
-    return [(v, test & own) for v, own in form.args] if form.is_Piecewise else [(form, test)]
+    return [(value, test & own) for value, own in cases_of(form)]
 
 
 def _joined_cases(cases: list[tuple[sp.Expr, sp.Basic]]) -> sp.Expr:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from derive.algebra.cases import by_cases
+from derive.algebra.cases import by_cases, cases_of
 from derive.algebra.obligation import Obligation
 from derive.algebra.sign import Sign, holds, sign
 from derive.algebra.space import Range, Space
@@ -35,7 +35,7 @@ class Signed:
             return sp.Integer(zero or sign(value, space) in self.allowed)
 
         verdicts = by_cases(self.expr, self.space, leaf)
-        return all(v == 1 for v, _ in verdicts.args) if verdicts.is_Piecewise else verdicts == 1
+        return all(verdict == 1 for verdict, _ in cases_of(verdicts))
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ def law_of(
 
         return Law(k, low, high, lambda at: family.chance(at - low), closed), conditions
     index = fresh([ratio, k, *space.ranges], "iml")
-    term = _term(ratio, k, low, high, space)
+    term = _term(ratio, k, low, space)
     total = sp.Sum(term(index), (index, low, high))
     return Law(k, low, high, lambda at: term(at) / total), conditions
 
@@ -53,9 +53,7 @@ def _far_ratio(ratio: sp.Expr, k: sp.Symbol, space: Space) -> sp.Expr:
     return tidy(top.nth(bottom.degree()) / bottom.LC(), space)
 
 
-def _term(
-    ratio: sp.Expr, k: sp.Symbol, low: sp.Expr, high: sp.Expr, space: Space
-) -> Callable[[sp.Expr], sp.Expr]:
+def _term(ratio: sp.Expr, k: sp.Symbol, low: sp.Expr, space: Space) -> Callable[[sp.Expr], sp.Expr]:
     """The product of the ratios up to a level, by rising factorials if its factors are linear."""
     constant, rest = ratio.as_independent(k, as_Add=False)
     lines = []

@@ -9,7 +9,7 @@ import sympy as sp
 
 from derive.algebra.cases import by_cases
 from derive.algebra.nodes import At, Probability
-from derive.algebra.obligation import Obligation
+from derive.algebra.obligation import Checked, Obligation
 from derive.algebra.space import Range, Space
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import fresh, substitute
@@ -17,7 +17,6 @@ from derive.errors import NotApplicable
 from derive.model.jumps import table
 from derive.model.relevance import without_constants
 from derive.solve import summing
-from derive.solve.engine import Checked
 from derive.solve.ladders import balance
 from derive.solve.ladders.factorial import by_factorial_moments
 from derive.solve.ladders.families import law_of

@@ -18,9 +18,8 @@ from derive.algebra.tree import fresh, indicator, outermost, piecewise, unfold
 from derive.errors import NotApplicable
 from derive.model.model import Model
 from derive.model.reach import path_space
-from derive.solve.engine import joined
 from derive.solve.moments import closed
-from derive.solve.result import Problem, Solution, Step, equation
+from derive.solve.result import Problem, Solution, Step, equation, joined
 
 
 def solve(problem: Problem) -> Solution:

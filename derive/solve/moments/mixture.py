@@ -12,8 +12,7 @@ from derive.algebra.tree import piecewise, rewrite
 from derive.errors import NotApplicable
 from derive.model.distribution import Distribution
 from derive.model.model import Event
-from derive.solve.engine import joined
-from derive.solve.result import Problem, Solution, Step, equation
+from derive.solve.result import Problem, Solution, Step, equation, joined
 
 
 def solve(problem: Problem) -> Solution:

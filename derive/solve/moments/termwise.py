@@ -13,8 +13,7 @@ from derive.algebra.space import Range
 from derive.algebra.tree import fresh, substitute, unfold
 from derive.errors import NotApplicable
 from derive.model.reach import path_space
-from derive.solve.engine import joined
-from derive.solve.result import Problem, Solution, Step, equation
+from derive.solve.result import Problem, Solution, Step, equation, joined
 
 
 def solve(problem: Problem) -> Solution:

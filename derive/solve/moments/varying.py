@@ -12,7 +12,7 @@ from derive.algebra.nodes import At, Expectation, LimitOf, Passage
 from derive.algebra.obligation import Identity, Obligation
 from derive.algebra.recurrence import Recurrences, Terms, added
 from derive.algebra.sign import decide
-from derive.algebra.space import TRIALS, Space
+from derive.algebra.space import TRIALS
 from derive.algebra.tidy import factored, tidy
 from derive.algebra.tree import FOLDS, fresh, rewrite, substitute
 from derive.errors import NotApplicable
@@ -94,7 +94,7 @@ def _solve(model: Model, body: sp.Expr) -> Solution:
     for stage, stretch in zip(chain.stages, system.stretches):
         rows = [{j: factored(a, space) for j, a in row.items()} for row in stage.rows]
         if stage.length is None:
-            values = _stepped(rows, values, time, stretch.begin, space)
+            values = _stepped(rows, values, time, stretch.begin)
             continue
         begin, end = stretch.begin, stretch.begin + stage.length
         if any(i in row and _at(row[i], time, begin) == 0 for i, row in enumerate(rows)):
@@ -104,7 +104,7 @@ def _solve(model: Model, body: sp.Expr) -> Solution:
                 raise Undecided(started)
             if not verdict:
                 continue
-            values, begin = _stepped(rows, values, time, begin, space), begin + 1
+            values, begin = _stepped(rows, values, time, begin), begin + 1
         solver = Recurrences(time, begin, model.space)
         if stage.length is sp.oo:
             end, endless = time, solver.domain
@@ -123,11 +123,7 @@ def _at(expr: sp.Expr, time: sp.Symbol, trial: sp.Expr) -> sp.Expr:
 
 
 def _stepped(
-    rows: list[dict[int, sp.Expr]],
-    values: list[sp.Expr],
-    time: sp.Symbol,
-    at: sp.Expr,
-    space: Space,
+    rows: list[dict[int, sp.Expr]], values: list[sp.Expr], time: sp.Symbol, at: sp.Expr
 ) -> list[sp.Expr]:
     return [sp.Add(*(_at(a, time, at) * values[j] for j, a in row.items())) for row in rows]
 

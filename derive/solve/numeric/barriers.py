@@ -2,7 +2,7 @@
 
 import sympy as sp
 
-from derive.algebra.cases import as_condition, zeros
+from derive.algebra.cases import as_condition, cases_of, zeros
 from derive.algebra.nodes import Expectation
 from derive.algebra.obligation import Identity, Inequality
 from derive.algebra.sign import holds
@@ -11,10 +11,9 @@ from derive.algebra.tidy import tidy
 from derive.algebra.tree import piecewise, substitute
 from derive.algebra.zero import is_zero
 from derive.errors import NotApplicable
-from derive.solve.engine import joined
 from derive.solve.numeric.line import Line
 from derive.solve.numeric.plan import between_barriers
-from derive.solve.result import Problem, Solution, Step
+from derive.solve.result import Problem, Solution, Step, joined
 
 
 def martingale(problem: Problem, line: Line) -> Solution | None:
@@ -64,6 +63,6 @@ def where_still(
 def with_cases(cases: list[tuple[sp.Basic, Solution]], general: Solution) -> Solution:
     if not cases:
         return general
-    rest = map(tuple, general.form.args) if general.form.is_Piecewise else [(general.form, sp.true)]
+    rest = cases_of(general.form)
     form = piecewise([*((solution.form, test) for test, solution in cases), *rest])
     return joined(form, [general, *(solution for _, solution in cases)])

@@ -101,8 +101,10 @@ def _with_fixed_start(model: Model) -> tuple[Model, list[sp.Symbol]]:
     return replace(model, start={**model.start, **names}, space=space), list(names.values())
 
 
-def _computed(chain: Chain, space: Space, *options: bool) -> Computed:
-    return Computed.by(LongRun(chain, Domain.of(chain, space), *options))
+def _computed(
+    chain: Chain, space: Space, time_average: bool = False, any_start: bool = False
+) -> Computed:
+    return Computed.by(LongRun(chain, Domain.of(chain, space), time_average, any_start))
 
 
 def _term_by_term(chain: Chain, space: Space) -> sp.Expr:
@@ -145,7 +147,7 @@ def _forgetting(chain: Chain, line: Line, space: Space, time_average: bool) -> s
     if first in anywhere.parameters or decide(forgets, space) is False:
         return general
     return piecewise(
-        [(_computed(anywhere, space, time_average, True), forgets), (general, sp.true)]
+        [(_computed(anywhere, space, time_average, any_start=True), forgets), (general, sp.true)]
     )
 
 

@@ -7,6 +7,7 @@ import sympy as sp
 
 from derive.algebra.cases import Values
 from derive.algebra.field import to_rational
+from derive.algebra.graphs import maximal
 from derive.algebra.sign import holds
 from derive.algebra.space import TRIALS, Range, Space
 from derive.algebra.tidy import tidy
@@ -157,10 +158,7 @@ def _attractors(image: sp.Expr, x: sp.Symbol, space: Space) -> list[sp.Expr]:
 
 def _extreme(places: list[sp.Expr], pick: type, space: Space) -> sp.Expr:
     beats = sp.Le if pick is sp.Min else sp.Ge
-    kept: list[sp.Expr] = []
-    for place in places:
-        if not any(holds(beats(old, place), space) for old in kept):
-            kept = [*(old for old in kept if not holds(beats(place, old), space)), place]
+    kept = maximal(places, lambda a, b: holds(beats(a, b), space))
     return kept[0] if len(kept) == 1 else pick(*kept, evaluate=False)
 
 

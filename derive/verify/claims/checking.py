@@ -22,8 +22,9 @@ from derive.verify.claims.properties import decide_property
 from derive.verify.claims.reading import Link
 from derive.verify.claims.repair import derived, repaired
 from derive.verify.claims.setting import Setting
-from derive.verify.claims.verdict import Outcome, Verdict
+from derive.verify.claims.verdict import Verdict
 from derive.verify.proof import Finding, Witness
+from derive.verify.proof.finding import Outcome
 from derive.verify.workbook import Workbook
 
 _RELATION = re.compile(r"==|~=|[<>]=?|\\(simeq|approx)\b|=(?![^{]*\})")
@@ -110,12 +111,12 @@ def _links(
         if findings[-1].verdict == Outcome.REFUTED:
             break
     order = list(Outcome)
-    ranks = [(order.index(Outcome(found.verdict)), found.error or 0) for found in findings]
+    ranks = [(order.index(found.verdict), found.error or 0) for found in findings]
     position = ranks.index(max(ranks))
     worst, (link, setting) = findings[position], pairs[position]
     if worst.verdict != Outcome.REFUTED:
         worst = _without_value(checker, claim, verdict, given) or worst
-    outcome = Outcome(worst.verdict)
+    outcome = worst.verdict
     proved = outcome is Outcome.PROVED
     verdict = replace(
         verdict,
@@ -171,7 +172,7 @@ def _left_side(checker: Checker, claim: Claim) -> tuple[Link, Setting]:
 def _property(checker: Checker, claim: Claim, verdict: Verdict) -> Verdict:
     setting = Setting.of(checker.file, claim.under, reading.conditions(claim), {})
     finding = decide_property(claim.text, setting)
-    outcome, witness = Outcome(finding.verdict), finding.witness
+    outcome, witness = finding.verdict, finding.witness
     return replace(
         verdict, outcome=outcome, given=setting.given, reason=finding.reason, witness=witness
     )

@@ -28,9 +28,9 @@ class Edit:
     def shown(self, text: str) -> tuple[str, str]:
         """The old and the new text, with enough around them to be found just once."""
         start, end = self.start, self.end
-        while start > 0 and not _parts(text, start):
+        while start > 0 and not _is_word_boundary(text, start):
             start -= 1
-        while end < len(text) and not _parts(text, end):
+        while end < len(text) and not _is_word_boundary(text, end):
             end += 1
         while (start or end < len(text)) and text.count(text[start:end].strip()) > 1:
             start = len(re.sub(r"\S*\s*$", "", text[:start], count=1))
@@ -39,7 +39,7 @@ class Edit:
         return " ".join(text[start:end].split()), " ".join(new.split())
 
 
-def _parts(text: str, at: int) -> bool:
+def _is_word_boundary(text: str, at: int) -> bool:
     return text[at - 1].isspace() or text[at : at + 1].isspace()
 
 
@@ -54,16 +54,14 @@ def edits(text: str, is_latex: bool, declared: Iterable[str], culprit: str = "")
     alphabet = list(dict.fromkeys([*(token[0] for token in names), *others]))
     if culprit:
         parts = culprit.split("_") if is_latex else [culprit]
-        numbers = [
-            edit for edit in _numbers(tokens, is_latex) if text[edit.start : edit.end] in parts
-        ]
+        numbers = [edit for edit in _numbers(tokens) if text[edit.start : edit.end] in parts]
         return [
             *numbers,
             *_swaps([t for t in names if t[0].lstrip("\\") in parts], alphabet, is_latex),
         ]
     found = [
         *_signs(tokens, is_latex),
-        *_numbers(tokens, is_latex),
+        *_numbers(tokens),
         *_brackets(tokens, text),
         *_shifts(tokens, names, is_latex),
         *_swaps(names, alphabet, is_latex),
@@ -104,7 +102,7 @@ def _signs(tokens: list[re.Match[str]], is_latex: bool) -> Iterator[Edit]:
             yield Edit(token.start(), token.start(), "-")
 
 
-def _numbers(tokens: list[re.Match[str]], is_latex: bool) -> Iterator[Edit]:
+def _numbers(tokens: list[re.Match[str]]) -> Iterator[Edit]:
     for before, token in zip(tokens, tokens[1:]):
         if token[0].isdecimal():
             value = int(token[0])

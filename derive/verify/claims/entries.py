@@ -20,7 +20,7 @@ from derive.language.schema import DefinitionTable, Entries, Formula
 from derive.language.scope import Scope
 from derive.language.source import Key, Table, inside, read_source, read_text
 from derive.language.values import parse_values
-from derive.verify.claims.verdict import Outcome
+from derive.verify.proof.finding import Outcome
 
 
 class EquationTable(Table):

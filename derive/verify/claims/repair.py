@@ -18,7 +18,8 @@ from derive.verify.claims.entries import Claim
 from derive.verify.claims.reading import Link
 from derive.verify.claims.setting import Setting
 from derive.verify.claims.uses import inlined, is_pathwise
-from derive.verify.claims.verdict import Outcome, Repair
+from derive.verify.claims.verdict import Repair
+from derive.verify.proof.finding import Outcome
 
 # Counts, not seconds, bound the search, so that every machine finds the same repair.
 _EDITS = 500
@@ -54,7 +55,7 @@ def repaired(
                     continue
                 if any(checker.surely_fails(*pair) for pair in pairs):
                     continue
-                outcomes = {Outcome(checker.decide(*pair).verdict) for pair in pairs}
+                outcomes = {checker.decide(*pair).verdict for pair in pairs}
             except (DeriveError, NotApplicable, RecursionError):
                 continue
             judged += 1

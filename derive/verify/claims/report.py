@@ -6,7 +6,8 @@ from dataclasses import asdict
 from typing import Any
 
 from derive.language.printer import to_short_text, to_text
-from derive.verify.claims.verdict import Outcome, Verdict
+from derive.verify.claims.verdict import Verdict
+from derive.verify.proof.finding import Outcome
 
 _INDENT = "    "
 

@@ -8,6 +8,7 @@ from functools import cached_property
 import sympy as sp
 
 from derive.algebra.calculus import limit
+from derive.algebra.cases import settle
 from derive.algebra.sign import decide
 from derive.algebra.space import Range, Space
 from derive.algebra.tree import FOLDS, outermost, substitute
@@ -17,7 +18,6 @@ from derive.language.printer import to_text
 from derive.model.model import Model
 from derive.model.reach import state_space
 from derive.solve.methods import APPROXIMATIONS
-from derive.solve.query import settle
 from derive.verify.claims.uses import is_pathwise
 
 

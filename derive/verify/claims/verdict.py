@@ -3,28 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from enum import StrEnum
 
 import sympy as sp
 
 from derive.language.latex.statement import Statement
-from derive.verify.proof.finding import Witness
-
-
-class Outcome(StrEnum):
-    """From the best to the worst. A claim is as bad as its worst link."""
-
-    UNCHECKED = "unchecked"
-    PROVED = "proved"
-    SUPPORTED = "supported"
-    APPROXIMATE = "approximate"
-    UNDECIDED = "undecided"
-    REFUTED = "refuted"
-    MALFORMED = "malformed"
-
-    @property
-    def holds(self) -> bool:
-        return self in (Outcome.PROVED, Outcome.SUPPORTED, Outcome.APPROXIMATE)
+from derive.verify.proof.finding import Outcome, Witness
 
 
 @dataclass(frozen=True)

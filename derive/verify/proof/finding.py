@@ -5,11 +5,22 @@ from enum import StrEnum
 
 
 class Outcome(StrEnum):
+    """From the best to the worst. A claim is as bad as its worst link.
+
+    The first and the last are said only of claims, never by the judge.
+    """
+
+    UNCHECKED = "unchecked"
     PROVED = "proved"
     SUPPORTED = "supported"
-    REFUTED = "refuted"
     APPROXIMATE = "approximate"
     UNDECIDED = "undecided"
+    REFUTED = "refuted"
+    MALFORMED = "malformed"
+
+    @property
+    def holds(self) -> bool:
+        return self in (Outcome.PROVED, Outcome.SUPPORTED, Outcome.APPROXIMATE)
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,8 @@ from derive.emit.document.typesetter import Line, Typesetter, stated
 from derive.errors import InputError
 from derive.language.latex.statement import Statement
 from derive.language.plain import parse, parse_chain
-from derive.verify.claims.verdict import Outcome, Verdict, Witness
+from derive.verify.claims.verdict import Verdict, Witness
+from derive.verify.proof.finding import Outcome
 
 _DIGITS = 26  # as many as a narrow column holds
 
