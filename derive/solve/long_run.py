@@ -36,7 +36,8 @@ def solve(problem: Problem) -> Solution:
 
 def where_finite(solution: Solution) -> Solution:
     """Only finite limits can be added and divided, so the other cases become conditions."""
-    kept, needs = [], []
+    kept: list[tuple[sp.Expr, sp.Basic]] = []
+    needs = []
     for value, test in cases_of(solution.form):
         if value in (sp.oo, -sp.oo, nodes.Undefined()):
             needs.append(sp.Or(sp.Not(test), *(earlier for _, earlier in kept)))
