@@ -105,6 +105,18 @@ def test_value_and_gradient(model, name):
         np.testing.assert_allclose(score.gradient[0], gradient, rtol=1e-7, atol=1e-8)
 
 
+def test_sequences_that_have_parted_may_end_or_repeat_each_other(model):
+    *tables, _ = MODELS["hidden, steered by a known state"]
+    study = model(UNIT, *tables)
+    rows = [[0, 0, 1], [0, 1, 1, 0, 1], [1, 0, 0, 1], [1, 1, 0, 0, 1, 1], [0, 0, 0, 1, 1, 0]]
+    rows += [[1, 1, 1, 0, 0], [1, 1, 1, 0, 1, 0]]
+    bound = Study.of(study.workbook, {"x": rows}, Layout(), (), {})
+    task = bound.likelihood({})[0].pooled(bound.data, bound.model.trial.draws)
+    with np.errstate(all="ignore"):
+        score = task.objective(np.array([list(AT.values())]), np.zeros(1, int), GRADIENT)
+    assert score.value[0] == pytest.approx(sum(exact(study, row, AT) for row in rows), rel=1e-13)
+
+
 def generated(study, name, target="numpy"):
     file = study.workbook.derivation
     source = python.module_source(file, [], target, data.module_extras(file, target))

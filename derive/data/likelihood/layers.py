@@ -10,6 +10,7 @@ from derive.data.reading.cells import ranks
 from derive.data.reading.sequences import Sequences
 
 BLOCK = 16_384  # so many numbers at a time stay in the processor's cache
+_APART = 0.8  # where this share of the histories differ, merging the rest costs more than it saves
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def shared_beginnings(data: Sequences, draws: Sequence[str]) -> list[Layer]:
     """A layer a trial, in which sequences that have agreed so far are one."""
     return [
         Layer(parents, (*(column[None] for column in columns), n + 1.0), weights[None])
-        for n, (parents, columns, weights) in enumerate(_branching(data, draws, lambda *_: None))
+        for n, (parents, columns, weights) in enumerate(_branching(data, draws))
     ]
 
 
@@ -76,8 +77,8 @@ def tallied(
 
 
 def _branching(
-    data: Sequences, draws: Sequence[str], merge: Callable[..., np.ndarray | None]
-) -> Iterator[tuple[np.ndarray, list[np.ndarray], np.ndarray]]:
+    data: Sequences, draws: Sequence[str], merge: Callable[..., np.ndarray] | None = None
+) -> Iterator[tuple[np.ndarray | None, list[np.ndarray], np.ndarray]]:
     """For each trial, the distinct pairs of a history and an observation, and their counts.
 
     `merge` may say which of those pairs lead to the same history.
@@ -85,15 +86,21 @@ def _branching(
     alive: Any = slice(None)
     lengths, histories = data.lengths, np.zeros(len(data.lengths), np.intp)
     ends = set(np.flatnonzero(np.bincount(lengths)).tolist())
+    apart = settled = False  # each sequence goes on alone; and already has a place of its own
     for n in range(lengths.max()):
         if n in ends:
             histories, alive = histories[lengths[alive] > n], np.flatnonzero(lengths > n)
         seen = [data.values[draw][n, alive] for draw in draws]
+        if apart:
+            places = None if settled and n not in ends else histories
+            yield places, [row.astype(float) for row in seen], np.ones(len(histories))
+            histories, settled = np.arange(len(histories)), True
+            continue
         examples, pairs = _joint([histories, *seen], len(histories))
         parents, columns = histories[examples], [row[examples].astype(float) for row in seen]
         yield parents, columns, np.bincount(pairs).astype(float)
-        merged = merge(n, parents, columns)
-        histories = pairs if merged is None else merged[pairs]
+        histories = merge(n, parents, columns)[pairs] if merge else pairs
+        apart = not merge and len(examples) > _APART * len(pairs)
 
 
 def _joint(rows: Any, size: int) -> tuple[np.ndarray, np.ndarray]:
@@ -106,7 +113,7 @@ def _joint(rows: Any, size: int) -> tuple[np.ndarray, np.ndarray]:
             digits, top = ranks(row)[1], size
         if span > 2**31:
             key, span = ranks(key)[1], size
-        key, span = key * (top + 1) + digits, span * (top + 1)
+        key, span = key * (top + 1) + digits if span > 1 else digits, span * (top + 1)
     distinct, positions = ranks(key)
     examples = np.empty(len(distinct), np.intp)
     examples[positions] = np.arange(size)

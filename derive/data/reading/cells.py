@@ -36,8 +36,10 @@ def ranks(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if keys.dtype.kind == "f" and keys.size and np.abs(keys).max() < 2**31:
         whole = keys.astype(np.intp)
         keys = whole if (whole == keys).all() else keys
-    if keys.dtype.kind == "i" and keys.size and keys.min() >= 0 and keys.max() < 8 * keys.size:
-        present = np.bincount(keys.ravel()) > 0  # counting is many times faster than sorting
+    whole_numbers = keys.dtype.kind == "i" and keys.size and keys.min() >= 0
+    if whole_numbers and (top := int(keys.max())) < 8 * keys.size:
+        present = np.zeros(top + 1, bool)  # marking is many times faster than sorting
+        present[keys] = True
         return np.flatnonzero(present), (np.cumsum(present) - 1)[keys]
     return np.unique(keys, return_inverse=True)
 
@@ -46,7 +48,7 @@ def labels(column: Column) -> tuple[list[str], np.ndarray]:
     """The distinct labels, with numbers in numerical order, and each cell's among them."""
     if _is_numeric(column.cells) and column.cells.dtype.kind == "i":
         values, positions = ranks(column.cells)
-        return list(map(str, values.tolist())), positions
+        return [f"{value}" for value in values.tolist()], positions
     texts, positions = _distinct(column.cells)
     texts = [
         match[1] if (match := _WHOLE.fullmatch(text)) else " ".join(text.split()) for text in texts

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -60,21 +61,26 @@ def from_rows(
     for names, positions in labelled:
         owner = ranks(owner * len(names) + positions)[1] if len(labelled) > 1 else positions
     when = np.arange(size) if trial is None else _trial_numbers(trial)
-    key = owner * (int(when.max()) + 1) + when
-    order = np.arange(size)
+    span = int(when.max()) + 1
+    key = owner * span
+    key += when
+    order: Any = range(size)
     if not (key[1:] > key[:-1]).all():
         order = np.argsort(key, kind="stable")
-        for k in np.flatnonzero(np.diff(key[order]) == 0)[:1]:
+        key = key[order]
+        for k in np.flatnonzero(np.diff(key) == 0)[:1]:
             earlier, row = int(order[k]), int(order[k + 1])
             cause = f"trial {when[row]} is repeated: it is also at {place(earlier)}{hint}"
             raise InputError(cause, place(row))
         values = {name: column[order] for name, column in values.items()}
-    lengths = np.bincount(owner)
-    ends = np.cumsum(lengths)
-    begins, last = ends - lengths, order[ends - 1]
+    ends = np.searchsorted(key, span * np.arange(1, key[-1] // span + 2))
+    lengths = np.diff(ends, prepend=0)
+    begins, last = ends - lengths, ends - 1 if isinstance(order, range) else order[ends - 1]
     present = np.arange(lengths.max()) < lengths[:, None]
 
     def grid(column: np.ndarray) -> np.ndarray:
+        if present.all():
+            return np.ascontiguousarray(column.reshape(present.shape).T)
         cells = np.zeros(present.shape, column.dtype)
         cells[present] = column
         return np.ascontiguousarray(cells.T)
