@@ -20,6 +20,7 @@ FORMULA_PARTS = 100_000  # names and numbers, once its definitions are written o
 NESTING = 100
 IMPORT_DEPTH = 50
 NUMBER_BITS = 1_000_000
+ROOT_BITS = 4000  # SymPy tries to factor a number under a root
 EXPONENT = 100_000
 OUTCOMES = 4096
 MEMORY_BYTES = 8 << 30

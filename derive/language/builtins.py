@@ -56,9 +56,19 @@ def power(base: Any, exponent: Any) -> sp.Expr:
         most = limits.NUMBER_BITS // max(bits, 1) if base.is_Rational else limits.EXPONENT
         if abs(exponent) > min(most, limits.NUMBER_BITS // max(bits, 1)) and base not in (0, 1, -1):
             raise InputError(f"a power is too large: its exponent may be at most {most}")
+        if base.is_Rational and exponent.q > 1 and bits > limits.ROOT_BITS:
+            raise InputError(f"a number under a root may have at most {limits.ROOT_BITS} bits")
     if base == 0 and exponent.is_negative:
         raise InputError("division by zero")
     return base**exponent
+
+
+def exponential(x: sp.Expr) -> sp.Expr:
+    """SymPy turns exp(k log(b)) into b^k at once, so that power must be within the limits."""
+    for times, rest in (term.as_coeff_Mul() for term in sp.Add.make_args(x)):
+        if isinstance(rest, sp.log):
+            power(rest.args[0], times)
+    return sp.exp(x)
 
 
 def conditional(cases: Sequence[tuple[Any, Any]]) -> sp.Expr:
@@ -167,9 +177,9 @@ def _law(name: str) -> Builtin:
 
 
 BUILTINS = {
-    "exp": Builtin("x", sp.exp),
+    "exp": Builtin("x", exponential),
     "log": Builtin("x", sp.log),
-    "sqrt": Builtin("x", sp.sqrt),
+    "sqrt": Builtin("x", lambda x: power(x, sp.S.Half)),
     "abs": Builtin("x", absolute),
     "erf": Builtin("x", sp.erf),
     "floor": Builtin("x", sp.floor),

@@ -92,6 +92,15 @@ def test_paths(check, claim, verdict):
     assert check(WALK, says=claim).outcome == verdict
 
 
+@pytest.mark.parametrize(("domain", "verdict"), [("[0, 1)", "proved"), ("[0, 1]", "refuted")])
+def test_a_limit_is_claimed_with_probability_one(check, domain, verdict):
+    head = f"""
+    parameters.a = "{domain}"
+    model = {{ start.p = 1, draw.x = "Bernoulli(a)", update.p = "p*x" }}
+    """
+    assert check(head, says="p[oo] == 0").outcome == verdict  # at a = 1 it stays at 1
+
+
 def test_a_derivative_at_another_argument(check):
     slope = {"h(z)": "diff(z^3, z)"}
     assert check(REALS, says="h(2*a) == 12*a^2", define=slope).outcome == "proved"

@@ -22,6 +22,8 @@ REFUSED = {
     "empty": ("# nothing\n", ":1: the file is empty"),
     "hard space": ('title =\u00a0"a"', ":1: .*retype the no-break space"),
     "curly quotes": ("title = \u201ca\u201d", ":1: .*retype the left double quotation mark"),
+    "hidden power": ('results.r = "exp(10^100*log(9))"', ":1: a power is too large"),
+    "huge root": ('results.r = "sqrt(10^99999 + 7)"', ":1: a number under a root"),
     "long name": (f'import.a = "{"a" * 5000}"', ":1: there is no file"),
     "long text": ('title = """\n' + "a\n" * 40000 + '"""\nz = 1', ":40003: unknown key"),
 }

@@ -66,7 +66,8 @@ def read(reader: Reader, row: Row, start: int) -> Read:
     if atom.is_("infty"):
         return reader.raised(sp.oo, atom), start + 1
     if spelled(replace(atom, above=None)) == "e":
-        return sp.exp(reader.quantity(atom.above) if atom.above else 1), start + 1
+        exponent = reader.quantity(atom.above) if atom.above else sp.S.One
+        return builtins.exponential(exponent), start + 1
     if spelled(atom) == "Delta" and start + 1 < len(row):
         value, end = reader.factor(row, start + 1)
         time = reader.scope.time

@@ -73,7 +73,9 @@ class Checker:
         try:
             link = self._conditioned(link, setting)
             if self._is_pathwise(link, setting):
-                return self._pathwise(link, setting)
+                finding = self._pathwise(link, setting)
+                open_ = finding.verdict is Outcome.UNDECIDED
+                return (open_ and self._almost_surely(link, setting)) or finding
             return self._by_step(link, setting) or self._by_forms(link, setting)
         except (NoMethod, NotApplicable) as refusal:
             return Finding(Outcome.UNDECIDED, str(refusal))
@@ -190,6 +192,24 @@ class Checker:
         if finding.verdict is Outcome.SUPPORTED and by_induction(link, setting):
             finding = Finding(Outcome.PROVED, "by induction on the trial")
         return _unless(needed, finding)
+
+    def _almost_surely(self, link: Link, setting: Setting) -> Finding | None:
+        """What no finite path shows, such as a limit, is decided by the chance that it holds."""
+        if (
+            link.when
+            or link.tolerance is not None
+            or sp.Tuple(link.left, link.right).has(nodes.Question)
+        ):
+            return None
+        event = sp.Rel(link.left, link.right, link.operator, evaluate=False)
+        sure = replace(link, left=nodes.Probability(event, sp.true), operator="==", right=sp.S.One)
+        with suppress(NoMethod, NotApplicable):
+            finding = self._by_forms(sure, setting)
+            if finding.verdict is Outcome.REFUTED:
+                return replace(finding, reason="its probability, on the left, is not 1")
+            if finding.verdict is not Outcome.UNDECIDED:
+                return replace(finding, reason=f"with probability 1; {finding.reason}")
+        return None
 
     def explicit(self, expr: sp.Basic, setting: Setting) -> tuple[sp.Basic, Tests]:
         """With each state as its formula in the draws."""
