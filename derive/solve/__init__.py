@@ -1,1 +1,11 @@
-"""From a question to a result. Each method says whether it applies, and why not."""
+"""From a question to a result. Each method says whether it applies, and why not.
+
+`query` resolves what a file asks, `engine` splits that into means, and `methods` lists what is
+tried on each. `result` has the records that pass between them.
+
+- Methods for means: `moments`, `hierarchy`, `explicit`, `ladders`, `walks`, `clocks`, `numeric`.
+- Other questions: `requests`, `approximate`, a scenario's `opening`, and the `long_run`.
+- What methods share: `paths` and `times` read a question, `split` takes it case by case,
+  `restart` applies the Markov property, `summing` averages over a known law, and `endless` says
+  where an endless sum settles.
+"""

@@ -50,13 +50,13 @@ _NUMERIC = ("exact enumeration", "rigorous bounds", "uniformisation")
 _PATHWISE = {"an explicit formula": "explicit"}
 LONG_RUN = {"the long run": "long_run"}
 _REQUESTS = {
-    "recurrence": "hierarchy.recurrence",
-    "first_step": "hierarchy.first_step",
-    "average": "average",
+    "recurrence": "requests.recurrence",
+    "first_step": "requests.first_step",
+    "average": "requests.average",
     "ode": "approximate.ode",
     "series": "approximate.series",
-    "coefficient": "coefficient",
-    "root": "root",
+    "coefficient": "requests.coefficient",
+    "root": "requests.root",
 }
 # Each of these answers a whole question, given as the problem's subject.
 APPROXIMATIONS = {

@@ -9,6 +9,7 @@ from derive.algebra.cases import combine
 from derive.algebra.graphs import closure
 from derive.algebra.nodes import At, Dot, MatrixPower
 from derive.algebra.obligation import Identity, Obligation
+from derive.algebra.powers import gathered
 from derive.algebra.sign import holds
 from derive.algebra.space import TRIALS, Space
 from derive.algebra.tidy import tidy
@@ -18,7 +19,6 @@ from derive.model.distribution import Distribution
 from derive.model.model import Model, at_trial
 from derive.solve.explicit.linear import N, outcomes, recurrence
 from derive.solve.explicit.scales import Scale, W, linearise
-from derive.solve.hierarchy.powers import gathered
 from derive.solve.result import Problem, Solution, Step, equation
 
 _STEP = "the formula satisfies the update"

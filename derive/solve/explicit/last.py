@@ -10,6 +10,7 @@ import sympy as sp
 
 from derive.algebra.cases import by_cases, combine
 from derive.algebra.nodes import At, Expectation, Last
+from derive.algebra.powers import neat
 from derive.algebra.sign import holds
 from derive.algebra.space import TRIALS, Range, Space
 from derive.algebra.tree import fresh, indicator, outermost, piecewise, substitute
@@ -18,7 +19,6 @@ from derive.model.operator import starts
 from derive.solve.explicit.history import explicit
 from derive.solve.explicit.linear import N
 from derive.solve.explicit.runs import State, Walk, chance_at
-from derive.solve.hierarchy.powers import neat
 from derive.solve.hierarchy.total import named
 from derive.solve.long_run import where_finite
 from derive.solve.result import Problem, Solution, Step, joined

@@ -10,6 +10,7 @@ from dataclasses import replace
 import sympy as sp
 
 from derive.algebra.nodes import At, Expectation, Passage
+from derive.algebra.powers import gathered, neat
 from derive.algebra.sign import holds
 from derive.algebra.space import Range
 from derive.algebra.tidy import tidy
@@ -21,7 +22,6 @@ from derive.model.relevance import relevant
 from derive.solve.explicit import runs
 from derive.solve.explicit.history import explicit
 from derive.solve.explicit.linear import N
-from derive.solve.hierarchy.powers import gathered, neat
 from derive.solve.result import Problem, Solution, Step, equation, joined
 
 _MOST_OUTCOMES = 4

@@ -13,6 +13,7 @@ from derive.algebra.calculus import limit
 from derive.algebra.cases import by_cases, combine
 from derive.algebra.nodes import At, Undefined
 from derive.algebra.obligation import Inequality, Obligation
+from derive.algebra.powers import neat, product
 from derive.algebra.sign import decide
 from derive.algebra.space import TRIALS, Range, Space
 from derive.algebra.tidy import tidy
@@ -23,7 +24,6 @@ from derive.model.operator import average_draws, branches, starts
 from derive.solve.explicit.history import explicit
 from derive.solve.explicit.linear import N
 from derive.solve.hierarchy.order import Word, including, words
-from derive.solve.hierarchy.powers import neat, product
 from derive.solve.hierarchy.terms import expand
 from derive.solve.hierarchy.total import assembled
 from derive.solve.result import Problem, Solution, Step, equation

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import sympy as sp
 
 from derive.algebra.nodes import At
+from derive.algebra.powers import neat, power, without_zero_powers
 from derive.algebra.sign import Sign, sign
 from derive.algebra.space import Space
 from derive.algebra.tidy import tidy
@@ -17,7 +19,6 @@ from derive.model.distribution import Distribution
 from derive.model.model import Event, Model
 from derive.model.operator import Branch, average, branches, starts
 from derive.model.relevance import relevant
-from derive.solve.hierarchy.powers import neat, power_mean, without_zero_powers
 
 U = sp.Dummy("u")  # the distance to the fixed point
 
@@ -178,3 +179,24 @@ def _one_state(model: Model, body: sp.Basic) -> Model:
         return small
     idle = {sp.Dummy("u"): sp.S.Zero}
     return Model(model.space, idle, (Event(small.trial.draws, idle),))
+
+
+def power_mean(
+    value: sp.Expr, laws: Mapping[sp.Symbol, Distribution], exponent: sp.Expr
+) -> sp.Expr:
+    """E(value^exponent), for a symbolic exponent and a value that is affine in one draw."""
+    drawn = [symbol for symbol in laws if value.has(symbol)]
+    if not drawn or exponent == 0:
+        return power(value, exponent)
+    law, line = laws[drawn[0]], value.as_poly(drawn[0])
+    if len(drawn) == 1 and line is not None and line.degree() == 1 and not law.has(*laws):
+        slope, rest = line.all_coeffs()
+        if law.name == "Uniform":
+            low, high = (sp.expand(rest + slope * end) for end in law.parameters)
+            rise = power(high, exponent + 1) - power(low, exponent + 1)
+            return rise / ((exponent + 1) * (high - low))
+        if law.name == "Beta" and 0 in (rest, sp.expand(rest + slope)):
+            a, b = law.parameters
+            near, scale = (a, slope) if rest == 0 else (b, rest)
+            return power(scale, exponent) * sp.rf(near, exponent) / sp.rf(a + b, exponent)
+    raise NotApplicable(f"the draw {drawn[0]} has no formula for a moment of symbolic order")

@@ -6,13 +6,13 @@ from itertools import combinations
 import sympy as sp
 
 from derive.algebra.cases import as_condition, zeros
+from derive.algebra.powers import neat
 from derive.algebra.sign import Sign, decide, holds, sign
 from derive.algebra.space import Space
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import substitute
 from derive.errors import NotApplicable
 from derive.solve.hierarchy.chain import Chain, Operator, U
-from derive.solve.hierarchy.powers import neat
 
 _MOST_RATES = 6
 

@@ -6,6 +6,7 @@ Each function applies to the first segment of a word, from a certain start, or r
 import sympy as sp
 
 from derive.algebra.obligation import Identity
+from derive.algebra.powers import gathered, neat, power, product
 from derive.algebra.sign import Sign, sign
 from derive.algebra.space import Range, Space
 from derive.algebra.tree import substitute
@@ -14,7 +15,6 @@ from derive.solve.hierarchy.chain import Operator, U
 from derive.solve.hierarchy.ledger import Ledger
 from derive.solve.hierarchy.monomials import Monomial, exponentials
 from derive.solve.hierarchy.order import Limit
-from derive.solve.hierarchy.powers import gathered, neat, power, product
 from derive.solve.result import Step, equation
 
 Summands = list[tuple[sp.Expr, tuple[Limit, ...]]]

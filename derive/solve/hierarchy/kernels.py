@@ -11,11 +11,11 @@ import sympy as sp
 
 from derive.algebra.nodes import QBinomial
 from derive.algebra.obligation import Identity, Obligation
+from derive.algebra.powers import gathered, neat, power, product
 from derive.algebra.sign import holds
 from derive.algebra.space import Range, Space
 from derive.algebra.tree import substitute
 from derive.solve.hierarchy.chain import Operator
-from derive.solve.hierarchy.powers import gathered, neat, power, product
 
 # The symbols in which each kernel is stated and checked: exponent, rise, trials, running index.
 K, R, L, J = (sp.Dummy(name) for name in "krLj")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from derive.algebra.powers import gathered, neat, power
 from derive.algebra.sign import decide, holds
 from derive.algebra.space import Space
 from derive.algebra.tree import piecewise, substitute
@@ -15,7 +16,6 @@ from derive.solve.hierarchy.chain import Operator, U
 from derive.solve.hierarchy.kernels import Kernel
 from derive.solve.hierarchy.ledger import Ledger
 from derive.solve.hierarchy.order import Limit, including
-from derive.solve.hierarchy.powers import gathered, neat, power
 from derive.solve.result import Step
 
 ZERO, ONE = sp.S.Zero, sp.S.One

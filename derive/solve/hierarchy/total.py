@@ -8,6 +8,7 @@ import sympy as sp
 
 from derive.algebra.cases import combine
 from derive.algebra.nodes import At
+from derive.algebra.powers import gathered, neat, power, product, without_zero_powers
 from derive.algebra.sign import holds
 from derive.algebra.space import Range, Space
 from derive.algebra.tree import FOLDS, fresh, outermost, piecewise, substitute, unfold
@@ -15,7 +16,6 @@ from derive.errors import NotApplicable
 from derive.solve.hierarchy import order, words
 from derive.solve.hierarchy.ledger import Ledger
 from derive.solve.hierarchy.order import Limit, including
-from derive.solve.hierarchy.powers import gathered, neat, power, product, without_zero_powers
 from derive.solve.hierarchy.terms import Term
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from derive.algebra.nodes import QPochhammer
+from derive.algebra.powers import gathered, neat, power, product
 from derive.algebra.sign import Sign, holds, sign
 from derive.algebra.space import Range, Space
 from derive.algebra.tree import substitute
@@ -14,7 +15,6 @@ from derive.solve.hierarchy.chain import Operator, U
 from derive.solve.hierarchy.ledger import Ledger
 from derive.solve.hierarchy.monomials import Monomial
 from derive.solve.hierarchy.order import Limit, Word, including
-from derive.solve.hierarchy.powers import gathered, neat, power, product
 
 ZERO, ONE = sp.S.Zero, sp.S.One
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 import sympy as sp
 
 from derive.algebra.calculus import limit
+from derive.algebra.calculus.recurrence import Recurrences, Terms, added
 from derive.algebra.cases import combine
 from derive.algebra.linear.chain import Stage, blocks
 from derive.algebra.nodes import At, Expectation, LimitOf, Passage
 from derive.algebra.obligation import Identity, Obligation
-from derive.algebra.recurrence import Recurrences, Terms, added
 from derive.algebra.sign import decide
 from derive.algebra.space import TRIALS
 from derive.algebra.tidy import factored, tidy

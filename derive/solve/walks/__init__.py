@@ -1,4 +1,7 @@
-"""Limits of walks: states that move by fixed steps on some scale, or only ever one way."""
+"""Limits of walks: states that move by fixed steps on some scale, or only ever one way.
+
+`logit`, `one_way` and `urn` each cover one kind, and `ends` values the question where they end.
+"""
 
 import sympy as sp
 

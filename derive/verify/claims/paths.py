@@ -182,9 +182,9 @@ def _points(link: Link, model: Model, space: Space, briefly: bool) -> Iterator[t
         starts = map(_parameters, islice(points(space, symbols, far), 2 * repeats))
         for place, start in enumerate(starts):
             for symbol in filter(space.is_integer, start):
-                if point := completed({**start, symbol: fmpq(far)}, space, (far, 0.0)):
+                if moved := completed({**start, symbol: fmpq(far)}, space, (far, 0.0)):
                     extremes = _EXTREMES if place == 0 and far in named else ()
-                    yield from ((seed, point) for seed in (next(seeds), *extremes))
+                    yield from ((seed, moved) for seed in (next(seeds), *extremes))
 
 
 def _run(

@@ -1,7 +1,8 @@
 """Deciding a relation between two solved forms on a space.
 
 A few points are tried first. An equation's proof is usually cheaper than the long search for a
-counterexample, and so comes before it; an inequality's comes after.
+counterexample, and so comes before it; an inequality's comes after. `search` chooses the
+points, `trial` tries the `statement` at one, and `argue` proves it. The outcome is a `finding`.
 """
 
 from collections.abc import Iterable

@@ -7,10 +7,10 @@ import sympy as sp
 from derive.algebra.calculus import closed_sum, continued, limit
 from derive.algebra.cases import Values
 from derive.algebra.field import generators
-from derive.algebra.inequality import Goal, proof_of_sign
 from derive.algebra.nodes import Computed, Undefined
 from derive.algebra.normal import UNREADABLE, normal_form
 from derive.algebra.sign import Sign, decide, sign
+from derive.algebra.sign.inequality import Goal, proof_of_sign
 from derive.algebra.space import Range, Space
 from derive.algebra.splitting import split
 from derive.algebra.tree import piecewise, rewrite, substitute, unfold

@@ -1,4 +1,8 @@
-"""One derivation file as a section of an appendix."""
+"""One derivation file as a section of an appendix.
+
+It opens with the `setting`, and goes on to the `results` with their `proofs`, then the `tables` and
+figures. `verdicts` words its claims for the errata.
+"""
 
 from collections.abc import Sequence
 

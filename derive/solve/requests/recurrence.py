@@ -6,6 +6,7 @@ import sympy as sp
 
 from derive.algebra.nodes import Expectation, Probability, Request
 from derive.algebra.obligation import Identity
+from derive.algebra.powers import gathered, neat, power
 from derive.algebra.sign import holds
 from derive.algebra.space import Space
 from derive.algebra.tidy import tidy
@@ -14,7 +15,6 @@ from derive.errors import NotApplicable
 from derive.model.model import Model, as_bare, at_trial
 from derive.model.operator import apply, over_draws
 from derive.model.reach import state_space
-from derive.solve.hierarchy.powers import gathered, neat, power
 from derive.solve.result import Problem, Solution, Step, equation
 
 

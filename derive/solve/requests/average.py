@@ -9,11 +9,11 @@ from derive.algebra import nodes
 from derive.algebra.calculus import limit
 from derive.algebra.cases import combine
 from derive.algebra.space import Range
-from derive.algebra.tree import FOLDS, fresh, indicator, outermost, rewrite, substitute
+from derive.algebra.tree import fresh, outermost, rewrite, substitute
 from derive.errors import NoMethod, NotApplicable
 from derive.model.model import Model, at_trial
-from derive.model.operator import average_draws, branches
 from derive.model.reach import finite_values
+from derive.solve.long_run import in_the_end
 from derive.solve.numeric import enclosed
 from derive.solve.result import Problem, Solution, Status, Step, joined
 from derive.solve.walks.logit import TIME_AVERAGE
@@ -89,29 +89,3 @@ def _phase(form: sp.Expr, period: int) -> sp.Expr:
         return bool(node.is_Pow and node.exp.as_coeff_Add()[1].as_coeff_Mul()[0] == period > 1)
 
     return form.replace(repeats, regrouped)
-
-
-def in_the_end(question: sp.Expr, model: Model) -> sp.Expr:
-    """A function of the state at `oo` that has the same mean as the question on a late trial."""
-    plain = isinstance(question, nodes.Expectation | nodes.Probability)
-    if not plain or question.args[1] is not sp.true:
-        raise NotApplicable("it has no formula, and is not a plain mean or probability")
-    body = question.args[0] if question.func is nodes.Expectation else indicator(question.args[0])
-    offsets = {at: at.index - model.time for at in body.atoms(nodes.At) if model.is_random(at)}
-    if body.has(*FOLDS, nodes.Passage) or {k.is_Integer for k in offsets.values()} != {True}:
-        raise NotApplicable("it is not about trials at fixed distances from the present one")
-    if model.continuous:
-        if any(offsets.values()) or substitute(body, dict.fromkeys(offsets, 1)).has(model.time):
-            raise NotApplicable("it is not about the state at one time")
-        return substitute(body, {at: nodes.At(at.name, sp.oo) for at in offsets})
-    held = {at: sp.Dummy() for at in offsets}
-    body, rows = substitute(body, held), branches(model.trial)
-    # Condition on ever earlier states, from the last trial in the question to the first.
-    for offset in range(max(offsets.values()), min(offsets.values()) - 1, -1):
-        now = {held[at]: at.variable for at, k in offsets.items() if k == offset}
-        body = sp.Add(
-            *(average_draws(substitute(substitute(body, row.update), now), [row]) for row in rows)
-        )
-    if body.has(model.time):
-        raise NotApplicable("it depends on the trial's number")
-    return substitute(body, {state: nodes.At(state.name, sp.oo) for state in model.states})

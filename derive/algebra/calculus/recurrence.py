@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from derive.algebra.calculus.gosper import antidifference, shifted, telescope
 from derive.algebra.field import Field, Fraction
-from derive.algebra.gosper import antidifference, shifted, telescope
 from derive.algebra.obligation import Identity
 from derive.algebra.sign import Sign, sign
 from derive.algebra.space import Range, Space

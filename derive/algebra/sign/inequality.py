@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from derive.algebra.boxes import is_positive_on_boxes
 from derive.algebra.calculus import limit
 from derive.algebra.derivative import derivative
 from derive.algebra.domain import unmet_needs, untied
@@ -18,6 +17,7 @@ from derive.algebra.normal import UNREADABLE, normal_form
 from derive.algebra.normal.held import Running, depends
 from derive.algebra.sample import glimpses
 from derive.algebra.sign import Sign, sign
+from derive.algebra.sign.boxes import is_positive_on_boxes
 from derive.algebra.space import Range, Space
 from derive.algebra.splitting import Part, each_value, split
 from derive.algebra.tactics.induction import lengths, ray

@@ -8,8 +8,8 @@ from derive.algebra.space import Space
 from derive.algebra.tree import piecewise, substitute, unfold
 from derive.errors import NotApplicable
 from derive.solve.approximate.taylor import near, power_term, taylor
+from derive.solve.requests.root import kth_term
 from derive.solve.result import Problem, Solution, joined
-from derive.solve.root import kth_term
 
 
 def solve(problem: Problem) -> Solution:

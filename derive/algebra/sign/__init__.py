@@ -1,4 +1,8 @@
-"""Proving signs and conditions on a space. "Unknown" is always a possible answer."""
+"""Proving signs and conditions on a space. "Unknown" is always a possible answer.
+
+The quick tests here factor an expression, and `bernstein` finds the sign of each factor.
+`inequality` searches for longer arguments, among them the bisection of `boxes`.
+"""
 
 from collections.abc import Iterator
 from functools import reduce
@@ -7,10 +11,10 @@ from operator import or_
 
 import sympy as sp
 
-from derive.algebra.bernstein import Region, Sign, of_number, times
 from derive.algebra.field import Field, generators
 from derive.algebra.memory import remembered
 from derive.algebra.nodes import Kummer, QBinomial, QPochhammer
+from derive.algebra.sign.bernstein import Region, Sign, of_number, times
 from derive.algebra.space import Range, Space
 from derive.algebra.tree import FOLDS, substitute, symbols_in, unfold
 

@@ -1,7 +1,6 @@
 """Powers and products with symbolic exponents and limits, in the form that an author writes."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 
 import sympy as sp
 
@@ -9,8 +8,6 @@ from derive.algebra.sign import holds
 from derive.algebra.space import Space
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import substitute
-from derive.errors import NotApplicable
-from derive.model.distribution import Distribution
 
 
 def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
@@ -72,24 +69,3 @@ def product(body: sp.Expr, index: sp.Symbol, low: sp.Expr, high: sp.Expr) -> sp.
             rest.append(factor)
     left = sp.Product(sp.Mul(*rest), (index, low, high)) if rest else sp.S.One
     return gathered(sp.Mul(*closed)) * left
-
-
-def power_mean(
-    value: sp.Expr, laws: Mapping[sp.Symbol, Distribution], exponent: sp.Expr
-) -> sp.Expr:
-    """E(value^exponent), for a symbolic exponent and a value that is affine in one draw."""
-    drawn = [symbol for symbol in laws if value.has(symbol)]
-    if not drawn or exponent == 0:
-        return power(value, exponent)
-    law, line = laws[drawn[0]], value.as_poly(drawn[0])
-    if len(drawn) == 1 and line is not None and line.degree() == 1 and not law.has(*laws):
-        slope, rest = line.all_coeffs()
-        if law.name == "Uniform":
-            low, high = (sp.expand(rest + slope * end) for end in law.parameters)
-            rise = power(high, exponent + 1) - power(low, exponent + 1)
-            return rise / ((exponent + 1) * (high - low))
-        if law.name == "Beta" and 0 in (rest, sp.expand(rest + slope)):
-            a, b = law.parameters
-            near, scale = (a, slope) if rest == 0 else (b, rest)
-            return power(scale, exponent) * sp.rf(near, exponent) / sp.rf(a + b, exponent)
-    raise NotApplicable(f"the draw {drawn[0]} has no formula for a moment of symbolic order")
