@@ -229,8 +229,10 @@ def test_the_start_matters_only_where_it_is_remembered(studies):
 
 def test_a_cycle_has_an_average_but_no_limit(studies):
     at = {"a": "0.5", "b": "0.5", "p_1": "0.2"}
+    end = studies["flipping"].ask("E(p[oo])")
+    assert end.numbers(**at).status == "undefined"  # the mean alternates between 0.2 and 0.8
     with pytest.raises(NoMethod, match="not shown to converge"):
-        studies["flipping"].ask("E(p[oo])").value(**at)
+        end.value(**{**at, "b": "0.4"})
     assert abs(studies["flipping"].ask("average(E(p[n]))").value(**at) - Decimal("0.5")) < 1e-18
 
 

@@ -174,3 +174,14 @@ def test_an_enclosure_at_a_point_where_the_model_is_finite(commuting):
     answer = commuting.ask("E(first(x[j] + x[j+1] == 0, j))")
     assert agrees(answer, {"a": 0, "b": 0, "p_1": 1}, 2, digits=15)
     assert agrees(answer, {"a": 0, "b": "1/2", "p_1": 1}, truth, digits=15)
+
+
+def test_a_generated_function_where_the_state_rests_at_zero():
+    squaring = derive.define(
+        parameters={"a": "[0, 1)", "p_1": "[0, 1]"},
+        start={"p": "p_1"},
+        draw={"x": "Bernoulli(p)"},
+        update={"p": "p^2 if x == 1 else a*p"},
+    )
+    mean = squaring.ask("E(p[n])").function()
+    assert list(mean(a=0.25, p_1=[0, 0.5], n=2)) == pytest.approx([0, 3 / 16], rel=1e-12, abs=0)

@@ -26,7 +26,8 @@ def _collocated(plan: Callable[..., Any], kind: str, when: Any, *parameters: Any
     def finely(trials: Any, row: Any, before: Any, first: int) -> Any:
         for size in sizes[first:]:
             smallest = np.clip(np.nan_to_num(abs(before).min(), nan=1), 1e-300, 1)
-            found = attempt(trials, row[None], size, 120 - int(np.log2(smallest)))[0][:, 0]
+            # Twice the bits that it needs, so that an exact 0 is soon below every float.
+            found = attempt(trials, row[None], size, 120 - 2 * int(np.log2(smallest)))[0][:, 0]
             change, before = abs(found - before), found
             if np.all(agreed := change <= 2e-13 * abs(found) + 1e-305):
                 break
@@ -62,6 +63,7 @@ def _collocate(
     angles = number(np.arange(size) + 0.5) / size
     nodes = np.array([*map(mpmath.cospi, angles)]) if bits else np.cos(np.arccos(-ones[0]) * angles)
     zeros, half = 0 * ones * nodes, (high - low) / 2
+    scale = np.where(half == 0, ones, half)  # on a single point, every function is a constant
 
     def fixed(values: Any) -> Any:
         return np.frompyfunc(int, 1, 1)(values * unit) if bits else values
@@ -81,11 +83,11 @@ def _collocate(
     operator = np.zeros((len(rows), spans[-1].stop, spans[-1].stop), plain.dtype)
     for span, (_, terms) in zip(spans, table):
         for j, weight, image in terms:
-            operator[:, span, spans[j]] += basis(weight, (image + zeros - low) / half - 1)
+            operator[:, span, spans[j]] += basis(weight, (image + zeros - low) / scale - 1)
     rewards = np.concatenate([fixed(reward + zeros) for reward, _ in table], axis=1)[..., None]
     reading = np.zeros_like(operator[:, :1])
     for weight, j, place in readings:
-        reading[..., spans[j]] += basis(weight, (place - low) / half - 1)
+        reading[..., spans[j]] += basis(weight, (place - low) / scale - 1)
     if kind == "trial":
         fitting, series, found, scales = plain.T * 2, rewards, list[Any](), []
         fitting[0] = plain.T[0]
