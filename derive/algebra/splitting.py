@@ -94,7 +94,8 @@ def _beyond(
     elif not strict and sign(side * quantity, space) in Sign.NONPOSITIVE:
         yield from where_zero(quantity, space)
         return
-    yield Part({}, space.assuming(_is(quantity, (">" if side > 0 else "<") + "=" * (not strict))))
+    operator = (">" if side > 0 else "<") + ("" if strict else "=")
+    yield Part({}, space.assuming(_is(quantity, operator)))
 
 
 def _residues(symbol: sp.Symbol, modulus: sp.Integer, space: Space) -> list[Part]:

@@ -56,6 +56,6 @@ def _folder() -> Path:
 def _code() -> str:
     code = hashlib.sha256(repr([sys.version, *map(version, _LIBRARIES)]).encode())
     for file in sorted(Path(derive.__file__).parent.rglob("*.*")):
-        if file.suffix in (".py", ".j2", ".lark"):
+        if file.suffix in (".py", ".j2", ".jinja", ".lark"):
             code.update(file.read_bytes())
     return code.hexdigest()

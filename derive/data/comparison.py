@@ -96,10 +96,11 @@ class Comparison:
         tests = [
             f"{t.restricted} within {t.general}: likelihood-ratio statistic {t.statistic:.4f}, "
             f"{t.degrees_of_freedom} df, p = {t.p_value:.4g}"
-            + " (conservative: the restriction is on a bound)"
-            * t.on_bound
+            + (" (conservative: the restriction is on a bound)" if t.on_bound else "")
             for t in self.tests
         ]
+        if not tests and len(rows) > 1:
+            tests = ["No model was found to be nested in another."]
         table = [
             [row.name, *map(rounded, [row.observed, row.standard_error, *row.predicted.values()])]
             for row in self.statistics
@@ -107,7 +108,7 @@ class Comparison:
         parts = [
             *(f"{name}\n{fit}" for name, fit in self.fits.items()),
             aligned(["model", "parameters", "log-likelihood", "AIC", "BIC"], rows),
-            "\n".join(tests) or "No model was found to be nested in another." * (len(rows) > 1),
+            "\n".join(tests),
             aligned(["statistic", "observed", "standard error", *self.fits], table),
         ]
         return "\n\n".join(filter(None, parts))

@@ -64,7 +64,7 @@ def estimate(
     numbers = {symbol: value for symbol, value in values.items() if value.is_number}
     free = [s for s in model.space.ranges if s in asked.free_symbols]
     with limits.time_limit(book.seconds):
-        found = _Study(
+        found = _Estimator(
             Sampler(model, complete(numbers, model, also=free)), asked, subjects, seed
         ).run()
     if not isfinite(found.value):
@@ -73,7 +73,7 @@ def estimate(
 
 
 @dataclass(frozen=True)
-class _Study:
+class _Estimator:
     sampler: Sampler
     question: sp.Expr
     subjects: int | None
@@ -96,8 +96,9 @@ class _Study:
                 steps *= 2 if endless else 1
                 reach, endless = max(reach, found.reach), endless or found.endless
                 continue
-            notes = [f"Paths were followed to {unit} {horizon:g}."] * found.endless
-            notes += [f"The asymptote was taken at {unit} {settling:g}."] * self.sampler.settles
+            notes = [f"Paths were followed to {unit} {horizon:g}."] if found.endless else []
+            if self.sampler.settles:
+                notes.append(f"The asymptote was taken at {unit} {settling:g}.")
             if notes:
                 sooner = self._paths(horizon, near, count) if self.sampler.settles else paths
                 sooner = replace(sooner, ends=sooner.ends - (far - near) * endless)

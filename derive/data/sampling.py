@@ -128,9 +128,9 @@ class Sampler:
         """The states after and before the opening event, of the subjects who qualify."""
         model, opening, size = self.model, self.model.opening, states.shape[1]
         assert opening is not None
-        event, drawn, after, now = opening.event, (), states, float(not model.continuous)
+        event, drawn, after, now = opening.event, (), states, float(model.origin)
         if event:
-            rows = [None] * len(event.draws) * (not model.continuous)
+            rows = [] if model.continuous else [None] * len(event.draws)
             drawn, after = _step(model, event.name)(
                 rng, size, now, *states, *self.parameters, *rows
             )

@@ -123,7 +123,7 @@ class _Results:
             def objective(points: np.ndarray, _: np.ndarray, wanted: int) -> Score:
                 values = self.values(points, whole)
                 gradients = np.zeros((*values.shape, len(self.reals)))
-                for k in range(len(self.reals) * bool(wanted)):
+                for k in range(len(self.reals) if wanted else 0):
                     step = _STEP * (np.abs(points[:, k, None]) + 1e-3)
                     shift = step * np.eye(len(self.reals))[k]
                     up, down = (

@@ -92,7 +92,7 @@ def _search(model: Model, doubtful: list[Requirement], point: dict[Any, Any]) ->
     try:
         frontier = drawn(None, model.start, point)
         for steps in range(_STEPS):
-            now = {model.time: fmpq(steps + (not model.continuous))}
+            now = {model.time: fmpq(steps + int(model.origin))}
             if not all(evaluate(limit, point | now) for limit in limits):
                 return
             reached = {}

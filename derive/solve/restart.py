@@ -8,6 +8,7 @@ import sympy as sp
 
 from derive.algebra.cases import Values, as_condition, by_cases
 from derive.algebra.exponentials import collected
+from derive.algebra.field import to_rational
 from derive.algebra.nodes import At, Computed, Expectation, Kummer
 from derive.algebra.space import Range, Space
 from derive.algebra.tidy import tidy
@@ -40,7 +41,7 @@ class Cover:
 def cover(model: Model, body: sp.Basic) -> Cover:
     finite, rows = finite_states(model)
     few = [i for i in range(len(finite)) if len({row[i] for row in rows}) <= FEW]
-    joint = sorted({tuple(sp.Rational(str(row[i])) for i in few) for row in rows})
+    joint = sorted({tuple(to_rational(row[i]) for i in few) for row in rows})
     phases: list[Values] = [dict(zip([finite[i] for i in few], values)) for values in joint]
     known, stand_ins = state_space(model, thorough=False), Values()
     for state in model.states:

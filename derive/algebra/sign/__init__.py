@@ -104,7 +104,9 @@ def _sign(expr: sp.Expr, space: Space) -> Sign:
         part = region.with_facts(factor)
         part = times(part, part, square=True) if power % 2 == 0 else part
         found = times(found, (part & Sign.NONZERO or Sign.ANY) if power < 0 else part)
-    return found & _by_cases(expr, space) or found if Sign.NONZERO in found else found
+    if Sign.NONZERO not in found:
+        return found
+    return (found & _by_cases(expr, space)) or found
 
 
 def _by_cases(expr: sp.Expr, space: Space) -> Sign:

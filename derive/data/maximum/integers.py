@@ -98,10 +98,8 @@ class IntegerSearch:
                 if not low <= k <= high:
                     break
                 narrower = {**chosen, symbol: sp.Integer(k)}
-                bound, best = (
-                    self._fit(narrower),
-                    max((o.value for o in tried.values()), default=-inf),
-                )
+                bound = self._fit(narrower)
+                best = max((o.value for o in tried.values()), default=-inf)
                 if bound.value <= best and not ridge:
                     break
                 if bound.value >= best - _TIE:
@@ -114,11 +112,12 @@ def _joined(name: str, tried: Mapping[int, Optimum], low: float, high: float) ->
     top = max(optimum.value for optimum in tried.values())
     peak, *ties = sorted((k for k in tried if tried[k].value >= top - _TIE), key=abs)
     best = tried[peak]
+    at_end = low < high and peak in (low, high)
     return replace(
         best,
         estimates={name: peak, **best.estimates},
-        at_bound=(name,) * (low < high and peak in (low, high)) + best.at_bound,
-        unidentified=(name,) * bool(ties) + best.unidentified,
+        at_bound=(name, *best.at_bound) if at_end else best.at_bound,
+        unidentified=(name, *best.unidentified) if ties else best.unidentified,
         dimension=best.dimension + (low < high and not ties),
     )
 

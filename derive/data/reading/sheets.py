@@ -45,17 +45,9 @@ def _workbook(path: Path, wanted: str) -> list[Sheet]:
         if wanted and wanted not in book.sheet_names:
             cause = f"there is no sheet {wanted}; the sheets are {', '.join(book.sheet_names)}"
             raise InputError(cause, str(path))
-        return [
-            _filled(
-                enumerate(
-                    book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-                        skip_empty_area=False
-                    ),
-                    1,
-                )
-            )
-            for name in ([wanted] if wanted else book.sheet_names)
-        ]
+        names = [wanted] if wanted else book.sheet_names
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+        return [_filled(enumerate(one.to_python(skip_empty_area=False), 1)) for one in sheets]
     except CalamineError as error:
         raise InputError(f"is not a workbook that can be read: {error}", str(path)) from None
 

@@ -102,9 +102,11 @@ def _juxtaposed(p: Printer, factors: list[sp.Expr]) -> str:
             or isinstance(factor, AppliedUndef)
             or re.search(r"\\(mathrm|text)\{[^{}]*\}$|!$", text)
         )
-        text += (r" \cdot " if shown[0].isdigit() else r" \," if words else " ") * bool(
-            text
-        ) + shown
+        if text and shown[0].isdigit():
+            text += r" \cdot "
+        elif text:
+            text += r" \," if words else " "
+        text += shown
     return text or "1"
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from math import ceil
 
-from derive.emit.document.blocks import Code, Math, Table, Text
+from derive.emit.document.blocks import Code, Math, Span, Table, Text
 from derive.emit.document.lines import narrowest
 from derive.emit.document.measure import text_width, width
 
@@ -37,14 +37,15 @@ def fitted(room: float, table: Table) -> Iterator[Table]:
 
 def extent(text: Text) -> float:
     """The width of a text on one line."""
-    return sum(
-        width(span.latex, False)
-        if isinstance(span, Math)
-        else 0.53 * len(span.text)
-        if isinstance(span, Code)
-        else text_width(span if isinstance(span, str) else "(000)")
-        for span in text
-    )
+    return sum(map(_span_extent, text))
+
+
+def _span_extent(span: Span) -> float:
+    if isinstance(span, Math):
+        return width(span.latex, False)
+    if isinstance(span, Code):
+        return 0.53 * len(span.text)
+    return text_width(span if isinstance(span, str) else "(000)")
 
 
 def _least_extent(text: Text) -> float:

@@ -45,7 +45,7 @@ def errata(entries: Sequence[Entry], room: float, name: str, level: int) -> Iter
     yield Paragraph(
         [
             f"Of {claims}, {found} in error in the copy checked. ",
-            _CAUTION * bool(errors),
+            _CAUTION if errors else "",
         ]
     )
     rows: list[list[Text]] = [

@@ -37,9 +37,8 @@ def upright(name: str) -> str:
 
 
 def _spelled(name: str) -> str:
-    if (numbered := re.fullmatch(r"([A-Za-z]{2,})_(\d+)", name)) and numbered[
-        1
-    ] not in GREEK_LETTERS:
+    numbered = re.fullmatch(r"([A-Za-z]{2,})_(\d+)", name)
+    if numbered and numbered[1] not in GREEK_LETTERS:
         return f"{upright(numbered[1])}_{group(numbered[2])}"
     head, *tail = [part for part in name.split("_") if part] or ["x"]
     if not name.isidentifier() or not (head in GREEK_LETTERS or re.fullmatch("[A-Za-z]", head)):

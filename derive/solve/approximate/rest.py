@@ -38,7 +38,10 @@ def resting_point(
         raise NotApplicable("the fixed points are not the roots of a quadratic")
     if (below := sign(bottom, space)) not in (Sign.POSITIVE, Sign.NEGATIVE):
         raise NotApplicable("the sign of the drift's denominator is not known")
-    top = drift if not bottom.has(x) else top if below is Sign.POSITIVE else -top
+    if not bottom.has(x):
+        top = drift
+    elif below is Sign.NEGATIVE:
+        top = -top
     solution = _stable_root(x, top, start, space)
     if not steps:
         return solution

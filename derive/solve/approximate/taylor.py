@@ -71,7 +71,8 @@ def _by_derivatives(
         expr = _written_out(rewrite(expr, sp.Sum, lambda node: _first_terms(node, x, order)))
     found = []
     for k in range(order + 1):
-        expr = differentiate(expr, x, space) / k if k and expr.has(x) else sp.S.Zero if k else expr
+        if k:
+            expr = differentiate(expr, x, space) / k if expr.has(x) else sp.S.Zero
         found.append(_written_out(substitute(expr, {x: point})))
     if sp.Tuple(*found).has(sp.nan, sp.zoo):
         raise NotApplicable("the formula has no power series at the point")

@@ -130,9 +130,8 @@ def _shaped(tally: _Tally, factors: list[sp.Expr], model: Model) -> _Tally:
     if tally.counter is None:
         raise NotApplicable("the question is not a polynomial in its integral")
     tests = [test for test in outermost(factor, sp.Rel) if test.has(slot)]
-    if not _rises(tally, model) or substitute(
-        factor, {test: sp.Ge(sp.Dummy(), 0) for test in tests}
-    ).has(slot):
+    untested = substitute(factor, {test: sp.Ge(sp.Dummy(), 0) for test in tests})
+    if not _rises(tally, model) or untested.has(slot):
         return tally
     caps = []
     for test in tests:

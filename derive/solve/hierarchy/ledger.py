@@ -36,10 +36,8 @@ class Ledger:
     _kernels: dict[tuple[Operator, bool], Kernel] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        chain, claim = (
-            self.chain,
-            "each outcome multiplies the distance to the fixed point by a rate",
-        )
+        chain = self.chain
+        claim = "each outcome multiplies the distance to the fixed point by a rate"
         for row, rate in chain.moves:
             moved = chain.distance(row.update[chain.state])
             self.obligations.append(

@@ -70,8 +70,9 @@ def is_stationary(weights: Weights, space: Space) -> Iterator[Obligation]:
     for share in weights.shares:
         yield Signed("no weight is negative", share, Sign.NONNEGATIVE, weights.on(space))
     bounded = ladder.high is not sp.oo
+    exits = [(ladder.low, -1), (ladder.high, 1)] if bounded else [(ladder.low, -1)]
     for x, share in enumerate(weights.shares):
-        for end, step in [(ladder.low, -1)] + [(ladder.high, 1)] * bounded:
+        for end, step in exits:
             leak = weights.at(share * ladder.rate(x, step), end)
             yield Signed("no weight leaves the range of levels", leak, Sign.ZERO, space)
     tall = space.assuming(sp.Gt(ladder.high, ladder.low))
@@ -163,6 +164,8 @@ def starts_inside(weights: Weights, model: Model) -> Iterator[Obligation]:
             )
             if not inner.is_integer(first):
                 raise NotApplicable(f"the first value of {ladder.level} may not be whole")
-            margins = [first - ladder.low] + [ladder.high - first] * (ladder.high is not sp.oo)
+            margins = [first - ladder.low]
+            if ladder.high is not sp.oo:
+                margins.append(ladder.high - first)
             for margin in margins:
                 yield Signed(statement, substitute(margin, case), Sign.NONNEGATIVE, inner)

@@ -8,6 +8,7 @@ import sympy as sp
 
 from derive.algebra.cases import by_cases, cases_of
 from derive.algebra.evaluate import Point
+from derive.algebra.field import to_rational
 from derive.algebra.sign import Sign, holds, sign
 from derive.algebra.space import Range, Space
 from derive.algebra.tree import indicator, piecewise, rewrite, substitute
@@ -54,7 +55,7 @@ def ladder_of(model: Model, jumps: Table) -> Ladder:
         raise NotApplicable("the state is not a few phases and one level")
     level = levels[0] if levels else max(counts, key=counts.__getitem__)
     variables = tuple(state for state in jumps.states if state != level)
-    joint = {tuple(sp.Rational(str(row[finite.index(v)])) for v in variables) for row in rows}
+    joint = {tuple(to_rational(row[finite.index(v)]) for v in variables) for row in rows}
     phases = tuple(sorted(joint))
     if len(phases) > _PHASES:
         raise NotApplicable(f"it has more than {_PHASES} phases")

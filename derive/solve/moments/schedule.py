@@ -13,6 +13,9 @@ from derive.model.model import Event, Model
 from derive.solve.paths import described
 from derive.solve.times import in_order
 
+# When a comparison of the trial changes its truth: on the threshold (0), or just after it (1).
+_CHANGES = {"<": [0], ">=": [0], "<=": [1], ">": [1], "==": [0, 1], "!=": [0, 1]}
+
 
 @dataclass(frozen=True)
 class Stretch:
@@ -63,11 +66,7 @@ def _of_trials(model: Model, body: sp.Expr) -> Schedule:
         if time in test.free_symbols and not test.free_symbols & model.variables
     }
     ends = horizon.args if isinstance(horizon, sp.Max) else [horizon]
-    changes = [
-        mark
-        for operator, at in tests.values()
-        for mark in [at] * (operator not in ("<=", ">")) + [at + 1] * (operator not in ("<", ">="))
-    ]
+    changes = [at + lag for operator, at in tests.values() for lag in _CHANGES[operator]]
     marks = in_order([sp.S.One, *changes, *ends], model)
     stretches = []
     for i in range(marks.index(1), max(map(marks.index, ends))):

@@ -34,7 +34,7 @@ def solve(problem: Problem) -> Solution:
         line = equation(At(state.name, model.time), at_trial(value, model.variables, model.time))
         steps.append(Step("Every outcome changes one total alike, so", displays=(line,)))
         body = rewrite(body, At, lambda at: _put(at, line, model.time))  # noqa: B023
-        model = _without(model, state, value)
+        model = _eliminating(model, state, value)
     solution = in_every_case(model, body, _solve)
     return replace(solution, steps=Narration(lambda: [*steps, *solution.steps]))
 
@@ -75,7 +75,7 @@ def _as_limit(problem: Problem) -> Solution:
     return problem.solve(wider, LimitOf(Expectation(finite, True), trial, sp.oo))
 
 
-def _without(model: Model, state: sp.Symbol, value: sp.Expr) -> Model:
+def _eliminating(model: Model, state: sp.Symbol, value: sp.Expr) -> Model:
     trial = model.trial.mapped(lambda expr: substitute(expr, {state: value}))
     if any(start.has(state) for start in model.start.values()):
         raise NotApplicable(f"another first value depends on {state}")

@@ -37,7 +37,8 @@ class Enumeration:
             raise NoValue("there is no trial before the first")
         # Off a lattice the states multiply, and the backward route is soon the quicker.
         polynomial = all(part.is_polynomial(*self.chain.states) for part in self.chain.steps)
-        budget = MOST_STATES if self.lattice.states else _FEW_STATES if polynomial else _MANY_STATES
+        off_lattice = _FEW_STATES if polynomial else _MANY_STATES
+        budget = MOST_STATES if self.lattice.states else off_lattice
         try:
             return forward.mean(self.chain, self.lattice, point, horizon, budget)
         except forward.TooLarge as size:

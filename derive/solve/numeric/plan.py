@@ -88,7 +88,8 @@ def _totals(line: Line, function: sp.Expr, absorbed: bool = False) -> Plan:
     """
     _check_counters(line)
     f = parts_of(line, function)
-    terms = _closure(line, [sp.S.One] * absorbed + [part.basis for part in f])
+    bases = [part.basis for part in f]
+    terms = _closure(line, [sp.S.One, *bases] if absorbed else bases)
     changes = {part: -value for part, value in f.items()}
     for t in terms:
         later = substitute(f.get(t.target, sp.S.Zero), {line.x: t.image})

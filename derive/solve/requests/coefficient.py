@@ -48,7 +48,7 @@ def _general(form: sp.Expr, k: sp.Expr, x: sp.Symbol) -> sp.Expr:
         weight, power = power_term(term, x)
         if not weight.has(x) and not (power - index).has(index):
             place = k - (power - index)
-            within = sp.And(place >= low, *[place <= high] * (high is not sp.oo))
+            within = sp.And(place >= low, high is sp.oo or place <= high)
             return piecewise([(substitute(weight, {index: place}), within), (sp.S.Zero, sp.true)])
     base, power = factor.as_base_exp()
     line = (power if base is sp.E else base).as_poly(x)

@@ -62,7 +62,7 @@ def limit(problem: Problem, chain: Chain) -> Solution:
         found,
         form=over_starts(chain, known, in_state, problem.model.space),
         obligations=(*found.obligations, restless),
-        steps=[*scaled * (walk.scale != x), *found.steps],
+        steps=[*(scaled if walk.scale != x else []), *found.steps],
     )
     return with_cases(still, general)
 

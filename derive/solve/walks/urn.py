@@ -33,9 +33,8 @@ def limit(problem: Problem, chain: Chain) -> Solution:
     if sp.Tuple(function, *chances).has(total):
         raise NotApplicable("the chances and the question depend on more than the counts' ratio")
     drift = tidy(sp.Add(*(c * (a - share * (a + b)) for c, (a, b) in zip(chances, added))), space)
-    if not drift.is_polynomial(share) or not function.xreplace(
-        dict.fromkeys(function.atoms(sp.Piecewise), 1)
-    ).is_polynomial(share):
+    smooth = function.xreplace(dict.fromkeys(function.atoms(sp.Piecewise), 1))
+    if not drift.is_polynomial(share) or not smooth.is_polynomial(share):
         raise NotApplicable("the chances and the question are not polynomials in the share")
     up, down = (
         tidy(way * substitute(drift, {share: end}), space) for end, way in ((0, 1), (1, -1))

@@ -24,7 +24,7 @@ from derive.verify.proof.finding import Outcome
 # Counts, not seconds, bound the search, so that every machine finds the same repair.
 _EDITS = 500
 _NEW_QUESTIONS = 6
-_JUDGED = 4
+_JUDGED, _JUDGED_IN_VAIN = 4, 12  # edits judged in full: once one holds, and while none does
 
 
 def repaired(
@@ -62,7 +62,7 @@ def repaired(
             outcome = max(outcomes, key=list(Outcome).index)
             if outcome is Outcome.PROVED or (outcome.holds and not best):
                 best = Repair(*edit.shown(claim.text), edited.text, statements, outcome)
-            if outcome is Outcome.PROVED or judged >= _JUDGED + 8 * (best is None):
+            if outcome is Outcome.PROVED or judged >= (_JUDGED if best else _JUDGED_IN_VAIN):
                 break
     finally:
         checker.answers.most = None
@@ -114,9 +114,8 @@ def _recurrence(
     """Where a mean on the next trial is set against means, its recurrence."""
     time = checker.file.scope.time
     trials = {at.index for at in left.atoms(nodes.At)}
-    if not (isinstance(left, nodes.Expectation) and right.has(nodes.Question)) or trials != {
-        time + 1
-    }:
+    between_means = isinstance(left, nodes.Expectation) and right.has(nodes.Question)
+    if not between_means or trials != {time + 1}:
         return None
     request = nodes.Request("recurrence", substitute(left, {time: time - 1}))
     try:

@@ -157,7 +157,7 @@ def _proved(statement: Statement, trials: list[Trial]) -> Finding | None:
     if needs and not any(trial.holds for trial in trials):
         return None  # the sides may have no value anywhere
     partial = any(need.allowed is not Sign.NONZERO for need in needs)
-    reason = _listed(methods) + ", wherever both sides are defined" * partial
+    reason = _listed(methods) + (", wherever both sides are defined" if partial else "")
     return Finding(Outcome.PROVED, reason, singularities=_singularities(statement))
 
 
@@ -250,13 +250,13 @@ def _unproved(statement: Statement, trials: list[Trial]) -> Finding:
         measured = [trial for trial in agreeing if trial.gap is not None]
         worst = max(measured, key=search.error_of, default=agreeing[0])
         error = float(search.error_of(worst)) if measured else 0.0
-        reason = "within the tolerance" + f" at {count}" * bool(statement.symbols)
+        reason = "within the tolerance" + (f" at {count}" if statement.symbols else "")
         return Finding(
             Outcome.APPROXIMATE, reason, witness_of(worst, statement), error, singularities
         )
     digits = min(trial.digits for trial in agreeing)
     closely = "exactly" if digits == float("inf") else f"to {int(digits)} digits or more"
-    reason = f"no proof was found; it holds at {count}" + f", {closely}" * (
-        statement.operator == "=="
-    )
+    reason = f"no proof was found; it holds at {count}"
+    if statement.operator == "==":
+        reason += f", {closely}"
     return Finding(Outcome.SUPPORTED, reason, singularities=singularities)

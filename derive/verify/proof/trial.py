@@ -84,10 +84,9 @@ def _tried(statement: Statement, point: Point, work: Work, limits: bool) -> Tria
     left, right = (_value(side, here, statement.space, limits) for side in statement.sides)
     if left is None or right is None:
         stated = any(isinstance(side, Undefined) for side in statement.sides)
-        both = left is None and right is None
-        return Trial(
-            point, (stated or None) if both else statement.operator == "!=" and stated, left, right
-        )
+        if left is None and right is None:
+            return Trial(point, True if stated else None)
+        return Trial(point, stated and statement.operator == "!=", left, right)
     if is_infinite(left) or is_infinite(right):
         side = 1 if left > right else -1 if left < right else 0
         return Trial(point, side in _ALLOWED.get(statement.operator, [0]), left, right)

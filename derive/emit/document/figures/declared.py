@@ -130,18 +130,12 @@ def _curves(
     left, right = ([t for t, c in zip(titles, curves) if c.right is side] for side in (False, True))
     if not left:
         raise InputError("at least one curve must use the left axis")
+    x_title = _title(across, pen) if across else [pen.math(symbol)]
+    y_title = left[0] if all(title == left[0] for title in left) else []
     return Curves(
         curves,
-        [written.x_label]
-        if written.x_label
-        else _title(across, pen)
-        if across
-        else [pen.math(symbol)],
-        [written.y_label]
-        if written.y_label
-        else left[0]
-        if left.count(left[0]) == len(left)
-        else [],
+        [written.x_label] if written.x_label else x_title,
+        [written.y_label] if written.y_label else y_title,
         right[0] if len(right) == 1 else [],
         written.y_range,
         known.integer and len(steps) <= 40,

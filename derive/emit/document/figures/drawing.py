@@ -105,7 +105,7 @@ def _curves(chart: Curves, width: float) -> Drawing:
     for right in sorted({curve.right for curve in chart.curves}):
         ys = [y for curve in chart.curves if curve.right is right for _, y in curve.points]
         given = None if right else chart.y_range
-        sides[right] = _axis(given or ys + [0.0] * bool(bars), not given)
+        sides[right] = _axis(given or ([*ys, 0.0] if bars else ys), outward=not given)
     labelled = list(dict.fromkeys(tuple(curve.label) for curve in chart.curves if curve.label))
     entry = 36 + _EM * max((extent(text) for text in labelled), default=0)
     left = 15 + sides[False].margin

@@ -215,7 +215,7 @@ def _laws(values: Mapping[sp.Basic, sp.Basic], pen: Typesetter) -> list[Span]:
 
 
 def _start(model: Model, pen: Typesetter) -> list[Span]:
-    first = sp.Integer(0 if model.continuous else 1)
+    first = model.origin
     start = {At(s.name, first): at_trial(v, model.variables, first) for s, v in model.start.items()}
     return ["The process starts from ", *_laws(start, pen), ". "] if start else []
 
@@ -273,12 +273,12 @@ def _clocks(model: Model, pen: Typesetter, text: list[Span]) -> Iterator[Block]:
     whole = [Operator(e.name, sp.true, e.rate, e.update, {}, {}) for e in model.events]
     operators = described.operators if described else whole
     drawn = any(operator.outcomes is not sp.true for operator in operators)
-    header: list[Text] = [["Clock"], *[["Draws"]] * drawn, ["Rate"]]
+    header: list[Text] = [["Clock"], *([["Draws"]] if drawn else []), ["Rate"]]
     header += [["New ", pen.math(state)] for state in model.states]
     rows: list[list[Text]] = [
         [
             [o.name.replace("_", " ")],
-            *[_event(o.outcomes, pen)] * drawn,
+            *([_event(o.outcomes, pen)] if drawn else []),
             *([pen.math(cell)] for cell in [o.chance, *(o.update[s] for s in model.states)]),
         ]
         for o in operators
