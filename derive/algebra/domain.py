@@ -8,7 +8,7 @@ import sympy as sp
 
 from derive.algebra.nodes import LimitOf, Passage
 from derive.algebra.sign import Sign, decide, sign
-from derive.algebra.space import Range, Space
+from derive.algebra.space import Space, index_range
 from derive.algebra.tree import FOLDS, substitute, unfold
 
 
@@ -46,9 +46,9 @@ def _needs(expr: sp.Basic, space: Space, seen: set[sp.Basic]) -> Iterator[Need]:
         return
     seen.add(expr)
     if isinstance(expr, FOLDS):
-        body, index, low, high = unfold(expr)
+        body, index, _, _ = unfold(expr)
         name = sp.Dummy(index.name)
-        inner = space.including({name: Range(low, high, integer=expr.func is not sp.Integral)})
+        inner = space.including({name: index_range(expr)})
         yield from _needs(substitute(body, {index: name}), inner, set())
         return
     if isinstance(expr, sp.Piecewise):

@@ -101,6 +101,9 @@ class Covariance(Question):
     """`(a, b, given)`."""
 
 
+MOMENTS = (Expectation, Probability, Variance, Covariance)
+
+
 class Named(Labelled, Question):
     """`(name, ((parameter, value), ...))`: a result of the file, perhaps at other arguments."""
 

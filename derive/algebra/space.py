@@ -31,6 +31,12 @@ class Range:
         return [test(value, end, evaluate=False) for end, test in ends if not end.is_infinite]
 
 
+def index_range(fold: sp.Expr) -> Range:
+    """The range of the outermost index of a sum, a product or an integral."""
+    _, low, high = fold.limits[-1]
+    return Range(low, high, integer=not isinstance(fold, sp.Integral))
+
+
 TRIALS = Range(sp.S.One, integer=True)
 TIMES = Range(sp.S.Zero)
 

@@ -29,6 +29,14 @@ def indicator(condition: sp.Basic) -> sp.Expr:
     return piecewise([(sp.S.One, sp.S(condition)), (sp.S.Zero, sp.true)])
 
 
+def is_indicator(expr: sp.Basic) -> bool:
+    return (
+        expr.is_Piecewise
+        and [pair[0] for pair in expr.args] == [1, 0]
+        and expr.args[1][1] == sp.true
+    )
+
+
 def outermost(expr: sp.Basic, kinds: type | tuple[type, ...]) -> Iterator[sp.Basic]:
     """The nodes of these kinds that lie inside no other, each once, in a fixed order."""
     seen, stack = set(), [expr]

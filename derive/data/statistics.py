@@ -136,7 +136,7 @@ class _Evaluator:
         return result
 
     def moment(self, node: nodes.Question, point: Point) -> Any:
-        if not isinstance(node, _MOMENTS):
+        if not isinstance(node, nodes.MOMENTS):
             raise NoMethod(f"{to_text(node)} is not a statistic of the paths")
         *parts, given = (self.value(part, point) for part in node.args)
         if self.experiment:  # a subject who lacks a trial is left out of what needs it
@@ -275,7 +275,6 @@ class _Evaluator:
         return self.paths
 
 
-_MOMENTS = (nodes.Expectation, nodes.Probability, nodes.Variance, nodes.Covariance)
 _RULES: list[tuple[Any, Callable[[_Evaluator, Any, Point], Any]]] = [
     (nodes.At, _Evaluator.at),
     (sp.Piecewise, _Evaluator.cases),

@@ -12,7 +12,7 @@ from derive.algebra.cases import cases_of, combine, equalities
 from derive.algebra.domain import unmet_needs
 from derive.algebra.obligation import Checked
 from derive.algebra.sign import Sign, decide
-from derive.algebra.space import TIMES, TRIALS, Range, Space
+from derive.algebra.space import TIMES, TRIALS, Range, Space, index_range
 from derive.algebra.tree import (
     FOLDS,
     fresh,
@@ -60,7 +60,7 @@ def solve(model: Model, question: sp.Basic) -> Solution:
             return take(_by_means(model, node))
         if isinstance(node, FOLDS):
             body, index, low, high = unfold(node)
-            inner = _including(model, index, Range(low, high, integer=node.func is not sp.Integral))
+            inner = _including(model, index, index_range(node))
             part = solve(inner, body)
             if any(index in test.free_symbols for test in part.conditions):
                 raise NoMethod(f"the terms of {to_text(node)} hold only under conditions")

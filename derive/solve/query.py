@@ -8,7 +8,7 @@ import sympy as sp
 from derive.algebra import nodes
 from derive.algebra.cases import combine, settle
 from derive.algebra.sign import decide
-from derive.algebra.space import Range, Space
+from derive.algebra.space import Space, index_range
 from derive.algebra.tree import FOLDS, rewrite, substitute, unfold
 from derive.errors import InputError, NoMethod
 from derive.language.derivation import Derivation, Query
@@ -38,7 +38,7 @@ def answer(derivation: Derivation, query: Query, lookup: Lookup) -> Result:
             return node
         if isinstance(node, FOLDS):
             body, index, low, high = unfold(node)
-            inner = space.including({index: Range(low, high, integer=node.func is not sp.Integral)})
+            inner = space.including({index: index_range(node)})
             return node.func(
                 resolved(body, inner), (index, resolved(low, space), resolved(high, space))
             )

@@ -13,7 +13,8 @@ from derive.algebra.space import Space
 from derive.errors import NoMethod
 from derive.language.plain import parse_question
 from derive.solve.numeric import backward, forward
-from derive.solve.numeric.chain import chain_for, lattice_of
+from derive.solve.numeric.chain import chain_for
+from derive.solve.numeric.lattice import lattice_of
 from derive.solve.numeric.line import line_of
 
 FOUR = {"a": "0.6", "b": "0.9", "pi": "0.7", "p_1": "0.2"}

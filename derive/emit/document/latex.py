@@ -15,7 +15,7 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from derive.algebra import nodes
-from derive.algebra.tree import FOLDS, unfold
+from derive.algebra.tree import FOLDS, is_indicator, unfold
 from derive.emit.document import arithmetic
 from derive.emit.document.measure import width
 from derive.emit.document.notation import filled, group, subscripted, symbol, upright
@@ -52,14 +52,6 @@ _TALL = re.compile(r"\\(frac|sum|prod|int|binom|genfrac|begin|bigg)")
 
 def to_latex(expr: sp.Basic, scope: Scope) -> str:
     return Printer(scope)(expr)
-
-
-def is_indicator(expr: sp.Basic) -> bool:
-    return (
-        expr.is_Piecewise
-        and [pair[0] for pair in expr.args] == [1, 0]
-        and expr.args[1][1] == sp.true
-    )
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ import sympy as sp
 
 from derive.algebra import nodes
 from derive.algebra.tidy import name_parts, size
-from derive.algebra.tree import outermost, substitute
+from derive.algebra.tree import is_indicator, outermost, substitute
 from derive.emit.document.blocks import Math, Span, Text, series
-from derive.emit.document.latex import SIGNS, Printer, is_indicator
+from derive.emit.document.latex import SIGNS, Printer
 from derive.emit.document.lines import NUMBER, laid_out
 from derive.emit.document.measure import width
 from derive.emit.document.notation import subscripted

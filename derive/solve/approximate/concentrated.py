@@ -65,8 +65,7 @@ def without_draws(question: sp.Basic, model: Model) -> sp.Basic:
         a, b = arguments[0], arguments[-1]
         return given_mean(a * b) - given_mean(a) * given_mean(b)
 
-    kinds = (nodes.Expectation, nodes.Probability, nodes.Variance, nodes.Covariance)
-    return rewrite(question, kinds, answer)
+    return rewrite(question, nodes.MOMENTS, answer)
 
 
 def along(path: Path, expr: sp.Basic, model: Model) -> sp.Basic:

@@ -13,8 +13,9 @@ from derive.algebra.tree import rewrite, substitute
 from derive.errors import NotApplicable
 from derive.model.model import Event, Model
 from derive.model.operator import apply, average, starts
-from derive.solve.numeric.chain import Chain, Domain, Move, lattice_of
+from derive.solve.numeric.chain import Chain, Domain, Move
 from derive.solve.numeric.exact import Enumeration
+from derive.solve.numeric.lattice import lattice_of
 
 _TRIAL = sp.Symbol("_horizon")
 _UNFOLDED = 3  # each step of a quadratic operator doubles the degree

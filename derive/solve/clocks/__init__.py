@@ -2,6 +2,6 @@
 
 `counts` and `capped` give the law of a count. `generating`, `passage` and `markov` reduce a
 question to simpler ones, with the variables that `counters` adds. `settled` closes moments under a
-scenario. Where there is no formula, `uniformisation` plans a computation, `flow` carries it out,
-and `balls` bounds its error.
+scenario. Where there is no formula, `uniformisation` plans a computation with its `tallies`,
+`flow` carries it out, and `balls` bounds its error.
 """

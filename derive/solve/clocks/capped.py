@@ -6,7 +6,7 @@ import sympy as sp
 
 from derive.algebra.nodes import At, Computed, Expectation
 from derive.algebra.sign import holds
-from derive.algebra.tree import indicator, piecewise
+from derive.algebra.tree import is_indicator, piecewise
 from derive.errors import NotApplicable
 from derive.model.jumps import table
 from derive.model.model import Model
@@ -16,8 +16,8 @@ _MOST = 3  # each event more repeats every phase in the linear system
 
 
 def by_capping(model: Model, body: sp.Expr, solve: Solver) -> Solution:
-    test = body.args[0][1] if body.is_Piecewise else None
-    if not isinstance(test, sp.Rel) or body != indicator(test) or not isinstance(test.lhs, At):
+    test = body.args[0][1] if is_indicator(body) else None
+    if not isinstance(test, sp.Rel) or not isinstance(test.lhs, At):
         raise NotApplicable("it does not compare one count with a number")
     counter, cap = sp.Symbol(test.lhs.name), test.rhs + 1
     jumps = table(model, model.events, [counter])

@@ -5,15 +5,14 @@ two of its times, wait and weigh by the factors that have become known.
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from itertools import pairwise, product, repeat
+from itertools import pairwise, product
 
 import sympy as sp
 
 from derive.algebra.nodes import At, Before, Computed, Passage
 from derive.algebra.sign import holds
-from derive.algebra.space import Range, Space
-from derive.algebra.tree import indicator, outermost, rewrite, substitute, unfold
+from derive.algebra.space import Range
+from derive.algebra.tree import indicator, outermost, substitute, unfold
 from derive.errors import NotApplicable
 from derive.model.distribution import Distribution
 from derive.model.exploring import reached
@@ -22,25 +21,13 @@ from derive.model.model import Model
 from derive.model.reach import state_space
 from derive.solve.clocks.balls import Stage, Uniformisation
 from derive.solve.clocks.counters import tallied
+from derive.solve.clocks.tallies import Tally, by_stretches, never_falls, shaped, within_degree
 from derive.solve.opening import ways
 from derive.solve.result import Problem, Solution, Status, Step
 from derive.solve.split import in_every_case
 from derive.solve.times import fixed_readings, timeline
 
 _EXPLORED = 5000  # states at a small point, beyond which the chain counts as infinite
-
-
-@dataclass(frozen=True)
-class _Tally:
-    """What a counter, or an integral, gains in one stretch."""
-
-    slot: sp.Symbol
-    stretch: int
-    counter: sp.Symbol | None
-    integrand: sp.Expr = sp.S.Zero
-    # In a polynomial, the slot holds a power m, and the weight is the mean of tally^m/m!.
-    degree: int | None = None
-    cap: sp.Expr = sp.oo  # otherwise it holds the tally, which need not be followed beyond this
 
 
 def solve(problem: Problem) -> Solution:
@@ -55,9 +42,9 @@ def _solve(model: Model, body: sp.Expr) -> Solution:
     found = fixed_readings(model, substitute(body, integrals))
     ends = [end for node in integrals for end in unfold(node)[2:]]
     times = timeline([*(node.index for node in found), *ends], model)
-    body, tallies = _by_stretches(model, body, times)
+    body, tallies = by_stretches(model, body, times)
     scale, factors = _factors(model, body, tallies)
-    tallies = [_shaped(t, factors, model) for t in tallies if any(f.has(t.slot) for f in factors)]
+    tallies = [shaped(t, factors, model) for t in tallies if any(f.has(t.slot) for f in factors)]
     plan = _Plan(model, factors, tallies, times)
     stages = tuple(plan.stages())
     may_cut = sp.oo not in [stage.duration for stage in stages] and plan.is_probability()
@@ -75,40 +62,7 @@ def _solve(model: Model, body: sp.Expr) -> Solution:
     return Solution(form, (), (step,), status=Status.ENCLOSED)
 
 
-def _by_stretches(
-    model: Model, body: sp.Expr, times: list[sp.Expr]
-) -> tuple[sp.Expr, list[_Tally]]:
-    """Write each counter and each integral as a sum of its gains between the times."""
-    tallies: dict[tuple[sp.Basic, int], _Tally] = {}
-
-    def gained(counter: sp.Symbol | None, integrand: sp.Expr, time: sp.Expr) -> sp.Expr:
-        keys = [(counter or integrand, i) for i in range(times.index(time))]
-        for key in keys:
-            tallies.setdefault(key, _Tally(sp.Dummy(), key[1], counter, integrand))
-        return sp.Add(*(tallies[key].slot for key in keys))
-
-    def split(node: sp.Expr) -> sp.Expr:
-        if not model.is_random(node):
-            return node
-        if isinstance(node, sp.Integral):
-            quantity, index, low, high = unfold(node)
-            bare = substitute(quantity, {At(state.name, index): state for state in model.states})
-            if bare.has(index, At):
-                raise NotApplicable("an integrand is not a function of the state alone")
-            return gained(None, bare, high) - gained(None, bare, low)
-        state = node.variable
-        if state not in table(model, model.events, [state]).counters:
-            return node
-        earlier = list(model.all_events())[len(model.events) :]
-        first = model.start[state]
-        if not first.is_Rational or any(event.update[state] != state for event in earlier):
-            first = At(node.name, 0)
-        return first + gained(state, sp.S.Zero, node.index)
-
-    return rewrite(body, (At, sp.Integral), split), list(tallies.values())
-
-
-def _factors(model: Model, body: sp.Expr, tallies: list[_Tally]) -> tuple[sp.Expr, list[sp.Expr]]:
+def _factors(model: Model, body: sp.Expr, tallies: list[Tally]) -> tuple[sp.Expr, list[sp.Expr]]:
     """The constant factor and the random ones. All that hold a tally stay together."""
     parts: list[sp.Expr] = []
     for factor in sp.Mul.make_args(body):
@@ -122,35 +76,9 @@ def _factors(model: Model, body: sp.Expr, tallies: list[_Tally]) -> tuple[sp.Exp
     return constant, [*random, *([sp.Mul(*counted)] if counted else [])]
 
 
-def _shaped(tally: _Tally, factors: list[sp.Expr], model: Model) -> _Tally:
-    """Find how little of a tally must be followed."""
-    slot, factor = tally.slot, factors[-1]
-    if factor.is_polynomial(slot):
-        return replace(tally, degree=int(sp.degree(factor, slot)))
-    if tally.counter is None:
-        raise NotApplicable("the question is not a polynomial in its integral")
-    tests = [test for test in outermost(factor, sp.Rel) if test.has(slot)]
-    untested = substitute(factor, {test: sp.Ge(sp.Dummy(), 0) for test in tests})
-    if not _rises(tally, model) or untested.has(slot):
-        return tally
-    caps = []
-    for test in tests:
-        excess = sp.expand(test.lhs - test.rhs)
-        slope = excess.coeff(slot)
-        if not (slope.is_Rational and slope):
-            return tally
-        terms = sp.Add.make_args(sp.expand(excess / slope))
-        random = [t for t in terms if t.has(sp.Dummy, Before) or model.is_random(t)]
-        others = Space({s: Range(sp.S.Zero) for s in excess.atoms(sp.Dummy)})
-        if not all(holds(sp.Ge(term, 0, evaluate=False), others) for term in random):
-            return tally
-        caps.append(sp.floor(sp.Add(*random) - sp.Add(*terms)) + 1)
-    return replace(tally, cap=sp.Max(*caps, 0))
-
-
 class _Plan:
     def __init__(
-        self, model: Model, factors: list[sp.Expr], tallies: list[_Tally], times: list[sp.Expr]
+        self, model: Model, factors: list[sp.Expr], tallies: list[Tally], times: list[sp.Expr]
     ) -> None:
         self.model, self.factors, self.tallies, self.times = model, factors, tallies, times
         self.opening = ways(model, {}) if model.opening else []
@@ -247,13 +175,15 @@ class _Plan:
                 weight, raised = rate, dict(changes)
                 for tally, rise in zip(powers, rises):
                     gain = update[tally.counter] - tally.counter
-                    weight *= gain**rise / sp.factorial(rise) * _fits(tally, rise)
+                    weight *= gain**rise / sp.factorial(rise) * within_degree(tally, rise)
                     raised[tally.slot] = tally.slot + rise
                 if weight != 0:
                     yield self._row(weight, raised, int(any(rises)))
         for tally in tallies:
             if tally.counter is None:
-                yield self._row(tally.integrand * _fits(tally, 1), {tally.slot: tally.slot + 1}, 1)
+                yield self._row(
+                    tally.integrand * within_degree(tally, 1), {tally.slot: tally.slot + 1}, 1
+                )
 
     def _weighing(self, moment: int) -> Stage:
         weight = sp.Mul(*(factor for factor in self.factors if self._moment(factor) == moment))
@@ -283,7 +213,7 @@ class _Plan:
             known = state_space(self.model)
             nodes = {node: sp.Dummy() for node in fixed_readings(self.model, factor)}
             ranges = {new: known.ranges[node.variable] for node, new in nodes.items()}
-            ranges |= {t.slot: Range(sp.S.Zero) for t in self.tallies if _rises(t, self.model)}
+            ranges |= {t.slot: Range(sp.S.Zero) for t in self.tallies if never_falls(t, self.model)}
             if not holds(sp.Le(substitute(factor, nodes) ** 2, 1), known.including(ranges)):
                 return False
         return True
@@ -296,15 +226,6 @@ class _Plan:
                 "the chain has infinitely many states, and the question is not a probability at "
                 "finite times"
             )
-
-
-def _rises(tally: _Tally, model: Model) -> bool:
-    tests = map(sp.Ge, table(model, model.events, [tally.counter]).gains(tally.counter), repeat(0))
-    return all(holds(test, model.space) or holds(test, state_space(model)) for test in tests)
-
-
-def _fits(tally: _Tally, rise: int) -> sp.Expr:
-    return indicator(sp.Le(tally.slot + rise, tally.degree)) if rise else sp.S.One
 
 
 def _plainly_named(

@@ -10,7 +10,7 @@ from derive.algebra.linear.formula import ClosedForm
 from derive.algebra.linear.poles import poles
 from derive.algebra.nodes import At, Expectation, Probability
 from derive.algebra.tidy import factored, size
-from derive.algebra.tree import fresh, indicator, rewrite, substitute
+from derive.algebra.tree import fresh, is_indicator, rewrite, substitute
 from derive.model.model import at_trial
 from derive.solve.moments.closure import System
 from derive.solve.result import Step, equation
@@ -111,7 +111,7 @@ def _mean(system: System, moment: sp.Expr, when: sp.Expr) -> sp.Expr:
     copies = _copies(system)
     timed = at_trial(moment, set(system.schedule.model.states), when)
     timed = rewrite(timed, At, lambda node: copies.get(node.name, node))
-    if timed.is_Piecewise and timed == indicator(timed.args[0][1]):
+    if is_indicator(timed):
         return Probability(timed.args[0][1], True)
     return Expectation(timed, True) if moment != 1 else moment
 

@@ -17,8 +17,9 @@ from derive.model.distribution import Distribution
 from derive.model.model import Model
 from derive.solve.numeric import residual, tail
 from derive.solve.numeric.barriers import martingale
-from derive.solve.numeric.chain import Chain, Domain, Move, chain_for, lattice_of, ordered
+from derive.solve.numeric.chain import Chain, Domain, Move, chain_for, ordered
 from derive.solve.numeric.ergodic import is_regular
+from derive.solve.numeric.lattice import lattice_of
 from derive.solve.numeric.line import Line, line_of
 from derive.solve.numeric.plan import Plan, plan_for
 from derive.solve.numeric.refine import SIZES, Attempt, refined

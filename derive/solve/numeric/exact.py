@@ -9,7 +9,8 @@ from derive.algebra.nodes import At, Computed
 from derive.algebra.space import Space
 from derive.errors import NoMethod, NotApplicable
 from derive.solve.numeric import backward, forward
-from derive.solve.numeric.chain import Chain, Domain, Lattice, chain_for, lattice_of, ordered
+from derive.solve.numeric.chain import Chain, Domain, chain_for, ordered
+from derive.solve.numeric.lattice import Lattice, lattice_of
 from derive.solve.numeric.line import line_of
 from derive.solve.result import Problem, Solution, Status, Step
 

@@ -9,8 +9,9 @@ import sympy as sp
 from flint import arb, fmpq
 
 from derive.algebra.evaluate import Point, Value, evaluate
-from derive.solve.numeric.chain import Chain, Lattice, Move
+from derive.solve.numeric.chain import Chain, Move
 from derive.solve.numeric.columns import Column, Columns
+from derive.solve.numeric.lattice import Lattice
 
 _EXACT_BITS = 400_000  # in one column; past this, rationals give way to balls
 _LATER_BITS = 64  # a long run of tiny columns is no cheaper

@@ -8,7 +8,7 @@ from dataclasses import replace
 from flint import arb, ctx
 
 from derive.solve.numeric import forward, residual
-from derive.solve.numeric.chain import Lattice
+from derive.solve.numeric.lattice import Lattice
 from derive.solve.numeric.line import Line
 from derive.solve.numeric.plan import Plan, between_barriers
 

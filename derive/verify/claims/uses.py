@@ -7,14 +7,12 @@ import sympy as sp
 
 from derive.algebra import nodes
 from derive.algebra.sign import decide
-from derive.algebra.space import TIMES, TRIALS, Range, Space
+from derive.algebra.space import TIMES, TRIALS, Range, Space, index_range
 from derive.algebra.tree import FOLDS, outermost, rewrite, substitute, unfold
 from derive.errors import InputError
 from derive.language.derivation import Derivation, Query
 from derive.language.printer import to_text
 from derive.language.scope import Kind
-
-_MEANS = (nodes.Expectation, nodes.Probability, nodes.Variance, nodes.Covariance)
 
 
 @dataclass(frozen=True)
@@ -36,7 +34,7 @@ def use_of(node: sp.Basic, file: Derivation) -> Use | None:
             if start.get(symbol, symbol) not in owner.space.ranges:
                 raise InputError(f"{node.name} has no argument {symbol}")
         return Use(owner, query, {s: value for s, value in bindings.items() if s != value})
-    if isinstance(node, _MEANS) and file.model and not isinstance(node.args[-1], sp.Tuple):
+    if isinstance(node, nodes.MOMENTS) and file.model and not isinstance(node.args[-1], sp.Tuple):
         tests, parameters = sp.And.make_args(node.args[-1]), file.model.parameters
         setting = [t for t in tests if isinstance(t, sp.Eq) and t.lhs in parameters]
         if setting and not any(file.model.is_random(test) for test in setting):
@@ -81,7 +79,7 @@ def needs(expr: sp.Basic, file: Derivation, space: Space) -> Iterator[sp.Basic]:
         return
     if isinstance(expr, FOLDS):
         body, index, low, high = unfold(expr)
-        inner = space.including({index: Range(low, high, integer=expr.func is not sp.Integral)})
+        inner = space.including({index: index_range(expr)})
         for test in needs(body, file, inner):
             ends = [end for end in (low, high) if not end.is_infinite]
             yield from (substitute(test, {index: end}) for end in ends)
@@ -142,7 +140,7 @@ def free_states(exprs: sp.Basic, file: Derivation) -> dict[sp.Symbol, Range]:
     for node in outermost(exprs, (sp.Symbol, nodes.Changes, nodes.Before)):
         known = file.scope.declarations.get(node.name) if node.is_Symbol else None
         if known and known.kind in (Kind.STATE, Kind.DRAW, Kind.CLOCK) and file.model:
-            means = outermost(exprs, _MEANS)
+            means = outermost(exprs, nodes.MOMENTS)
             averaged = any(node in outermost(mean.args[0], sp.Symbol) for mean in means)
             start = file.model.start.get(node)
             if start not in file.space.ranges or averaged or is_pathwise(exprs, file):

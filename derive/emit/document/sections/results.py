@@ -9,7 +9,7 @@ import sympy as sp
 from derive.algebra import nodes
 from derive.algebra.cases import equalities
 from derive.algebra.tidy import size
-from derive.algebra.tree import outermost
+from derive.algebra.tree import is_indicator, outermost
 from derive.emit.document.blocks import (
     Block,
     Code,
@@ -22,7 +22,6 @@ from derive.emit.document.blocks import (
     label,
     sentence,
 )
-from derive.emit.document.latex import is_indicator
 from derive.emit.document.sections.proofs import Told, proof
 from derive.emit.document.sections.setting import scenario, unexpanded
 from derive.emit.document.typesetter import Line, Typesetter, stated
