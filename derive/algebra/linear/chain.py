@@ -14,6 +14,7 @@ from derive.errors import NotApplicable
 Row = Mapping[int, Fraction]  # the entries that are not zero
 
 _MOST_TERMS = 3000
+_MOST_ENTRIES = 300  # of one block; a denser one is slow to solve, and stays a matrix anyway
 
 
 class TooLarge(NotApplicable):
@@ -82,6 +83,9 @@ def _resolve(chain: Chain, stage: Stage, given: Sequence[Fraction]) -> list[Frac
     field, z = chain.field, chain.field(stage.variable)
     found: dict[int, Fraction] = {}
     for block in blocks(stage.rows):
+        entries = sum(j in block for i in block for j in stage.rows[i])
+        if entries > _MOST_ENTRIES and stage.length is not sp.oo:
+            raise TooLarge(f"{len(block)} of its moments all depend on each other")
         rows, sides = {}, {}
         for i in block:
             known = {j: entry for j, entry in stage.rows[i].items() if j in found}
