@@ -11,7 +11,7 @@ from flint import fmpq, fmpq_mpoly
 from derive.algebra.field import Field, Fraction, to_rational
 from derive.algebra.memory import remembered
 from derive.algebra.space import Range, Space
-from derive.algebra.tree import FOLDS, outermost, rebuilt
+from derive.algebra.tree import FOLDS, outermost, rebuilt, symbols_in
 
 _NESTED_TERMS = 60  # longer polynomials are not searched for a nested form
 
@@ -20,6 +20,11 @@ def tidy(expr: sp.Expr, space: Space) -> sp.Expr:
     """The expression as one factored fraction."""
     if expr.has(sp.nan, sp.zoo) or (expr.has(sp.oo, -sp.oo) and expr.is_infinite):
         return expr
+    return _tidied(expr, space.about(symbols_in(expr)))
+
+
+@remembered
+def _tidied(expr: sp.Expr, space: Space) -> sp.Expr:
     return factored(Field([expr])(expr), space)
 
 

@@ -1,15 +1,17 @@
 """Proving that an expression is zero: a normal form, then cases, then arguments about sums."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sympy as sp
 
+from derive.algebra.memory import remembered
 from derive.algebra.normal import UNREADABLE, normal_form
 from derive.algebra.sample import glimpses
 from derive.algebra.space import Space
 from derive.algebra.splitting import split
 from derive.algebra.tactics import TACTICS, Plan, by_parts
+from derive.algebra.tree import symbols_in
 
 _EFFORT = 400  # normal forms computed before giving up
 _DEPTH = 2  # tactics inside one another
@@ -23,7 +25,13 @@ def is_zero(expr: sp.Expr, space: Space) -> bool:
 
 def proof_of_zero(expr: sp.Expr, space: Space) -> tuple[str, ...] | None:
     """The methods that together show it, or None."""
-    return _Search().proof(expr, space, _DEPTH)
+    return _proof(expr, space.about(symbols_in(sp.Tuple(*space.ranges, *space.facts))))
+
+
+@remembered
+def _proof(expr: sp.Expr, space: Space) -> tuple[str, ...] | None:
+    # A copy knows no signs yet, so that the outcome cannot depend on earlier proofs.
+    return _Search().proof(expr, replace(space), _DEPTH)
 
 
 @dataclass

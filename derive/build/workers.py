@@ -78,7 +78,7 @@ def _end(worker: BaseProcess, pipe: Connection) -> None:
 def _run(work: Callable[[Path], object], path: Path, seconds: float, pipe: Connection) -> None:
     limits.cap_memory()
     gc.freeze()  # collecting what was inherited would only copy its pages
-    gc.set_threshold(50_000)
+    gc.set_threshold(400_000)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears it, and ends this process
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     armed = threading.Event()
