@@ -11,7 +11,7 @@ from derive.algebra.nodes import Undefined
 from derive.algebra.sign import Sign, decide, sign
 from derive.algebra.space import Space
 from derive.algebra.tidy import tidy
-from derive.algebra.tree import piecewise, substitute
+from derive.algebra.tree import conjuncts, piecewise, substitute
 
 Values = dict[sp.Symbol, sp.Expr]
 
@@ -122,7 +122,7 @@ def cases_of(expr: sp.Expr) -> list[tuple[sp.Expr, sp.Basic]]:
 
 def equalities(test: sp.Basic) -> Values:
     """The substitution that a condition states, if that is all it states."""
-    parts = sp.And.make_args(test)
+    parts = conjuncts(test)
     if all(isinstance(part, sp.Eq) and part.lhs.is_Symbol for part in parts):
         values = {part.lhs: part.rhs for part in parts}
         if len(values) == len(parts) and not any(v.has(*values) for v in values.values()):
@@ -164,7 +164,7 @@ def settle(
     """Split conditions into values for symbols (`alpha == 1`) and the facts that remain."""
     values: dict[sp.Symbol, sp.Expr] = {}
     facts = []
-    for test in (part for whole in conditions for part in sp.And.make_args(whole)):
+    for test in (part for whole in conditions for part in conjuncts(whole)):
         test = substitute(test, values)
         sides = [test.args, test.args[::-1]] if isinstance(test, sp.Eq) else []
         for symbol, value in sides:

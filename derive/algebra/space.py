@@ -9,7 +9,7 @@ from typing import Any
 import sympy as sp
 
 from derive.algebra.memory import remembered
-from derive.algebra.tree import substitute, symbols_in
+from derive.algebra.tree import conjuncts, substitute, symbols_in
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Space:
         return replace(self, ranges={**kept, **ranges})
 
     def assuming(self, *conditions: sp.Basic) -> Space:
-        new = [part for c in conditions for part in sp.And.make_args(c) if part is not sp.true]
+        new = [part for c in conditions for part in conjuncts(c) if part is not sp.true]
         return replace(self, facts=(*self.facts, *new)) if new else self
 
     def fixing(self, values: Mapping[sp.Symbol, sp.Expr]) -> Space:

@@ -37,6 +37,15 @@ def is_indicator(expr: sp.Basic) -> bool:
     )
 
 
+def conjuncts(test: sp.Basic) -> tuple[sp.Basic, ...]:
+    """In a fixed order. SymPy's `make_args` gives a set, whose order changes from run to run."""
+    return test.args if isinstance(test, sp.And) else (sp.S(test),)
+
+
+def disjuncts(test: sp.Basic) -> tuple[sp.Basic, ...]:
+    return test.args if isinstance(test, sp.Or) else (sp.S(test),)
+
+
 def outermost(expr: sp.Basic, kinds: type | tuple[type, ...]) -> Iterator[sp.Basic]:
     """The nodes of these kinds that lie inside no other, each once, in a fixed order."""
     seen, stack = set(), [expr]

@@ -63,6 +63,8 @@ def test_a_file_alone_gives_a_module_and_a_fragment():
 
 
 def test_the_bytes_depend_on_neither_the_place_nor_the_hash_seed():
+    gallery = Path(__file__).parents[2] / "derivations/gallery"
+    shutil.copy(gallery / "pattern_model.toml", "derivations/book")  # many outcomes share a row
     build()
     shutil.copytree("derivations", "elsewhere/derivations")
     command = [sys.executable, "-m", "derive", "build", "elsewhere/derivations", "--check"]

@@ -15,7 +15,7 @@ from derive.algebra.obligation import Obligation
 from derive.algebra.sign import Sign, sign
 from derive.algebra.space import Space
 from derive.algebra.tidy import factored
-from derive.algebra.tree import piecewise, substitute
+from derive.algebra.tree import conjuncts, piecewise, substitute
 from derive.errors import NotApplicable
 
 _MOST_CASES = 3  # beyond these, one matrix form covers them all
@@ -152,9 +152,9 @@ def _without_repeats(cases: Cases) -> Cases:
     """Drop a case that an earlier one hides, or that the next one covers with the same value."""
     kept: Cases = []
     for form, test in cases:
-        parts = set(sp.And.make_args(test))
-        if not any(parts.issuperset(sp.And.make_args(old)) for _, old in kept):
-            while kept and kept[-1][0] == form and parts.issubset(sp.And.make_args(kept[-1][1])):
+        parts = set(conjuncts(test))
+        if not any(parts.issuperset(conjuncts(old)) for _, old in kept):
+            while kept and kept[-1][0] == form and parts.issubset(conjuncts(kept[-1][1])):
                 kept.pop()
             kept.append((form, test))
     return kept

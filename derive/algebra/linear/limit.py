@@ -13,6 +13,7 @@ from derive.algebra.obligation import Inequality, Obligation
 from derive.algebra.sign import Sign, sign
 from derive.algebra.space import Space
 from derive.algebra.tidy import factored
+from derive.algebra.tree import conjuncts
 from derive.errors import NotApplicable
 
 
@@ -86,7 +87,7 @@ def ending(function: Fraction, position: int, continuous: bool, space: Space) ->
         found.cases.append((Undefined(), sp.true))
         found.edges.append(function)
     else:
-        found.conditions += sp.And.make_args(stable)
+        found.conditions += conjuncts(stable)
     if growth is not None:
         infinite(growth, sp.true)
     return found

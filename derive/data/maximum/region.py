@@ -15,7 +15,7 @@ import sympy as sp
 from derive.algebra.graphs import maximal
 from derive.algebra.sign import decide, holds
 from derive.algebra.space import Space
-from derive.algebra.tree import substitute
+from derive.algebra.tree import conjuncts, substitute
 from derive.data.generation.densities import barrier
 from derive.data.generation.kernels import differentiated
 from derive.data.maximum.optimise import Box, Objective, Score
@@ -80,7 +80,7 @@ class Region:
 
 def region(space: Space, symbols: Sequence[sp.Symbol]) -> Region:
     """The region of some real parameters, which are in the space's order and tied to no others."""
-    tests = [part for fact in space.facts for part in sp.And.make_args(fact)]
+    tests = [part for fact in space.facts for part in conjuncts(fact)]
     tests = [test for test in tests if set() < test.free_symbols <= set(symbols)]
     domains, ends, others = Space(space.ranges), {}, []
     for symbol in reversed(symbols):

@@ -8,7 +8,7 @@ import sympy as sp
 
 from derive.algebra import nodes
 from derive.algebra.tidy import name_parts, size
-from derive.algebra.tree import is_indicator, outermost, substitute
+from derive.algebra.tree import conjuncts, is_indicator, outermost, substitute
 from derive.emit.document.blocks import Math, Span, Text, series
 from derive.emit.document.latex import SIGNS, Printer
 from derive.emit.document.lines import NUMBER, laid_out
@@ -84,7 +84,7 @@ class Typesetter:
         return Math(Printer(self.scope, True, self.room / 2, self.decimals)(self._folded(expr)))
 
     def conditions(self, tests: Sequence[sp.Basic]) -> list[Span]:
-        parts = (part for test in tests for part in sp.And.make_args(test))
+        parts = (part for test in tests for part in conjuncts(test))
         return series([self.math(part)] for part in dict.fromkeys(parts))
 
     def display(self, lines: Sequence[Line], end: str = ".") -> list[Span]:

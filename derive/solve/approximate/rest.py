@@ -7,7 +7,7 @@ from derive.algebra.obligation import Identity, Inequality, Obligation
 from derive.algebra.sign import Sign, decide, holds, sign
 from derive.algebra.space import Range, Space
 from derive.algebra.tidy import size, tidy
-from derive.algebra.tree import piecewise, substitute
+from derive.algebra.tree import conjuncts, piecewise, substitute
 from derive.errors import NotApplicable
 from derive.solve.result import Solution, Step, equation
 
@@ -121,7 +121,7 @@ def _where(vanishing: sp.Expr, test: sp.Basic, space: Space) -> sp.Basic:
     found = []
     for face in faces:
         inner = space.fixing(face)
-        parts = [_plainer(part, inner) for part in sp.And.make_args(substitute(test, face))]
+        parts = [_plainer(part, inner) for part in conjuncts(substitute(test, face))]
         found.append(sp.And(as_condition(face), *parts))
     return sp.Or(*found)
 

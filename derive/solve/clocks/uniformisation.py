@@ -12,7 +12,7 @@ import sympy as sp
 from derive.algebra.nodes import At, Before, Computed, Passage
 from derive.algebra.sign import holds
 from derive.algebra.space import Range
-from derive.algebra.tree import indicator, outermost, substitute, unfold
+from derive.algebra.tree import conjuncts, indicator, outermost, substitute, unfold
 from derive.errors import NotApplicable
 from derive.model.distribution import Distribution
 from derive.model.exploring import reached
@@ -67,7 +67,7 @@ def _factors(model: Model, body: sp.Expr, tallies: list[Tally]) -> tuple[sp.Expr
     parts: list[sp.Expr] = []
     for factor in sp.Mul.make_args(body):
         test = factor.args[0][1] if factor.is_Piecewise else sp.true
-        parts += map(indicator, sp.And.make_args(test)) if factor == indicator(test) else [factor]
+        parts += map(indicator, conjuncts(test)) if factor == indicator(test) else [factor]
     slots = [tally.slot for tally in tallies]
     counted = [part for part in parts if part.has(*slots)]
     others = [part for part in parts if not part.has(*slots)]

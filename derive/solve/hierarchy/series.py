@@ -9,7 +9,15 @@ from derive.algebra.nodes import At, Expectation, First, Last, Passage, Undefine
 from derive.algebra.sign import decide
 from derive.algebra.space import Range, Space
 from derive.algebra.tidy import tidy
-from derive.algebra.tree import indicator, outermost, piecewise, rewrite, substitute, unfold
+from derive.algebra.tree import (
+    conjuncts,
+    indicator,
+    outermost,
+    piecewise,
+    rewrite,
+    substitute,
+    unfold,
+)
 from derive.errors import NotApplicable
 from derive.model.model import Event, Model, as_bare
 from derive.solve.hierarchy.chain import Chain, U, chain_of
@@ -60,7 +68,7 @@ def _joined_cases(cases: list[tuple[sp.Expr, sp.Basic]]) -> sp.Expr:
     """Without the cases that an earlier one covers, or that say what the next one says."""
 
     def implies(test: sp.Basic, other: sp.Basic) -> bool:
-        return other is sp.true or {*sp.And.make_args(other)} <= {*sp.And.make_args(test)}
+        return other is sp.true or {*conjuncts(other)} <= {*conjuncts(test)}
 
     kept: list[tuple[sp.Expr, sp.Basic]] = []
     for value, test in cases:

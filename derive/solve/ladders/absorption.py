@@ -15,7 +15,16 @@ from derive.algebra.obligation import Identity, Inequality, Obligation
 from derive.algebra.sign import Sign, decide, holds
 from derive.algebra.space import Range, Space
 from derive.algebra.tidy import tidy
-from derive.algebra.tree import fresh, indicator, outermost, piecewise, rewrite, substitute, unfold
+from derive.algebra.tree import (
+    disjuncts,
+    fresh,
+    indicator,
+    outermost,
+    piecewise,
+    rewrite,
+    substitute,
+    unfold,
+)
 from derive.errors import NotApplicable
 from derive.model.jumps import table
 from derive.model.model import Model
@@ -173,7 +182,7 @@ def _written(form: sp.Basic, turn: int) -> sp.Basic:
 def _targets(test: sp.Basic, level: sp.Symbol, start: sp.Expr, space: Space) -> dict[int, sp.Expr]:
     """The nearest levels at which the condition holds: below the start (-1), and above it (1)."""
     found = {}
-    for part in sp.Or.make_args(test.to_nnf()):
+    for part in disjuncts(test.to_nnf()):
         part = part.reversed if isinstance(part, sp.Rel) and part.rhs == level else part
         plain = isinstance(part, sp.Rel) and part.lhs == level and not part.rhs.has(level)
         if not plain or part.rel_op == "!=" or not space.is_integer(part.rhs):

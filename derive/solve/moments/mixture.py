@@ -8,7 +8,7 @@ from derive.algebra.cases import by_cases, cases_of, combine
 from derive.algebra.nodes import At, Computed, Expectation
 from derive.algebra.sign import holds
 from derive.algebra.space import Space
-from derive.algebra.tree import piecewise, rewrite
+from derive.algebra.tree import conjuncts, piecewise, rewrite
 from derive.errors import NotApplicable
 from derive.model.distribution import Distribution
 from derive.model.model import Event
@@ -53,7 +53,7 @@ def solve(problem: Problem) -> Solution:
 def _is_null(test: sp.Basic, trait: sp.Symbol) -> bool:
     if isinstance(test, sp.Or):
         return all(_is_null(part, trait) for part in test.args)
-    pins = (p for p in sp.And.make_args(test) if isinstance(p, sp.Eq) and trait in p.args)
+    pins = (p for p in conjuncts(test) if isinstance(p, sp.Eq) and trait in p.args)
     return any(not (pin.lhs.has(trait) and pin.rhs.has(trait)) for pin in pins)
 
 

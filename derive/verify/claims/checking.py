@@ -8,7 +8,7 @@ from dataclasses import replace
 import sympy as sp
 
 from derive import limits
-from derive.algebra.tree import substitute
+from derive.algebra.tree import conjuncts, substitute
 from derive.errors import InputError, InternalError, NoMethod, NotApplicable
 from derive.language.builtins import number
 from derive.language.plain import parse
@@ -91,7 +91,7 @@ def _check(checker: Checker, claim: Claim, suggest: bool) -> Verdict:
             if suggest and exact:
                 assumed = {
                     *verdict.given,
-                    *(t for s in verdict.reading for t in sp.And.make_args(s.when)),
+                    *(t for s in verdict.reading for t in conjuncts(s.when)),
                 }
                 repair = repaired(checker, claim, assumed, culprit, broken[0] if broken else None)
                 verdict = replace(verdict, suggestion=repair)

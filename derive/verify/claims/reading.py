@@ -8,7 +8,7 @@ import sympy as sp
 
 from derive.algebra.nodes import At, Expectation, Named, Question
 from derive.algebra.space import Space
-from derive.algebra.tree import rewrite
+from derive.algebra.tree import conjuncts, rewrite
 from derive.errors import InputError
 from derive.language.builtins import condition, number
 from derive.language.latex.display import parse_latex
@@ -57,7 +57,7 @@ def conditions(claim: Claim) -> tuple[sp.Basic, ...]:
     tests = [condition(parse(text, claim.scope)) for text in claim.given]
     if any(test.has(Question) for test in tests):
         raise InputError("`given` takes conditions on parameters, states and draws, not questions")
-    return (*claim.at, *(part for test in tests for part in sp.And.make_args(test)))
+    return (*claim.at, *(part for test in tests for part in conjuncts(test)))
 
 
 def links(claim: Claim, reading: tuple[Statement, ...]) -> list[Link]:
@@ -79,7 +79,7 @@ def links(claim: Claim, reading: tuple[Statement, ...]) -> list[Link]:
 
 
 def _tests(statement: Statement) -> tuple[sp.Basic, ...]:
-    return tuple(test for test in sp.And.make_args(statement.when) if test is not sp.true)
+    return tuple(test for test in conjuncts(statement.when) if test is not sp.true)
 
 
 def cancelled(reading: tuple[Statement, ...]) -> Iterator[tuple[sp.Expr, Link]]:
@@ -124,7 +124,7 @@ def _joined(chain: Chain) -> Iterator[Statement]:
     if rest or isinstance(first, sp.Expr | sp.Tuple):
         yield Statement(chain)
         return
-    for part in sp.ordered(sp.And.make_args(first)):
+    for part in conjuncts(first):
         if isinstance(part, sp.Rel):
             yield Statement(Chain(part.args, (part.rel_op,)))
         else:

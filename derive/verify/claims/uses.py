@@ -8,7 +8,7 @@ import sympy as sp
 from derive.algebra import nodes
 from derive.algebra.sign import decide
 from derive.algebra.space import TIMES, TRIALS, Range, Space, index_range
-from derive.algebra.tree import FOLDS, outermost, rewrite, substitute, unfold
+from derive.algebra.tree import FOLDS, conjuncts, outermost, rewrite, substitute, unfold
 from derive.errors import InputError
 from derive.language.derivation import Derivation, Query
 from derive.language.printer import to_text
@@ -35,7 +35,7 @@ def use_of(node: sp.Basic, file: Derivation) -> Use | None:
                 raise InputError(f"{node.name} has no argument {symbol}")
         return Use(owner, query, {s: value for s, value in bindings.items() if s != value})
     if isinstance(node, nodes.MOMENTS) and file.model and not isinstance(node.args[-1], sp.Tuple):
-        tests, parameters = sp.And.make_args(node.args[-1]), file.model.parameters
+        tests, parameters = conjuncts(node.args[-1]), file.model.parameters
         setting = [t for t in tests if isinstance(t, sp.Eq) and t.lhs in parameters]
         if setting and not any(file.model.is_random(test) for test in setting):
             rest = sp.And(*(test for test in tests if test not in setting))

@@ -9,6 +9,7 @@ import sympy as sp
 from derive.algebra.nodes import At
 from derive.algebra.space import Range
 from derive.algebra.tidy import size
+from derive.algebra.tree import conjuncts, disjuncts
 from derive.emit.document.blocks import (
     Block,
     Heading,
@@ -113,7 +114,7 @@ def _clock(name: str) -> str:
 def _event(outcomes: sp.Basic, pen: Typesetter) -> Text:
     if outcomes is sp.true:
         return []
-    options = (sp.And.make_args(option) for option in sp.Or.make_args(outcomes))
+    options = (conjuncts(option) for option in disjuncts(outcomes))
     tests = (series(([pen.math(t)] for t in sorted(one, key=str)), ", ") for one in options)
     return series(tests, "; or ", "; or ")
 
