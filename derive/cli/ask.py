@@ -54,13 +54,14 @@ def _answer(
     seconds: float,
 ) -> dict[str, Any]:
     from derive.api.study import load
+    from derive.solve.result import Status
 
     study = load(file, seconds)
     if simulate:
         found = study.estimate(question, at, under=under, subjects=subjects, seed=seed)
         return dict.fromkeys(["formula", "latex", "bounds"]) | {
             "conditions": [],
-            "status": "simulated",
+            "status": str(Status.SIMULATED),
             "value": f"{found.value:#.15g}",
             "standard_error": f"{found.standard_error:.3g}",
             "notes": list(found.notes),

@@ -27,6 +27,7 @@ _TRIAL_MEANS = {
     "a sum of means": "moments.termwise",
     "a few paths": "moments.unrolled",
     "a birth-and-death chain": "ladders.absorption",
+    "fixation at a bound": "moments.fixation",
     "the stationary law": "ladders.stationary",
     "a walk on a lattice": "walks",
     "exact enumeration": "numeric.exact",
