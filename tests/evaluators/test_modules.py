@@ -150,7 +150,7 @@ def test_domains_that_depend_on_other_arguments(learner):
 
 
 def test_memory_does_not_grow_with_the_number_of_points(learner):
-    alpha, n = np.linspace(0, 1, 2000)[:, None], np.arange(1, 2001)
+    alpha, n = np.linspace(0, 1, 5000)[:, None], np.arange(1, 2001)
     learner.mean(alpha[:50], 0.5, 0.25, n)
     tracemalloc.start()
     values = learner.mean(alpha, 0.5, 0.25, n)

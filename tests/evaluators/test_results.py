@@ -1,5 +1,6 @@
 """Every result of the project, and of random models, at random and boundary points."""
 
+import math
 from random import Random
 
 import pytest
@@ -55,14 +56,14 @@ def test_random_models(kind, seed):
     assert faults(answer.function(), cases) == []
 
 
-def lattice_alone(result):
-    """The last route as a function, without the formula before it or the net after it."""
+def alone(result, name):
+    """One route as a function, without the formula before it or the net after it."""
     domain = of_result(result, result.form)
-    route = routes.for_value(result, result.form, domain).routes[-1]
-    assert route.name == "lattice"
+    (route,) = (r for r in routes.for_value(result, result.form, domain).routes if r.name == name)
     printed = ScalarPrinter(route.program.blocks[0], route.outputs)
     lines = indented([*printed.lines, f"return {printed.outputs[0]}"])
-    return python.load("\n".join([f"def walk({', '.join(domain.locals)}):", *lines]), "walk")
+    source = "\n".join([f"def walk({', '.join(domain.locals)}):", *lines])
+    return python.load([*route.program.sources, source], "walk")
 
 
 @pytest.mark.parametrize(
@@ -70,12 +71,66 @@ def lattice_alone(result):
     ["moment", "total_errors", "error_runs", "error_tuples", "runs_of_length", "autocovariance"]
     + ["total_errors_variance", "last_error"],
 )
-def test_the_lattice_agrees_with_the_formula(name):
+def test_the_safer_routes_agree_with_the_formula(name):
     result = derive.load(textbook.STERNBERG / "commuting_operators.toml").workbook.result(name)
     at = {"alpha_1": 0.625, "alpha_2": 0.25, "p_1": 0.875, "m": 2, "n": 70, "k": 3}
     arguments = [at[symbol.name] for symbol in result.arguments]
     true = float(derive.load(textbook.STERNBERG / "commuting_operators.toml").ask(name).value(**at))
-    assert lattice_alone(result)(*arguments) == pytest.approx(true, rel=1e-12, abs=0)
+    for route in ["lattice", *["panels"] * (name != "autocovariance")]:
+        assert alone(result, route)(*arguments) == pytest.approx(true, rel=1e-12, abs=0)
+
+
+def shrinking(update):
+    rates = dict.fromkeys("abc", "(0, 1)")
+    model = {"start": {"p": "q"}, "draw": {"x": "Bernoulli(p)", "y": "Bernoulli(1/4)"}}
+    return derive.define(
+        parameters={**rates, "q": "[0, 1]"}, model={**model, "update": {"p": update}}
+    )
+
+
+@pytest.mark.parametrize(
+    ("update", "error"),
+    [
+        ("a*p if x == 0 else (b*p if y == 1 else c*p)", "x[{}]"),
+        ("p + (1 - p)*((1 - a) if x == 1 else (1 - b if y == 1 else 1 - c))", "(1 - x[{}])"),
+    ],
+)
+@pytest.mark.parametrize("question", ["E({now})", "Var(p[n])", "E({total})", "Var({total})"])
+def test_panels_cover_three_operators_with_any_fixed_point(update, error, question):
+    parts = {"now": error.format("n"), "total": f"sum({error.format('j')}, j, 1, oo)"}
+    answer = shrinking(update).ask(question.format(**parts))
+    at = {"a": 0.875, "b": 0.25, "c": 0.5, "q": 0.625, "n": 90}
+    at = {symbol.name: at[symbol.name] for symbol in answer.result.arguments}
+    true = float(answer.value(**at))
+    assert alone(answer.result, "panels")(*at.values()) == pytest.approx(true, rel=1e-12, abs=0)
+
+
+def test_a_slow_rate_where_the_first_error_is_the_last():
+    """With b = c = 0 there is at most one error, so a product gives its mean and its variance."""
+    study = shrinking("a*p if x == 0 else (b*p if y == 1 else c*p)")
+    a, q = 0.9999, 1e-4
+    never = math.exp(math.fsum(math.log1p(-q * a**t) for t in range(400_000)))
+    for question, true in [("E", 1 - never), ("Var", never * (1 - never))]:
+        function = study.ask(f"{question}(sum(x[j], j, 1, oo))").function()
+        assert function(a, 1e-200, 1e-200, q) == pytest.approx(true, rel=1e-12, abs=0)
+
+
+def test_a_covariance_of_late_trials_without_a_formula():
+    study = derive.load(textbook.STERNBERG / "four_events.toml")
+    a, b, pi, law = 0.5, 0.6, 0.6, [(1.0, 0.5)]
+
+    def moves(p):
+        up = [(p * pi, 1, a * p + 1 - a), (p * (1 - pi), 1, b * p)]
+        return [*up, ((1 - p) * pi, 0, b * p + 1 - b), ((1 - p) * (1 - pi), 0, a * p)]
+
+    for _ in range(4):
+        law = [(mass * chance, after) for mass, p in law for chance, _, after in moves(p)]
+    steps = [(mass * chance, x, after) for mass, p in law for chance, x, after in moves(p)]
+    now, later = sum(w * x for w, x, _ in steps), sum(w * after for w, _, after in steps)
+    true = sum(w * x * after for w, x, after in steps) - now * later
+    function = study.ask("Cov(x[n], x[n+1])").function()
+    assert function(a, b, pi, 0.5, 5) == pytest.approx(true, rel=1e-12)
+    assert function(a, b, pi, 0.5, 60) == pytest.approx(function(a, b, pi, 0.5, 600), rel=1e-9)
 
 
 @pytest.mark.parametrize("name", ["mean_curve", "summed_curve", "total_errors", "switch_pmf"])

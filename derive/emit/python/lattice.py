@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 LOGARITHM, TRIALS = sp.Symbol("_logarithm"), sp.Symbol("_trials")
 SHRUNK = sp.exp(LOGARITHM)
 _FIRST_LOOK = 32  # trials
+_HASTY = 20_000  # cells that are worth visiting if a quicker route follows
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,12 @@ def mean(lower: Lowering, walk: Walk) -> Estimate:
             done = (distance <= 1e-14) & (abs(value - previous) <= 1e-13 * abs(value))
             done &= looking & (last >= math.inf)
         error = program.do("select", done | (trials >= last), error, math.nan)
-        loop.leave(done | (trials >= last) | (trials > program.name("_MOST_TERMS")))
+        visited = loop.carry(0.0)
+        loop.updates[visited] = visited + (cells.high - cells.low + 1)
+        tired = trials > program.name("_MOST_TERMS")
+        if lower.hasty:
+            tired = visited > program.name("_PATIENCE") * _HASTY
+        loop.leave(done | (trials >= last) | tired)
         growth = 1.125 if walk.formula is None else 2
         loop.updates |= {trials: trials + 1, previous: value}
         loop.updates[look] = program.do("select", trials >= look, growth * look, look)

@@ -190,6 +190,10 @@ class ScalarPrinter:
 class NumbaPrinter(ScalarPrinter):
     forms = _NUMBA
 
+    def text(self, value: Value, least: int = _CHOICE) -> str:
+        """Compiled loops can afford more steps before they give up."""
+        return "(20.0 * _PATIENCE)" if value.label == "_PATIENCE" else super().text(value, least)
+
 
 class ArrayPrinter(ScalarPrinter):
     """All points take each step together. `live` marks those for which a loop matters."""

@@ -12,6 +12,7 @@ from derive.algebra.tree import FOLDS, outermost, piecewise, rewrite, substitute
 from derive.emit.python import lattice, procedures, slopes, walks
 from derive.emit.python.domains import Domain
 from derive.emit.python.nodes import Routine
+from derive.emit.python.procedures.contraction import on_panels
 from derive.emit.python.program import Program, Value
 from derive.emit.python.stable import is_small
 from derive.errors import NoMethod, NotApplicable
@@ -46,14 +47,21 @@ def numeric_form(result: Result) -> sp.Expr:
 
 
 def for_value(result: Result, form: sp.Expr, domain: Domain) -> Plan:
-    plan = _by_formula(form, domain)
-    with suppress(ZeroDivisionError):
-        if plan.routes[0].estimated and (early := _on_first_trials(form, domain)):
-            return replace(plan, routes=[plan.routes[0], early, *plan.routes[1:]])
+    model, last = None, []
     if any(node.has(sp.Product, QBinomial) for node in outermost(form, sp.Sum)):
         with suppress(NotApplicable, NoMethod):
-            return replace(plan, routes=[*plan.routes, _by_lattice(result, form, domain)])
-    return plan
+            model = walks.of_result(result)
+            lower = domain.lowering()
+            last = [Route("panels", lower.program, list(lower.result(on_panels(*model))))]
+    plan = _by_formula(form, domain, hasty=bool(last))
+    first, *routes = plan.routes
+    with suppress(ZeroDivisionError):
+        if first.estimated and (early := _on_first_trials(form, domain)):
+            routes.insert(0, early)
+    if model:
+        with suppress(NotApplicable, NoMethod):
+            routes.append(_by_lattice(*walks.restate(*model, form), domain, hasty=bool(last)))
+    return replace(plan, routes=[first, *routes, *last])
 
 
 def for_slope(form: sp.Expr, variable: sp.Symbol, domain: Domain) -> list[Route]:
@@ -66,12 +74,15 @@ def for_slope(form: sp.Expr, variable: sp.Symbol, domain: Domain) -> list[Route]
         return []
 
 
-def _by_formula(form: sp.Expr, domain: Domain) -> Plan:
+def _by_formula(form: sp.Expr, domain: Domain, hasty: bool = False) -> Plan:
     options: set[str] = set()
 
     def route(style: str) -> Route:
-        lower = replace(domain.lowering(), style=style, options=options)
-        return Route(style, lower.program, list(lower.result(form)))
+        lower = replace(domain.lowering(), style=style, options=options, hasty=hasty)
+        value, error = lower.result(form)
+        if form.has(sp.Sum):  # series that cancel exactly may leave a few subnormal bits
+            value = lower.program.do("select", abs(value) < lower.program.tiny, 0, value)
+        return Route(style, lower.program, [value, error])
 
     direct = route("direct")
     careful, extrapolated = (
@@ -101,9 +112,10 @@ def _on_first_trials(form: sp.Expr, domain: Domain) -> Route | None:
     return Route("early", lower.program, list(lower.result(early)))
 
 
-def _by_lattice(result: Result, form: sp.Expr, domain: Domain) -> Route:
-    question, means = walks.restate(result, form)
-    lower = domain.lowering()
+def _by_lattice(
+    question: sp.Expr, means: dict[sp.Symbol, lattice.Walk], domain: Domain, hasty: bool
+) -> Route:
+    lower = replace(domain.lowering(), hasty=hasty)
     for symbol, walk in means.items():
         lower.known[symbol] = lattice.mean(lower, walk)
     return Route("lattice", lower.program, list(lower.result(question)))

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _IRREGULAR = (sp.Piecewise, sp.Mod, sp.floor, sp.ceiling, sp.Min, sp.Max, nodes.At)
 _LONG = 2000  # terms, after which a series is extrapolated or checked for being hopeless
+_HASTY = 20_000  # terms that are worth adding if a quicker route follows
 
 
 @dataclass(frozen=True)
@@ -163,6 +164,9 @@ def _nonempty(lower: Lowering, fold: Fold) -> Estimate:
         if infinite:
             taken = inner(k).value - first
             done = _has_converged(loop, term, ratio.value, chain.value, added.value, value)
+            if lower.hasty:
+                tired = _work(taken, term.rest) > program.name("_PATIENCE") * _HASTY
+                error = program.do("select", tired, math.nan, error)
             if may_crawl:
                 lower.options.add("extrapolated")
                 error = _leave_series(loop, done, added.value, error, taken, history)
@@ -187,6 +191,18 @@ def _nonempty(lower: Lowering, fold: Fold) -> Estimate:
     if added.value.low >= 0 and term.gain == 1:
         found.value.low = 0.0
     return found * lower(outside)
+
+
+def _work(taken: Value, term: sp.Expr) -> Value:
+    """About how many terms have been added, with those of inner sums."""
+
+    def depth(expr: sp.Expr) -> int:
+        return max((1 + depth(unfold(node)[0]) for node in outermost(expr, sp.Sum)), default=0)
+
+    work = taken
+    for level in range(depth(term)):
+        work *= taken / (level + 2)
+    return work
 
 
 def _ratio_vanishes(ratio: sp.Expr, k: sp.Symbol) -> bool:

@@ -13,6 +13,7 @@ from derive.emit.python.lattice import SHRUNK, TRIALS, Walk
 from derive.errors import NotApplicable
 from derive.model.model import Model
 from derive.model.operator import Branch, average, branches
+from derive.model.reach import state_space
 from derive.solve.engine import solve
 from derive.solve.paths import stateful
 from derive.solve.query import settle
@@ -21,14 +22,22 @@ from derive.solve.result import Result
 _MOST_MEANS = 12
 
 
-def restate(result: Result, form: sp.Expr) -> tuple[sp.Expr, dict[sp.Symbol, Walk]]:
-    """The question with a symbol for each mean, and the walk of each. Raises `NotApplicable`."""
-    model, walks = result.model, dict[sp.Symbol, Walk]()
+def of_result(result: Result) -> tuple["Lattice", sp.Expr]:
+    """The model's lattice, and the question in plain means. Raises `NotApplicable`."""
+    model = result.model
     if model is None or model.continuous or model.opening or result.query.under:
         raise NotApplicable("it is not a question about plain trials")
     values, _ = settle(result.query.given, result.derivation.space)
-    question = substitute(_in_means(result, result.query.question), values)
-    lattice = _Lattice(model)
+    return Lattice(model), substitute(_in_means(result, result.query.question), values)
+
+
+def restate(
+    lattice: "Lattice", question: sp.Expr, form: sp.Expr
+) -> tuple[sp.Expr, dict[sp.Symbol, Walk]]:
+    """The question with a symbol for each mean, and the walk of each. Raises `NotApplicable`."""
+    if len(lattice.rates) > 2:
+        raise NotApplicable("the lattice of more than two operators is too large to walk")
+    walks: dict[sp.Symbol, Walk] = {}
 
     def named(walk: Walk) -> sp.Symbol:
         walks[symbol := sp.Symbol(f"_mean{len(walks)}")] = walk
@@ -63,7 +72,9 @@ def _in_means(result: Result, expr: sp.Basic) -> sp.Basic:
     return rewrite(expr, nodes.Question, restated)
 
 
-class _Lattice:
+class Lattice:
+    """One state, which each operator shrinks towards the same point at its own rate."""
+
     def __init__(self, model: Model) -> None:
         if len(model.states) != 1 or any(
             e.has(model.time, nodes.At) for e in model.trial.expressions
@@ -71,14 +82,16 @@ class _Lattice:
             raise NotApplicable("the model is not one state with constant operators")
         self.model, ((self.state, self.start),) = model, model.start.items()
         lines = {self._line(row): None for row in branches(model.trial)}
-        self.rates = next(iter(lines))[0], next(reversed(lines))[0]
+        self.rates = tuple(rate for rate, _ in lines)
         points = {tidy(shift / (1 - rate), model.space) for rate, shift in lines if rate != 1}
         shrink = all(holds(sp.Ge(rate * (1 - rate), 0), model.space) for rate in self.rates)
-        if len(lines) > 2 or len(points) != 1 or not shrink or self.start.has(nodes.Node):
-            raise NotApplicable("the model is not one or two operators with one fixed point")
-        (point,) = points
-        self.distance = self.start - point
-        self.value = point + self.distance * SHRUNK
+        if len(points) != 1 or not shrink or self.start.has(nodes.Node):
+            raise NotApplicable("the model is not linear operators with one fixed point")
+        (self.point,) = points
+        self.distance = self.start - self.point
+        self.value = self.point + self.distance * SHRUNK
+        kinds = self._by_rate(branches(model.trial))[:-1]
+        self.chances = [sp.Add(*(row.probability for row in own)) for own in kinds]
 
     def _line(self, row: Branch) -> tuple[sp.Expr, sp.Expr]:
         line = row.update[self.state].as_poly(self.state)
@@ -89,54 +102,74 @@ class _Lattice:
     def _in_cell(self, expr: sp.Expr, values: Mapping[sp.Symbol, sp.Expr] | None = None) -> sp.Expr:
         return substitute(expr, {self.state: self.value, **(values or {})})
 
+    def _terms(self, question: sp.Expr) -> list[tuple[sp.Expr, sp.Expr]]:
+        """The weight and the body of each mean, if the question is a sum of them."""
+        parts = [term.as_coeff_Mul() for term in sp.Add.make_args(question)]
+        plain = all(isinstance(mean, nodes.Expectation) for _, mean in parts)
+        return [(weight, mean.args[0]) for weight, mean in parts] if plain else []
+
+    def given_state(self, body: sp.Expr, trial: sp.Symbol) -> sp.Expr:
+        """The mean of what concerns a trial and later ones, given the state on that trial."""
+        if not _moves_with(body, trial):
+            raise NotApplicable("it depends on earlier trials")
+        start = self.start if self._is_free(body) else sp.Symbol("_first")
+        known = state_space(self.model).ranges[self.state]
+        space = (
+            self.model.space if start == self.start else self.model.space.including({start: known})
+        )
+        model = replace(self.model, space=space, start={self.state: start})
+        first = solve(model, nodes.Expectation(substitute(body, {trial: 1}), True))
+        if first.conditions or first.form.has(nodes.Computed):
+            raise NotApplicable("its mean from a given state has no plain formula")
+        return substitute(first.form, {start: self.state})
+
+    def _is_free(self, expr: sp.Expr) -> bool:
+        """Whether the first state is a parameter that has no other role."""
+        others = [*self.model.trial.expressions, expr]
+        return self.start.is_Symbol and not any(e.has(self.start) for e in others)
+
+    def reward(self, question: sp.Expr) -> sp.Expr | None:
+        """For means of totals over all trials: what each trial adds, given its state."""
+        rewards, j = [], sp.Symbol("_trial")
+        for weight, body in self._terms(question):
+            if not isinstance(body, sp.Sum) or unfold(body)[2:] != (1, sp.oo):
+                return None
+            term, index, _, _ = unfold(body)
+            try:
+                rewards.append(weight * self.given_state(substitute(term, {index: j}), j))
+            except NotApplicable:
+                return None
+        return sp.Add(*rewards) if rewards else None
+
     def restarting(self, question: sp.Expr, form: sp.Expr) -> Walk | None:
         """For a mean on trial n, or means of totals over all trials, from a free first state."""
-        model, n, j = self.model, self.model.time, sp.Symbol("_trial")
-        if not self.start.is_Symbol or any(
-            e.has(self.start) for e in [*model.trial.expressions, question]
-        ):
+        if not self._is_free(question):
             return None
-        parts = [term.as_coeff_Mul() for term in sp.Add.make_args(question)]
-        if not all(isinstance(mean, nodes.Expectation) for _, mean in parts):
-            return None
-        bodies, rows = [mean.args[0] for _, mean in parts], branches(model.trial)
-        steps = tuple(
-            ((self._in_cell(sp.Add(*(r.probability for r in own))),),)
-            for own in self._by_rate(rows)
-        )
+        n, terms = self.model.time, self._terms(question)
         walk = Walk(
-            self.rates,
+            (self.rates[0], self.rates[-1]),
             self.distance,
             (sp.S.One,),
-            steps,
+            tuple(((self._in_cell(chance),),) for chance in [*self.chances, sp.S.Zero][:2]),
             (sp.S.Zero,),
             sp.oo,
             formula=form,
             restart=((self.start, self.value),),
         )
-        if all(_moves_with(body, n) for body in bodies):
+        if terms and all(_moves_with(body, n) for _, body in terms):
             return replace(walk, trials=n - 1, restart=(*walk.restart, (n, n - TRIALS)))
-        if not all(isinstance(body, sp.Sum) and unfold(body)[2:] == (1, sp.oo) for body in bodies):
-            return None
-        terms = [substitute(term, {index: j}) for term, index, _, _ in map(unfold, bodies)]
-        if not all(_moves_with(term, j) for term in terms):
-            return None
-        first = [solve(model, nodes.Expectation(substitute(term, {j: 1}), True)) for term in terms]
-        if any(mean.conditions or mean.form.has(nodes.Computed) for mean in first):
-            return None
-        reward = sp.Add(*(weight * mean.form for (weight, _), mean in zip(parts, first)))
-        return replace(walk, reward=substitute(reward, {self.start: self.value}))
+        reward = self.reward(question)
+        return None if reward is None else replace(walk, reward=self._in_cell(reward))
 
     def _by_rate(self, rows: list[Branch]) -> list[list[Branch]]:
-        """The rows of each kind of event. With one operator, the second kind never happens."""
-        first = [row for row in rows if self._line(row)[0] == self.rates[0]]
-        return [first, [row for row in rows if row not in first]]
+        """The rows of each kind of event, and then those of a kind that never happens."""
+        return [[row for row in rows if self._line(row)[0] == r] for r in self.rates] + [[]]
 
     def to_the_end(self, body: sp.Expr) -> Walk:
         """Counters and flags are added to the model, and each cell holds their moments."""
         model, function, horizon = stateful(self.model, body)
         added = [state for state in model.states if state != self.state]
-        kinds, monomials = self._by_rate(branches(model.trial)), [sp.S.One]
+        kinds, monomials = self._by_rate(branches(model.trial))[:2], [sp.S.One]
 
         def expanded(expr: sp.Expr) -> dict[sp.Expr, sp.Expr]:
             polynomial = expr.as_poly(*added) if added else None
@@ -159,7 +192,8 @@ class _Lattice:
                 raise NotApplicable("the statistic has terms of both signs")
         steps = tuple(tuple(listed(pair[kind]) for pair in moves) for kind in (0, 1))
         starts = tuple(substitute(monomial, model.start) for monomial in monomials)
-        return Walk(self.rates, self.distance, starts, steps, listed(weights), horizon - 1)
+        rates = self.rates[0], self.rates[-1]
+        return Walk(rates, self.distance, starts, steps, listed(weights), horizon - 1)
 
 
 def _moves_with(body: sp.Basic, trial: sp.Symbol) -> bool:

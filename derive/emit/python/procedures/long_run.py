@@ -22,7 +22,7 @@ _DEPTH = 3  # how many parameters may be at an end of their ranges at once, and 
 
 def lower(procedure: LongRun) -> sp.Expr:
     chain, space, average = procedure.chain, procedure.domain.space, procedure.time_average
-    plan = _inside(chain, space, average)
+    plan = interior_plan(chain, space, average)
     faces = _faces(chain, space, average, plan, _moving(chain), _DEPTH)
     return piecewise([*faces, (_value(plan), sp.true)])
 
@@ -31,7 +31,7 @@ def _moving(chain: Chain) -> tuple[sp.Symbol, ...]:
     return ordered(chain.parameters & chain.steps.free_symbols)
 
 
-def _inside(chain: Chain, space: Space, time_average: bool) -> Plan:
+def interior_plan(chain: Chain, space: Space, time_average: bool) -> Plan:
     """The plan where no parameter of a move is at an end of its range."""
     opened = {
         symbol: replace(space.ranges[symbol], low_open=True, high_open=True)
@@ -62,7 +62,7 @@ def _faces(
             face, there = {symbol: end}, space.fixing({symbol: end})
             special = chain.mapped(partial(substitute, values=face))
             try:
-                own = _inside(special, there, time_average)
+                own = interior_plan(special, there, time_average)
             except NotApplicable:
                 own = None
             cases = list(_faces(special, there, time_average, own, symbols[i + 1 :], depth - 1))

@@ -16,6 +16,7 @@ _NAN = math.nan
 _UNIT = 2.0**-53  # the rounding error of one operation; errors are counted in these units
 _TINY = 1e-303  # covers the error of an underflow
 _MOST_TERMS = 6e5  # of an infinite series
+_PATIENCE = 1.0  # scales the work after which a loop leaves a point to a quicker route
 
 
 def _finite(logarithm: Any) -> Any:

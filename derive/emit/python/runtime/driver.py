@@ -199,7 +199,7 @@ class _Formula:
         precise = cache(lambda *point: self._in_mpmath([*tables, *point]))
         for i in np.flatnonzero(left):
             values[i] = precise(*(float(column[i]) for column in columns))
-        return values
+        return np.where(abs(values) < 1e-305, 0.0, values)  # all that is left of a cancelled zero
 
     def _in_mpmath(self, point: list[Any]) -> float:
         places = enumerate(self.arguments, len(point) - len(self.arguments))

@@ -31,7 +31,8 @@ def _extended(kernel: _Kernel) -> _Kernel:
     numbers = {"_ONE": one, "_ZERO": 0 * one, "_PI": 4 * np.arctan(one), "_MOST_TERMS": 1e5}
     names = {prefix + name: getattr(np, name) for name in _ELEMENTARY for prefix in ("", "_")}
     names |= {"gamma": _gammas, **dict.fromkeys(["erf", "erfc", "lgamma"], lambda x: x * np.nan)}
-    return _rebound(kernel, names | numbers | {"_UNIT": known.eps / 2, "_TINY": known.tiny * 1e5})
+    numbers |= {"_UNIT": known.eps / 2, "_TINY": known.tiny * 1e5, "_PATIENCE": 0.1}
+    return _rebound(kernel, names | numbers)
 
 
 def _context() -> Any:
@@ -61,7 +62,7 @@ def _in_mpmath(kernel: _Kernel, bits: int) -> _Kernel:
     }
     names |= {f"_{name}": function for name, function in names.items()}
     names |= {"lgamma": mp.loggamma, "_digamma": mp.digamma, "_PI": +mp.pi, "_MOST_TERMS": 1e5}
-    numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits)}
+    numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits), "_PATIENCE": math.inf}
     return _rebound(kernel, names | numbers | {"_TINY": mp.ldexp(1, -4 * _MOST_BITS)})
 
 

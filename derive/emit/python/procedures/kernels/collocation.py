@@ -26,8 +26,9 @@ def _collocated(plan: Callable[..., Any], kind: str, when: Any, *parameters: Any
     def finely(trials: Any, row: Any, before: Any, first: int) -> Any:
         for size in sizes[first:]:
             smallest = np.clip(np.nan_to_num(abs(before).min(), nan=1), 1e-300, 1)
-            # Twice the bits that it needs, so that an exact 0 is soon below every float.
-            found = attempt(trials, row[None], size, 120 - 2 * int(np.log2(smallest)))[0][:, 0]
+            # What may be an exact 0 gets enough bits at once to fall below every float.
+            bits = 1120 if smallest < 1e-30 else 120 - int(np.log2(smallest))
+            found = attempt(trials, row[None], size, bits)[0][:, 0]
             change, before = abs(found - before), found
             if np.all(agreed := change <= 2e-13 * abs(found) + 1e-305):
                 break
