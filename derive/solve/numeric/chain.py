@@ -10,15 +10,17 @@ from flint import fmpq
 
 from derive.algebra.evaluate import Point
 from derive.algebra.field import to_rational
-from derive.algebra.nodes import Passage
+from derive.algebra.nodes import At, Passage
 from derive.algebra.sign import holds
 from derive.algebra.space import Range, Space
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import FOLDS, piecewise, substitute
 from derive.errors import NotApplicable
 from derive.model.model import Model, as_bare
-from derive.model.operator import Branch, average_draws, branches, starts
+from derive.model.operator import Branch, average, average_draws, branches, starts
 from derive.solve.paths import stateful
+
+_LONGEST_LAG = 3  # each trial multiplies the terms of a function by the number of moves
 
 
 @dataclass(frozen=True)
@@ -147,21 +149,31 @@ def _with_own_clock(chain: Chain) -> Chain:
 
 
 def _on_one_trial(model: Model, body: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:
-    """A body about one trial needs no added state: its draws are averaged out at once."""
+    """A body about a few neighbouring trials needs no added state: it is averaged backwards."""
     nodes = model.readings(body)
-    if len({node.index for node in nodes}) != 1 or body.has(*FOLDS, Passage):
+    if not nodes or body.has(*FOLDS, Passage):
         return None
-    trial = nodes[0].index
+    lags = [0 if n.index == nodes[0].index else n.index - nodes[0].index for n in nodes]
+    if not all(sp.S(lag).is_Integer for lag in lags) or max(lags) - min(lags) > _LONGEST_LAG:
+        return None
+    trial = nodes[0].index + min(lags)
     whole = model.space.is_integer(trial) and holds(sp.Ge(trial, 1), model.space)
     if not (trial is sp.oo or whole):
         return None
-    bare = as_bare(body, nodes)
-    if not bare.has(*model.trial.draws):
-        return bare, trial
+    if not any(lags) and not as_bare(body, nodes).has(*model.trial.draws):
+        return as_bare(body, nodes), trial
     rows = branches(model.trial)
     if any(row.probability.has(model.time) for row in rows):
         return None
-    return average_draws(bare, rows), trial
+    if not any(lags):
+        return average_draws(as_bare(body, nodes), rows), trial
+    if any(e.has(model.time, At) for e in model.trial.expressions) or any(r.unlisted for r in rows):
+        return None
+    for now in range(max(lags), min(lags) - 1, -1):
+        present = [node for node, lag in zip(nodes, lags) if lag == now]
+        drawn = [node for node in present if node.variable in model.trial.draws]
+        body = as_bare(average(as_bare(body, drawn), rows), present)
+    return body, trial
 
 
 def chain_of(model: Model, function: sp.Expr) -> Chain:
