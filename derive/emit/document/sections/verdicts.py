@@ -43,7 +43,7 @@ def entry(verdict: Verdict, pen: Typesetter) -> Entry:
 
 
 def _error(verdict: Verdict, pen: Typesetter) -> list[Span]:
-    text = ["As printed", *_claim(verdict, pen)]
+    text = ["As read", *_claim(verdict, pen)]
     if verdict.link:
         text += ["The step that fails is", *_reading([verdict.link], "", pen)]
     text += _witness(verdict.witness, pen) if verdict.witness else [sentence(verdict.reason)]
