@@ -17,7 +17,7 @@ def fixed_readings(model: Model, body: sp.Basic) -> list[At]:
     found = model.readings(body)
     for node in found:
         if node.variable not in model.start:
-            raise NotApplicable(f"{node.name} is a clock's draw, so it has no value at a time")
+            raise NotApplicable(f"{node.name} is a draw, and not a state")
         if not node.index.free_symbols <= body.free_symbols or model.is_random(node.index):
             raise NotApplicable("it reads the state at more than a few fixed times")
     return found

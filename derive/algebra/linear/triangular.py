@@ -43,9 +43,11 @@ class Eigenvectors:
 def by_substitution(whole: Chain, space: Space) -> tuple[sp.Expr, list[Fraction], Eigenvectors]:
     """The formula, the differences of roots that it divides by, and its obligation."""
     chain = reduced_chain(whole)
-    stage, *others = chain.stages
+    if len(chain.stages) != 1:
+        raise NotApplicable("it is not one system")
+    (stage,) = chain.stages
     order = list(blocks(stage.rows))
-    if others or any(len(block) > 1 or block[0] not in stage.rows[block[0]] for block in order):
+    if any(len(block) > 1 or block[0] not in stage.rows[block[0]] for block in order):
         raise NotApplicable("the system is not triangular")
 
     def shown(row: Row) -> dict[int, sp.Expr]:

@@ -5,9 +5,9 @@ from dataclasses import replace
 import sympy as sp
 
 from derive.algebra.cases import cases_of
-from derive.algebra.linear import chain as chains
 from derive.algebra.linear.formula import closed_form
 from derive.algebra.sign import holds
+from derive.algebra.tidy import size
 from derive.algebra.tree import fresh, piecewise, rewrite, substitute
 from derive.errors import NotApplicable
 from derive.model.model import Model
@@ -17,24 +17,19 @@ from derive.solve.moments.schedule import Schedule, Stretch, schedule
 from derive.solve.result import Narration, Problem, Solution
 from derive.solve.split import in_every_case
 
+_READABLE = 300  # symbols; the next method leaves a longer polynomial nested
+
 
 def solve(problem: Problem) -> Solution:
     return in_every_case(problem.model, problem.subject, _solve)
-
-
-def matrix_form(model: Model, body: sp.Expr) -> sp.Expr:
-    """The mean as a product of matrices, which has no special cases."""
-
-    def as_matrices(model: Model, body: sp.Expr) -> Solution:
-        return Solution(chains.matrix_form(constant_system(model, body).chain, model.space), ())
-
-    return in_every_case(model, body, as_matrices).form
 
 
 def _solve(model: Model, body: sp.Expr) -> Solution:
     system = constant_system(model, body)
     found = closed_form(system.chain, model.space)
     form = found.form
+    if not system.chain.repeated and size(form) > _READABLE:
+        raise NotApplicable("multiplying out its few trials gives a very long formula")
     if form.has(-sp.oo) and holds(sp.Ge(system.schedule.function, 0, evaluate=False), model.space):
         form = _never_negative(form)
     steps = Narration(lambda: narrate(system, found))
