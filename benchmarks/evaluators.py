@@ -1,6 +1,7 @@
 """Generated functions beside sympy.lambdify and numba.vectorize of the printed formulas.
 
     python benchmarks/evaluators.py [NAME...]
+    python benchmarks/evaluators.py corners
 
 One thread, process CPU time, the best of several runs. The baselines get every advantage that is
 still the printed formula: a series is cut where it has converged for these inputs, and a product
@@ -13,10 +14,12 @@ import os
 import sys
 import time
 from dataclasses import dataclass
+from functools import partial
 from graphlib import TopologicalSorter
 from pathlib import Path
 
 os.environ["NUMBA_NUM_THREADS"] = "1"
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numba  # noqa: E402
 import numpy as np  # noqa: E402
@@ -160,15 +163,17 @@ def part(columns, where):
     return [x if isinstance(x, int) else x[where] for x in columns]
 
 
-def timed(call):
-    def once(repeats):
-        began = time.process_time()
-        for _ in range(repeats):
-            call()
-        return (time.process_time() - began) / repeats
+def once(call, repeats):
+    began = time.process_time()
+    for _ in range(repeats):
+        call()
+    return (time.process_time() - began) / repeats
 
-    first = once(1)
-    return first if first > 0.3 else min(once(1 + int(0.02 / max(first, 1e-6))) for _ in range(3))
+
+def timed(call):
+    first = once(call, 1)
+    repeats = 1 + int(0.02 / max(first, 1e-6))
+    return first if first > 0.3 else min(once(call, repeats) for _ in range(3))
 
 
 def seconds_per_point(function, columns, size, is_baseline):
@@ -207,6 +212,25 @@ def measure(case):
         yield name, [seconds_per_point(function, columns, n, is_baseline) for n in SIZES], error
 
 
+def slowest_points():
+    """For each question, the longest time that one point with slow rates takes on each target."""
+    draws = {"x": "Bernoulli(p)", "y": "Bernoulli(3/10)"}
+    parameters = {**dict.fromkeys("abc", "[0, 1)"), "q": "[0, 1]"}
+    total = "sum(x[j], j, 1, oo)"
+    rates = [(0.99, 0.5), (0.999, 0.9), (0.9999, 0.5), (0.9999, 0.999), (0.99, 0.9999)]
+    for count, error in [(2, "b*p"), (3, "(b*p if y == 1 else c*p)")]:
+        model = {"start": {"p": "q"}, "draw": draws, "update": {"p": f"a*p if x == 0 else {error}"}}
+        study = derive.define(parameters=parameters, model=model)
+        for question in ("E(p[n])", "Var(p[n])", f"E({total})", f"Var({total})", "E(last(x == 1))"):
+            answer, worst = study.ask(question), []
+            points = [{"a": a, "b": b, "c": 0.95 * b, "q": 1, "n": 1000} for a, b in rates]
+            points = [[point[s.name] for s in answer.result.arguments] for point in points]
+            for function in (answer.function(), answer.function("numba")):
+                function(0.9999, 0.1, *points[0][2:])  # compiles each route
+                worst.append(max(once(partial(function, *point), 1) for point in points))
+            yield f"{count} operators, {question}", worst
+
+
 def main(names):
     np.seterr(all="ignore")
     print(f"{'Eq.':9}{'':10}{'ns a point at 1':>16}{'1e3':>12}{'1e6':>12}{'worst error':>13}")
@@ -223,4 +247,11 @@ def main(names):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or list(CASES))
+    if sys.argv[1:] == ["corners"]:
+        for name, (numpy, compiled) in slowest_points():
+            print(
+                f"{name:40} numpy {1e3 * numpy:6.0f} ms   numba {1e3 * compiled:6.0f} ms",
+                flush=True,
+            )
+    else:
+        main(sys.argv[1:] or list(CASES))

@@ -76,7 +76,7 @@ def test_the_safer_routes_agree_with_the_formula(name):
     at = {"alpha_1": 0.625, "alpha_2": 0.25, "p_1": 0.875, "m": 2, "n": 70, "k": 3}
     arguments = [at[symbol.name] for symbol in result.arguments]
     true = float(derive.load(textbook.STERNBERG / "commuting_operators.toml").ask(name).value(**at))
-    for route in ["lattice", *["panels"] * (name != "autocovariance")]:
+    for route in ("lattice", "panels"):
         assert alone(result, route)(*arguments) == pytest.approx(true, rel=1e-12, abs=0)
 
 

@@ -246,7 +246,7 @@ def sqrt(x: Estimate) -> Estimate:
 
 def special(op: str, x: Estimate, slope: Callable[[Value], Value]) -> Estimate:
     """A function of the `math` module; `slope` bounds its derivative, given its value."""
-    value = x.program.do(op, x.value)
+    value = x.program.do(op, x.value, label="whole" if x.whole else None)
     return static(value, 10) if x.exact else unstable(value, x.error * slope(value), 10)
 
 

@@ -8,7 +8,7 @@ over as soon as it is well conditioned at the states that have been reached.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -16,7 +16,7 @@ import sympy as sp
 
 from derive.emit.python import estimate, loops
 from derive.emit.python.estimate import Estimate
-from derive.emit.python.program import Loop, Value
+from derive.emit.python.program import RING, Loop, Value
 from derive.emit.python.stable import is_power
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 LOGARITHM, TRIALS = sp.Symbol("_logarithm"), sp.Symbol("_trials")
 SHRUNK = sp.exp(LOGARITHM)
 _FIRST_LOOK = 32  # trials
-_HASTY = 20_000  # cells that are worth visiting if a quicker route follows
+_HASTY = 300_000, 20_000  # cells worth visiting before panels: for one trial, and for a total
 
 
 @dataclass(frozen=True)
@@ -48,15 +48,15 @@ class Walk:
 
 def mean(lower: Lowering, walk: Walk) -> Estimate:
     program, last = lower.program, lower(walk.trials).value
-    logarithms = [lower.logarithm(rate) for rate in walk.rates]
+    powers = [_Powers.of(lower, rate) for rate in walk.rates]
     tables = [program.do("table", program.lifted(lower(start).value)) for start in walk.starts]
     # A reward such as p^k can make the answer depend on rare paths.
     common = walk.trials is sp.oo and not any(map(is_power, walk.reward.atoms(sp.Pow)))
-    negligible = 1e-30 if common else 1e-290
+    negligible = 1e-30 if common else 1e-320
     with program.loop() as loop:
         trials, look = loop.carry(0.0, 0.0), loop.carry(_FIRST_LOOK)
         cells = _Cells(
-            lower, walk, logarithms, tables, trials, loop.carry(0.0, 0.0), loop.carry(0.0, 0.0)
+            lower, walk, powers, tables, trials, loop.carry(0.0, 0.0), loop.carry(0.0, 0.0)
         )
         previous, looking = loop.carry(math.inf), (trials >= look) | (trials >= last)
         earned = loops.carried(loop, 0.0, 0.0)
@@ -66,8 +66,9 @@ def mean(lower: Lowering, walk: Walk) -> Estimate:
         # Roundings add up like a random walk, and each trial may have dropped a cell.
         error += 4 * program.do("sqrt", trials) * abs(value) + negligible * 1e16 * trials * trials
         if walk.formula is not None:
-            done = error <= 4000 * abs(value) + program.tiny * 1e28
-            done |= looking & (distance <= 1e-14)  # the formula will get no better
+            done = error <= 4000 * abs(value) + program.tiny * 5e6
+            # The formula will get no better, unless the last trial is still within reach.
+            done |= looking & (distance <= 1e-14) & (last > 10_000)
         else:
             done = (distance <= 1e-14) & (abs(value - previous) <= 1e-13 * abs(value))
             done &= looking & (last >= math.inf)
@@ -75,9 +76,9 @@ def mean(lower: Lowering, walk: Walk) -> Estimate:
         visited = loop.carry(0.0)
         loop.updates[visited] = visited + (cells.high - cells.low + 1)
         tired = trials > program.name("_MOST_TERMS")
-        if lower.hasty:
-            tired = visited > program.name("_PATIENCE") * _HASTY
-        loop.leave(done | (trials >= last) | tired)
+        if lower.haste:
+            tired = visited > program.name("_PATIENCE") * _HASTY[walk.trials is sp.oo]
+        loop.leave(done | (trials >= last) | tired | (cells.high - cells.low > RING - 4))
         growth = 1.125 if walk.formula is None else 2
         loop.updates |= {trials: trials + 1, previous: value}
         loop.updates[look] = program.do("select", trials >= look, growth * look, look)
@@ -86,12 +87,38 @@ def mean(lower: Lowering, walk: Walk) -> Estimate:
 
 
 @dataclass(frozen=True)
+class _Powers:
+    """Tables of rate^k and 1 - rate^k, so that a cell needs no exponential of its own."""
+
+    logarithm: Estimate
+    left: Value
+    gone: Value
+
+    @classmethod
+    def of(cls, lower: Lowering, rate: sp.Expr) -> _Powers:
+        tables = (lower.program.do("table", lower.program.lifted(x)) for x in (1, 0))
+        return cls(lower.logarithm(rate), *tables)
+
+    def extend(self, k: Value) -> None:
+        do, exponent = k.program.do, k * self.logarithm.value
+        do("append", self.left, k, do("exp", exponent))
+        do("append", self.gone, k, -do("expm1", exponent))
+
+    def at(self, k: Value) -> list[Value]:
+        return [k.program.do("load", table, k) for table in (self.left, self.gone)]
+
+    def forget(self, k: Value) -> None:
+        for table in (self.left, self.gone):
+            k.program.do("store", table, k, k.program.lifted(0))
+
+
+@dataclass(frozen=True)
 class _Cells:
     """The cells with s from `low` to `high`, after some trials. All points share that window."""
 
     lower: Lowering
     walk: Walk
-    logarithms: list[Estimate]
+    powers: list[_Powers]
     tables: list[Value]
     trials: Value
     low: Value
@@ -103,12 +130,14 @@ class _Cells:
         loop.updates[s] = s + 1
         t = self.trials - s
         t.low = 0.0
-        counts = (Estimate(count, whole=True) for count in (t, s))
-        inner.known[LOGARITHM] = estimate.add([n * x for n, x in zip(counts, self.logarithms)])
-        left, logarithm = inner(SHRUNK), inner(LOGARITHM)
-        near = [(left.value > 0.5, lambda: [-estimate.expm1(logarithm).value])]
-        (gone,) = inner.program.branch([*near, (None, lambda: [1 - left.value])])
-        inner.known[1 - SHRUNK] = estimate.static(gone, logarithm.worst + 3)
+        pairs = list(zip((t, s), self.powers))
+        logarithm = estimate.add([Estimate(k, whole=True) * x.logarithm for k, x in pairs])
+        (left_t, gone_t), (left_s, gone_s) = (x.at(k) for k, x in pairs)
+        left, gone = left_t * left_s, gone_t + left_t * gone_s
+        left.low, left.high, gone.low, gone.high = 0.0, 1.0, 0.0, 1.0
+        inner.known[LOGARITHM] = logarithm
+        inner.known[SHRUNK] = Estimate(left, 7, left * logarithm.error, math.inf, fragile=True)
+        inner.known[1 - SHRUNK] = estimate.static(gone, logarithm.worst + 8)
         inner.known[TRIALS] = Estimate(self.trials, whole=True)
         return inner, s, [inner.program.do("load", table, s) for table in self.tables]
 
@@ -120,7 +149,8 @@ class _Cells:
             weights = [inner(weight) for weight in walk.weights]
             if walk.formula is not None:
                 arguments = {symbol: inner(value) for symbol, value in walk.restart}
-                weights[0] += self.lower.restarted(arguments)(walk.formula)
+                restarted = self.lower.restarted(arguments)
+                weights[0] += replace(restarted, haste=50 * restarted.haste)(walk.formula)
             terms = [
                 estimate.static(x, 1) * w for x, w in zip(means, weights) if not w.value.equals(0)
             ]
@@ -149,10 +179,12 @@ class _Cells:
                 do("store", table, s, staying + arriving)
                 loop.updates[arriving] = rising
             so_far, reward = loops.carried(loop, 0.0, 0.0), inner(self.walk.reward)
-            gained = (
-                so_far.value + means[0] * reward.value,
-                so_far.error + means[0] * (reward.error + abs(reward.value)),
-            )
+            gained = so_far.value, so_far.error
+            if self.walk.reward != 0:
+                gained = (
+                    so_far.value + means[0] * reward.value,
+                    so_far.error + means[0] * (reward.error + abs(reward.value)),
+                )
             loops.update(loop, so_far, *gained)
             loop.leave(s >= self.high)
         rise = list(map(loop.result, rise))
@@ -160,10 +192,18 @@ class _Cells:
 
         def extend() -> list[Value]:
             for table, rising in zip(self.tables, rise):
-                do("append", table, rising)
+                do("append", table, self.high + 1, rising)
+            self.powers[1].extend(self.high + 1)
             return [self.high + 1]
 
-        (outer.updates[self.high],) = program.branch([(grows, extend), (None, lambda: [self.high])])
+        def remain() -> list[Value]:
+            self.powers[0].forget(self.trials - self.high)  # on arrays, this bounds the memory
+            return [self.high]
+
+        self.powers[0].extend(self.trials + 1)
+        # On arrays the last case always runs, so it must change no table.
+        cases = [(grows, extend), (~grows, remain), (None, lambda: [self.high])]
+        (outer.updates[self.high],) = program.branch(cases)
         stays = do("anywhere", do("load", self.tables[0], self.low) > negligible)
         outer.updates[self.low] = do(
             "select", stays | (self.low >= outer.updates[self.high]), self.low, self.low + 1

@@ -36,7 +36,7 @@ class Lowering:
     # "direct"; "careful", with forms that cost more and are seldom needed; or "extrapolated".
     style: str = "direct"
     options: set[str] = field(default_factory=set)  # the styles that would make a difference
-    hasty: bool = False  # long loops give up early, since a quicker route follows
+    haste: int = 0  # if a quicker route follows, it divides the work after which loops give up
 
     def __call__(self, expr: sp.Basic) -> Estimate:
         if (found := self.known.get(expr)) is None:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import count
 
-from derive.emit.python.program import COMPARISONS, Block, Branch, Exit, Loop, Value
+from derive.emit.python.program import COMPARISONS, RING, Block, Branch, Exit, Loop, Value
 from derive.emit.python.usage import Usage, inside
 
 _CHOICE, _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _SIGN, _ATOM = range(9)
@@ -26,7 +26,7 @@ _COMMON = {
     "table": "[{0}]",
     "load": "{0}[int({1})]",
     "store": "{0}[int({1})] = {2}",
-    "append": "{0}.append({1})",
+    "append": "{0}.append({2})",
     "length": "{0}.shape[1]",
 }
 # The logarithm of 0 is finite in log0 and log1p0, so that exp(n log 0) is 1 at n = 0.
@@ -43,6 +43,10 @@ _SCALAR = {
 _NUMBA = {
     **_SCALAR,
     **{op: "_" + op + "({0})" for op in _ELEMENTARY},
+    # A table is a ring of fixed size, since one that grows makes every access slower.
+    "table": f"_ring({{0}}, {RING})",
+    "load": f"{{0}}[int({{1}}) & {RING - 1}]",
+    **dict.fromkeys(["store", "append"], f"{{0}}[int({{1}}) & {RING - 1}] = {{2}}"),
     "log0": "(_log({0}) if {0} else -1e200)",
     "log1p0": "(_log1p({0}) if {0} > -1.0 else -1e200)",
 }
@@ -189,6 +193,11 @@ class ScalarPrinter:
 
 class NumbaPrinter(ScalarPrinter):
     forms = _NUMBA
+
+    def expression(self, value: Value) -> tuple[str, int]:
+        if (value.op, value.label) == ("gamma", "whole"):
+            return f"_whole_gamma({self.text(value.args[0])})", _ATOM
+        return super().expression(value)
 
     def text(self, value: Value, least: int = _CHOICE) -> str:
         """Compiled loops can afford more steps before they give up."""

@@ -15,6 +15,7 @@ from typing import Any
 from derive.emit.python import intervals
 
 COMPARISONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}
+RING = 2048  # a table need keep only this many of its latest entries
 _EFFECTS = ("table", "load", "store", "append")  # never shared, moved or inlined
 _INEXACT = ("add", "sub", "mul", "div", "exp", "expm1", "log", "log1p", "log0", "log1p0", "sqrt")
 

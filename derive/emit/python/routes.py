@@ -47,21 +47,27 @@ def numeric_form(result: Result) -> sp.Expr:
 
 
 def for_value(result: Result, form: sp.Expr, domain: Domain) -> Plan:
-    model, last = None, []
+    panels, means = list[Route](), dict[sp.Symbol, lattice.Walk]()
     if any(node.has(sp.Product, QBinomial) for node in outermost(form, sp.Sum)):
         with suppress(NotApplicable, NoMethod):
-            model = walks.of_result(result)
-            lower = domain.lowering()
-            last = [Route("panels", lower.program, list(lower.result(on_panels(*model))))]
-    plan = _by_formula(form, domain, hasty=bool(last))
-    first, *routes = plan.routes
+            model, question = walks.of_result(result)
+            with suppress(NotApplicable, NoMethod):
+                lower = domain.lowering()
+                outputs = lower.result(on_panels(model, question))
+                panels = [Route("panels", lower.program, list(outputs))]
+            question, means = walks.restate(model, question, form)
+    plan = _by_formula(form, domain, hasty=bool(panels))
+    first, *others = plan.routes
     with suppress(ZeroDivisionError):
         if first.estimated and (early := _on_first_trials(form, domain)):
-            routes.insert(0, early)
-    if model:
-        with suppress(NotApplicable, NoMethod):
-            routes.append(_by_lattice(*walks.restate(*model, form), domain, hasty=bool(last)))
-    return replace(plan, routes=[first, *routes, *last])
+            others.insert(0, early)
+    with suppress(NotApplicable):
+        if means:
+            others.insert(0, _by_lattice("lattice", question, means, domain, hasty=bool(panels)))
+        # A lattice that restarts the formula always succeeds in the end, which panels may not.
+        if panels and any(walk.formula is not None for walk in means.values()):
+            panels.append(_by_lattice("long_lattice", question, means, domain, hasty=False))
+    return replace(plan, routes=[first, *others, *panels])
 
 
 def for_slope(form: sp.Expr, variable: sp.Symbol, domain: Domain) -> list[Route]:
@@ -78,7 +84,7 @@ def _by_formula(form: sp.Expr, domain: Domain, hasty: bool = False) -> Plan:
     options: set[str] = set()
 
     def route(style: str) -> Route:
-        lower = replace(domain.lowering(), style=style, options=options, hasty=hasty)
+        lower = replace(domain.lowering(), style=style, options=options, haste=hasty)
         value, error = lower.result(form)
         if form.has(sp.Sum):  # series that cancel exactly may leave a few subnormal bits
             value = lower.program.do("select", abs(value) < lower.program.tiny, 0, value)
@@ -113,9 +119,9 @@ def _on_first_trials(form: sp.Expr, domain: Domain) -> Route | None:
 
 
 def _by_lattice(
-    question: sp.Expr, means: dict[sp.Symbol, lattice.Walk], domain: Domain, hasty: bool
+    name: str, question: sp.Expr, means: dict[sp.Symbol, lattice.Walk], domain: Domain, hasty: bool
 ) -> Route:
-    lower = replace(domain.lowering(), hasty=hasty)
+    lower = replace(domain.lowering(), haste=hasty)
     for symbol, walk in means.items():
         lower.known[symbol] = lattice.mean(lower, walk)
-    return Route("lattice", lower.program, list(lower.result(question)))
+    return Route(name, lower.program, list(lower.result(question)))

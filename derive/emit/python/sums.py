@@ -164,8 +164,8 @@ def _nonempty(lower: Lowering, fold: Fold) -> Estimate:
         if infinite:
             taken = inner(k).value - first
             done = _has_converged(loop, term, ratio.value, chain.value, added.value, value)
-            if lower.hasty:
-                tired = _work(taken, term.rest) > program.name("_PATIENCE") * _HASTY
+            if lower.haste:
+                tired = _work(taken, term.rest) > program.name("_PATIENCE") * (_HASTY / lower.haste)
                 error = program.do("select", tired, math.nan, error)
             if may_crawl:
                 lower.options.add("extrapolated")
@@ -174,9 +174,8 @@ def _nonempty(lower: Lowering, fold: Fold) -> Estimate:
                 error = program.do("select", taken > program.name("_MOST_TERMS"), math.nan, error)
                 loop.leave(done | ~(error < math.inf))
         elif bound is not None:
-            slack = 1 - abs(scale * inner(bound / fixed).value)
-            small = abs(loop.updates[chain.value]) <= program.unit * abs(value) * slack
-            loop.leave((small & (slack > 0)) | ~(error < math.inf))
+            small = _has_ended(inner, loop, chain, value, scale, bound / fixed)
+            loop.leave(small | ~(error < math.inf))
         recurrences.advance(lower, inner, loop, fold)
     value, error = loop.result(value), loop.result(error)
     if added.whole and added.exact and term.gain == 1 and not infinite:
@@ -238,6 +237,25 @@ def _accumulate(loop: Loop, added: Estimate, gain: Estimate | None) -> tuple[Val
     return value, error
 
 
+def _has_ended(
+    lower: Lowering, loop: Loop, chain: Estimate, value: Value, scale: Value, bound: sp.Expr
+) -> Value:
+    """Whether the rest of a finite sum is negligible, if no later ratio exceeds scale * bound."""
+    program, size = lower.program, abs(loop.updates[chain.value])
+    enough = program.unit * abs(value)
+
+    def tail() -> list[Value]:
+        assert chain.absolute is not None
+        slack = 1 - abs(scale * lower.inside()(bound).value)
+        # In mpmath nothing underflows, so a term of 0 with next to no error ends the chain.
+        zero = (program.unit < 1e-25) & (loop.updates[chain.absolute] <= 1e100 * program.tiny)
+        otherwise = program.do("select", zero, 0, -1)
+        return [program.do("select", slack > 0, enough * slack, otherwise)]
+
+    (room,) = program.branch([(size <= enough, tail), (None, lambda: [-1.0])])
+    return size <= room
+
+
 def _has_converged(
     loop: Loop, term: _Term, ratio: Value, chain: Value, added: Value, value: Value
 ) -> Value:
@@ -266,7 +284,7 @@ def _leave_series(
     """Gives the error, which is NaN on giving up."""
     program, size, most = loop.program, abs(added), loop.program.name("_MOST_TERMS")
     if history:
-        program.do("append", history, added)
+        program.do("append", history, taken + 1, added)
         loop.leave(done | (taken >= _LONG))
         return error
     previous, crawled = loop.carry(0.0), loop.carry(0.0)

@@ -45,7 +45,7 @@ def _moments(lattice: Lattice, question: sp.Expr) -> sp.Expr:
         return found
 
     answer = sp.expand(rewrite(question, nodes.Expectation, in_moments))
-    if not moments:
+    if not moments or answer.has(sp.Sum, sp.Product):
         raise NotApplicable("it is not made of moments")
     chances = [substitute(chance, place) for chance in lattice.chances]
     used = sp.Tuple(*lattice.rates, *chances, lattice.distance, *moments, answer).free_symbols

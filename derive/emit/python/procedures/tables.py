@@ -9,6 +9,8 @@ from types import ModuleType
 
 import sympy as sp
 
+from derive.algebra.nodes import QBinomial
+from derive.algebra.tree import unfold
 from derive.emit.python.nodes import ArrayRoutine
 from derive.emit.python.procedures.kernels import shared
 from derive.errors import NotApplicable
@@ -25,8 +27,8 @@ _ELEMENTARY = {sp.exp: "exp", sp.log: "log", sp.erf: "erf"}
 
 
 def names(symbols: Sequence[sp.Symbol]) -> list[str]:
-    """Names that cannot clash with Python's or with a kernel's."""
-    return [f"{re.sub(r'[^0-9A-Za-z]', '_', symbol.name).lstrip('_')}_" for symbol in symbols]
+    """Names that cannot clash with Python's, with a kernel's or with each other."""
+    return [re.sub(r"\W", "_", symbol.name) + "_" for symbol in symbols]
 
 
 def function_of(symbols: Sequence[sp.Symbol], body: object) -> str:
@@ -39,6 +41,13 @@ def code(part: object) -> str:
         return f"[{', '.join(map(code, part))}]"
     if not isinstance(part, sp.Basic):
         return str(part)
+    if isinstance(part, QBinomial):
+        (n, k, q), j = part.args, sp.Symbol("_factor")
+        return code(sp.Product((1 - q ** (n - k + j)) / (1 - q**j), (j, 1, k)))
+    if isinstance(part, sp.Sum | sp.Product):
+        body, index, low, high = unfold(part)
+        terms = f"({code(body)} for {code(index)} in _span(one, {code(low)}, {code(high)}))"
+        return f"sum({terms}, 0 * one)" if part.func is sp.Sum else f"math.prod({terms}, start=one)"
     args = [_operand(arg) for arg in part.args] if not part.is_Piecewise else []
     if part.is_Symbol:
         return names([part])[0]
@@ -82,6 +91,8 @@ def routine(
     """The call `entry(table, *options, when, *parameters)`, with all the source that it needs."""
     listed = ", ".join(names(parameters))
     body = f"(one, {listed}):\n    return {code(table)}"
+    if "_span(" in body and not hasattr(kernel, "_span"):
+        raise NotApplicable("its model uses a sum or a product, which generated code lacks")
     call = ", ".join([*map(repr, options), "when", listed])
     name = f"{entry}_{sha256((body + call).encode()).hexdigest()[:6]}"
     own = f"def {name}_table{body}\n\n\n"

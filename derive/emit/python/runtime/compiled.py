@@ -20,6 +20,7 @@ _LN2_HIGH = 0.6931471803691238  # its product with an exponent is exact
 _LN2_LOW = 1.9082149292705877e-10
 _EXP_SERIES = tuple(1 / math.factorial(k) for k in range(2, 14))
 _LOG_SERIES = tuple(2 / k for k in range(3, 23, 2))
+_GAMMAS = np.array([math.nan, *(float(math.factorial(k)) for k in range(171)), math.inf])
 
 
 def _compiled(function: Any, inline: bool = False) -> Any:
@@ -119,6 +120,18 @@ def _log1p(x: float) -> float:
 
 
 @_inlined
+def _whole_gamma(x: float) -> float:
+    return _GAMMAS[np.uint32(min(x, 172.0) if x > 0.0 else 0.0)]
+
+
+@_inlined
+def _ring(first: float, size: int) -> Any:
+    table = np.empty(size)
+    table[0] = first
+    return table
+
+
+@_inlined
 def _is_doubtful(value: float, error: float) -> bool:
     return not (error - _LIMIT * abs(value) <= _FLOOR or error < 0.0)
 
@@ -133,12 +146,17 @@ def _count(work: Any, row: int, width: int) -> int:
 
 @_compiled
 def _gathered(work: Any, row: int, width: int) -> int:
-    """Once many points have left a loop, move those that the row marks to the first columns."""
+    """Move the points that the row marks to the first columns, once idle lanes have cost as much.
+
+    The gap after the first row counts the steps that idle lanes have taken.
+    """
     count = _count(work, row, width)
     needed = (count + 7) // 8 * 8
-    if count == 0 or 4 * needed > 3 * width:
-        return width if count else 0
-    last = width - 1
+    work[_LANES] += width - needed
+    moves = needed * (width - needed) / width * (work.size // _ROW)
+    if count and (needed >= width or 2 * work[_LANES] < moves):
+        return width
+    work[_LANES], last = 0.0, width - 1
     for i in range(needed):
         while last >= needed and work[row + last] == 0.0:
             last -= 1

@@ -16,12 +16,14 @@ _Kernel = Callable[..., Any]
 _FAILURES = (ArithmeticError, ValueError, TypeError)  # the last: a complex number was compared
 _THREAD = threading.local()
 _MOST_BITS = 200_000
+# Compiled code keeps its tables in arrays of floats, which would lose the further digits.
+_LISTS = {"_ring": lambda first, size: [first] * size}
 
 
 def _rebound(kernel: Any, names: dict[str, Any]) -> _Kernel:
     """The same code, with other meanings for some global names."""
     kernel = getattr(kernel, "py_func", kernel)
-    return FunctionType(kernel.__code__, kernel.__globals__ | names)
+    return FunctionType(kernel.__code__, kernel.__globals__ | _LISTS | names)
 
 
 @cache
@@ -30,7 +32,8 @@ def _extended(kernel: _Kernel) -> _Kernel:
     one, known = np.longdouble(1), np.finfo(np.longdouble)
     numbers = {"_ONE": one, "_ZERO": 0 * one, "_PI": 4 * np.arctan(one), "_MOST_TERMS": 1e5}
     names = {prefix + name: getattr(np, name) for name in _ELEMENTARY for prefix in ("", "_")}
-    names |= {"gamma": _gammas, **dict.fromkeys(["erf", "erfc", "lgamma"], lambda x: x * np.nan)}
+    names |= dict.fromkeys(["gamma", "_whole_gamma"], _gammas)
+    names |= dict.fromkeys(["erf", "erfc", "lgamma"], lambda x: x * np.nan)
     numbers |= {"_UNIT": known.eps / 2, "_TINY": known.tiny * 1e5, "_PATIENCE": 0.1}
     return _rebound(kernel, names | numbers)
 
@@ -61,7 +64,8 @@ def _in_mpmath(kernel: _Kernel, bits: int) -> _Kernel:
         "expm1": lambda x: _of_zero(mp.expm1, -mp.one, x),
     }
     names |= {f"_{name}": function for name, function in names.items()}
-    names |= {"lgamma": mp.loggamma, "_digamma": mp.digamma, "_PI": +mp.pi, "_MOST_TERMS": 1e5}
+    names |= {"lgamma": mp.loggamma, "_whole_gamma": mp.gamma, "_digamma": mp.digamma}
+    names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5}
     numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits), "_PATIENCE": math.inf}
     return _rebound(kernel, names | numbers | {"_TINY": mp.ldexp(1, -4 * _MOST_BITS)})
 

@@ -28,14 +28,21 @@ def _marched_at(system: Callable[..., Any], *point: float) -> float:
         (np.frompyfunc(decimal.Decimal, 1, 1), 1e-37, (27, 30)),
     ]
     for number, unit, sizes in kinds:
-        with decimal.localcontext(decimal.Context(prec=38, traps=[])):
+        failures = suppress(np.linalg.LinAlgError, ArithmeticError, TypeError)
+        with failures, decimal.localcontext(decimal.Context(prec=38, traps=[])):
             rates, equations, readings, answer = system(number(1.0), *number(np.array(point)))
-            with suppress(np.linalg.LinAlgError, ArithmeticError):
-                rough, fine = (_march(rates, equations, readings, number, unit, n) for n in sizes)
-                noise = unit * (10 + 0.2 / _slowest(rates))
-                if not np.isnan(value := _agreed(answer, rough, fine, number, noise)):
-                    return value
+            rough, fine = (_march(rates, equations, readings, number, unit, n) for n in sizes)
+            noise = unit * (10 + 0.2 / _slowest(rates))
+            if not np.isnan(value := _agreed(answer, rough, fine, number, noise)):
+                return value
     return np.nan
+
+
+def _span(one: Any, low: Any, high: Any) -> list[Any]:
+    """The indices of a sum or a product in a reward. A long one is left to another route."""
+    if high - low > 30:
+        raise ArithmeticError("the reward has too many terms")
+    return [one * k for k in range(int(low), int(high) + 1)]
 
 
 def _slowest(rates: Any) -> float:
@@ -125,13 +132,15 @@ def _stepped(system: Callable[..., Any], when: Any, *parameters: Any) -> Any:
 @lru_cache(maxsize=256)
 def _stepped_at(system: Callable[..., Any], *point: float) -> float:
     number, unit = np.longdouble, float(np.finfo(np.longdouble).eps)
-    rates, chances, start, moments, answer = system(number(1), *np.array(point, number))
-    rough, fine = (
-        np.array([_moment(rates, chances, start, *moment, size) for moment in moments])
-        for size in (22, 26)
-    )
-    noise = unit * (10 + 0.2 * float(max(trials for _, trials in moments)))
-    return _agreed(answer, rough, fine, number, noise)
+    with suppress(ArithmeticError):
+        rates, chances, start, moments, answer = system(number(1), *np.array(point, number))
+        rough, fine = (
+            np.array([_moment(rates, chances, start, *moment, size) for moment in moments])
+            for size in (22, 26)
+        )
+        noise = unit * (10 + 0.2 * float(max(trials for _, trials in moments)))
+        return _agreed(answer, rough, fine, number, noise)
+    return np.nan
 
 
 def _moment(
