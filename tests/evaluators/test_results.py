@@ -59,7 +59,7 @@ def test_random_models(kind, seed):
 def alone(result, name):
     """One route as a function, without the formula before it or the net after it."""
     domain = of_result(result, result.form)
-    (route,) = (r for r in routes.for_value(result, result.form, domain).routes if r.name == name)
+    route = next(r for r in routes.for_value(result, result.form, domain).routes if r.name == name)
     printed = ScalarPrinter(route.program.blocks[0], route.outputs)
     lines = indented([*printed.lines, f"return {printed.outputs[0]}"])
     source = "\n".join([f"def walk({', '.join(domain.locals)}):", *lines])

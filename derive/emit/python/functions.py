@@ -138,6 +138,9 @@ class _Writer:
         names = []
         for route in found:
             name = f"{stem}__{route.name}"
+            if route.patient:
+                names.append([f"_patient({name})", f"_patient({name}_array)"])
+                continue
             scalar = self.scalar(name, route, self.target)
             loop = self.kernels[-1].loop
             printed = PRINTERS["array"](route.program.blocks[0], route.outputs)

@@ -77,7 +77,7 @@ def mean(lower: Lowering, walk: Walk) -> Estimate:
         loop.updates[visited] = visited + (cells.high - cells.low + 1)
         tired = trials > program.name("_MOST_TERMS")
         if lower.haste:
-            tired = visited > program.name("_PATIENCE") * _HASTY[walk.trials is sp.oo]
+            tired |= visited > program.name("_PATIENCE") * _HASTY[walk.trials is sp.oo]
         loop.leave(done | (trials >= last) | tired | (cells.high - cells.low > RING - 4))
         growth = 1.125 if walk.formula is None else 2
         loop.updates |= {trials: trials + 1, previous: value}

@@ -201,7 +201,7 @@ class NumbaPrinter(ScalarPrinter):
 
     def text(self, value: Value, least: int = _CHOICE) -> str:
         """Compiled loops can afford more steps before they give up."""
-        return "(20.0 * _PATIENCE)" if value.label == "_PATIENCE" else super().text(value, least)
+        return "_COMPILED_PATIENCE" if value.label == "_PATIENCE" else super().text(value, least)
 
 
 class ArrayPrinter(ScalarPrinter):

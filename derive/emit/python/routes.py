@@ -26,6 +26,7 @@ class Route:
     name: str
     program: Program
     outputs: list[Value]  # the value and its error
+    patient: bool = False  # an earlier route once more, now without giving up early
 
     @property
     def estimated(self) -> bool:
@@ -63,10 +64,10 @@ def for_value(result: Result, form: sp.Expr, domain: Domain) -> Plan:
             others.insert(0, early)
     with suppress(NotApplicable):
         if means:
-            others.insert(0, _by_lattice("lattice", question, means, domain, hasty=bool(panels)))
+            others.insert(0, _by_lattice(question, means, domain, hasty=bool(panels)))
         # A lattice that restarts the formula always succeeds in the end, which panels may not.
         if panels and any(walk.formula is not None for walk in means.values()):
-            panels.append(_by_lattice("long_lattice", question, means, domain, hasty=False))
+            panels.append(replace(others[0], patient=True))
     return replace(plan, routes=[first, *others, *panels])
 
 
@@ -119,9 +120,9 @@ def _on_first_trials(form: sp.Expr, domain: Domain) -> Route | None:
 
 
 def _by_lattice(
-    name: str, question: sp.Expr, means: dict[sp.Symbol, lattice.Walk], domain: Domain, hasty: bool
+    question: sp.Expr, means: dict[sp.Symbol, lattice.Walk], domain: Domain, hasty: bool
 ) -> Route:
     lower = replace(domain.lowering(), haste=hasty)
     for symbol, walk in means.items():
         lower.known[symbol] = lattice.mean(lower, walk)
-    return Route(name, lower.program, list(lower.result(question)))
+    return Route("lattice", lower.program, list(lower.result(question)))

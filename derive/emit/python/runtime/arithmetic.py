@@ -17,6 +17,7 @@ _UNIT = 2.0**-53  # the rounding error of one operation; errors are counted in t
 _TINY = 1e-303  # covers the error of an underflow
 _MOST_TERMS = 6e5  # of an infinite series
 _PATIENCE = 1.0  # scales the work after which a loop leaves a point to a quicker route
+_COMPILED_PATIENCE = 20.0
 
 
 def _finite(logarithm: Any) -> Any:

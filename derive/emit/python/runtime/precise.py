@@ -26,6 +26,14 @@ def _rebound(kernel: Any, names: dict[str, Any]) -> _Kernel:
     return FunctionType(kernel.__code__, kernel.__globals__ | _LISTS | names)
 
 
+def _patience(scale: float) -> dict[str, float]:
+    return {"_PATIENCE": scale, "_COMPILED_PATIENCE": scale}
+
+
+def _patient(kernel: _Kernel) -> _Kernel:
+    return _rebound(kernel, _patience(math.inf))
+
+
 @cache
 def _extended(kernel: _Kernel) -> _Kernel:
     """A kernel in the processor's longest floats."""
@@ -34,7 +42,7 @@ def _extended(kernel: _Kernel) -> _Kernel:
     names = {prefix + name: getattr(np, name) for name in _ELEMENTARY for prefix in ("", "_")}
     names |= dict.fromkeys(["gamma", "_whole_gamma"], _gammas)
     names |= dict.fromkeys(["erf", "erfc", "lgamma"], lambda x: x * np.nan)
-    numbers |= {"_UNIT": known.eps / 2, "_TINY": known.tiny * 1e5, "_PATIENCE": 0.1}
+    numbers |= {"_UNIT": known.eps / 2, "_TINY": known.tiny * 1e5, **_patience(0.1)}
     return _rebound(kernel, names | numbers)
 
 
@@ -66,7 +74,7 @@ def _in_mpmath(kernel: _Kernel, bits: int) -> _Kernel:
     names |= {f"_{name}": function for name, function in names.items()}
     names |= {"lgamma": mp.loggamma, "_whole_gamma": mp.gamma, "_digamma": mp.digamma}
     names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5}
-    numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits), "_PATIENCE": math.inf}
+    numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits), **_patience(math.inf)}
     return _rebound(kernel, names | numbers | {"_TINY": mp.ldexp(1, -4 * _MOST_BITS)})
 
 

@@ -135,7 +135,7 @@ def _stepped_at(system: Callable[..., Any], *point: float) -> float:
     with suppress(ArithmeticError):
         rates, chances, start, moments, answer = system(number(1), *np.array(point, number))
         rough, fine = (
-            np.array([_moment(rates, chances, start, *moment, size) for moment in moments])
+            np.array([_moment(rates, chances, start, m, trials, size) for m, trials in moments])
             for size in (22, 26)
         )
         noise = unit * (10 + 0.2 * float(max(trials for _, trials in moments)))
