@@ -144,3 +144,33 @@ def test_gradients_agree_with_a_difference_quotient_in_ball_arithmetic(name):
         cases = known_cases(result, 8, form=quotient, most=0.9, ends=False)
         assert cases
         assert faults(lambda *args, i=i: gradient(*args)[i], cases) == []
+
+
+@pytest.mark.parametrize("rates", [(0.999, 0.998), (0.999999, 0.999998), (1 - 1e-12, 1 - 3e-12)])
+@pytest.mark.parametrize("question", ["Cov(x[n], x[n+1])", "Var(p[n])"])
+def test_a_small_difference_of_means_without_a_formula(question, rates):
+    answer = derive.load(textbook.STERNBERG / "four_events.toml").ask(question)
+    at = {"alpha_1": rates[0], "alpha_2": rates[1], "pi": 0.625, "p_1": 0.25, "n": 5}
+    true = float(answer.value(25, **{name: sp.Rational(x) for name, x in at.items()}))
+    function = answer.function()
+    assert function(**at) == pytest.approx(true, rel=1e-12, abs=0)
+    assert function(**at | {"n": [5] * 30}) == pytest.approx([true] * 30, rel=1e-12, abs=0)
+    assert function(0.5, 0.5, 0.6, 0.3, 1) == 0
+
+
+@pytest.mark.parametrize("rate", [0.5, 0.9999, 1 - 1e-9])
+def test_a_small_variance_in_the_long_run(rate):
+    """With equal rates, p is a geometric average of independent outcomes."""
+    function = derive.load(textbook.STERNBERG / "four_events.toml").ask("Var(p[oo])").function()
+    true = 0.6 * 0.4 * (1 - rate) / (1 + rate)
+    assert function(rate, rate, 0.6) == pytest.approx(true, rel=1e-12, abs=0)
+
+
+def test_digits_that_cannot_be_had_are_refused():
+    answer = derive.load(ROOT / "derivations/gallery/immigration_death.toml").ask("1 - law")
+    function, at = answer.function(), {"nu": 2, "delta": 1, "k_0": 3, "j": 3}
+    true = float(answer.value(25, **at, t=sp.Rational(1, 1024)))
+    assert function(**at, t=1 / 1024) == pytest.approx(true, rel=1e-12, abs=0)
+    assert function(**at, t=0) == 0
+    with pytest.raises(ArithmeticError, match="12 digits"):
+        function(**at, t=1e-12)

@@ -23,8 +23,6 @@ from derive.errors import NotApplicable
 if TYPE_CHECKING:
     from derive.emit.python.lower import Lowering
 
-_ROUTINE = 100  # the error of a routine's value
-
 
 def _call(lower: Lowering, scalar: str, array: str, *args: Value) -> Value:
     lower.program.calls = True
@@ -79,11 +77,10 @@ def routine(lower: Lowering, expr: Routine) -> Estimate:
         name, spread = _adapter(lower, expr, operands), "_one_by_one"
     args = [lower(operand).value for operand in operands]
     slots = [f"{{{i}}}" for i in range(len(args))]
-    floats = (slot if arg.op == "number" else f"float({slot})" for slot, arg in zip(slots, args))
-    scalar = f"(_ONE * float({name}({', '.join(floats)})))"
-    array = f"(_ONE * {spread}({', '.join([name, '{live}', *slots])}))"
-    value = _call(lower, scalar, array, *(args or [lower.program.one]))
-    return estimate.static(value, _ROUTINE)
+    scalar = f"_routine({', '.join([name, '_UNIT', *slots])})"
+    array = f"{spread}({', '.join([name, '_UNIT', '{live}', *slots])})"
+    pair = _pair(lower, _call(lower, scalar, array, *(args or [lower.program.one])))
+    return replace(pair, relative=1.0)
 
 
 def _adapter(lower: Lowering, expr: Routine, symbols: Sequence[sp.Symbol]) -> str:
@@ -117,7 +114,7 @@ def _adapter(lower: Lowering, expr: Routine, symbols: Sequence[sp.Symbol]) -> st
     source = "\n".join(define(symbols, [], arguments))
     name = f"_computed_{zlib.crc32(source.encode()):08x}"
     lower.program.sources.append(f"def {name}{source}\n")
-    return name
+    return f"_adapted({name})"
 
 
 def extrapolated(lower: Lowering, terms: Value, most: int, value: Value, error: Value) -> Estimate:

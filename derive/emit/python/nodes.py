@@ -6,7 +6,7 @@ from derive.algebra.nodes import Labelled
 
 
 class Routine(Labelled):
-    """`(name, source, *arguments)`: a Python function of floats that is accurate by itself.
+    """`(name, source, *arguments)`: a Python function that gives a value and its error.
 
     `source` is the text of a module that defines it. An argument may also be a `Tuple` or a
     `Lambda`.
@@ -22,4 +22,7 @@ class Routine(Labelled):
 
 
 class ArrayRoutine(Routine):
-    """The same for a function that takes arrays, and broadcasts them."""
+    """The same for a function that takes arrays, and broadcasts them.
+
+    It is first told its caller's rounding error, and comes as near to that as it can.
+    """

@@ -88,15 +88,15 @@ def routine(
     when: sp.Expr,
     parameters: Sequence[sp.Symbol],
 ) -> sp.Expr:
-    """The call `entry(table, *options, when, *parameters)`, with all the source that it needs."""
+    """The call `entry(table, *options, unit, when, *parameters)`, with all the source that it needs."""
     listed = ", ".join(names(parameters))
     body = f"(one, {listed}):\n    return {code(table)}"
     if "_span(" in body and not hasattr(kernel, "_span"):
         raise NotApplicable("its model uses a sum or a product, which generated code lacks")
-    call = ", ".join([*map(repr, options), "when", listed])
+    call = ", ".join([*map(repr, options), "unit", "when", listed])
     name = f"{entry}_{sha256((body + call).encode()).hexdigest()[:6]}"
     own = f"def {name}_table{body}\n\n\n"
-    own += f"def {name}(when, {listed}):\n    return {entry}({name}_table, {call})\n"
+    own += f"def {name}(unit, when, {listed}):\n    return {entry}({name}_table, {call})\n"
     copied = [inspect.getsource(module).split('"""', 2)[2] for module in (shared, kernel)]
     source = re.sub(r"(?m)^from derive\..*\n", "", "\n".join([*copied, own]))
     return ArrayRoutine.call(name, source, when, *parameters)

@@ -12,9 +12,9 @@ _ACTIONS = ("move", "condition", "binomial", "wait")
 _ENTRY = f'''
 
 def _chain_mean(width, stages, may_cut):
-    """The mean that a list of stages describes; see `Flow`."""
+    """The mean that a list of stages describes, and the weight that was lost; see `Flow`."""
     named = [({_ACTIONS}[int(action)], rows, duration) for action, rows, duration in stages]
-    return float(Flow.mean(int(width), named, bool(may_cut))[0])
+    return Flow.mean(int(width), named, bool(may_cut))
 '''
 
 

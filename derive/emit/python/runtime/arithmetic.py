@@ -81,24 +81,27 @@ def _digamma(x: Any) -> Any:
     return np.log(y) - 0.5 / y - series - sum(1 / (x + i) for i in range(16))
 
 
-def _at_once(function: Callable[..., Any], live: Any, *args: Any) -> Any:
-    """A routine on arrays, at the points that matter."""
+def _routine(function: Callable[..., Any], unit: Any, *args: Any) -> tuple[Any, Any]:
+    """A routine's value and its error, in the kind of number whose rounding error is `unit`."""
+    value, error = map(type(unit), function(unit, *map(float, args)))
+    return value, error / unit
+
+
+def _at_once(function: Callable[..., Any], unit: Any, live: Any, *args: Any) -> tuple[Any, Any]:
+    """The same on arrays, at the points that matter."""
     live, *columns = np.broadcast_arrays(live, *args)
-    values = np.full(live.shape, _NAN)
-    if live.all():
-        values[...] = function(*(np.asarray(arg, float) for arg in args))
-    elif live.any():
-        values[live] = function(*(column[live].astype(float) for column in columns))
-    return values[()]
+    pair = np.full((2, *live.shape), _NAN, type(unit))
+    if live.any():
+        pair[:, live] = function(unit, *(column[live].astype(float) for column in columns))
+    return pair[0], pair[1] / unit
 
 
-def _one_by_one(function: Callable[..., float], live: Any, *args: Any) -> Any:
-    def each(*columns: Any) -> Any:
+def _one_by_one(function: Callable[..., Any], unit: Any, live: Any, *args: Any) -> tuple[Any, Any]:
+    def each(_: Any, *columns: Any) -> Any:
         points = np.broadcast(*columns, 0)
-        values = [function(*map(float, point[:-1])) for point in points]
-        return np.reshape(values, points.shape)
+        return np.transpose([function(unit, *map(float, point[:-1])) for point in points])
 
-    return _at_once(each, live, *args)
+    return _at_once(each, unit, live, *args)
 
 
 def _pick(value: Any, where: Any) -> Any:

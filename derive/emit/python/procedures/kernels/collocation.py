@@ -6,11 +6,11 @@ from typing import Any
 import mpmath
 import numpy as np
 
-from derive.emit.python.procedures.kernels.shared import _by_parameters
+from derive.emit.python.procedures.kernels.shared import _bits, _by_parameters, _long
 
 
-def _collocated(plan: Callable[..., Any], kind: str, when: Any, *parameters: Any) -> Any:
-    """A "total", a "stationary" mean, or a mean on a "trial"; NaN where it does not converge.
+def _collocated(plan: Callable[..., Any], kind: str, unit: Any, when: Any, *parameters: Any) -> Any:
+    """A "total", a "stationary" mean, or a mean on a "trial", and its error.
 
     The degree grows until two degrees agree. Where floats cannot make them, whole numbers do.
     """
@@ -23,32 +23,39 @@ def _collocated(plan: Callable[..., Any], kind: str, when: Any, *parameters: Any
         except (np.linalg.LinAlgError, ArithmeticError, ValueError):
             return np.full((2, len(trials), len(rows)), np.nan)
 
-    def finely(trials: Any, row: Any, before: Any, first: int) -> Any:
+    def finely(trials: Any, row: Any, first: int, wanted: Any, least_bits: int = 0) -> Any:
+        found = np.full(len(trials), np.nan)
         for size in sizes[first:]:
-            smallest = np.clip(np.nan_to_num(abs(before).min(), nan=1), 1e-300, 1)
+            smallest = np.clip(np.nan_to_num(abs(found).astype(float).min(), nan=1), 1e-300, 1)
             # What may be an exact 0 gets enough bits at once to fall below every float.
-            bits = 1120 if smallest < 1e-30 else 120 - int(np.log2(smallest))
-            found = attempt(trials, row[None], size, bits)[0][:, 0]
-            change, before = abs(found - before), found
-            if np.all(agreed := change <= 2e-13 * abs(found) + 1e-305):
+            bits = max(1120 if smallest < 1e-30 else 120 - int(np.log2(smallest)), least_bits + 64)
+            before, found = found, attempt(trials, row[None], size, bits)[0][:, 0]
+            change, noise = abs(found - before), mpmath.ldexp(1, 64 - bits)
+            if np.all(change <= abs(found) * wanted + (noise if least_bits else 1e-305)):
                 break
-        return np.where(agreed, found, np.where(abs(found) + change < 1e-100, 0, np.nan))
+        return found, change + (noise if least_bits else 0)
 
     def run(trials: Any, rows: Any) -> Any:
-        best, open_rows = np.full((len(trials), len(rows)), np.nan), np.arange(len(rows))
+        if _bits(unit):  # degrees cost more than bits, so it aims for only some of the bits
+            return finely(trials, rows[0], 0, unit**0.6, _bits(unit))
+        plain = unit > 1e-17  # otherwise floats were not enough, and mpmath is still to come
+        best, errors = np.full((2, len(trials), len(rows)), np.nan, np.longdouble)
+        open_rows = np.arange(len(rows))
         for level, size in enumerate(sizes[:6]):
             found, noise = attempt(trials, rows[open_rows], size, 0)
-            change, wanted = abs(found - best[:, open_rows]), 2e-13 * abs(found) + 1e-305
-            best[:, open_rows] = found
-            done = (np.maximum(change, noise) <= wanted).all(axis=0)
-            stuck = ~done & ((change <= 100 * noise).all(axis=0) | (level == 5))
+            error = np.maximum(abs(found - best[:, open_rows]), noise)
+            best[:, open_rows], errors[:, open_rows] = found, error
+            done = (error <= (2e-13 * abs(found) + 1e-305 if plain else 2 * noise)).all(axis=0)
+            stuck = ~done & plain & ((error <= 100 * noise).all(axis=0) | (level == 5))
             for i in open_rows[stuck]:
-                best[:, i] = finely(trials, rows[i], best[:, i] * np.nan, level)
+                value, change = map(_long, finely(trials, rows[i], level, 2e-13))
+                kept = (change <= 2e-13 * abs(value)) | ~(abs(value) + change < 1e-100)
+                best[:, i], errors[:, i] = value * kept, change * kept
             if not len(open_rows := open_rows[~done & ~stuck]):
                 break
-        return best
+        return best, errors
 
-    return _by_parameters(run, 64, when, *parameters)
+    return _by_parameters(run, 64, unit, when, *parameters)
 
 
 def _collocate(
@@ -96,7 +103,7 @@ def _collocate(
             sums = np.concatenate([reduced(fitting @ series[:, span]) for span in spans], axis=1)
             series = sums // size if bits else sums / size
             if trial == trials[len(found)]:
-                found.append(reading @ series / unit**2)
+                found.append(number(reading @ series) / unit**2)
                 scales.append(abs(reading) @ abs(series) / unit**2 * trial**0.5)
             series = reduced(operator @ series)
     else:
@@ -116,8 +123,8 @@ def _collocate(
             found = [constant + np.where(silent, 0, (reading @ series)[:, 0])]
             spread = (abs(reading.astype(float) @ inverse) @ total)[:, 0]
             scales = [np.where(silent, 0, spread + abs(constant))]
-    values, noise = (np.array(part, float).reshape(-1, len(rows)) for part in (found, scales))
-    return values, noise * 2 * np.finfo(np.longdouble).eps
+    values, noise = (np.reshape(part, (-1, len(rows))) for part in (found, scales))
+    return values, noise.astype(float) * 2 * np.finfo(np.longdouble).eps
 
 
 def _solved_finely(system: Any, side: Any, inverse: Any, bits: int) -> Any:

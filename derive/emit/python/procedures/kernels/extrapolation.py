@@ -8,25 +8,29 @@ import numpy as np
 from derive.emit.python.procedures.kernels.shared import _by_parameters
 
 
-def _flowed(system: Callable[..., Any], wanted: int, when: Any, *parameters: Any) -> Any:
-    """One state of an autonomous system after the times `when`."""
+def _flowed(system: Callable[..., Any], wanted: int, unit: Any, when: Any, *parameters: Any) -> Any:
+    """One state of an autonomous system after the times `when`, and its error."""
     tolerance = max(1e-16, 16 * float(np.finfo(np.longdouble).eps))
 
     def run(times: Any, rows: Any) -> Any:
         start, drifts = system(np.longdouble(1), *rows[0].astype(np.longdouble))
         state, now, step, found = np.array(start, np.longdouble), np.longdouble(0), 1.0, []
+        drift = np.longdouble(0)
         for time in times:
             while now < time and step > 1e-12:
                 span = min(step, time - now)
                 after, error = _midpoints(lambda y: np.array(drifts(*y)), state, span)
                 if np.all(error <= tolerance * np.maximum(abs(after), abs(state))):
                     state, now, step = after, now + span, max(step, 1.5 * span)
+                    # Relative errors of the steps add up like a random walk.
+                    drift = np.hypot(drift, tolerance)
                 else:
                     step = span / 2
-            found.append(state[wanted] if now >= time else np.nan)
-        return found
+            value = state[wanted] if now >= time else np.nan
+            found.append([value, drift * abs(value)])
+        return np.array(found).T
 
-    return _by_parameters(run, 1, when, *parameters)
+    return _by_parameters(run, 1, unit, when, *parameters)
 
 
 def _midpoints(rate: Callable[[Any], Any], state: Any, span: Any) -> tuple[Any, Any]:

@@ -7,13 +7,19 @@ from typing import Any
 import mpmath
 import numpy as np
 
-from derive.emit.python.procedures.kernels.shared import _by_parameters
+from derive.emit.python.procedures.kernels.shared import _bits, _by_parameters, _long
 
 
 def _lattice_mean(
-    chain: Callable[..., Any], shifts: Any, keyed: Any, sharp: bool, when: Any, *parameters: Any
+    chain: Callable[..., Any],
+    shifts: Any,
+    keyed: Any,
+    sharp: bool,
+    unit: Any,
+    when: Any,
+    *parameters: Any,
 ) -> Any:
-    """The mean of a chain's function on the trials `when`.
+    """The mean of a chain's function on the trials `when`, and its error.
 
     `shifts` count the commuting operators, and the states `keyed` are merged by their values.
     A chain that compares real states is `sharp`, and runs in fractions.
@@ -23,20 +29,26 @@ def _lattice_mean(
         def using(kind: Callable[..., Any], points: Any) -> Any:
             return _lattice_push(chain, shifts, keyed, trials, kind(1.0), kind(points))
 
-        if sharp:
-            return using(np.frompyfunc(Fraction, 1, 1), rows)
+        def finely(points: Any) -> Any:
+            kind = np.frompyfunc(Fraction if sharp else mpmath.mpf, 1, 1)
+            with mpmath.workprec(_bits(unit) + 200):
+                found = np.frompyfunc(mpmath.mpmathify, 1, 1)(using(kind, points))
+            return np.array([found, abs(found) * (unit if _bits(unit) else 0)])
+
+        if sharp or _bits(unit):
+            return finely(rows)
         rough, found = using(np.float64, rows), using(np.longdouble, rows)
         # The two differ by the rougher one's error, which tells the finer one's.
-        gain = np.finfo(np.longdouble).eps / np.finfo(float).eps
-        safe = (abs(found - rough) * gain <= 3e-14 * abs(found) + 1e-305) & (gain < 1)
-        doubtful = ~safe.all(axis=0)
+        eps = np.finfo(np.longdouble).eps
+        gain = eps / np.finfo(float).eps
+        error = 4 * gain * abs(found - rough) + eps * np.sqrt(trials)[:, None] * abs(found)
+        doubtful = ~((error <= 1e-13 * abs(found) + 1e-305) & (gain < 1)).all(axis=0)
         if doubtful.any():
-            with mpmath.workprec(200):
-                found[:, doubtful] = using(np.frompyfunc(mpmath.mpf, 1, 1), rows[doubtful])
-        return found
+            found[:, doubtful], error[:, doubtful] = _long(finely(rows[doubtful]))
+        return found, error
 
     cells = float(np.max(when, initial=1)) ** max(len(shifts[0]) - 1, 0)
-    return _by_parameters(run, 1 if keyed else int(1 + 30_000 // cells), when, *parameters)
+    return _by_parameters(run, 1 if keyed else int(1 + 30_000 // cells), unit, when, *parameters)
 
 
 def _lattice_push(

@@ -16,9 +16,11 @@ import numpy as np
 from derive.emit.python.procedures.kernels.shared import _by_parameters
 
 
-def _marched(system: Callable[..., Any], when: Any, *parameters: Any) -> Any:
+def _marched(system: Callable[..., Any], unit: Any, when: Any, *parameters: Any) -> Any:
     """Totals over all trials, in extended floats or else in decimals; NaN if neither will do."""
-    return _by_parameters(lambda _, rows: _marched_at(system, *rows[0]), 1, when, *parameters)
+    return _by_parameters(
+        lambda _, rows: (_marched_at(system, *rows[0]), 0), 1, unit, when, *parameters
+    )
 
 
 @lru_cache(maxsize=256)
@@ -124,9 +126,11 @@ def _corrected(matrix: Any, side: Any, number: Any) -> Any:
     return solution
 
 
-def _stepped(system: Callable[..., Any], when: Any, *parameters: Any) -> Any:
+def _stepped(system: Callable[..., Any], unit: Any, when: Any, *parameters: Any) -> Any:
     """A function of moments of z, each after some number of trials; NaN if it is in doubt."""
-    return _by_parameters(lambda _, rows: _stepped_at(system, *rows[0]), 1, when, *parameters)
+    return _by_parameters(
+        lambda _, rows: (_stepped_at(system, *rows[0]), 0), 1, unit, when, *parameters
+    )
 
 
 @lru_cache(maxsize=256)
