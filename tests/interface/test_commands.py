@@ -101,3 +101,10 @@ def test_work_that_ignores_signals_is_killed(monkeypatch):
     monkeypatch.setattr(limits, "_GRACE", 0.1)
     with pytest.raises(derive.TimeLimit):
         limits.isolated(stuck_in_c, 0.05)
+
+
+def test_claims_are_checked_from_python():
+    claims = [{"label": "true", "says": "a^2 >= 0"}, {"label": "false", "says": "a^2 >= a"}]
+    verdicts = derive.define(parameters={"a": "[0, 1]"}, claims=claims).check()
+    assert [(v.verdict, v.as_expected) for v in verdicts] == [("proved", True), ("refuted", False)]
+    assert repr(verdicts) == "[<true: proved>, <false: refuted>]"

@@ -140,3 +140,33 @@ def test_a_weight_for_each_trial():
     )
     mean = study.ask("E(p[n])").function()(q=0.5, w=[0.5, 0.25, 0.1], n=4)
     assert mean == pytest.approx(0.5 * (1 - 0.5 * 0.75 * 0.9), rel=1e-12)
+
+
+@pytest.mark.parametrize("law", ["Beta(a, b)", "Uniform(0, 1)", "Uniform(1/4, 1/2)"])
+@pytest.mark.parametrize("question", ["E(p[n])", "Cov(x[n], x[n+1])"])
+def test_a_rate_that_differs_between_subjects(law, question):
+    study = derive.define(
+        parameters=dict.fromkeys("ab", "(0, oo)"),
+        start={"r": law, "p": 1},
+        draw={"x": "Bernoulli(p)"},
+        update={"p": "r*p"},
+    )
+    answer, at = study.ask(question), {"a": "3/2", "b": 2, "n": 4}
+    assert answer.status == "proved"
+    assert agrees(answer, at, enumerated(study, question, at))
+
+
+@pytest.mark.parametrize("operator", ["==", "<=", ">"])
+def test_the_law_of_errors_over_some_trials(operator):
+    study = derive.load(GALLERY / "all_or_none.toml")
+    question = f"P(sum(x[j], j, 1, n) {operator} k)"
+    answer = study.ask(question)
+    for c, k in [("1/3", 0), ("1/3", 2), ("1/3", 5), (1, 1)]:
+        at = {"c": c, "g": "1/4", "n": 4, "k": k}
+        assert agrees(answer, at, enumerated(study, question, at))
+
+
+def test_a_sum_that_wanders_for_ever_has_no_mean():
+    coin = derive.define(start={"s": 0}, draw={"d": "Bernoulli(1/2)"})
+    with pytest.raises(derive.NoMethod, match="may not converge"):
+        coin.ask("E(sum(2*d[j] - 1, j, 1, oo))")

@@ -47,6 +47,14 @@ class Verdict:
     encoded_in: str = ""  # of a definition: the file whose model encodes it
 
     @property
+    def verdict(self) -> str:
+        """The outcome, under the name that it has in JSON."""
+        return self.outcome.value
+
+    def __repr__(self) -> str:
+        return f"<{self.label}: {self.verdict}>"
+
+    @property
     def as_expected(self) -> bool:
         """Whether the verdict is the expected one, and any correction holds."""
         if self.correction and not self.correction.outcome.holds:
