@@ -3,6 +3,7 @@
 import math
 from random import Random
 
+import numpy as np
 import pytest
 import sympy as sp
 from evaluators import textbook
@@ -174,3 +175,31 @@ def test_digits_that_cannot_be_had_are_refused():
     assert function(**at, t=0) == 0
     with pytest.raises(ArithmeticError, match="12 digits"):
         function(**at, t=1e-12)
+
+
+def test_a_late_variance_with_two_slow_rates():
+    a, b, first, n = 0.9999, 0.999, 0.9, 10_000
+    left = [np.longdouble(rate) ** np.arange(n) for rate in (a, b)]
+    mass = np.ones(1, np.longdouble)  # by the number of errors
+    for trials in range(n):
+        p = first * left[0][trials::-1] * left[1][: trials + 1]
+        if trials < n - 1:
+            mass = np.append(mass * (1 - p), 0) + np.append(0, mass * p)
+    true = float(mass @ (p - mass @ p) ** 2)
+    study = derive.load(textbook.STERNBERG / "commuting_operators.toml")
+    assert study.ask("Var(p[n])").function()(a, b, first, n) == pytest.approx(
+        true, rel=1e-12, abs=0
+    )
+
+
+@pytest.mark.parametrize("name", ["total_errors", "error_runs"])
+def test_the_gradient_of_a_total_with_a_slow_rate(name):
+    answer = derive.load(textbook.STERNBERG / "commuting_operators.toml").ask(name)
+    at = {"alpha_1": 0.999, "alpha_2": 0.9, "p_1": 0.875}
+    exact, step = {key: sp.Rational(x) for key, x in at.items()}, sp.Rational(1, 2**80)
+    here = sp.Rational(str(answer.value(50, **exact)))
+    moved = [sp.Rational(str(answer.value(50, **exact | {k: exact[k] + step}))) for k in at]
+    true = [float((there - here) / step) for there in moved]
+    assert python.function(answer.result, gradient=True)(**at) == pytest.approx(
+        true, rel=1e-12, abs=0
+    )

@@ -73,7 +73,7 @@ def write(result: Result, public: str, stem: str, target: str) -> Function:
     variables = _variables(result, domain)
     for a in variables:
         name = f"{stem}__by_{a.local}"
-        slopes = writer.all_of(name, routes.for_slope(form, a.symbol, domain))
+        slopes = writer.all_of(name, routes.for_slope(result, form, a.symbol, domain))
         formulas[name] = formula(slopes, f"by={domain.arguments.index(a)}")
         partials.append(f"{name}({passed})")
     by = ", ".join(a.name for a in variables)

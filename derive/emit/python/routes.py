@@ -49,14 +49,10 @@ def numeric_form(result: Result) -> sp.Expr:
 
 def for_value(result: Result, form: sp.Expr, domain: Domain) -> Plan:
     panels, means = list[Route](), dict[sp.Symbol, lattice.Walk]()
-    if any(node.has(sp.Product, QBinomial) for node in outermost(form, sp.Sum)):
+    if _has_long_series(form):
+        panels = _by_panels(result, domain)
         with suppress(NotApplicable, NoMethod):
-            model, question = walks.of_result(result)
-            with suppress(NotApplicable, NoMethod):
-                lower = domain.lowering()
-                outputs = lower.result(on_panels(model, question))
-                panels = [Route("panels", lower.program, list(outputs))]
-            question, means = walks.restate(model, question, form)
+            question, means = walks.restate(*walks.of_result(result), form)
     plan = _by_formula(form, domain, hasty=bool(panels))
     first, *others = plan.routes
     with suppress(ZeroDivisionError):
@@ -71,14 +67,28 @@ def for_value(result: Result, form: sp.Expr, domain: Domain) -> Plan:
     return replace(plan, routes=[first, *others, *panels])
 
 
-def for_slope(form: sp.Expr, variable: sp.Symbol, domain: Domain) -> list[Route]:
+def for_slope(result: Result, form: sp.Expr, variable: sp.Symbol, domain: Domain) -> list[Route]:
     """Where these fail, the runtime takes differences of the value's nets."""
     if form.has(Routine):
         raise NotApplicable("a number without a formula has no gradient")
+    panels = _by_panels(result, domain, variable) if _has_long_series(form) else []
     try:
-        return _by_formula(slopes.slope(form, variable), domain).routes
+        return [*_by_formula(slopes.slope(form, variable), domain, bool(panels)).routes, *panels]
     except NotApplicable:
+        return panels
+
+
+def _has_long_series(form: sp.Expr) -> bool:
+    return any(node.has(sp.Product, QBinomial) for node in outermost(form, sp.Sum))
+
+
+def _by_panels(result: Result, domain: Domain, by: sp.Symbol | None = None) -> list[Route]:
+    try:
+        lower = domain.lowering()
+        outputs = lower.result(on_panels(*walks.of_result(result), by))
+    except (NotApplicable, NoMethod):
         return []
+    return [Route("panels", lower.program, list(outputs))]
 
 
 def _by_formula(form: sp.Expr, domain: Domain, hasty: bool = False) -> Plan:

@@ -10,6 +10,7 @@ from derive.algebra.tree import rewrite, substitute
 from derive.emit.python.procedures.kernels import panels
 from derive.emit.python.procedures.long_run import interior_plan
 from derive.emit.python.procedures.tables import function_of, routine
+from derive.emit.python.slopes import slope
 from derive.emit.python.walks import Lattice
 from derive.errors import NotApplicable
 from derive.solve.numeric.chain import chain_for, ordered
@@ -18,10 +19,15 @@ from derive.solve.numeric.plan import Equation, Plan
 _DISTANCE = sp.Symbol("_distance")
 
 
-def on_panels(lattice: Lattice, question: sp.Expr) -> sp.Expr:
-    """The question as one routine, so that its means cancel in the routine's own precision."""
+def on_panels(lattice: Lattice, question: sp.Expr, by: sp.Symbol | None = None) -> sp.Expr:
+    """The question as one routine, so that its means cancel in the routine's own precision.
+
+    With `by`, it is the question's derivative by that parameter.
+    """
     if question.has(sp.oo, nodes.Passage):
-        return _totals(lattice, question)
+        return _totals(lattice, question, by)
+    if by is not None:
+        raise NotApplicable("only totals are differentiated on panels")
     return _moments(lattice, question)
 
 
@@ -60,7 +66,7 @@ def _moments(lattice: Lattice, question: sp.Expr) -> sp.Expr:
     return routine(panels, "_stepped", [], table, sp.S.One, parameters)
 
 
-def _totals(lattice: Lattice, question: sp.Expr) -> sp.Expr:
+def _totals(lattice: Lattice, question: sp.Expr, by: sp.Symbol | None) -> sp.Expr:
     space, rates = lattice.model.space, list(lattice.rates)
     equations, readings = list[sp.Tuple](), dict[sp.Symbol, sp.Tuple]()
 
@@ -94,12 +100,46 @@ def _totals(lattice: Lattice, question: sp.Expr) -> sp.Expr:
         )
     if not readings:
         raise NotApplicable("there is no equation to solve")
+    if by is not None:
+        answer, readings = _slope_of_answer(answer, readings, len(equations), by)
+        equations = _with_slopes(equations, rates, by, space)
     used = sp.Tuple(*rates, *equations, *readings.values(), answer).free_symbols
     rows = [[reward, [[int(j), int(k), w] for j, k, w in terms]] for reward, terms in equations]
     places = [[int(j), place] for j, place in readings.values()]
     table = [rates, function_of([_DISTANCE], rows), places, function_of(list(readings), answer)]
     parameters = ordered(used - {_DISTANCE, *readings})
     return routine(panels, "_marched", [], table, sp.S.One, parameters)
+
+
+def _with_slopes(
+    equations: list[sp.Tuple], rates: list[sp.Expr], by: sp.Symbol, space: Space
+) -> list[sp.Tuple]:
+    """The equations, then their derivatives by the distance, then those by the parameter."""
+    count, found = len(equations), list(equations)
+    for offset, x in ((count, _DISTANCE), (2 * count, by)):
+        for reward, terms in equations:
+            chained = []
+            for j, kind, weight in terms:
+                chained += [
+                    (j, kind, slope(tidy(weight, space), x)),
+                    (j + count, kind, weight * slope(rates[kind] * _DISTANCE, x)),
+                    (j + offset, kind, weight if x == by else 0),
+                ]
+            kept = tuple(term for term in chained if term[2] != 0)
+            found.append(sp.Tuple(slope(tidy(reward, space), x), kept))
+    return found
+
+
+def _slope_of_answer(
+    answer: sp.Expr, readings: dict[sp.Symbol, sp.Tuple], count: int, by: sp.Symbol
+) -> tuple[sp.Expr, dict[sp.Symbol, sp.Tuple]]:
+    """The chain rule, and the readings of `_with_slopes` that it needs."""
+    found, needed = slope(answer, by), dict(readings)
+    for symbol, (j, place) in readings.items():
+        along, across = sp.Symbol(f"{symbol}_along"), sp.Symbol(f"{symbol}_across")
+        needed |= {along: sp.Tuple(j + count, place), across: sp.Tuple(j + 2 * count, place)}
+        found += slope(answer, symbol) * (along * slope(place, by) + across)
+    return found, needed
 
 
 def _side(plan: Plan, point: sp.Expr, space: Space) -> int:

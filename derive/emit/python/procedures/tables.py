@@ -88,7 +88,7 @@ def routine(
     when: sp.Expr,
     parameters: Sequence[sp.Symbol],
 ) -> sp.Expr:
-    """The call `entry(table, *options, unit, when, *parameters)`, with all the source that it needs."""
+    """The call `entry(table, *options, unit, when, *parameters)`, and the source it needs."""
     listed = ", ".join(names(parameters))
     body = f"(one, {listed}):\n    return {code(table)}"
     if "_span(" in body and not hasattr(kernel, "_span"):

@@ -25,19 +25,26 @@ def _marched(system: Callable[..., Any], unit: Any, when: Any, *parameters: Any)
 
 @lru_cache(maxsize=256)
 def _marched_at(system: Callable[..., Any], *point: float) -> float:
-    kinds: Any = [
-        (np.longdouble, float(np.finfo(np.longdouble).eps), (22, 25)),
-        (np.frompyfunc(decimal.Decimal, 1, 1), 1e-37, (27, 30)),
-    ]
-    for number, unit, sizes in kinds:
-        failures = suppress(np.linalg.LinAlgError, ArithmeticError, TypeError)
-        with failures, decimal.localcontext(decimal.Context(prec=38, traps=[])):
+    for number, unit, sizes in _kinds((22, 25), 1e-37, (27, 30)):
+        with suppress(np.linalg.LinAlgError, ArithmeticError, TypeError), _decimals():
             rates, equations, readings, answer = system(number(1.0), *number(np.array(point)))
             rough, fine = (_march(rates, equations, readings, number, unit, n) for n in sizes)
             noise = unit * (10 + 0.2 / _slowest(rates))
             if not np.isnan(value := _agreed(answer, rough, fine, number, noise)):
                 return value
     return np.nan
+
+
+def _kinds(sizes: Any, fine_unit: float, fine_sizes: Any) -> list[Any]:
+    """Extended floats and then decimals, each with its rounding error and two degrees."""
+    return [
+        (np.longdouble, float(np.finfo(np.longdouble).eps), sizes),
+        (np.frompyfunc(decimal.Decimal, 1, 1), fine_unit, fine_sizes),
+    ]
+
+
+def _decimals() -> Any:
+    return decimal.localcontext(decimal.Context(prec=38, traps=[]))
 
 
 def _span(one: Any, low: Any, high: Any) -> list[Any]:
@@ -135,25 +142,32 @@ def _stepped(system: Callable[..., Any], unit: Any, when: Any, *parameters: Any)
 
 @lru_cache(maxsize=256)
 def _stepped_at(system: Callable[..., Any], *point: float) -> float:
-    number, unit = np.longdouble, float(np.finfo(np.longdouble).eps)
-    with suppress(ArithmeticError):
-        rates, chances, start, moments, answer = system(number(1), *np.array(point, number))
-        rough, fine = (
-            np.array([_moment(rates, chances, start, m, trials, size) for m, trials in moments])
-            for size in (22, 26)
-        )
-        noise = unit * (10 + 0.2 * float(max(trials for _, trials in moments)))
-        return _agreed(answer, rough, fine, number, noise)
+    for number, unit, sizes in _kinds((22, 26), 1e-28, (31, 35)):
+        with suppress(ArithmeticError, TypeError), _decimals():
+            rates, chances, start, moments, answer = system(number(1.0), *number(np.array(point)))
+            rough, fine = (
+                np.array([_moment(rates, chances, start, *each, number, size) for each in moments])
+                for size in sizes
+            )
+            noise = unit * (10 + 0.2 * float(max(trials for _, trials in moments)))
+            if not np.isnan(value := _agreed(answer, rough, fine, number, noise)):
+                return value
     return np.nan
 
 
 def _moment(
-    rates: Any, chances: Callable[..., Any], start: Any, order: Any, trials: Any, size: int
+    rates: Any,
+    chances: Callable[..., Any],
+    start: Any,
+    order: Any,
+    trials: Any,
+    number: Any,
+    size: int,
 ) -> Any:
     """The mean of (z/start)^order is smooth on panels that halve towards 0."""
-    nodes, weights = _nodes(np.longdouble, size)
+    nodes, weights = _nodes(number, size)
     depth = int(np.log2(max(abs(float(start)) * min(1 / _slowest(rates), float(trials)), 1)))
-    edges = np.append(0, np.longdouble(0.5) ** np.arange(min(depth, 30), -1, -1))
+    edges = number(np.append(0, 0.5 ** np.arange(min(depth, 30), -1, -1)))
     z = np.append(nodes[0], edges[:-1, None] + np.diff(edges)[:, None] * nodes[1:])
     z[0] *= edges[1]
     step, values = np.zeros((len(z), len(z)), z.dtype), np.ones_like(z)
@@ -164,6 +178,8 @@ def _moment(
             :, None
         ] * shares
     left = int(trials)
+    if step.dtype == object:
+        return _power_in_limbs(step, left) * start**order
     while left > 16:
         values = step @ values if left % 2 else values
         step, left = _squared(step), left // 2
@@ -179,3 +195,44 @@ def _squared(matrix: Any) -> Any:
     high = np.round(scaled.astype(float) * 2.0**21) / 2.0**21
     low = (scaled - high).astype(float)
     return ((high @ high).astype(matrix.dtype) + (high @ low + low @ (high + low))) * scale**2
+
+
+def _power_in_limbs(matrix: Any, power: int) -> Any:
+    """The sum of the last row of a power of decimals, to 100 bits, by exact products of floats.
+
+    A matrix is an exponent e and five limbs of 20 bits: 2^e (limb_0 + limb_1 / 2^20 + ...).
+    """
+    base, two = 2.0**20, decimal.Decimal(2)
+
+    def product(a: Any, b: Any) -> Any:
+        sums = [sum(a[1][i] @ b[1][k - i] for i in range(5) if 0 <= k - i < 5) for k in range(6)]
+        for k in range(5, 0, -1):
+            carry = np.round(sums[k] / base)
+            sums[k], sums[k - 1] = sums[k] - carry * base, sums[k - 1] + carry
+        if (shift := int(np.frexp(abs(sums[0]).max())[1]) - 19) < 0:
+            raise ArithmeticError("the product has cancelled")
+        limbs, rest = [], 0.0
+        for part in sums[:5]:
+            rest = rest * base + part * 2.0**-shift
+            limbs.append(np.round(rest))
+            rest = rest - limbs[-1]
+        return a[0] + b[0] + shift, limbs
+
+    def split(entries: Any) -> Any:
+        exponent, filled = int(np.frexp(float(abs(entries).max()))[1]) - 19, entries != 0
+        limbs, rest = np.zeros((5, *entries.shape)), entries[filled] / two**exponent
+        for limb in limbs:
+            limb[filled] = whole = np.frompyfunc(round, 1, 1)(rest)
+            rest = (rest - whole) * int(base)
+        return exponent, limbs
+
+    step, values = split(matrix), split(np.full(len(matrix), two / 2))
+    while power > 16:
+        values = product(step, values) if power % 2 else values
+        step, power = product(step, step), power // 2
+    for _ in range(power):
+        values = product(step, values)
+    exponent, limbs = values
+    found = sum(int(limb[-1]) * two ** (exponent - 20 * k) for k, limb in enumerate(limbs))
+    # What is lost beside the other rows must not pass for a 0 that both degrees agree on.
+    return found or decimal.Decimal("nan")
