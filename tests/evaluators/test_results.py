@@ -203,3 +203,19 @@ def test_the_gradient_of_a_total_with_a_slow_rate(name):
     assert python.function(answer.result, gradient=True)(**at) == pytest.approx(
         true, rel=1e-12, abs=0
     )
+
+
+def test_a_variance_and_a_covariance_that_are_all_but_zero():
+    """With alpha_2 = 0 there is at most one error."""
+    study = derive.load(textbook.STERNBERG / "commuting_operators.toml")
+
+    def none_in(trials, a, q):
+        return math.prod(1 - np.longdouble(q) * np.longdouble(a) ** np.arange(trials))
+
+    variance = study.ask("total_errors_variance").function()
+    assert variance(0.9999, 0, 0.9) == variance(0.9999, 0, 1) == 0
+    true = float(none_in(60_000, 0.999, 0.5))
+    assert variance(0.999, 0, 0.5) == pytest.approx(true, rel=1e-12, abs=0)
+    now, later = (none_in(t, 0.9999, 0.1) * 0.1 * 0.9999**t for t in (999, 1000))
+    covariance = study.ask("Cov(x[n], x[n+1])").function()
+    assert covariance(0.9999, 0, 0.1, 1000) == pytest.approx(float(-now * later), rel=1e-12, abs=0)

@@ -27,6 +27,7 @@ LOGARITHM, TRIALS = sp.Symbol("_logarithm"), sp.Symbol("_trials")
 SHRUNK = sp.exp(LOGARITHM)
 _FIRST_LOOK = 32  # trials
 _HASTY = 300_000, 20_000  # cells worth visiting before panels: for one trial, and for a total
+_NARROW = 12_000, 2  # the most trials, and the most cells on each, that mpmath is given
 
 
 @dataclass(frozen=True)
@@ -46,13 +47,15 @@ class Walk:
     restart: tuple[tuple[sp.Symbol, sp.Expr], ...] = ()
 
 
-def mean(lower: Lowering, walk: Walk) -> Estimate:
+def mean(lower: Lowering, walk: Walk, narrow: bool = False) -> Estimate:
+    """A `narrow` walk is for mpmath. It drops nothing, and gives up if it reaches many cells."""
     program, last = lower.program, lower(walk.trials).value
     powers = [_Powers.of(lower, rate) for rate in walk.rates]
     tables = [program.do("table", program.lifted(lower(start).value)) for start in walk.starts]
     # A reward such as p^k can make the answer depend on rare paths.
     common = walk.trials is sp.oo and not any(map(is_power, walk.reward.atoms(sp.Pow)))
-    negligible = 1e-30 if common else 1e-320
+    negligible = 0.0 if narrow else 1e-30 if common else 1e-320
+    close = program.unit if narrow else 1e-14
     with program.loop() as loop:
         trials, look = loop.carry(0.0, 0.0), loop.carry(_FIRST_LOOK)
         cells = _Cells(
@@ -70,20 +73,25 @@ def mean(lower: Lowering, walk: Walk) -> Estimate:
             # The formula will get no better, unless the last trial is still within reach.
             done |= looking & (distance <= 1e-14) & (last > 10_000)
         else:
-            done = (distance <= 1e-14) & (abs(value - previous) <= 1e-13 * abs(value))
+            done = (distance <= close) & (abs(value - previous) <= 10 * close * abs(value))
             done &= looking & (last >= math.inf)
         error = program.do("select", done | (trials >= last), error, math.nan)
         visited = loop.carry(0.0)
         loop.updates[visited] = visited + (cells.high - cells.low + 1)
         tired = trials > program.name("_MOST_TERMS")
-        if lower.haste:
+        if narrow:
+            tired = (trials > _NARROW[0]) | (cells.high - cells.low >= _NARROW[1])
+            tired |= (last > _NARROW[0]) & (last < math.inf)
+        elif lower.haste:
             tired |= visited > program.name("_PATIENCE") * _HASTY[walk.trials is sp.oo]
+        # In mpmath, a value with no error would mean that a series does not converge.
+        found = program.do("select", done | (trials >= last), value, math.nan) if narrow else value
         loop.leave(done | (trials >= last) | tired | (cells.high - cells.low > RING - 4))
         growth = 1.125 if walk.formula is None else 2
         loop.updates |= {trials: trials + 1, previous: value}
         loop.updates[look] = program.do("select", trials >= look, growth * look, look)
         loops.update(loop, earned, *cells.advance(loop, earned, negligible))
-    return estimate.unstable(loop.result(value), loop.result(error))
+    return estimate.unstable(loop.result(found), loop.result(error))
 
 
 @dataclass(frozen=True)

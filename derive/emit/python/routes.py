@@ -61,6 +61,10 @@ def for_value(result: Result, form: sp.Expr, domain: Domain) -> Plan:
     with suppress(NotApplicable):
         if means:
             others.insert(0, _by_lattice(question, means, domain, hasty=bool(panels)))
+        if means and all(walk.formula is None for walk in means.values()):
+            # A rate of 0 reaches few cells, but the means may cancel to hundreds of digits.
+            narrow = _by_lattice(question, means, domain, narrow=True)
+            plan = replace(plan, nets=[narrow, *plan.nets])
         # A lattice that restarts the formula always succeeds in the end, which panels may not.
         if panels and any(walk.formula is not None for walk in means.values()):
             panels.append(replace(others[0], patient=True))
@@ -130,9 +134,13 @@ def _on_first_trials(form: sp.Expr, domain: Domain) -> Route | None:
 
 
 def _by_lattice(
-    question: sp.Expr, means: dict[sp.Symbol, lattice.Walk], domain: Domain, hasty: bool
+    question: sp.Expr,
+    means: dict[sp.Symbol, lattice.Walk],
+    domain: Domain,
+    hasty: bool = False,
+    narrow: bool = False,
 ) -> Route:
     lower = replace(domain.lowering(), haste=hasty)
     for symbol, walk in means.items():
-        lower.known[symbol] = lattice.mean(lower, walk)
-    return Route("lattice", lower.program, list(lower.result(question)))
+        lower.known[symbol] = lattice.mean(lower, walk, narrow)
+    return Route("narrow" if narrow else "lattice", lower.program, list(lower.result(question)))

@@ -46,9 +46,13 @@ def restate(
     if (restarting := lattice.restarting(question, form)) is not None:
         return named(restarting), walks
 
-    return rewrite(
-        question, nodes.Expectation, lambda e: named(lattice.to_the_end(e.args[0]))
-    ), walks
+    def mean(node: sp.Basic) -> sp.Symbol:
+        try:
+            return named(lattice.to_the_end(node.args[0]))
+        except NotApplicable:
+            return named(lattice.to_the_trial(node.args[0]))
+
+    return rewrite(question, nodes.Expectation, mean), walks
 
 
 def _in_means(result: Result, expr: sp.Basic) -> sp.Basic:
@@ -146,15 +150,8 @@ class Lattice:
         if not self._is_free(question):
             return None
         n, terms = self.model.time, self._terms(question)
-        walk = Walk(
-            (self.rates[0], self.rates[-1]),
-            self.distance,
-            (sp.S.One,),
-            tuple(((self._in_cell(chance),),) for chance in [*self.chances, sp.S.Zero][:2]),
-            (sp.S.Zero,),
-            sp.oo,
-            formula=form,
-            restart=((self.start, self.value),),
+        walk = replace(
+            self._plain(sp.S.Zero, sp.oo), formula=form, restart=((self.start, self.value),)
         )
         if terms and all(_moves_with(body, n) for _, body in terms):
             return replace(walk, trials=n - 1, restart=(*walk.restart, (n, n - TRIALS)))
@@ -164,6 +161,17 @@ class Lattice:
     def _by_rate(self, rows: list[Branch]) -> list[list[Branch]]:
         """The rows of each kind of event, and then those of a kind that never happens."""
         return [[row for row in rows if self._line(row)[0] == r] for r in self.rates] + [[]]
+
+    def to_the_trial(self, body: sp.Expr) -> Walk:
+        """For what concerns trial n and later ones: its mean given the state there is a weight."""
+        weight = self._in_cell(self.given_state(body, self.model.time))
+        return self._plain(weight, self.model.time - 1)
+
+    def _plain(self, weight: sp.Expr, trials: sp.Expr) -> Walk:
+        """Each cell holds only its probability."""
+        steps = tuple(((self._in_cell(chance),),) for chance in [*self.chances, sp.S.Zero][:2])
+        rates = self.rates[0], self.rates[-1]
+        return Walk(rates, self.distance, (sp.S.One,), steps, (weight,), trials)
 
     def to_the_end(self, body: sp.Expr) -> Walk:
         """Counters and flags are added to the model, and each cell holds their moments."""

@@ -4,6 +4,7 @@ import math
 import operator
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
@@ -11,7 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike  # noqa: F401
 
-from derive.emit.python.runtime.precise import _FAILURES, _extended, _Kernel, _precisely, _slope
+from derive.emit.python.runtime.precise import (
+    _FAILURES,
+    _as_written,
+    _extended,
+    _Kernel,
+    _precisely,
+    _slope,
+)
 
 _LARGEST = sys.float_info.max
 _SCALARS = frozenset({float, int})
@@ -207,6 +215,9 @@ class _Formula:
         movable = [i for _, i in sorted(real)]
         if self.by is None:
             return float(_precisely(self.nets, point, movable))
+        with suppress(ArithmeticError):  # the derivative's own formula is quicker than differences
+            if self.routes and (slope := _as_written(self.routes[0].scalar, point)) is not None:
+                return slope
         return float(_slope(self.nets, point, movable, self.by + len(point) - len(self.arguments)))
 
 

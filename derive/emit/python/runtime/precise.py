@@ -144,6 +144,13 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
     return None
 
 
+def _as_written(kernel: _Kernel, point: Sequence[Any]) -> float | None:
+    """The kernel's value, if it has a finite one without a limit being taken."""
+    mp = _context()
+    value = _refined([kernel], [mp.mpf(x) if isinstance(x, float) else x for x in point], 128)
+    return float(value) if value is not None and mp.isfinite(value) else None
+
+
 def _directions(movable: Sequence[int]) -> Iterator[dict[int, float]]:
     """Each real argument alone, and then all of them, at rates that break ties."""
     for position in movable:

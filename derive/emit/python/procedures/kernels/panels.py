@@ -146,7 +146,7 @@ def _stepped_at(system: Callable[..., Any], *point: float) -> float:
         with suppress(ArithmeticError, TypeError), _decimals():
             rates, chances, start, moments, answer = system(number(1.0), *number(np.array(point)))
             rough, fine = (
-                np.array([_moment(rates, chances, start, *each, number, size) for each in moments])
+                np.array([_moment(rates, chances, start, m, n, number, size) for m, n in moments])
                 for size in sizes
             )
             noise = unit * (10 + 0.2 * float(max(trials for _, trials in moments)))
@@ -205,7 +205,9 @@ def _power_in_limbs(matrix: Any, power: int) -> Any:
     base, two = 2.0**20, decimal.Decimal(2)
 
     def product(a: Any, b: Any) -> Any:
-        sums = [sum(a[1][i] @ b[1][k - i] for i in range(5) if 0 <= k - i < 5) for k in range(6)]
+        sums: Any = [
+            sum(a[1][i] @ b[1][k - i] for i in range(5) if 0 <= k - i < 5) for k in range(6)
+        ]
         for k in range(5, 0, -1):
             carry = np.round(sums[k] / base)
             sums[k], sums[k - 1] = sums[k] - carry * base, sums[k - 1] + carry
