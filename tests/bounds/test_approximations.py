@@ -7,6 +7,7 @@ from math import exp
 import pytest
 import sympy as sp
 from scipy.integrate import solve_ivp
+from support import ROOT
 
 import derive
 from derive.errors import NoMethod
@@ -141,3 +142,10 @@ def test_clocks_have_an_exact_equation():
     assert sp.expand(answer.expr.rhs - (a - b * answer.expr.lhs.expr)) == 0
     assert study.ask("average(E(k[t]))").formula == "a/b"
     assert sp.expand(study.ask("coefficient(E(k[t]), 2, t)").expr + a * b / 2) == 0
+
+
+def test_a_function_refuses_a_path_that_grows_without_bound():
+    study = derive.load(ROOT / "derivations" / "sternberg" / "beta_four_events.toml")
+    asymptote = study.ask("E(p[oo])", under="expected_operator").function()
+    with pytest.raises(ArithmeticError, match="without bound"):
+        asymptote(beta_1=2, beta_2=1.5, pi=0.6, v_1=1)

@@ -29,6 +29,8 @@ def _attracted(
             settled = (change <= abs(state) * tolerance + 1e-320).all(axis=0)
             if (settled | ~np.isfinite(state.astype(float)).all(axis=0)).all():
                 break
+        if not np.isfinite(state.astype(float)).all():
+            raise ArithmeticError("the approximate path grows without bound")
         # The slower the approach, the more of it is still to come.
         error = (change[wanted] + abs(state[wanted]) * min(unit, 1e-18)) * (1 + rounds / 20)
         return np.where(settled, state[wanted], np.nan), error
