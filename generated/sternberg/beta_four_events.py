@@ -13,9 +13,10 @@ import operator
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 from math import exp, floor, gamma, log
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -81,15 +82,19 @@ def _gammas(x: Any) -> Any:
     return _factorials(x.dtype)[np.minimum(x, 1800).astype(np.intp) - 1]
 
 
-def _at_once(function: Callable[..., Any], live: Any, *args: Any) -> Any:
-    """A routine on arrays, at the points that matter."""
+def _routine(function: Callable[..., Any], unit: Any, *args: Any) -> tuple[Any, Any]:
+    """A routine's value and its error, in the kind of number whose rounding error is `unit`."""
+    value, error = map(type(unit), function(unit, *map(float, args)))
+    return value, error / unit
+
+
+def _at_once(function: Callable[..., Any], unit: Any, live: Any, *args: Any) -> tuple[Any, Any]:
+    """The same on arrays, at the points that matter."""
     live, *columns = np.broadcast_arrays(live, *args)
-    values = np.full(live.shape, _NAN)
-    if live.all():
-        values[...] = function(*(np.asarray(arg, float) for arg in args))
-    elif live.any():
-        values[live] = function(*(column[live].astype(float) for column in columns))
-    return values[()]
+    pair = np.full((2, *live.shape), _NAN, type(unit))
+    if live.any():
+        pair[:, live] = function(unit, *(column[live].astype(float) for column in columns))
+    return pair[0], pair[1] / unit
 
 
 def _pick(value: Any, where: Any) -> Any:
@@ -187,7 +192,28 @@ def _of_zero(exponential: _Kernel, value: Any, x: Any) -> Any:
     return value if x < -1e190 else exponential(x)
 
 
-def _in_mpmath(kernel: _Kernel, bits: int) -> _Kernel:
+def _fine_routine(spent: list[Any], function: _Kernel, unit: Any, *args: Any) -> tuple[Any, Any]:
+    """A routine in mpmath. Its size is added to `spent` if it has no more digits to give."""
+    mp = _context()
+    value, error = map(mp.convert, function(unit, *map(float, args)))
+    if error > mp.sqrt(unit) * max(abs(value), 1):
+        spent.append(abs(value))
+    return value, error / unit
+
+
+def _at_best(value: Any, error: Any, size: Any) -> Any:
+    """A value that cannot be refined, because routines of this size cannot."""
+    if error <= 9e-13 * abs(value):
+        return value
+    if abs(value) <= error <= 1e-14 * size:
+        return 0 * value
+    raise ArithmeticError(
+        f"the value is {float(value):.6g} +/- {float(error):.1g}: the means in it have no formula,"
+        " and cannot be computed finely enough to give 12 digits at these values"
+    )
+
+
+def _in_mpmath(kernel: _Kernel, bits: int, spent: list[Any]) -> _Kernel:
     mp = _context()
     mp.prec = bits
     shared = (*_ELEMENTARY, "erf", "erfc", "gamma")
@@ -198,7 +224,7 @@ def _in_mpmath(kernel: _Kernel, bits: int) -> _Kernel:
     }
     names |= {f"_{name}": function for name, function in names.items()}
     names |= {"lgamma": mp.loggamma, "_whole_gamma": mp.gamma, "_digamma": mp.digamma}
-    names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5}
+    names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5, "_routine": partial(_fine_routine, spent)}
     numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits), **_patience(math.inf)}
     return _rebound(kernel, names | numbers | {"_TINY": mp.ldexp(1, -4 * _MOST_BITS)})
 
@@ -208,8 +234,9 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
     mp, converges = _context(), True
     for kernel in kernels:
         while True:
+            spent: list[Any] = []
             try:
-                value, error = _in_mpmath(kernel, bits)(*point)
+                value, error = _in_mpmath(kernel, bits, spent)(*point)
                 value, error = mp.mpf(value), mp.mpf(error)
             except _FAILURES:
                 break
@@ -221,12 +248,21 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
             needed = mp.mag(error) + good - max(mp.mag(value), -1030)
             if needed <= bits:
                 return value
+            if spent:
+                return _at_best(value, mp.ldexp(error, -bits), max(spent))
             bits = int(needed + 16 if not value else max(needed + 16, 2 * bits))
             if bits > _MOST_BITS:
                 raise ArithmeticError(f"the value needs more than {_MOST_BITS} bits")
     if not converges:
         raise ArithmeticError("a series or an integral converges too slowly at these values")
     return None
+
+
+def _as_written(kernel: _Kernel, point: Sequence[Any]) -> float | None:
+    """The kernel's value, if it has a finite one without a limit being taken."""
+    mp = _context()
+    value = _refined([kernel], [mp.mpf(x) if isinstance(x, float) else x for x in point], 128)
+    return float(value) if value is not None and mp.isfinite(value) else None
 
 
 def _directions(movable: Sequence[int]) -> Iterator[dict[int, float]]:
@@ -487,6 +523,9 @@ class _Formula:
         movable = [i for _, i in sorted(real)]
         if self.by is None:
             return float(_precisely(self.nets, point, movable))
+        with suppress(ArithmeticError):  # the derivative's own formula is quicker than differences
+            if self.routes and (slope := _as_written(self.routes[0].scalar, point)) is not None:
+                return slope
         return float(_slope(self.nets, point, movable, self.by + len(point) - len(self.arguments)))
 
 
@@ -558,27 +597,53 @@ def _in_extended_floats(route: _Route, tables: Any, columns: Any, count: int) ->
     return value, _doubtful(value, error, np.finfo(np.longdouble).eps * 2.0**52)
 
 
-def _by_parameters(run: Callable[..., Any], batch: int, when: Any, *parameters: Any) -> Any:
-    """Broadcast. `run(times, rows)` gives a table for sorted times and distinct parameters."""
+def _bits(unit: Any) -> int:
+    """The precision that has this rounding error, or 0 if it is one of the processor's."""
+    return 0 if isinstance(unit, float | np.floating) else 1 - int(mpmath.mag(unit))
+
+
+def _long(values: Any) -> Any:
+    """Numbers of mpmath or of the processor, as extended floats."""
+    values = np.asarray(values)
+    if values.dtype != object:
+        return values.astype(np.longdouble)
+    high = values.astype(float)
+    return high.astype(np.longdouble) + np.nan_to_num((values - high).astype(float))
+
+
+def _by_parameters(
+    run: Callable[..., Any], batch: int, unit: Any, when: Any, *parameters: Any
+) -> Any:
+    """Broadcast values and their errors, for a caller whose rounding error is `unit`.
+
+    `run(times, rows)` gives a table of each for sorted times and distinct parameters.
+    """
     when, *columns = np.broadcast_arrays(*(np.asarray(a, float) for a in (when, *parameters)))
     table = np.stack([np.zeros(when.size), *(a.ravel() for a in columns)], axis=1)
     rows, which = np.unique(table, axis=0, return_inverse=True)
-    which, found = which.ravel(), np.empty(when.size)
+    which, found = which.ravel(), np.empty((2, when.size), object if _bits(unit) else np.longdouble)
     order = np.argsort(which, kind="stable")
     edges = np.searchsorted(which[order], np.arange(0, len(rows) + batch, batch))
     for first, begin, end in zip(range(0, len(rows), batch), edges, edges[1:]):
         chosen = order[begin:end]
         times, places = np.unique(when.ravel()[chosen], return_inverse=True)
         with np.errstate(all="ignore"):
-            values = np.asarray(run(times, rows[first : first + batch, 1:]), float)
-        found[chosen] = values.reshape(len(times), -1)[places, which[chosen] - first]
-    return found.reshape(when.shape)
+            pair = np.asarray(run(times, rows[first : first + batch, 1:]))
+            pair = pair if _bits(unit) else _long(pair)
+        found[:, chosen] = pair.reshape(2, len(times), -1)[:, places, which[chosen] - first]
+    return found.reshape(2, *when.shape)
 
 
 def _lattice_mean(
-    chain: Callable[..., Any], shifts: Any, keyed: Any, sharp: bool, when: Any, *parameters: Any
+    chain: Callable[..., Any],
+    shifts: Any,
+    keyed: Any,
+    sharp: bool,
+    unit: Any,
+    when: Any,
+    *parameters: Any,
 ) -> Any:
-    """The mean of a chain's function on the trials `when`.
+    """The mean of a chain's function on the trials `when`, and its error.
 
     `shifts` count the commuting operators, and the states `keyed` are merged by their values.
     A chain that compares real states is `sharp`, and runs in fractions.
@@ -588,20 +653,26 @@ def _lattice_mean(
         def using(kind: Callable[..., Any], points: Any) -> Any:
             return _lattice_push(chain, shifts, keyed, trials, kind(1.0), kind(points))
 
-        if sharp:
-            return using(np.frompyfunc(Fraction, 1, 1), rows)
+        def finely(points: Any) -> Any:
+            kind = np.frompyfunc(Fraction if sharp else mpmath.mpf, 1, 1)
+            with mpmath.workprec(_bits(unit) + 200):
+                found = np.frompyfunc(mpmath.mpmathify, 1, 1)(using(kind, points))
+            return np.array([found, abs(found) * (unit if _bits(unit) else 0)])
+
+        if sharp or _bits(unit):
+            return finely(rows)
         rough, found = using(np.float64, rows), using(np.longdouble, rows)
         # The two differ by the rougher one's error, which tells the finer one's.
-        gain = np.finfo(np.longdouble).eps / np.finfo(float).eps
-        safe = (abs(found - rough) * gain <= 3e-14 * abs(found) + 1e-305) & (gain < 1)
-        doubtful = ~safe.all(axis=0)
+        eps = np.finfo(np.longdouble).eps
+        gain = eps / np.finfo(float).eps
+        error = 4 * gain * abs(found - rough) + eps * np.sqrt(trials)[:, None] * abs(found)
+        doubtful = ~((error <= 1e-13 * abs(found) + 1e-305) & (gain < 1)).all(axis=0)
         if doubtful.any():
-            with mpmath.workprec(200):
-                found[:, doubtful] = using(np.frompyfunc(mpmath.mpf, 1, 1), rows[doubtful])
-        return found
+            found[:, doubtful], error[:, doubtful] = _long(finely(rows[doubtful]))
+        return found, error
 
     cells = float(np.max(when, initial=1)) ** max(len(shifts[0]) - 1, 0)
-    return _by_parameters(run, 1 if keyed else int(1 + 30_000 // cells), when, *parameters)
+    return _by_parameters(run, 1 if keyed else int(1 + 30_000 // cells), unit, when, *parameters)
 
 
 def _lattice_push(
@@ -640,7 +711,7 @@ def _lattice_push(
     return np.array(means)
 
 
-def _lattice_mean_160a50_table(one, beta_1_, beta_2_, pi_, v_1_):
+def _lattice_mean_53c396_table(one, beta_1_, beta_2_, pi_, v_1_):
     return [
         [[one * 1, [v_1_]]],
         lambda _trial_, v_: [
@@ -656,12 +727,13 @@ def _lattice_mean_160a50_table(one, beta_1_, beta_2_, pi_, v_1_):
     ]
 
 
-def _lattice_mean_160a50(when, beta_1_, beta_2_, pi_, v_1_):
+def _lattice_mean_53c396(unit, when, beta_1_, beta_2_, pi_, v_1_):
     return _lattice_mean(
-        _lattice_mean_160a50_table,
+        _lattice_mean_53c396_table,
         ((1, 0), (0, 1), (0, -1), (-1, 0)),
         [],
         False,
+        unit,
         when,
         beta_1_,
         beta_2_,
@@ -824,15 +896,17 @@ def _mean__direct(beta_1: Any, beta_2: Any, pi: Any, v_1: Any, n: Any) -> tuple[
         and floor(n) == n
     ):
         return _NAN, _NAN
-    v1 = _ONE * float(
-        _lattice_mean_160a50(float(n), float(beta_1), float(beta_2), float(pi), float(v_1))
-    )
-    return v1, abs(v1)
+    v1 = _routine(_lattice_mean_53c396, _UNIT, n, beta_1, beta_2, pi, v_1)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 def _mean__direct_array(beta_1: Any, beta_2: Any, pi: Any, v_1: Any, n: Any) -> tuple[Any, Any]:
-    v1 = _ONE * _at_once(_lattice_mean_160a50, True, n, beta_1, beta_2, pi, v_1)
-    return v1, abs(v1)
+    v1 = _at_once(_lattice_mean_53c396, _UNIT, True, n, beta_1, beta_2, pi, v_1)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 _mean__arguments = (

@@ -15,8 +15,9 @@ import operator
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from math import erfc, exp, floor, gamma, log, sqrt
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -178,7 +179,28 @@ def _of_zero(exponential: _Kernel, value: Any, x: Any) -> Any:
     return value if x < -1e190 else exponential(x)
 
 
-def _in_mpmath(kernel: _Kernel, bits: int) -> _Kernel:
+def _fine_routine(spent: list[Any], function: _Kernel, unit: Any, *args: Any) -> tuple[Any, Any]:
+    """A routine in mpmath. Its size is added to `spent` if it has no more digits to give."""
+    mp = _context()
+    value, error = map(mp.convert, function(unit, *map(float, args)))
+    if error > mp.sqrt(unit) * max(abs(value), 1):
+        spent.append(abs(value))
+    return value, error / unit
+
+
+def _at_best(value: Any, error: Any, size: Any) -> Any:
+    """A value that cannot be refined, because routines of this size cannot."""
+    if error <= 9e-13 * abs(value):
+        return value
+    if abs(value) <= error <= 1e-14 * size:
+        return 0 * value
+    raise ArithmeticError(
+        f"the value is {float(value):.6g} +/- {float(error):.1g}: the means in it have no formula,"
+        " and cannot be computed finely enough to give 12 digits at these values"
+    )
+
+
+def _in_mpmath(kernel: _Kernel, bits: int, spent: list[Any]) -> _Kernel:
     mp = _context()
     mp.prec = bits
     shared = (*_ELEMENTARY, "erf", "erfc", "gamma")
@@ -189,7 +211,7 @@ def _in_mpmath(kernel: _Kernel, bits: int) -> _Kernel:
     }
     names |= {f"_{name}": function for name, function in names.items()}
     names |= {"lgamma": mp.loggamma, "_whole_gamma": mp.gamma, "_digamma": mp.digamma}
-    names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5}
+    names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5, "_routine": partial(_fine_routine, spent)}
     numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits), **_patience(math.inf)}
     return _rebound(kernel, names | numbers | {"_TINY": mp.ldexp(1, -4 * _MOST_BITS)})
 
@@ -199,8 +221,9 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
     mp, converges = _context(), True
     for kernel in kernels:
         while True:
+            spent: list[Any] = []
             try:
-                value, error = _in_mpmath(kernel, bits)(*point)
+                value, error = _in_mpmath(kernel, bits, spent)(*point)
                 value, error = mp.mpf(value), mp.mpf(error)
             except _FAILURES:
                 break
@@ -212,12 +235,21 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
             needed = mp.mag(error) + good - max(mp.mag(value), -1030)
             if needed <= bits:
                 return value
+            if spent:
+                return _at_best(value, mp.ldexp(error, -bits), max(spent))
             bits = int(needed + 16 if not value else max(needed + 16, 2 * bits))
             if bits > _MOST_BITS:
                 raise ArithmeticError(f"the value needs more than {_MOST_BITS} bits")
     if not converges:
         raise ArithmeticError("a series or an integral converges too slowly at these values")
     return None
+
+
+def _as_written(kernel: _Kernel, point: Sequence[Any]) -> float | None:
+    """The kernel's value, if it has a finite one without a limit being taken."""
+    mp = _context()
+    value = _refined([kernel], [mp.mpf(x) if isinstance(x, float) else x for x in point], 128)
+    return float(value) if value is not None and mp.isfinite(value) else None
 
 
 def _directions(movable: Sequence[int]) -> Iterator[dict[int, float]]:
@@ -478,6 +510,9 @@ class _Formula:
         movable = [i for _, i in sorted(real)]
         if self.by is None:
             return float(_precisely(self.nets, point, movable))
+        with suppress(ArithmeticError):  # the derivative's own formula is quicker than differences
+            if self.routes and (slope := _as_written(self.routes[0].scalar, point)) is not None:
+                return slope
         return float(_slope(self.nets, point, movable, self.by + len(point) - len(self.arguments)))
 
 

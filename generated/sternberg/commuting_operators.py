@@ -20,11 +20,12 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from math import erfc, exp, expm1, floor, gamma, log, log1p, sqrt
 from types import FunctionType
 from typing import Any, NamedTuple
 
+import mpmath
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -108,15 +109,19 @@ def _gammas(x: Any) -> Any:
     return _factorials(x.dtype)[np.minimum(x, 1800).astype(np.intp) - 1]
 
 
-def _at_once(function: Callable[..., Any], live: Any, *args: Any) -> Any:
-    """A routine on arrays, at the points that matter."""
+def _routine(function: Callable[..., Any], unit: Any, *args: Any) -> tuple[Any, Any]:
+    """A routine's value and its error, in the kind of number whose rounding error is `unit`."""
+    value, error = map(type(unit), function(unit, *map(float, args)))
+    return value, error / unit
+
+
+def _at_once(function: Callable[..., Any], unit: Any, live: Any, *args: Any) -> tuple[Any, Any]:
+    """The same on arrays, at the points that matter."""
     live, *columns = np.broadcast_arrays(live, *args)
-    values = np.full(live.shape, _NAN)
-    if live.all():
-        values[...] = function(*(np.asarray(arg, float) for arg in args))
-    elif live.any():
-        values[live] = function(*(column[live].astype(float) for column in columns))
-    return values[()]
+    pair = np.full((2, *live.shape), _NAN, type(unit))
+    if live.any():
+        pair[:, live] = function(unit, *(column[live].astype(float) for column in columns))
+    return pair[0], pair[1] / unit
 
 
 def _pick(value: Any, where: Any) -> Any:
@@ -218,7 +223,28 @@ def _of_zero(exponential: _Kernel, value: Any, x: Any) -> Any:
     return value if x < -1e190 else exponential(x)
 
 
-def _in_mpmath(kernel: _Kernel, bits: int) -> _Kernel:
+def _fine_routine(spent: list[Any], function: _Kernel, unit: Any, *args: Any) -> tuple[Any, Any]:
+    """A routine in mpmath. Its size is added to `spent` if it has no more digits to give."""
+    mp = _context()
+    value, error = map(mp.convert, function(unit, *map(float, args)))
+    if error > mp.sqrt(unit) * max(abs(value), 1):
+        spent.append(abs(value))
+    return value, error / unit
+
+
+def _at_best(value: Any, error: Any, size: Any) -> Any:
+    """A value that cannot be refined, because routines of this size cannot."""
+    if error <= 9e-13 * abs(value):
+        return value
+    if abs(value) <= error <= 1e-14 * size:
+        return 0 * value
+    raise ArithmeticError(
+        f"the value is {float(value):.6g} +/- {float(error):.1g}: the means in it have no formula,"
+        " and cannot be computed finely enough to give 12 digits at these values"
+    )
+
+
+def _in_mpmath(kernel: _Kernel, bits: int, spent: list[Any]) -> _Kernel:
     mp = _context()
     mp.prec = bits
     shared = (*_ELEMENTARY, "erf", "erfc", "gamma")
@@ -229,7 +255,7 @@ def _in_mpmath(kernel: _Kernel, bits: int) -> _Kernel:
     }
     names |= {f"_{name}": function for name, function in names.items()}
     names |= {"lgamma": mp.loggamma, "_whole_gamma": mp.gamma, "_digamma": mp.digamma}
-    names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5}
+    names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5, "_routine": partial(_fine_routine, spent)}
     numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits), **_patience(math.inf)}
     return _rebound(kernel, names | numbers | {"_TINY": mp.ldexp(1, -4 * _MOST_BITS)})
 
@@ -239,8 +265,9 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
     mp, converges = _context(), True
     for kernel in kernels:
         while True:
+            spent: list[Any] = []
             try:
-                value, error = _in_mpmath(kernel, bits)(*point)
+                value, error = _in_mpmath(kernel, bits, spent)(*point)
                 value, error = mp.mpf(value), mp.mpf(error)
             except _FAILURES:
                 break
@@ -252,12 +279,21 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
             needed = mp.mag(error) + good - max(mp.mag(value), -1030)
             if needed <= bits:
                 return value
+            if spent:
+                return _at_best(value, mp.ldexp(error, -bits), max(spent))
             bits = int(needed + 16 if not value else max(needed + 16, 2 * bits))
             if bits > _MOST_BITS:
                 raise ArithmeticError(f"the value needs more than {_MOST_BITS} bits")
     if not converges:
         raise ArithmeticError("a series or an integral converges too slowly at these values")
     return None
+
+
+def _as_written(kernel: _Kernel, point: Sequence[Any]) -> float | None:
+    """The kernel's value, if it has a finite one without a limit being taken."""
+    mp = _context()
+    value = _refined([kernel], [mp.mpf(x) if isinstance(x, float) else x for x in point], 128)
+    return float(value) if value is not None and mp.isfinite(value) else None
 
 
 def _directions(movable: Sequence[int]) -> Iterator[dict[int, float]]:
@@ -538,6 +574,9 @@ class _Formula:
         movable = [i for _, i in sorted(real)]
         if self.by is None:
             return float(_precisely(self.nets, point, movable))
+        with suppress(ArithmeticError):  # the derivative's own formula is quicker than differences
+            if self.routes and (slope := _as_written(self.routes[0].scalar, point)) is not None:
+                return slope
         return float(_slope(self.nets, point, movable, self.by + len(point) - len(self.arguments)))
 
 
@@ -609,43 +648,72 @@ def _in_extended_floats(route: _Route, tables: Any, columns: Any, count: int) ->
     return value, _doubtful(value, error, np.finfo(np.longdouble).eps * 2.0**52)
 
 
-def _by_parameters(run: Callable[..., Any], batch: int, when: Any, *parameters: Any) -> Any:
-    """Broadcast. `run(times, rows)` gives a table for sorted times and distinct parameters."""
+def _bits(unit: Any) -> int:
+    """The precision that has this rounding error, or 0 if it is one of the processor's."""
+    return 0 if isinstance(unit, float | np.floating) else 1 - int(mpmath.mag(unit))
+
+
+def _long(values: Any) -> Any:
+    """Numbers of mpmath or of the processor, as extended floats."""
+    values = np.asarray(values)
+    if values.dtype != object:
+        return values.astype(np.longdouble)
+    high = values.astype(float)
+    return high.astype(np.longdouble) + np.nan_to_num((values - high).astype(float))
+
+
+def _by_parameters(
+    run: Callable[..., Any], batch: int, unit: Any, when: Any, *parameters: Any
+) -> Any:
+    """Broadcast values and their errors, for a caller whose rounding error is `unit`.
+
+    `run(times, rows)` gives a table of each for sorted times and distinct parameters.
+    """
     when, *columns = np.broadcast_arrays(*(np.asarray(a, float) for a in (when, *parameters)))
     table = np.stack([np.zeros(when.size), *(a.ravel() for a in columns)], axis=1)
     rows, which = np.unique(table, axis=0, return_inverse=True)
-    which, found = which.ravel(), np.empty(when.size)
+    which, found = which.ravel(), np.empty((2, when.size), object if _bits(unit) else np.longdouble)
     order = np.argsort(which, kind="stable")
     edges = np.searchsorted(which[order], np.arange(0, len(rows) + batch, batch))
     for first, begin, end in zip(range(0, len(rows), batch), edges, edges[1:]):
         chosen = order[begin:end]
         times, places = np.unique(when.ravel()[chosen], return_inverse=True)
         with np.errstate(all="ignore"):
-            values = np.asarray(run(times, rows[first : first + batch, 1:]), float)
-        found[chosen] = values.reshape(len(times), -1)[places, which[chosen] - first]
-    return found.reshape(when.shape)
+            pair = np.asarray(run(times, rows[first : first + batch, 1:]))
+            pair = pair if _bits(unit) else _long(pair)
+        found[:, chosen] = pair.reshape(2, len(times), -1)[:, places, which[chosen] - first]
+    return found.reshape(2, *when.shape)
 
 
-def _marched(system: Callable[..., Any], when: Any, *parameters: Any) -> Any:
+def _marched(system: Callable[..., Any], unit: Any, when: Any, *parameters: Any) -> Any:
     """Totals over all trials, in extended floats or else in decimals; NaN if neither will do."""
-    return _by_parameters(lambda _, rows: _marched_at(system, *rows[0]), 1, when, *parameters)
+    return _by_parameters(
+        lambda _, rows: (_marched_at(system, *rows[0]), 0), 1, unit, when, *parameters
+    )
 
 
 @lru_cache(maxsize=256)
 def _marched_at(system: Callable[..., Any], *point: float) -> float:
-    kinds: Any = [
-        (np.longdouble, float(np.finfo(np.longdouble).eps), (22, 25)),
-        (np.frompyfunc(decimal.Decimal, 1, 1), 1e-37, (27, 30)),
-    ]
-    for number, unit, sizes in kinds:
-        failures = suppress(np.linalg.LinAlgError, ArithmeticError, TypeError)
-        with failures, decimal.localcontext(decimal.Context(prec=38, traps=[])):
+    for number, unit, sizes in _kinds((22, 25), 1e-37, (27, 30)):
+        with suppress(np.linalg.LinAlgError, ArithmeticError, TypeError), _decimals():
             rates, equations, readings, answer = system(number(1.0), *number(np.array(point)))
             rough, fine = (_march(rates, equations, readings, number, unit, n) for n in sizes)
             noise = unit * (10 + 0.2 / _slowest(rates))
             if not np.isnan(value := _agreed(answer, rough, fine, number, noise)):
                 return value
     return np.nan
+
+
+def _kinds(sizes: Any, fine_unit: float, fine_sizes: Any) -> list[Any]:
+    """Extended floats and then decimals, each with its rounding error and two degrees."""
+    return [
+        (np.longdouble, float(np.finfo(np.longdouble).eps), sizes),
+        (np.frompyfunc(decimal.Decimal, 1, 1), fine_unit, fine_sizes),
+    ]
+
+
+def _decimals() -> Any:
+    return decimal.localcontext(decimal.Context(prec=38, traps=[]))
 
 
 def _span(one: Any, low: Any, high: Any) -> list[Any]:
@@ -734,32 +802,41 @@ def _corrected(matrix: Any, side: Any, number: Any) -> Any:
     return solution
 
 
-def _stepped(system: Callable[..., Any], when: Any, *parameters: Any) -> Any:
+def _stepped(system: Callable[..., Any], unit: Any, when: Any, *parameters: Any) -> Any:
     """A function of moments of z, each after some number of trials; NaN if it is in doubt."""
-    return _by_parameters(lambda _, rows: _stepped_at(system, *rows[0]), 1, when, *parameters)
+    return _by_parameters(
+        lambda _, rows: (_stepped_at(system, *rows[0]), 0), 1, unit, when, *parameters
+    )
 
 
 @lru_cache(maxsize=256)
 def _stepped_at(system: Callable[..., Any], *point: float) -> float:
-    number, unit = np.longdouble, float(np.finfo(np.longdouble).eps)
-    with suppress(ArithmeticError):
-        rates, chances, start, moments, answer = system(number(1), *np.array(point, number))
-        rough, fine = (
-            np.array([_moment(rates, chances, start, m, trials, size) for m, trials in moments])
-            for size in (22, 26)
-        )
-        noise = unit * (10 + 0.2 * float(max(trials for _, trials in moments)))
-        return _agreed(answer, rough, fine, number, noise)
+    for number, unit, sizes in _kinds((22, 26), 1e-28, (31, 35)):
+        with suppress(ArithmeticError, TypeError), _decimals():
+            rates, chances, start, moments, answer = system(number(1.0), *number(np.array(point)))
+            rough, fine = (
+                np.array([_moment(rates, chances, start, m, n, number, size) for m, n in moments])
+                for size in sizes
+            )
+            noise = unit * (10 + 0.2 * float(max(trials for _, trials in moments)))
+            if not np.isnan(value := _agreed(answer, rough, fine, number, noise)):
+                return value
     return np.nan
 
 
 def _moment(
-    rates: Any, chances: Callable[..., Any], start: Any, order: Any, trials: Any, size: int
+    rates: Any,
+    chances: Callable[..., Any],
+    start: Any,
+    order: Any,
+    trials: Any,
+    number: Any,
+    size: int,
 ) -> Any:
     """The mean of (z/start)^order is smooth on panels that halve towards 0."""
-    nodes, weights = _nodes(np.longdouble, size)
+    nodes, weights = _nodes(number, size)
     depth = int(np.log2(max(abs(float(start)) * min(1 / _slowest(rates), float(trials)), 1)))
-    edges = np.append(0, np.longdouble(0.5) ** np.arange(min(depth, 30), -1, -1))
+    edges = number(np.append(0, 0.5 ** np.arange(min(depth, 30), -1, -1)))
     z = np.append(nodes[0], edges[:-1, None] + np.diff(edges)[:, None] * nodes[1:])
     z[0] *= edges[1]
     step, values = np.zeros((len(z), len(z)), z.dtype), np.ones_like(z)
@@ -770,6 +847,8 @@ def _moment(
             :, None
         ] * shares
     left = int(trials)
+    if step.dtype == object:
+        return _power_in_limbs(step, left) * start**order
     while left > 16:
         values = step @ values if left % 2 else values
         step, left = _squared(step), left // 2
@@ -787,7 +866,50 @@ def _squared(matrix: Any) -> Any:
     return ((high @ high).astype(matrix.dtype) + (high @ low + low @ (high + low))) * scale**2
 
 
-def _stepped_2e5748_table(one, alpha_1_, alpha_2_, m_, n_, p_1_):
+def _power_in_limbs(matrix: Any, power: int) -> Any:
+    """The sum of the last row of a power of decimals, to 100 bits, by exact products of floats.
+
+    A matrix is an exponent e and five limbs of 20 bits: 2^e (limb_0 + limb_1 / 2^20 + ...).
+    """
+    base, two = 2.0**20, decimal.Decimal(2)
+
+    def product(a: Any, b: Any) -> Any:
+        sums: Any = [
+            sum(a[1][i] @ b[1][k - i] for i in range(5) if 0 <= k - i < 5) for k in range(6)
+        ]
+        for k in range(5, 0, -1):
+            carry = np.round(sums[k] / base)
+            sums[k], sums[k - 1] = sums[k] - carry * base, sums[k - 1] + carry
+        if (shift := int(np.frexp(abs(sums[0]).max())[1]) - 19) < 0:
+            raise ArithmeticError("the product has cancelled")
+        limbs, rest = [], 0.0
+        for part in sums[:5]:
+            rest = rest * base + part * 2.0**-shift
+            limbs.append(np.round(rest))
+            rest = rest - limbs[-1]
+        return a[0] + b[0] + shift, limbs
+
+    def split(entries: Any) -> Any:
+        exponent, filled = int(np.frexp(float(abs(entries).max()))[1]) - 19, entries != 0
+        limbs, rest = np.zeros((5, *entries.shape)), entries[filled] / two**exponent
+        for limb in limbs:
+            limb[filled] = whole = np.frompyfunc(round, 1, 1)(rest)
+            rest = (rest - whole) * int(base)
+        return exponent, limbs
+
+    step, values = split(matrix), split(np.full(len(matrix), two / 2))
+    while power > 16:
+        values = product(step, values) if power % 2 else values
+        step, power = product(step, step), power // 2
+    for _ in range(power):
+        values = product(step, values)
+    exponent, limbs = values
+    found = sum(int(limb[-1]) * two ** (exponent - 20 * k) for k, limb in enumerate(limbs))
+    # What is lost beside the other rows must not pass for a 0 that both degrees agree on.
+    return found or decimal.Decimal("nan")
+
+
+def _stepped_1e69a6_table(one, alpha_1_, alpha_2_, m_, n_, p_1_):
     return [
         [alpha_1_, alpha_2_],
         lambda _distance_: [(one * 1) + ((one * -1) * _distance_), _distance_],
@@ -797,11 +919,11 @@ def _stepped_2e5748_table(one, alpha_1_, alpha_2_, m_, n_, p_1_):
     ]
 
 
-def _stepped_2e5748(when, alpha_1_, alpha_2_, m_, n_, p_1_):
-    return _stepped(_stepped_2e5748_table, when, alpha_1_, alpha_2_, m_, n_, p_1_)
+def _stepped_1e69a6(unit, when, alpha_1_, alpha_2_, m_, n_, p_1_):
+    return _stepped(_stepped_1e69a6_table, unit, when, alpha_1_, alpha_2_, m_, n_, p_1_)
 
 
-def _stepped_b15240_table(one, alpha_1_, alpha_2_, n_, p_1_):
+def _stepped_72ffcd_table(one, alpha_1_, alpha_2_, n_, p_1_):
     return [
         [alpha_1_, alpha_2_],
         lambda _distance_: [(one * 1) + ((one * -1) * _distance_), _distance_],
@@ -811,11 +933,11 @@ def _stepped_b15240_table(one, alpha_1_, alpha_2_, n_, p_1_):
     ]
 
 
-def _stepped_b15240(when, alpha_1_, alpha_2_, n_, p_1_):
-    return _stepped(_stepped_b15240_table, when, alpha_1_, alpha_2_, n_, p_1_)
+def _stepped_72ffcd(unit, when, alpha_1_, alpha_2_, n_, p_1_):
+    return _stepped(_stepped_72ffcd_table, unit, when, alpha_1_, alpha_2_, n_, p_1_)
 
 
-def _marched_9d3a9d_table(one, alpha_1_, alpha_2_, p_1_):
+def _marched_1fb51f_table(one, alpha_1_, alpha_2_, p_1_):
     return [
         [alpha_1_, alpha_2_],
         lambda _distance_: [
@@ -832,11 +954,11 @@ def _marched_9d3a9d_table(one, alpha_1_, alpha_2_, p_1_):
     ]
 
 
-def _marched_9d3a9d(when, alpha_1_, alpha_2_, p_1_):
-    return _marched(_marched_9d3a9d_table, when, alpha_1_, alpha_2_, p_1_)
+def _marched_1fb51f(unit, when, alpha_1_, alpha_2_, p_1_):
+    return _marched(_marched_1fb51f_table, unit, when, alpha_1_, alpha_2_, p_1_)
 
 
-def _marched_c588c1_table(one, alpha_1_, alpha_2_, p_1_):
+def _marched_4ff1c0_table(one, alpha_1_, alpha_2_, p_1_):
     return [
         [alpha_1_, alpha_2_],
         lambda _distance_: [
@@ -870,11 +992,11 @@ def _marched_c588c1_table(one, alpha_1_, alpha_2_, p_1_):
     ]
 
 
-def _marched_c588c1(when, alpha_1_, alpha_2_, p_1_):
-    return _marched(_marched_c588c1_table, when, alpha_1_, alpha_2_, p_1_)
+def _marched_4ff1c0(unit, when, alpha_1_, alpha_2_, p_1_):
+    return _marched(_marched_4ff1c0_table, unit, when, alpha_1_, alpha_2_, p_1_)
 
 
-def _marched_682d96_table(one, alpha_1_, alpha_2_, p_1_):
+def _marched_82e630_table(one, alpha_1_, alpha_2_, p_1_):
     return [
         [alpha_1_, alpha_2_],
         lambda _distance_: [
@@ -891,11 +1013,11 @@ def _marched_682d96_table(one, alpha_1_, alpha_2_, p_1_):
     ]
 
 
-def _marched_682d96(when, alpha_1_, alpha_2_, p_1_):
-    return _marched(_marched_682d96_table, when, alpha_1_, alpha_2_, p_1_)
+def _marched_82e630(unit, when, alpha_1_, alpha_2_, p_1_):
+    return _marched(_marched_82e630_table, unit, when, alpha_1_, alpha_2_, p_1_)
 
 
-def _marched_d680dd_table(one, alpha_1_, alpha_2_, k_, p_1_):
+def _marched_365a37_table(one, alpha_1_, alpha_2_, k_, p_1_):
     return [
         [alpha_1_, alpha_2_],
         lambda _distance_: [
@@ -914,11 +1036,11 @@ def _marched_d680dd_table(one, alpha_1_, alpha_2_, k_, p_1_):
     ]
 
 
-def _marched_d680dd(when, alpha_1_, alpha_2_, k_, p_1_):
-    return _marched(_marched_d680dd_table, when, alpha_1_, alpha_2_, k_, p_1_)
+def _marched_365a37(unit, when, alpha_1_, alpha_2_, k_, p_1_):
+    return _marched(_marched_365a37_table, unit, when, alpha_1_, alpha_2_, k_, p_1_)
 
 
-def _marched_f4b061_table(one, alpha_1_, alpha_2_, k_, p_1_):
+def _marched_df4479_table(one, alpha_1_, alpha_2_, k_, p_1_):
     return [
         [alpha_1_, alpha_2_],
         lambda _distance_: [
@@ -953,11 +1075,11 @@ def _marched_f4b061_table(one, alpha_1_, alpha_2_, k_, p_1_):
     ]
 
 
-def _marched_f4b061(when, alpha_1_, alpha_2_, k_, p_1_):
-    return _marched(_marched_f4b061_table, when, alpha_1_, alpha_2_, k_, p_1_)
+def _marched_df4479(unit, when, alpha_1_, alpha_2_, k_, p_1_):
+    return _marched(_marched_df4479_table, unit, when, alpha_1_, alpha_2_, k_, p_1_)
 
 
-def _marched_cf022d_table(one, alpha_1_, alpha_2_, k_, p_1_):
+def _marched_6863bb_table(one, alpha_1_, alpha_2_, k_, p_1_):
     return [
         [alpha_1_, alpha_2_],
         lambda _distance_: [
@@ -1018,11 +1140,11 @@ def _marched_cf022d_table(one, alpha_1_, alpha_2_, k_, p_1_):
     ]
 
 
-def _marched_cf022d(when, alpha_1_, alpha_2_, k_, p_1_):
-    return _marched(_marched_cf022d_table, when, alpha_1_, alpha_2_, k_, p_1_)
+def _marched_6863bb(unit, when, alpha_1_, alpha_2_, k_, p_1_):
+    return _marched(_marched_6863bb_table, unit, when, alpha_1_, alpha_2_, k_, p_1_)
 
 
-def _marched_daea3d_table(one, alpha_1_, alpha_2_, p_1_):
+def _marched_7052fa_table(one, alpha_1_, alpha_2_, p_1_):
     return [
         [alpha_1_, alpha_2_],
         lambda _distance_: [
@@ -1050,8 +1172,8 @@ def _marched_daea3d_table(one, alpha_1_, alpha_2_, p_1_):
     ]
 
 
-def _marched_daea3d(when, alpha_1_, alpha_2_, p_1_):
-    return _marched(_marched_daea3d_table, when, alpha_1_, alpha_2_, p_1_)
+def _marched_7052fa(unit, when, alpha_1_, alpha_2_, p_1_):
+    return _marched(_marched_7052fa_table, unit, when, alpha_1_, alpha_2_, p_1_)
 
 
 def _explicit__direct(
@@ -2174,15 +2296,17 @@ def _moment__panels(alpha_1: Any, alpha_2: Any, p_1: Any, m: Any, n: Any) -> tup
         and floor(n) == n
     ):
         return _NAN, _NAN
-    v1 = _ONE * float(
-        _stepped_2e5748(1.0, float(alpha_1), float(alpha_2), float(m), float(n), float(p_1))
-    )
-    return v1, abs(v1)
+    v1 = _routine(_stepped_1e69a6, _UNIT, 1.0, alpha_1, alpha_2, m, n, p_1)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 def _moment__panels_array(alpha_1: Any, alpha_2: Any, p_1: Any, m: Any, n: Any) -> tuple[Any, Any]:
-    v1 = _ONE * _at_once(_stepped_2e5748, True, 1.0, alpha_1, alpha_2, m, n, p_1)
-    return v1, abs(v1)
+    v1 = _at_once(_stepped_1e69a6, _UNIT, True, 1.0, alpha_1, alpha_2, m, n, p_1)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 _moment__arguments = (
@@ -3165,13 +3289,17 @@ def _mean__panels(alpha_1: Any, alpha_2: Any, p_1: Any, n: Any) -> tuple[Any, An
         and floor(n) == n
     ):
         return _NAN, _NAN
-    v1 = _ONE * float(_stepped_b15240(1.0, float(alpha_1), float(alpha_2), float(n), float(p_1)))
-    return v1, abs(v1)
+    v1 = _routine(_stepped_72ffcd, _UNIT, 1.0, alpha_1, alpha_2, n, p_1)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 def _mean__panels_array(alpha_1: Any, alpha_2: Any, p_1: Any, n: Any) -> tuple[Any, Any]:
-    v1 = _ONE * _at_once(_stepped_b15240, True, 1.0, alpha_1, alpha_2, n, p_1)
-    return v1, abs(v1)
+    v1 = _at_once(_stepped_72ffcd, _UNIT, True, 1.0, alpha_1, alpha_2, n, p_1)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 _mean__arguments = (
@@ -3930,13 +4058,17 @@ def _total_errors__lattice_array(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[
 def _total_errors__panels(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[Any, Any]:
     if not (0.0 <= alpha_1 < 1.0 and 0.0 <= alpha_2 <= 1.0 and 0.0 <= p_1 <= 1.0):
         return _NAN, _NAN
-    v1 = _ONE * float(_marched_9d3a9d(1.0, float(alpha_1), float(alpha_2), float(p_1)))
-    return v1, abs(v1)
+    v1 = _routine(_marched_1fb51f, _UNIT, 1.0, alpha_1, alpha_2, p_1)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 def _total_errors__panels_array(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[Any, Any]:
-    v1 = _ONE * _at_once(_marched_9d3a9d, True, 1.0, alpha_1, alpha_2, p_1)
-    return v1, abs(v1)
+    v1 = _at_once(_marched_1fb51f, _UNIT, True, 1.0, alpha_1, alpha_2, p_1)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 def _total_errors__extrapolated(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[Any, Any]:
@@ -5260,13 +5392,251 @@ def _total_errors_variance__lattice_array(alpha_1: Any, alpha_2: Any, p_1: Any) 
 def _total_errors_variance__panels(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[Any, Any]:
     if not (0.0 <= alpha_1 < 1.0 and 0.0 <= alpha_2 <= 1.0 and 0.0 <= p_1 <= 1.0):
         return _NAN, _NAN
-    v1 = _ONE * float(_marched_c588c1(1.0, float(alpha_1), float(alpha_2), float(p_1)))
-    return v1, abs(v1)
+    v1 = _routine(_marched_4ff1c0, _UNIT, 1.0, alpha_1, alpha_2, p_1)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 def _total_errors_variance__panels_array(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[Any, Any]:
-    v1 = _ONE * _at_once(_marched_c588c1, True, 1.0, alpha_1, alpha_2, p_1)
-    return v1, abs(v1)
+    v1 = _at_once(_marched_4ff1c0, _UNIT, True, 1.0, alpha_1, alpha_2, p_1)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
+
+
+def _total_errors_variance__narrow(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[Any, Any]:
+    if not (0.0 <= alpha_1 < 1.0 and 0.0 <= alpha_2 <= 1.0 and 0.0 <= p_1 <= 1.0):
+        return _NAN, _NAN
+    v1 = log(alpha_1) if alpha_1 else -1e200
+    v2 = [_ONE]
+    v3 = [_ZERO]
+    v4 = log(alpha_2) if alpha_2 else -1e200
+    v5 = [_ONE]
+    v6 = [_ZERO]
+    v7 = [_ONE]
+    v8 = [_ZERO]
+    v9 = 10.0 * _UNIT
+    v10 = _INF >= _INF
+    v11 = _INF > 12000.0 and _INF < _INF
+    v12 = 1.0 - p_1
+    v13 = _ZERO
+    v14 = 32.0 * _ONE
+    v15 = _ZERO
+    v16 = _ZERO
+    v17 = _INF
+    v18 = _ZERO
+    v19 = _ZERO
+    while True:
+        v20 = v13 >= v14
+        v21 = v13 >= _INF
+        v22 = v20 or v21
+        if v22:
+            v26 = v15
+            v27 = v18
+            v28 = v19
+            v29 = _ZERO
+            while True:
+                v30 = v2[int(v13 - v26)]
+                v31 = v5[int(v26)]
+                v32 = v7[int(v26)]
+                v33 = v8[int(v26)]
+                v34 = abs(v33)
+                v35 = v32 > 0.0
+                v36 = v27 + (v33 if v35 else _ZERO)
+                v37 = v28 + (v34 + v34 if v35 else _ZERO)
+                v38 = v29 + (v32 * (p_1 * (v30 * v31)) if v35 else _ZERO)
+                if v26 >= v16:
+                    break
+                v26 = v26 + 1.0
+                v27 = v36
+                v28 = v37
+                v29 = v38
+            v23 = v36
+            v24 = v37
+            v25 = v38
+        else:
+            v23 = v17
+            v24 = _NAN
+            v25 = _ONE
+        v39 = abs(v23)
+        v40 = v25 <= _UNIT and abs(v23 - v17) <= v9 * v39 and v22 and v10 or v21
+        v41 = v24 + (4.0 * sqrt(v13) * v39 + 0.0 * v13 * v13) if v40 else _NAN
+        v42 = v16 - v15
+        v43 = v23 if v40 else _NAN
+        if v40 or v13 > 12000.0 or v42 >= 2.0 or v11 or v42 > 2044.0:
+            break
+        v44 = v13 + 1.0
+        v45 = v15
+        v46 = _ZERO
+        v47 = _ZERO
+        v48 = _ZERO
+        v49 = _ZERO
+        while True:
+            v50 = v13 - v45
+            v51 = v2[int(v50)]
+            v52 = v3[int(v50)]
+            v53 = v5[int(v45)]
+            v54 = v6[int(v45)]
+            v55 = v51 * v53
+            v56 = v7[int(v45)]
+            v57 = v8[int(v45)]
+            v58 = p_1 * v55
+            v59 = v52 + v51 * v54 + v12 * v55
+            v60 = v58 * v56
+            v61 = v60 + v58 * v57
+            v7[int(v45)] = v59 * v56 + v46
+            v8[int(v45)] = v59 * v57 + v47
+            if v45 >= v16:
+                break
+            v45 = v45 + 1.0
+            v46 = v60
+            v47 = v61
+        v62 = v60 > 0.0
+        v63 = v44 * v1
+        v2.append(exp(v63))
+        v3.append(-expm1(v63))
+        if v62:
+            v65 = v16 + 1.0
+            v7.append(v60)
+            v8.append(v61)
+            v66 = v65 * v4
+            v5.append(exp(v66))
+            v6.append(-expm1(v66))
+            v64 = v65
+        elif not v62:
+            v67 = v13 - v16
+            v2[int(v67)] = _ZERO
+            v3[int(v67)] = _ZERO
+            v64 = v16
+        else:
+            v64 = v16
+        v68 = v7[int(v15)]
+        v13 = v44
+        v14 = 1.125 * v14 if v20 else v14
+        v15 = v15 if v68 > 0.0 or v15 >= v64 else v15 + 1.0
+        v16 = v64
+        v17 = v23
+        v18 = v18 + v48
+        v19 = v19 + v49
+    v69 = [_ONE]
+    v70 = [_ZERO]
+    v71 = [_ONE]
+    v72 = [_ZERO]
+    v73 = [_ONE]
+    v74 = [_ZERO]
+    v75 = [_ZERO]
+    v76 = 2.0 * p_1
+    v77 = _ZERO
+    v78 = 32.0 * _ONE
+    v79 = _ZERO
+    v80 = _ZERO
+    v81 = _INF
+    v82 = _ZERO
+    v83 = _ZERO
+    while True:
+        v84 = v77 >= v78
+        v85 = v77 >= _INF
+        v86 = v84 or v85
+        if v86:
+            v90 = v79
+            v91 = v82
+            v92 = v83
+            v93 = _ZERO
+            while True:
+                v94 = v69[int(v77 - v90)]
+                v95 = v71[int(v90)]
+                v96 = v73[int(v90)]
+                v97 = v74[int(v90)]
+                v98 = abs(v97)
+                v99 = v96 > 0.0
+                v100 = v91 + (v97 if v99 else _ZERO)
+                v101 = v92 + (v98 + v98 if v99 else _ZERO)
+                v102 = v93 + (v96 * (p_1 * (v94 * v95)) if v99 else _ZERO)
+                if v90 >= v80:
+                    break
+                v90 = v90 + 1.0
+                v91 = v100
+                v92 = v101
+                v93 = v102
+            v87 = v100
+            v88 = v101
+            v89 = v102
+        else:
+            v87 = v81
+            v88 = _NAN
+            v89 = _ONE
+        v103 = abs(v87)
+        v104 = v89 <= _UNIT and abs(v87 - v81) <= v9 * v103 and v86 and v10 or v85
+        v105 = v88 + (4.0 * sqrt(v77) * v103 + 0.0 * v77 * v77) if v104 else _NAN
+        v106 = v80 - v79
+        v107 = v87 if v104 else _NAN
+        if v104 or v77 > 12000.0 or v106 >= 2.0 or v11 or v106 > 2044.0:
+            break
+        v108 = v77 + 1.0
+        v109 = v79
+        v110 = _ZERO
+        v111 = _ZERO
+        v112 = _ZERO
+        v113 = _ZERO
+        v114 = _ZERO
+        while True:
+            v115 = v77 - v109
+            v116 = v69[int(v115)]
+            v117 = v70[int(v115)]
+            v118 = v71[int(v109)]
+            v119 = v72[int(v109)]
+            v120 = v116 * v118
+            v121 = v73[int(v109)]
+            v122 = v74[int(v109)]
+            v123 = v75[int(v109)]
+            v124 = p_1 * v120
+            v125 = v117 + v116 * v119 + v12 * v120
+            v126 = v124 * v121
+            v127 = v126 + v124 * v122 + v76 * v120 * v123
+            v128 = v126 + v124 * v123
+            v73[int(v109)] = v125 * v121 + v110
+            v74[int(v109)] = v125 * v122 + v111
+            v75[int(v109)] = v125 * v123 + v112
+            if v109 >= v80:
+                break
+            v109 = v109 + 1.0
+            v110 = v126
+            v111 = v127
+            v112 = v128
+        v129 = v126 > 0.0
+        v130 = v108 * v1
+        v69.append(exp(v130))
+        v70.append(-expm1(v130))
+        if v129:
+            v132 = v80 + 1.0
+            v73.append(v126)
+            v74.append(v127)
+            v75.append(v128)
+            v133 = v132 * v4
+            v71.append(exp(v133))
+            v72.append(-expm1(v133))
+            v131 = v132
+        elif not v129:
+            v134 = v77 - v80
+            v69[int(v134)] = _ZERO
+            v70[int(v134)] = _ZERO
+            v131 = v80
+        else:
+            v131 = v80
+        v135 = v73[int(v79)]
+        v77 = v108
+        v78 = 1.125 * v78 if v84 else v78
+        v79 = v79 if v135 > 0.0 or v79 >= v131 else v79 + 1.0
+        v80 = v131
+        v81 = v87
+        v82 = v82 + v113
+        v83 = v83 + v114
+    v136 = abs(v43)
+    v137 = v43 * v43
+    v138 = v107 - v137
+    v139 = abs(v138) + (v137 + (v41 * (v136 + _UNIT * v41) + v41 * v136) + v105)
+    return v138, v139
 
 
 def _total_errors_variance__extrapolated(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[Any, Any]:
@@ -5454,7 +5824,11 @@ _total_errors_variance__formula = _Formula(
         _Route(_total_errors_variance__lattice, _total_errors_variance__lattice_array),
         _Route(_total_errors_variance__panels, _total_errors_variance__panels_array),
     ),
-    (_total_errors_variance__extrapolated, _total_errors_variance__direct),
+    (
+        _total_errors_variance__narrow,
+        _total_errors_variance__extrapolated,
+        _total_errors_variance__direct,
+    ),
 )
 
 
@@ -6586,13 +6960,17 @@ def _error_runs__lattice_array(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[An
 def _error_runs__panels(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[Any, Any]:
     if not (0.0 <= alpha_1 < 1.0 and 0.0 <= alpha_2 <= 1.0 and 0.0 <= p_1 <= 1.0):
         return _NAN, _NAN
-    v1 = _ONE * float(_marched_682d96(1.0, float(alpha_1), float(alpha_2), float(p_1)))
-    return v1, abs(v1)
+    v1 = _routine(_marched_82e630, _UNIT, 1.0, alpha_1, alpha_2, p_1)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 def _error_runs__panels_array(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[Any, Any]:
-    v1 = _ONE * _at_once(_marched_682d96, True, 1.0, alpha_1, alpha_2, p_1)
-    return v1, abs(v1)
+    v1 = _at_once(_marched_82e630, _UNIT, True, 1.0, alpha_1, alpha_2, p_1)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 def _error_runs__extrapolated(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[Any, Any]:
@@ -7591,13 +7969,17 @@ def _error_tuples__panels(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) -> tuple
         and floor(k) == k
     ):
         return _NAN, _NAN
-    v1 = _ONE * float(_marched_d680dd(1.0, float(alpha_1), float(alpha_2), float(k), float(p_1)))
-    return v1, abs(v1)
+    v1 = _routine(_marched_365a37, _UNIT, 1.0, alpha_1, alpha_2, k, p_1)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 def _error_tuples__panels_array(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) -> tuple[Any, Any]:
-    v1 = _ONE * _at_once(_marched_d680dd, True, 1.0, alpha_1, alpha_2, k, p_1)
-    return v1, abs(v1)
+    v1 = _at_once(_marched_365a37, _UNIT, True, 1.0, alpha_1, alpha_2, k, p_1)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 def _error_tuples__extrapolated(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) -> tuple[Any, Any]:
@@ -9411,13 +9793,17 @@ def _runs_of_length__panels(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) -> tup
         and p_1 < 1.0
     ):
         return _NAN, _NAN
-    v1 = _ONE * float(_marched_f4b061(1.0, float(alpha_1), float(alpha_2), float(k), float(p_1)))
-    return v1, abs(v1)
+    v1 = _routine(_marched_df4479, _UNIT, 1.0, alpha_1, alpha_2, k, p_1)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 def _runs_of_length__panels_array(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) -> tuple[Any, Any]:
-    v1 = _ONE * _at_once(_marched_f4b061, True, 1.0, alpha_1, alpha_2, k, p_1)
-    return v1, abs(v1)
+    v1 = _at_once(_marched_df4479, _UNIT, True, 1.0, alpha_1, alpha_2, k, p_1)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 def _runs_of_length__extrapolated(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) -> tuple[Any, Any]:
@@ -11531,13 +11917,17 @@ def _autocovariance__panels(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) -> tup
         and floor(k) == k
     ):
         return _NAN, _NAN
-    v1 = _ONE * float(_marched_cf022d(1.0, float(alpha_1), float(alpha_2), float(k), float(p_1)))
-    return v1, abs(v1)
+    v1 = _routine(_marched_6863bb, _UNIT, 1.0, alpha_1, alpha_2, k, p_1)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 def _autocovariance__panels_array(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) -> tuple[Any, Any]:
-    v1 = _ONE * _at_once(_marched_cf022d, True, 1.0, alpha_1, alpha_2, k, p_1)
-    return v1, abs(v1)
+    v1 = _at_once(_marched_6863bb, _UNIT, True, 1.0, alpha_1, alpha_2, k, p_1)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 def _autocovariance__extrapolated(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) -> tuple[Any, Any]:
@@ -12716,13 +13106,142 @@ def _last_error__lattice_array(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[An
 def _last_error__panels(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[Any, Any]:
     if not (0.0 <= alpha_1 < 1.0 and 0.0 <= alpha_2 <= 1.0 and 0.0 <= p_1 <= 1.0):
         return _NAN, _NAN
-    v1 = _ONE * float(_marched_daea3d(1.0, float(alpha_1), float(alpha_2), float(p_1)))
-    return v1, abs(v1)
+    v1 = _routine(_marched_7052fa, _UNIT, 1.0, alpha_1, alpha_2, p_1)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 def _last_error__panels_array(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[Any, Any]:
-    v1 = _ONE * _at_once(_marched_daea3d, True, 1.0, alpha_1, alpha_2, p_1)
-    return v1, abs(v1)
+    v1 = _at_once(_marched_7052fa, _UNIT, True, 1.0, alpha_1, alpha_2, p_1)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
+
+
+def _last_error__narrow(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[Any, Any]:
+    if not (0.0 <= alpha_1 < 1.0 and 0.0 <= alpha_2 <= 1.0 and 0.0 <= p_1 <= 1.0):
+        return _NAN, _NAN
+    v1 = log(alpha_1) if alpha_1 else -1e200
+    v2 = [_ONE]
+    v3 = [_ZERO]
+    v4 = log(alpha_2) if alpha_2 else -1e200
+    v5 = [_ONE]
+    v6 = [_ZERO]
+    v7 = [_ONE]
+    v8 = [_ZERO]
+    v9 = [_ONE]
+    v10 = 10.0 * _UNIT
+    v11 = _INF >= _INF
+    v12 = _INF > 12000.0 and _INF < _INF
+    v13 = 1.0 - p_1
+    v14 = _ZERO
+    v15 = 32.0 * _ONE
+    v16 = _ZERO
+    v17 = _ZERO
+    v18 = _INF
+    v19 = _ZERO
+    v20 = _ZERO
+    while True:
+        v21 = v14 >= v15
+        v22 = v14 >= _INF
+        v23 = v21 or v22
+        if v23:
+            v27 = v16
+            v28 = v19
+            v29 = v20
+            v30 = _ZERO
+            while True:
+                v31 = v2[int(v14 - v27)]
+                v32 = v5[int(v27)]
+                v33 = v7[int(v27)]
+                v34 = v8[int(v27)]
+                v35 = abs(v34)
+                v36 = v33 > 0.0
+                v37 = v28 + (v34 if v36 else _ZERO)
+                v38 = v29 + (v35 + v35 if v36 else _ZERO)
+                v39 = v30 + (v33 * (p_1 * (v31 * v32)) if v36 else _ZERO)
+                if v27 >= v17:
+                    break
+                v27 = v27 + 1.0
+                v28 = v37
+                v29 = v38
+                v30 = v39
+            v24 = v37
+            v25 = v38
+            v26 = v39
+        else:
+            v24 = v18
+            v25 = _NAN
+            v26 = _ONE
+        v40 = abs(v24)
+        v41 = v26 <= _UNIT and abs(v24 - v18) <= v10 * v40 and v23 and v11 or v22
+        v42 = v25 + (4.0 * sqrt(v14) * v40 + 0.0 * v14 * v14) if v41 else _NAN
+        v43 = v17 - v16
+        v44 = v24 if v41 else _NAN
+        if v41 or v14 > 12000.0 or v43 >= 2.0 or v12 or v43 > 2044.0:
+            break
+        v45 = v14 + 1.0
+        v46 = v16
+        v47 = _ZERO
+        v48 = _ZERO
+        v49 = _ZERO
+        v50 = _ZERO
+        v51 = _ZERO
+        while True:
+            v52 = v14 - v46
+            v53 = v2[int(v52)]
+            v54 = v3[int(v52)]
+            v55 = v5[int(v46)]
+            v56 = v6[int(v46)]
+            v57 = v53 * v55
+            v58 = v7[int(v46)]
+            v59 = v8[int(v46)]
+            v60 = v9[int(v46)]
+            v61 = p_1 * v57
+            v62 = v54 + v53 * v56 + v13 * v57
+            v63 = v62 * v58
+            v64 = v61 * v58
+            v65 = v61 * v60
+            v66 = v64 + v65
+            v7[int(v46)] = v63 + v47
+            v8[int(v46)] = v62 * v59 + v48
+            v9[int(v46)] = v63 + v62 * v60 + v49
+            if v46 >= v17:
+                break
+            v46 = v46 + 1.0
+            v47 = v64
+            v48 = v65
+            v49 = v66
+        v67 = v64 > 0.0
+        v68 = v45 * v1
+        v2.append(exp(v68))
+        v3.append(-expm1(v68))
+        if v67:
+            v70 = v17 + 1.0
+            v7.append(v64)
+            v8.append(v65)
+            v9.append(v66)
+            v71 = v70 * v4
+            v5.append(exp(v71))
+            v6.append(-expm1(v71))
+            v69 = v70
+        elif not v67:
+            v72 = v14 - v17
+            v2[int(v72)] = _ZERO
+            v3[int(v72)] = _ZERO
+            v69 = v17
+        else:
+            v69 = v17
+        v73 = v7[int(v16)]
+        v14 = v45
+        v15 = 1.125 * v15 if v21 else v15
+        v16 = v16 if v73 > 0.0 or v16 >= v69 else v16 + 1.0
+        v17 = v69
+        v18 = v24
+        v19 = v19 + v50
+        v20 = v20 + v51
+    return v44, v42
 
 
 def _last_error__extrapolated(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[Any, Any]:
@@ -12867,7 +13386,7 @@ _last_error__formula = _Formula(
         _Route(_last_error__lattice, _last_error__lattice_array),
         _Route(_last_error__panels, _last_error__panels_array),
     ),
-    (_last_error__extrapolated, _last_error__direct),
+    (_last_error__narrow, _last_error__extrapolated, _last_error__direct),
 )
 
 

@@ -13,9 +13,10 @@ import operator
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 from math import floor, gamma
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -26,9 +27,9 @@ from numpy.typing import ArrayLike
 
 __all__ = ["mean", "total_errors"]
 
-_ONE = 1.0
 _INF = math.inf
 _NAN = math.nan
+_UNIT = 2.0**-53  # the rounding error of one operation; errors are counted in these units
 
 
 def _each(function: Callable[[float], float], x: Any) -> Any:
@@ -60,15 +61,19 @@ def _gammas(x: Any) -> Any:
     return _factorials(x.dtype)[np.minimum(x, 1800).astype(np.intp) - 1]
 
 
-def _at_once(function: Callable[..., Any], live: Any, *args: Any) -> Any:
-    """A routine on arrays, at the points that matter."""
+def _routine(function: Callable[..., Any], unit: Any, *args: Any) -> tuple[Any, Any]:
+    """A routine's value and its error, in the kind of number whose rounding error is `unit`."""
+    value, error = map(type(unit), function(unit, *map(float, args)))
+    return value, error / unit
+
+
+def _at_once(function: Callable[..., Any], unit: Any, live: Any, *args: Any) -> tuple[Any, Any]:
+    """The same on arrays, at the points that matter."""
     live, *columns = np.broadcast_arrays(live, *args)
-    values = np.full(live.shape, _NAN)
-    if live.all():
-        values[...] = function(*(np.asarray(arg, float) for arg in args))
-    elif live.any():
-        values[live] = function(*(column[live].astype(float) for column in columns))
-    return values[()]
+    pair = np.full((2, *live.shape), _NAN, type(unit))
+    if live.any():
+        pair[:, live] = function(unit, *(column[live].astype(float) for column in columns))
+    return pair[0], pair[1] / unit
 
 
 # A public function's arguments may have the names of built-ins.
@@ -126,7 +131,28 @@ def _of_zero(exponential: _Kernel, value: Any, x: Any) -> Any:
     return value if x < -1e190 else exponential(x)
 
 
-def _in_mpmath(kernel: _Kernel, bits: int) -> _Kernel:
+def _fine_routine(spent: list[Any], function: _Kernel, unit: Any, *args: Any) -> tuple[Any, Any]:
+    """A routine in mpmath. Its size is added to `spent` if it has no more digits to give."""
+    mp = _context()
+    value, error = map(mp.convert, function(unit, *map(float, args)))
+    if error > mp.sqrt(unit) * max(abs(value), 1):
+        spent.append(abs(value))
+    return value, error / unit
+
+
+def _at_best(value: Any, error: Any, size: Any) -> Any:
+    """A value that cannot be refined, because routines of this size cannot."""
+    if error <= 9e-13 * abs(value):
+        return value
+    if abs(value) <= error <= 1e-14 * size:
+        return 0 * value
+    raise ArithmeticError(
+        f"the value is {float(value):.6g} +/- {float(error):.1g}: the means in it have no formula,"
+        " and cannot be computed finely enough to give 12 digits at these values"
+    )
+
+
+def _in_mpmath(kernel: _Kernel, bits: int, spent: list[Any]) -> _Kernel:
     mp = _context()
     mp.prec = bits
     shared = (*_ELEMENTARY, "erf", "erfc", "gamma")
@@ -137,7 +163,7 @@ def _in_mpmath(kernel: _Kernel, bits: int) -> _Kernel:
     }
     names |= {f"_{name}": function for name, function in names.items()}
     names |= {"lgamma": mp.loggamma, "_whole_gamma": mp.gamma, "_digamma": mp.digamma}
-    names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5}
+    names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5, "_routine": partial(_fine_routine, spent)}
     numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits), **_patience(math.inf)}
     return _rebound(kernel, names | numbers | {"_TINY": mp.ldexp(1, -4 * _MOST_BITS)})
 
@@ -147,8 +173,9 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
     mp, converges = _context(), True
     for kernel in kernels:
         while True:
+            spent: list[Any] = []
             try:
-                value, error = _in_mpmath(kernel, bits)(*point)
+                value, error = _in_mpmath(kernel, bits, spent)(*point)
                 value, error = mp.mpf(value), mp.mpf(error)
             except _FAILURES:
                 break
@@ -160,12 +187,21 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
             needed = mp.mag(error) + good - max(mp.mag(value), -1030)
             if needed <= bits:
                 return value
+            if spent:
+                return _at_best(value, mp.ldexp(error, -bits), max(spent))
             bits = int(needed + 16 if not value else max(needed + 16, 2 * bits))
             if bits > _MOST_BITS:
                 raise ArithmeticError(f"the value needs more than {_MOST_BITS} bits")
     if not converges:
         raise ArithmeticError("a series or an integral converges too slowly at these values")
     return None
+
+
+def _as_written(kernel: _Kernel, point: Sequence[Any]) -> float | None:
+    """The kernel's value, if it has a finite one without a limit being taken."""
+    mp = _context()
+    value = _refined([kernel], [mp.mpf(x) if isinstance(x, float) else x for x in point], 128)
+    return float(value) if value is not None and mp.isfinite(value) else None
 
 
 def _directions(movable: Sequence[int]) -> Iterator[dict[int, float]]:
@@ -426,6 +462,9 @@ class _Formula:
         movable = [i for _, i in sorted(real)]
         if self.by is None:
             return float(_precisely(self.nets, point, movable))
+        with suppress(ArithmeticError):  # the derivative's own formula is quicker than differences
+            if self.routes and (slope := _as_written(self.routes[0].scalar, point)) is not None:
+                return slope
         return float(_slope(self.nets, point, movable, self.by + len(point) - len(self.arguments)))
 
 
@@ -506,27 +545,53 @@ def _in_kind(name: str, value: Any) -> Any:
     return found if np.asarray(value).dtype == object else np.asarray(found, float)
 
 
-def _by_parameters(run: Callable[..., Any], batch: int, when: Any, *parameters: Any) -> Any:
-    """Broadcast. `run(times, rows)` gives a table for sorted times and distinct parameters."""
+def _bits(unit: Any) -> int:
+    """The precision that has this rounding error, or 0 if it is one of the processor's."""
+    return 0 if isinstance(unit, float | np.floating) else 1 - int(mpmath.mag(unit))
+
+
+def _long(values: Any) -> Any:
+    """Numbers of mpmath or of the processor, as extended floats."""
+    values = np.asarray(values)
+    if values.dtype != object:
+        return values.astype(np.longdouble)
+    high = values.astype(float)
+    return high.astype(np.longdouble) + np.nan_to_num((values - high).astype(float))
+
+
+def _by_parameters(
+    run: Callable[..., Any], batch: int, unit: Any, when: Any, *parameters: Any
+) -> Any:
+    """Broadcast values and their errors, for a caller whose rounding error is `unit`.
+
+    `run(times, rows)` gives a table of each for sorted times and distinct parameters.
+    """
     when, *columns = np.broadcast_arrays(*(np.asarray(a, float) for a in (when, *parameters)))
     table = np.stack([np.zeros(when.size), *(a.ravel() for a in columns)], axis=1)
     rows, which = np.unique(table, axis=0, return_inverse=True)
-    which, found = which.ravel(), np.empty(when.size)
+    which, found = which.ravel(), np.empty((2, when.size), object if _bits(unit) else np.longdouble)
     order = np.argsort(which, kind="stable")
     edges = np.searchsorted(which[order], np.arange(0, len(rows) + batch, batch))
     for first, begin, end in zip(range(0, len(rows), batch), edges, edges[1:]):
         chosen = order[begin:end]
         times, places = np.unique(when.ravel()[chosen], return_inverse=True)
         with np.errstate(all="ignore"):
-            values = np.asarray(run(times, rows[first : first + batch, 1:]), float)
-        found[chosen] = values.reshape(len(times), -1)[places, which[chosen] - first]
-    return found.reshape(when.shape)
+            pair = np.asarray(run(times, rows[first : first + batch, 1:]))
+            pair = pair if _bits(unit) else _long(pair)
+        found[:, chosen] = pair.reshape(2, len(times), -1)[:, places, which[chosen] - first]
+    return found.reshape(2, *when.shape)
 
 
 def _lattice_mean(
-    chain: Callable[..., Any], shifts: Any, keyed: Any, sharp: bool, when: Any, *parameters: Any
+    chain: Callable[..., Any],
+    shifts: Any,
+    keyed: Any,
+    sharp: bool,
+    unit: Any,
+    when: Any,
+    *parameters: Any,
 ) -> Any:
-    """The mean of a chain's function on the trials `when`.
+    """The mean of a chain's function on the trials `when`, and its error.
 
     `shifts` count the commuting operators, and the states `keyed` are merged by their values.
     A chain that compares real states is `sharp`, and runs in fractions.
@@ -536,20 +601,26 @@ def _lattice_mean(
         def using(kind: Callable[..., Any], points: Any) -> Any:
             return _lattice_push(chain, shifts, keyed, trials, kind(1.0), kind(points))
 
-        if sharp:
-            return using(np.frompyfunc(Fraction, 1, 1), rows)
+        def finely(points: Any) -> Any:
+            kind = np.frompyfunc(Fraction if sharp else mpmath.mpf, 1, 1)
+            with mpmath.workprec(_bits(unit) + 200):
+                found = np.frompyfunc(mpmath.mpmathify, 1, 1)(using(kind, points))
+            return np.array([found, abs(found) * (unit if _bits(unit) else 0)])
+
+        if sharp or _bits(unit):
+            return finely(rows)
         rough, found = using(np.float64, rows), using(np.longdouble, rows)
         # The two differ by the rougher one's error, which tells the finer one's.
-        gain = np.finfo(np.longdouble).eps / np.finfo(float).eps
-        safe = (abs(found - rough) * gain <= 3e-14 * abs(found) + 1e-305) & (gain < 1)
-        doubtful = ~safe.all(axis=0)
+        eps = np.finfo(np.longdouble).eps
+        gain = eps / np.finfo(float).eps
+        error = 4 * gain * abs(found - rough) + eps * np.sqrt(trials)[:, None] * abs(found)
+        doubtful = ~((error <= 1e-13 * abs(found) + 1e-305) & (gain < 1)).all(axis=0)
         if doubtful.any():
-            with mpmath.workprec(200):
-                found[:, doubtful] = using(np.frompyfunc(mpmath.mpf, 1, 1), rows[doubtful])
-        return found
+            found[:, doubtful], error[:, doubtful] = _long(finely(rows[doubtful]))
+        return found, error
 
     cells = float(np.max(when, initial=1)) ** max(len(shifts[0]) - 1, 0)
-    return _by_parameters(run, 1 if keyed else int(1 + 30_000 // cells), when, *parameters)
+    return _by_parameters(run, 1 if keyed else int(1 + 30_000 // cells), unit, when, *parameters)
 
 
 def _lattice_push(
@@ -588,7 +659,7 @@ def _lattice_push(
     return np.array(means)
 
 
-def _lattice_mean_d18da3_table(one, beta_1_, beta_2_, p_1_):
+def _lattice_mean_e519df_table(one, beta_1_, beta_2_, p_1_):
     return [
         [[one * 1, [p_1_]]],
         lambda _trial_, p_: [
@@ -602,14 +673,14 @@ def _lattice_mean_d18da3_table(one, beta_1_, beta_2_, p_1_):
     ]
 
 
-def _lattice_mean_d18da3(when, beta_1_, beta_2_, p_1_):
+def _lattice_mean_e519df(unit, when, beta_1_, beta_2_, p_1_):
     return _lattice_mean(
-        _lattice_mean_d18da3_table, ((1, 0), (0, 1)), [], False, when, beta_1_, beta_2_, p_1_
+        _lattice_mean_e519df_table, ((1, 0), (0, 1)), [], False, unit, when, beta_1_, beta_2_, p_1_
     )
 
 
-def _collocated(plan: Callable[..., Any], kind: str, when: Any, *parameters: Any) -> Any:
-    """A "total", a "stationary" mean, or a mean on a "trial"; NaN where it does not converge.
+def _collocated(plan: Callable[..., Any], kind: str, unit: Any, when: Any, *parameters: Any) -> Any:
+    """A "total", a "stationary" mean, or a mean on a "trial", and its error.
 
     The degree grows until two degrees agree. Where floats cannot make them, whole numbers do.
     """
@@ -622,32 +693,39 @@ def _collocated(plan: Callable[..., Any], kind: str, when: Any, *parameters: Any
         except (np.linalg.LinAlgError, ArithmeticError, ValueError):
             return np.full((2, len(trials), len(rows)), np.nan)
 
-    def finely(trials: Any, row: Any, before: Any, first: int) -> Any:
+    def finely(trials: Any, row: Any, first: int, wanted: Any, least_bits: int = 0) -> Any:
+        found = np.full(len(trials), np.nan)
         for size in sizes[first:]:
-            smallest = np.clip(np.nan_to_num(abs(before).min(), nan=1), 1e-300, 1)
+            smallest = np.clip(np.nan_to_num(abs(found).astype(float).min(), nan=1), 1e-300, 1)
             # What may be an exact 0 gets enough bits at once to fall below every float.
-            bits = 1120 if smallest < 1e-30 else 120 - int(np.log2(smallest))
-            found = attempt(trials, row[None], size, bits)[0][:, 0]
-            change, before = abs(found - before), found
-            if np.all(agreed := change <= 2e-13 * abs(found) + 1e-305):
+            bits = max(1120 if smallest < 1e-30 else 120 - int(np.log2(smallest)), least_bits + 64)
+            before, found = found, attempt(trials, row[None], size, bits)[0][:, 0]
+            change, noise = abs(found - before), mpmath.ldexp(1, 64 - bits)
+            if np.all(change <= abs(found) * wanted + (noise if least_bits else 1e-305)):
                 break
-        return np.where(agreed, found, np.where(abs(found) + change < 1e-100, 0, np.nan))
+        return found, change + (noise if least_bits else 0)
 
     def run(trials: Any, rows: Any) -> Any:
-        best, open_rows = np.full((len(trials), len(rows)), np.nan), np.arange(len(rows))
+        if _bits(unit):  # degrees cost more than bits, so it aims for only some of the bits
+            return finely(trials, rows[0], 0, unit**0.6, _bits(unit))
+        plain = unit > 1e-17  # otherwise floats were not enough, and mpmath is still to come
+        best, errors = np.full((2, len(trials), len(rows)), np.nan, np.longdouble)
+        open_rows = np.arange(len(rows))
         for level, size in enumerate(sizes[:6]):
             found, noise = attempt(trials, rows[open_rows], size, 0)
-            change, wanted = abs(found - best[:, open_rows]), 2e-13 * abs(found) + 1e-305
-            best[:, open_rows] = found
-            done = (np.maximum(change, noise) <= wanted).all(axis=0)
-            stuck = ~done & ((change <= 100 * noise).all(axis=0) | (level == 5))
+            error = np.maximum(abs(found - best[:, open_rows]), noise)
+            best[:, open_rows], errors[:, open_rows] = found, error
+            done = (error <= (2e-13 * abs(found) + 1e-305 if plain else 2 * noise)).all(axis=0)
+            stuck = ~done & plain & ((error <= 100 * noise).all(axis=0) | (level == 5))
             for i in open_rows[stuck]:
-                best[:, i] = finely(trials, rows[i], best[:, i] * np.nan, level)
+                value, change = map(_long, finely(trials, rows[i], level, 2e-13))
+                kept = (change <= 2e-13 * abs(value)) | ~(abs(value) + change < 1e-100)
+                best[:, i], errors[:, i] = value * kept, change * kept
             if not len(open_rows := open_rows[~done & ~stuck]):
                 break
-        return best
+        return best, errors
 
-    return _by_parameters(run, 64, when, *parameters)
+    return _by_parameters(run, 64, unit, when, *parameters)
 
 
 def _collocate(
@@ -695,7 +773,7 @@ def _collocate(
             sums = np.concatenate([reduced(fitting @ series[:, span]) for span in spans], axis=1)
             series = sums // size if bits else sums / size
             if trial == trials[len(found)]:
-                found.append(reading @ series / unit**2)
+                found.append(number(reading @ series) / unit**2)
                 scales.append(abs(reading) @ abs(series) / unit**2 * trial**0.5)
             series = reduced(operator @ series)
     else:
@@ -715,8 +793,8 @@ def _collocate(
             found = [constant + np.where(silent, 0, (reading @ series)[:, 0])]
             spread = (abs(reading.astype(float) @ inverse) @ total)[:, 0]
             scales = [np.where(silent, 0, spread + abs(constant))]
-    values, noise = (np.array(part, float).reshape(-1, len(rows)) for part in (found, scales))
-    return values, noise * 2 * np.finfo(np.longdouble).eps
+    values, noise = (np.reshape(part, (-1, len(rows))) for part in (found, scales))
+    return values, noise.astype(float) * 2 * np.finfo(np.longdouble).eps
 
 
 def _solved_finely(system: Any, side: Any, inverse: Any, bits: int) -> Any:
@@ -734,7 +812,7 @@ def _solved_finely(system: Any, side: Any, inverse: Any, bits: int) -> Any:
         solution = solution + (np.frompyfunc(int, 1, 1)(correction) << shift)
 
 
-def _collocated_7883da_table(one, beta_1_, beta_2_, p_1_):
+def _collocated_03f298_table(one, beta_1_, beta_2_, p_1_):
     return [
         _in_kind("log", ((one * 1) + ((one * -1) * p_1_))),
         one * 0,
@@ -800,8 +878,8 @@ def _collocated_7883da_table(one, beta_1_, beta_2_, p_1_):
     ]
 
 
-def _collocated_7883da(when, beta_1_, beta_2_, p_1_):
-    return _collocated(_collocated_7883da_table, "total", when, beta_1_, beta_2_, p_1_)
+def _collocated_03f298(unit, when, beta_1_, beta_2_, p_1_):
+    return _collocated(_collocated_03f298_table, "total", unit, when, beta_1_, beta_2_, p_1_)
 
 
 def _mean__direct(beta_1: Any, beta_2: Any, p_1: Any, n: Any) -> tuple[Any, Any]:
@@ -813,13 +891,17 @@ def _mean__direct(beta_1: Any, beta_2: Any, p_1: Any, n: Any) -> tuple[Any, Any]
         and floor(n) == n
     ):
         return _NAN, _NAN
-    v1 = _ONE * float(_lattice_mean_d18da3(float(n), float(beta_1), float(beta_2), float(p_1)))
-    return v1, abs(v1)
+    v1 = _routine(_lattice_mean_e519df, _UNIT, n, beta_1, beta_2, p_1)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 def _mean__direct_array(beta_1: Any, beta_2: Any, p_1: Any, n: Any) -> tuple[Any, Any]:
-    v1 = _ONE * _at_once(_lattice_mean_d18da3, True, n, beta_1, beta_2, p_1)
-    return v1, abs(v1)
+    v1 = _at_once(_lattice_mean_e519df, _UNIT, True, n, beta_1, beta_2, p_1)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 _mean__arguments = (
@@ -866,13 +948,17 @@ def mean(beta_1: ArrayLike, beta_2: ArrayLike, p_1: ArrayLike, n: ArrayLike) -> 
 def _total_errors__direct(beta_1: Any, beta_2: Any, p_1: Any) -> tuple[Any, Any]:
     if not (0.0 < beta_1 < 1.0 and 0.0 < beta_2 < 1.0 and 0.0 < p_1 < 1.0):
         return _NAN, _NAN
-    v1 = _ONE * float(_collocated_7883da(1.0, float(beta_1), float(beta_2), float(p_1)))
-    return v1, abs(v1)
+    v1 = _routine(_collocated_03f298, _UNIT, 1.0, beta_1, beta_2, p_1)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 def _total_errors__direct_array(beta_1: Any, beta_2: Any, p_1: Any) -> tuple[Any, Any]:
-    v1 = _ONE * _at_once(_collocated_7883da, True, 1.0, beta_1, beta_2, p_1)
-    return v1, abs(v1)
+    v1 = _at_once(_collocated_03f298, _UNIT, True, 1.0, beta_1, beta_2, p_1)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 _total_errors__arguments = (

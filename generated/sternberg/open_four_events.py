@@ -13,9 +13,10 @@ import operator
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 from math import floor, gamma, sqrt
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -26,7 +27,6 @@ from numpy.typing import ArrayLike
 
 __all__ = ["approximate_mean", "asymptote", "asymptotic_variance", "error", "mean"]
 
-_ONE = 1.0
 _INF = math.inf
 _NAN = math.nan
 _UNIT = 2.0**-53  # the rounding error of one operation; errors are counted in these units
@@ -66,15 +66,19 @@ def _gammas(x: Any) -> Any:
     return _factorials(x.dtype)[np.minimum(x, 1800).astype(np.intp) - 1]
 
 
-def _at_once(function: Callable[..., Any], live: Any, *args: Any) -> Any:
-    """A routine on arrays, at the points that matter."""
+def _routine(function: Callable[..., Any], unit: Any, *args: Any) -> tuple[Any, Any]:
+    """A routine's value and its error, in the kind of number whose rounding error is `unit`."""
+    value, error = map(type(unit), function(unit, *map(float, args)))
+    return value, error / unit
+
+
+def _at_once(function: Callable[..., Any], unit: Any, live: Any, *args: Any) -> tuple[Any, Any]:
+    """The same on arrays, at the points that matter."""
     live, *columns = np.broadcast_arrays(live, *args)
-    values = np.full(live.shape, _NAN)
-    if live.all():
-        values[...] = function(*(np.asarray(arg, float) for arg in args))
-    elif live.any():
-        values[live] = function(*(column[live].astype(float) for column in columns))
-    return values[()]
+    pair = np.full((2, *live.shape), _NAN, type(unit))
+    if live.any():
+        pair[:, live] = function(unit, *(column[live].astype(float) for column in columns))
+    return pair[0], pair[1] / unit
 
 
 # A public function's arguments may have the names of built-ins.
@@ -132,7 +136,28 @@ def _of_zero(exponential: _Kernel, value: Any, x: Any) -> Any:
     return value if x < -1e190 else exponential(x)
 
 
-def _in_mpmath(kernel: _Kernel, bits: int) -> _Kernel:
+def _fine_routine(spent: list[Any], function: _Kernel, unit: Any, *args: Any) -> tuple[Any, Any]:
+    """A routine in mpmath. Its size is added to `spent` if it has no more digits to give."""
+    mp = _context()
+    value, error = map(mp.convert, function(unit, *map(float, args)))
+    if error > mp.sqrt(unit) * max(abs(value), 1):
+        spent.append(abs(value))
+    return value, error / unit
+
+
+def _at_best(value: Any, error: Any, size: Any) -> Any:
+    """A value that cannot be refined, because routines of this size cannot."""
+    if error <= 9e-13 * abs(value):
+        return value
+    if abs(value) <= error <= 1e-14 * size:
+        return 0 * value
+    raise ArithmeticError(
+        f"the value is {float(value):.6g} +/- {float(error):.1g}: the means in it have no formula,"
+        " and cannot be computed finely enough to give 12 digits at these values"
+    )
+
+
+def _in_mpmath(kernel: _Kernel, bits: int, spent: list[Any]) -> _Kernel:
     mp = _context()
     mp.prec = bits
     shared = (*_ELEMENTARY, "erf", "erfc", "gamma")
@@ -143,7 +168,7 @@ def _in_mpmath(kernel: _Kernel, bits: int) -> _Kernel:
     }
     names |= {f"_{name}": function for name, function in names.items()}
     names |= {"lgamma": mp.loggamma, "_whole_gamma": mp.gamma, "_digamma": mp.digamma}
-    names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5}
+    names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5, "_routine": partial(_fine_routine, spent)}
     numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits), **_patience(math.inf)}
     return _rebound(kernel, names | numbers | {"_TINY": mp.ldexp(1, -4 * _MOST_BITS)})
 
@@ -153,8 +178,9 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
     mp, converges = _context(), True
     for kernel in kernels:
         while True:
+            spent: list[Any] = []
             try:
-                value, error = _in_mpmath(kernel, bits)(*point)
+                value, error = _in_mpmath(kernel, bits, spent)(*point)
                 value, error = mp.mpf(value), mp.mpf(error)
             except _FAILURES:
                 break
@@ -166,12 +192,21 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
             needed = mp.mag(error) + good - max(mp.mag(value), -1030)
             if needed <= bits:
                 return value
+            if spent:
+                return _at_best(value, mp.ldexp(error, -bits), max(spent))
             bits = int(needed + 16 if not value else max(needed + 16, 2 * bits))
             if bits > _MOST_BITS:
                 raise ArithmeticError(f"the value needs more than {_MOST_BITS} bits")
     if not converges:
         raise ArithmeticError("a series or an integral converges too slowly at these values")
     return None
+
+
+def _as_written(kernel: _Kernel, point: Sequence[Any]) -> float | None:
+    """The kernel's value, if it has a finite one without a limit being taken."""
+    mp = _context()
+    value = _refined([kernel], [mp.mpf(x) if isinstance(x, float) else x for x in point], 128)
+    return float(value) if value is not None and mp.isfinite(value) else None
 
 
 def _directions(movable: Sequence[int]) -> Iterator[dict[int, float]]:
@@ -432,6 +467,9 @@ class _Formula:
         movable = [i for _, i in sorted(real)]
         if self.by is None:
             return float(_precisely(self.nets, point, movable))
+        with suppress(ArithmeticError):  # the derivative's own formula is quicker than differences
+            if self.routes and (slope := _as_written(self.routes[0].scalar, point)) is not None:
+                return slope
         return float(_slope(self.nets, point, movable, self.by + len(point) - len(self.arguments)))
 
 
@@ -503,25 +541,45 @@ def _in_extended_floats(route: _Route, tables: Any, columns: Any, count: int) ->
     return value, _doubtful(value, error, np.finfo(np.longdouble).eps * 2.0**52)
 
 
-def _by_parameters(run: Callable[..., Any], batch: int, when: Any, *parameters: Any) -> Any:
-    """Broadcast. `run(times, rows)` gives a table for sorted times and distinct parameters."""
+def _bits(unit: Any) -> int:
+    """The precision that has this rounding error, or 0 if it is one of the processor's."""
+    return 0 if isinstance(unit, float | np.floating) else 1 - int(mpmath.mag(unit))
+
+
+def _long(values: Any) -> Any:
+    """Numbers of mpmath or of the processor, as extended floats."""
+    values = np.asarray(values)
+    if values.dtype != object:
+        return values.astype(np.longdouble)
+    high = values.astype(float)
+    return high.astype(np.longdouble) + np.nan_to_num((values - high).astype(float))
+
+
+def _by_parameters(
+    run: Callable[..., Any], batch: int, unit: Any, when: Any, *parameters: Any
+) -> Any:
+    """Broadcast values and their errors, for a caller whose rounding error is `unit`.
+
+    `run(times, rows)` gives a table of each for sorted times and distinct parameters.
+    """
     when, *columns = np.broadcast_arrays(*(np.asarray(a, float) for a in (when, *parameters)))
     table = np.stack([np.zeros(when.size), *(a.ravel() for a in columns)], axis=1)
     rows, which = np.unique(table, axis=0, return_inverse=True)
-    which, found = which.ravel(), np.empty(when.size)
+    which, found = which.ravel(), np.empty((2, when.size), object if _bits(unit) else np.longdouble)
     order = np.argsort(which, kind="stable")
     edges = np.searchsorted(which[order], np.arange(0, len(rows) + batch, batch))
     for first, begin, end in zip(range(0, len(rows), batch), edges, edges[1:]):
         chosen = order[begin:end]
         times, places = np.unique(when.ravel()[chosen], return_inverse=True)
         with np.errstate(all="ignore"):
-            values = np.asarray(run(times, rows[first : first + batch, 1:]), float)
-        found[chosen] = values.reshape(len(times), -1)[places, which[chosen] - first]
-    return found.reshape(when.shape)
+            pair = np.asarray(run(times, rows[first : first + batch, 1:]))
+            pair = pair if _bits(unit) else _long(pair)
+        found[:, chosen] = pair.reshape(2, len(times), -1)[:, places, which[chosen] - first]
+    return found.reshape(2, *when.shape)
 
 
-def _collocated(plan: Callable[..., Any], kind: str, when: Any, *parameters: Any) -> Any:
-    """A "total", a "stationary" mean, or a mean on a "trial"; NaN where it does not converge.
+def _collocated(plan: Callable[..., Any], kind: str, unit: Any, when: Any, *parameters: Any) -> Any:
+    """A "total", a "stationary" mean, or a mean on a "trial", and its error.
 
     The degree grows until two degrees agree. Where floats cannot make them, whole numbers do.
     """
@@ -534,32 +592,39 @@ def _collocated(plan: Callable[..., Any], kind: str, when: Any, *parameters: Any
         except (np.linalg.LinAlgError, ArithmeticError, ValueError):
             return np.full((2, len(trials), len(rows)), np.nan)
 
-    def finely(trials: Any, row: Any, before: Any, first: int) -> Any:
+    def finely(trials: Any, row: Any, first: int, wanted: Any, least_bits: int = 0) -> Any:
+        found = np.full(len(trials), np.nan)
         for size in sizes[first:]:
-            smallest = np.clip(np.nan_to_num(abs(before).min(), nan=1), 1e-300, 1)
+            smallest = np.clip(np.nan_to_num(abs(found).astype(float).min(), nan=1), 1e-300, 1)
             # What may be an exact 0 gets enough bits at once to fall below every float.
-            bits = 1120 if smallest < 1e-30 else 120 - int(np.log2(smallest))
-            found = attempt(trials, row[None], size, bits)[0][:, 0]
-            change, before = abs(found - before), found
-            if np.all(agreed := change <= 2e-13 * abs(found) + 1e-305):
+            bits = max(1120 if smallest < 1e-30 else 120 - int(np.log2(smallest)), least_bits + 64)
+            before, found = found, attempt(trials, row[None], size, bits)[0][:, 0]
+            change, noise = abs(found - before), mpmath.ldexp(1, 64 - bits)
+            if np.all(change <= abs(found) * wanted + (noise if least_bits else 1e-305)):
                 break
-        return np.where(agreed, found, np.where(abs(found) + change < 1e-100, 0, np.nan))
+        return found, change + (noise if least_bits else 0)
 
     def run(trials: Any, rows: Any) -> Any:
-        best, open_rows = np.full((len(trials), len(rows)), np.nan), np.arange(len(rows))
+        if _bits(unit):  # degrees cost more than bits, so it aims for only some of the bits
+            return finely(trials, rows[0], 0, unit**0.6, _bits(unit))
+        plain = unit > 1e-17  # otherwise floats were not enough, and mpmath is still to come
+        best, errors = np.full((2, len(trials), len(rows)), np.nan, np.longdouble)
+        open_rows = np.arange(len(rows))
         for level, size in enumerate(sizes[:6]):
             found, noise = attempt(trials, rows[open_rows], size, 0)
-            change, wanted = abs(found - best[:, open_rows]), 2e-13 * abs(found) + 1e-305
-            best[:, open_rows] = found
-            done = (np.maximum(change, noise) <= wanted).all(axis=0)
-            stuck = ~done & ((change <= 100 * noise).all(axis=0) | (level == 5))
+            error = np.maximum(abs(found - best[:, open_rows]), noise)
+            best[:, open_rows], errors[:, open_rows] = found, error
+            done = (error <= (2e-13 * abs(found) + 1e-305 if plain else 2 * noise)).all(axis=0)
+            stuck = ~done & plain & ((error <= 100 * noise).all(axis=0) | (level == 5))
             for i in open_rows[stuck]:
-                best[:, i] = finely(trials, rows[i], best[:, i] * np.nan, level)
+                value, change = map(_long, finely(trials, rows[i], level, 2e-13))
+                kept = (change <= 2e-13 * abs(value)) | ~(abs(value) + change < 1e-100)
+                best[:, i], errors[:, i] = value * kept, change * kept
             if not len(open_rows := open_rows[~done & ~stuck]):
                 break
-        return best
+        return best, errors
 
-    return _by_parameters(run, 64, when, *parameters)
+    return _by_parameters(run, 64, unit, when, *parameters)
 
 
 def _collocate(
@@ -607,7 +672,7 @@ def _collocate(
             sums = np.concatenate([reduced(fitting @ series[:, span]) for span in spans], axis=1)
             series = sums // size if bits else sums / size
             if trial == trials[len(found)]:
-                found.append(reading @ series / unit**2)
+                found.append(number(reading @ series) / unit**2)
                 scales.append(abs(reading) @ abs(series) / unit**2 * trial**0.5)
             series = reduced(operator @ series)
     else:
@@ -627,8 +692,8 @@ def _collocate(
             found = [constant + np.where(silent, 0, (reading @ series)[:, 0])]
             spread = (abs(reading.astype(float) @ inverse) @ total)[:, 0]
             scales = [np.where(silent, 0, spread + abs(constant))]
-    values, noise = (np.array(part, float).reshape(-1, len(rows)) for part in (found, scales))
-    return values, noise * 2 * np.finfo(np.longdouble).eps
+    values, noise = (np.reshape(part, (-1, len(rows))) for part in (found, scales))
+    return values, noise.astype(float) * 2 * np.finfo(np.longdouble).eps
 
 
 def _solved_finely(system: Any, side: Any, inverse: Any, bits: int) -> Any:
@@ -646,7 +711,7 @@ def _solved_finely(system: Any, side: Any, inverse: Any, bits: int) -> Any:
         solution = solution + (np.frompyfunc(int, 1, 1)(correction) << shift)
 
 
-def _collocated_bc023b_table(one, alpha_1_, alpha_2_, pi_):
+def _collocated_dd7da3_table(one, alpha_1_, alpha_2_, pi_):
     return [
         one * 0,
         one * 1,
@@ -674,11 +739,11 @@ def _collocated_bc023b_table(one, alpha_1_, alpha_2_, pi_):
     ]
 
 
-def _collocated_bc023b(when, alpha_1_, alpha_2_, pi_):
-    return _collocated(_collocated_bc023b_table, "stationary", when, alpha_1_, alpha_2_, pi_)
+def _collocated_dd7da3(unit, when, alpha_1_, alpha_2_, pi_):
+    return _collocated(_collocated_dd7da3_table, "stationary", unit, when, alpha_1_, alpha_2_, pi_)
 
 
-def _collocated_477969_table(one, alpha_1_, alpha_2_, pi_):
+def _collocated_730f49_table(one, alpha_1_, alpha_2_, pi_):
     return [
         one * 0,
         one * 1,
@@ -706,11 +771,11 @@ def _collocated_477969_table(one, alpha_1_, alpha_2_, pi_):
     ]
 
 
-def _collocated_477969(when, alpha_1_, alpha_2_, pi_):
-    return _collocated(_collocated_477969_table, "stationary", when, alpha_1_, alpha_2_, pi_)
+def _collocated_730f49(unit, when, alpha_1_, alpha_2_, pi_):
+    return _collocated(_collocated_730f49_table, "stationary", unit, when, alpha_1_, alpha_2_, pi_)
 
 
-def _collocated_f2211c_table(one, alpha_1_, alpha_2_, p_1_, pi_):
+def _collocated_c5112e_table(one, alpha_1_, alpha_2_, p_1_, pi_):
     return [
         one * 0,
         one * 1,
@@ -738,14 +803,20 @@ def _collocated_f2211c_table(one, alpha_1_, alpha_2_, p_1_, pi_):
     ]
 
 
-def _collocated_f2211c(when, alpha_1_, alpha_2_, p_1_, pi_):
-    return _collocated(_collocated_f2211c_table, "trial", when, alpha_1_, alpha_2_, p_1_, pi_)
+def _collocated_c5112e(unit, when, alpha_1_, alpha_2_, p_1_, pi_):
+    return _collocated(_collocated_c5112e_table, "trial", unit, when, alpha_1_, alpha_2_, p_1_, pi_)
 
 
 def _lattice_mean(
-    chain: Callable[..., Any], shifts: Any, keyed: Any, sharp: bool, when: Any, *parameters: Any
+    chain: Callable[..., Any],
+    shifts: Any,
+    keyed: Any,
+    sharp: bool,
+    unit: Any,
+    when: Any,
+    *parameters: Any,
 ) -> Any:
-    """The mean of a chain's function on the trials `when`.
+    """The mean of a chain's function on the trials `when`, and its error.
 
     `shifts` count the commuting operators, and the states `keyed` are merged by their values.
     A chain that compares real states is `sharp`, and runs in fractions.
@@ -755,20 +826,26 @@ def _lattice_mean(
         def using(kind: Callable[..., Any], points: Any) -> Any:
             return _lattice_push(chain, shifts, keyed, trials, kind(1.0), kind(points))
 
-        if sharp:
-            return using(np.frompyfunc(Fraction, 1, 1), rows)
+        def finely(points: Any) -> Any:
+            kind = np.frompyfunc(Fraction if sharp else mpmath.mpf, 1, 1)
+            with mpmath.workprec(_bits(unit) + 200):
+                found = np.frompyfunc(mpmath.mpmathify, 1, 1)(using(kind, points))
+            return np.array([found, abs(found) * (unit if _bits(unit) else 0)])
+
+        if sharp or _bits(unit):
+            return finely(rows)
         rough, found = using(np.float64, rows), using(np.longdouble, rows)
         # The two differ by the rougher one's error, which tells the finer one's.
-        gain = np.finfo(np.longdouble).eps / np.finfo(float).eps
-        safe = (abs(found - rough) * gain <= 3e-14 * abs(found) + 1e-305) & (gain < 1)
-        doubtful = ~safe.all(axis=0)
+        eps = np.finfo(np.longdouble).eps
+        gain = eps / np.finfo(float).eps
+        error = 4 * gain * abs(found - rough) + eps * np.sqrt(trials)[:, None] * abs(found)
+        doubtful = ~((error <= 1e-13 * abs(found) + 1e-305) & (gain < 1)).all(axis=0)
         if doubtful.any():
-            with mpmath.workprec(200):
-                found[:, doubtful] = using(np.frompyfunc(mpmath.mpf, 1, 1), rows[doubtful])
-        return found
+            found[:, doubtful], error[:, doubtful] = _long(finely(rows[doubtful]))
+        return found, error
 
     cells = float(np.max(when, initial=1)) ** max(len(shifts[0]) - 1, 0)
-    return _by_parameters(run, 1 if keyed else int(1 + 30_000 // cells), when, *parameters)
+    return _by_parameters(run, 1 if keyed else int(1 + 30_000 // cells), unit, when, *parameters)
 
 
 def _lattice_push(
@@ -807,7 +884,7 @@ def _lattice_push(
     return np.array(means)
 
 
-def _lattice_mean_321813_table(one, alpha_1_, alpha_2_, p_1_, pi_):
+def _lattice_mean_3598aa_table(one, alpha_1_, alpha_2_, p_1_, pi_):
     return [
         [[one * 1, [p_1_]]],
         lambda _trial_, p_: [
@@ -828,22 +905,26 @@ def _lattice_mean_321813_table(one, alpha_1_, alpha_2_, p_1_, pi_):
     ]
 
 
-def _lattice_mean_321813(when, alpha_1_, alpha_2_, p_1_, pi_):
+def _lattice_mean_3598aa(unit, when, alpha_1_, alpha_2_, p_1_, pi_):
     return _lattice_mean(
-        _lattice_mean_321813_table, ((1,),), [], False, when, alpha_1_, alpha_2_, p_1_, pi_
+        _lattice_mean_3598aa_table, ((1,),), [], False, unit, when, alpha_1_, alpha_2_, p_1_, pi_
     )
 
 
 def _asymptote__direct(alpha_1: Any, alpha_2: Any, pi: Any) -> tuple[Any, Any]:
     if not (0.0 <= alpha_1 < 1.0 and 0.0 <= alpha_2 < 1.0 and 0.0 < pi < 1.0):
         return _NAN, _NAN
-    v1 = _ONE * float(_collocated_bc023b(1.0, float(alpha_1), float(alpha_2), float(pi)))
-    return v1, abs(v1)
+    v1 = _routine(_collocated_dd7da3, _UNIT, 1.0, alpha_1, alpha_2, pi)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 def _asymptote__direct_array(alpha_1: Any, alpha_2: Any, pi: Any) -> tuple[Any, Any]:
-    v1 = _ONE * _at_once(_collocated_bc023b, True, 1.0, alpha_1, alpha_2, pi)
-    return v1, abs(v1)
+    v1 = _at_once(_collocated_dd7da3, _UNIT, True, 1.0, alpha_1, alpha_2, pi)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 _asymptote__arguments = (
@@ -885,19 +966,33 @@ def asymptote(alpha_1: ArrayLike, alpha_2: ArrayLike, pi: ArrayLike) -> Any:
 def _asymptotic_variance__direct(alpha_1: Any, alpha_2: Any, pi: Any) -> tuple[Any, Any]:
     if not (0.0 <= alpha_1 < 1.0 and 0.0 <= alpha_2 < 1.0 and 0.0 < pi < 1.0):
         return _NAN, _NAN
-    v1 = _ONE * float(_collocated_bc023b(1.0, float(alpha_1), float(alpha_2), float(pi)))
-    v2 = v1 * v1
-    v3 = _ONE * float(_collocated_477969(1.0, float(alpha_1), float(alpha_2), float(pi)))
-    v4 = v3 - v2
-    return v4, abs(v4) + 201.0 * (v2 + abs(v3))
+    v1 = _routine(_collocated_dd7da3, _UNIT, 1.0, alpha_1, alpha_2, pi)
+    v2 = v1[0]
+    v3 = v1[1]
+    v4 = v3 + _TINY
+    v5 = abs(v2)
+    v6 = v2 * v2
+    v7 = _routine(_collocated_730f49, _UNIT, 1.0, alpha_1, alpha_2, pi)
+    v8 = v7[0]
+    v9 = v7[1]
+    v10 = v8 - v6
+    v11 = abs(v10) + (3.0 * (v6 + abs(v8)) + (v4 * (v5 + _UNIT * v4) + v4 * v5) + v9)
+    return v10, v11
 
 
 def _asymptotic_variance__direct_array(alpha_1: Any, alpha_2: Any, pi: Any) -> tuple[Any, Any]:
-    v1 = _ONE * _at_once(_collocated_bc023b, True, 1.0, alpha_1, alpha_2, pi)
-    v2 = v1 * v1
-    v3 = _ONE * _at_once(_collocated_477969, True, 1.0, alpha_1, alpha_2, pi)
-    v4 = v3 - v2
-    return v4, abs(v4) + 201.0 * (v2 + abs(v3))
+    v1 = _at_once(_collocated_dd7da3, _UNIT, True, 1.0, alpha_1, alpha_2, pi)
+    v2 = v1[0]
+    v3 = v1[1]
+    v4 = v3 + _TINY
+    v5 = abs(v2)
+    v6 = v2 * v2
+    v7 = _at_once(_collocated_730f49, _UNIT, True, 1.0, alpha_1, alpha_2, pi)
+    v8 = v7[0]
+    v9 = v7[1]
+    v10 = v8 - v6
+    v11 = abs(v10) + (3.0 * (v6 + abs(v8)) + (v4 * (v5 + _UNIT * v4) + v4 * v5) + v9)
+    return v10, v11
 
 
 _asymptotic_variance__arguments = (
@@ -947,15 +1042,17 @@ def _mean__direct(alpha_1: Any, alpha_2: Any, pi: Any, p_1: Any, n: Any) -> tupl
         and floor(n) == n
     ):
         return _NAN, _NAN
-    v1 = _ONE * float(
-        _collocated_f2211c(float(n), float(alpha_1), float(alpha_2), float(p_1), float(pi))
-    )
-    return v1, abs(v1)
+    v1 = _routine(_collocated_c5112e, _UNIT, n, alpha_1, alpha_2, p_1, pi)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 def _mean__direct_array(alpha_1: Any, alpha_2: Any, pi: Any, p_1: Any, n: Any) -> tuple[Any, Any]:
-    v1 = _ONE * _at_once(_collocated_f2211c, True, n, alpha_1, alpha_2, p_1, pi)
-    return v1, abs(v1)
+    v1 = _at_once(_collocated_c5112e, _UNIT, True, n, alpha_1, alpha_2, p_1, pi)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 _mean__arguments = (
@@ -1016,17 +1113,19 @@ def _approximate_mean__direct(
         and floor(n) == n
     ):
         return _NAN, _NAN
-    v1 = _ONE * float(
-        _lattice_mean_321813(float(n), float(alpha_1), float(alpha_2), float(p_1), float(pi))
-    )
-    return v1, abs(v1)
+    v1 = _routine(_lattice_mean_3598aa, _UNIT, n, alpha_1, alpha_2, p_1, pi)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 def _approximate_mean__direct_array(
     alpha_1: Any, alpha_2: Any, pi: Any, p_1: Any, n: Any
 ) -> tuple[Any, Any]:
-    v1 = _ONE * _at_once(_lattice_mean_321813, True, n, alpha_1, alpha_2, p_1, pi)
-    return v1, abs(v1)
+    v1 = _at_once(_lattice_mean_3598aa, _UNIT, True, n, alpha_1, alpha_2, p_1, pi)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 _approximate_mean__arguments = (
@@ -1082,101 +1181,109 @@ def approximate_mean(
 def _error__direct(alpha_1: Any, alpha_2: Any, pi: Any) -> tuple[Any, Any]:
     if not (0.0 <= alpha_1 < 1.0 and 0.0 <= alpha_2 < 1.0 and 0.0 < pi < 1.0):
         return _NAN, _NAN
-    v1 = _ONE * float(_collocated_bc023b(1.0, float(alpha_1), float(alpha_2), float(pi)))
-    v2 = 1.0 - alpha_1
-    v3 = 1.0 - alpha_2
-    v4 = 2.0 * pi
-    v5 = 1.0 - v4
-    v6 = sqrt(v2 * v2 * (v5 * v5) + 4.0 * pi * (v3 * v3) * (1.0 - pi))
-    v7 = _TINY / (v6 + sqrt(_UNIT * _TINY) + _TINY)
-    v8 = alpha_1 + v6 + v4 * (v2 + v3)
-    v9 = 2.0 * (v6 + v3)
-    v10 = (v8 - 1.0) / v9
-    v11 = abs(v10)
-    v12 = v10 - v1
-    v13 = abs(v12) + (100.0 * (abs(v1) + v11) + (7.0 * v8 + v7 + v7 * 2.0 * v11) / v9)
-    return v12, v13
+    v1 = _routine(_collocated_dd7da3, _UNIT, 1.0, alpha_1, alpha_2, pi)
+    v2 = v1[0]
+    v3 = v1[1]
+    v4 = 1.0 - alpha_1
+    v5 = 1.0 - alpha_2
+    v6 = 2.0 * pi
+    v7 = 1.0 - v6
+    v8 = sqrt(v4 * v4 * (v7 * v7) + 4.0 * pi * (v5 * v5) * (1.0 - pi))
+    v9 = _TINY / (v8 + sqrt(_UNIT * _TINY) + _TINY)
+    v10 = alpha_1 + v8 + v6 * (v4 + v5)
+    v11 = 2.0 * (v8 + v5)
+    v12 = (v10 - 1.0) / v11
+    v13 = abs(v12)
+    v14 = v12 - v2
+    v15 = 9.0 * (abs(v2) + v13) + v3 + (7.0 * v10 + v9 + v9 * 2.0 * v13) / v11
+    return v14, abs(v14) + v15
 
 
 def _error__direct_array(alpha_1: Any, alpha_2: Any, pi: Any) -> tuple[Any, Any]:
-    v1 = _ONE * _at_once(_collocated_bc023b, True, 1.0, alpha_1, alpha_2, pi)
-    v2 = 1.0 - alpha_1
-    v3 = 1.0 - alpha_2
-    v4 = 2.0 * pi
-    v5 = 1.0 - v4
-    v6 = np.sqrt(v2 * v2 * (v5 * v5) + 4.0 * pi * (v3 * v3) * (1.0 - pi))
-    v7 = _TINY / (v6 + np.sqrt(_UNIT * _TINY) + _TINY)
-    v8 = alpha_1 + v6 + v4 * (v2 + v3)
-    v9 = 2.0 * (v6 + v3)
-    v10 = (v8 - 1.0) / v9
-    v11 = abs(v10)
-    v12 = v10 - v1
-    v13 = abs(v12) + (100.0 * (abs(v1) + v11) + (7.0 * v8 + v7 + v7 * 2.0 * v11) / v9)
-    return v12, v13
+    v1 = _at_once(_collocated_dd7da3, _UNIT, True, 1.0, alpha_1, alpha_2, pi)
+    v2 = v1[0]
+    v3 = v1[1]
+    v4 = 1.0 - alpha_1
+    v5 = 1.0 - alpha_2
+    v6 = 2.0 * pi
+    v7 = 1.0 - v6
+    v8 = np.sqrt(v4 * v4 * (v7 * v7) + 4.0 * pi * (v5 * v5) * (1.0 - pi))
+    v9 = _TINY / (v8 + np.sqrt(_UNIT * _TINY) + _TINY)
+    v10 = alpha_1 + v8 + v6 * (v4 + v5)
+    v11 = 2.0 * (v8 + v5)
+    v12 = (v10 - 1.0) / v11
+    v13 = abs(v12)
+    v14 = v12 - v2
+    v15 = 9.0 * (abs(v2) + v13) + v3 + (7.0 * v10 + v9 + v9 * 2.0 * v13) / v11
+    return v14, abs(v14) + v15
 
 
 def _error__careful(alpha_1: Any, alpha_2: Any, pi: Any) -> tuple[Any, Any]:
     if not (0.0 <= alpha_1 < 1.0 and 0.0 <= alpha_2 < 1.0 and 0.0 < pi < 1.0):
         return _NAN, _NAN
-    v1 = _ONE * float(_collocated_bc023b(1.0, float(alpha_1), float(alpha_2), float(pi)))
-    v2 = 1.0 - alpha_1
-    v3 = 1.0 - alpha_2
-    v4 = v2 + v3
-    v5 = 2.0 * pi
-    v6 = alpha_1 + v5 * v4
-    v7 = v6 - 1.0
-    v8 = 1.0 - v5
-    v9 = sqrt(v2 * v2 * (v8 * v8) + 4.0 * pi * (v3 * v3) * (1.0 - pi))
-    v10 = _TINY / (v9 + sqrt(_UNIT * _TINY) + _TINY)
-    v11 = abs(v7) + v9
-    v12 = 5.0 * v6 + v10
-    v13 = -v11 if v7 < 0.0 else v11
-    if v7 > 0.0:
-        v16 = 2.0 * (v9 + v3)
-        v17 = 1.0 / v16
-        v14 = v17 * v13
-        v15 = v10 * 2.0 * v17 / v16 * (abs(v13) + _UNIT * v12) + v12 * v17
+    v1 = _routine(_collocated_dd7da3, _UNIT, 1.0, alpha_1, alpha_2, pi)
+    v2 = v1[0]
+    v3 = v1[1]
+    v4 = 1.0 - alpha_1
+    v5 = 1.0 - alpha_2
+    v6 = v4 + v5
+    v7 = 2.0 * pi
+    v8 = alpha_1 + v7 * v6
+    v9 = v8 - 1.0
+    v10 = 1.0 - v7
+    v11 = sqrt(v4 * v4 * (v10 * v10) + 4.0 * pi * (v5 * v5) * (1.0 - pi))
+    v12 = _TINY / (v11 + sqrt(_UNIT * _TINY) + _TINY)
+    v13 = abs(v9) + v11
+    v14 = 5.0 * v8 + v12
+    v15 = -v13 if v9 < 0.0 else v13
+    if v9 > 0.0:
+        v18 = 2.0 * (v11 + v5)
+        v19 = 1.0 / v18
+        v16 = v19 * v15
+        v17 = v12 * 2.0 * v19 / v18 * (abs(v15) + _UNIT * v14) + v14 * v19
     else:
-        v18 = v9 + v3
-        v19 = v5 * v3 * v8 * v4 / v18
-        v20 = abs(v13)
-        v21 = -v20 if 1.0 > 0.0 else v20
-        v22 = v19 / v21
-        v14 = -v22
-        v15 = ((_TINY + v10 * abs(v19)) / v18 + v12 * abs(v22)) / abs(v21)
-    v23 = v14 - v1
-    return v23, abs(v23) + (100.0 * (abs(v1) + abs(v14)) + v15)
+        v20 = v11 + v5
+        v21 = v7 * v5 * v10 * v6 / v20
+        v22 = abs(v15)
+        v23 = -v22 if 1.0 > 0.0 else v22
+        v24 = v21 / v23
+        v16 = -v24
+        v17 = ((_TINY + v12 * abs(v21)) / v20 + v14 * abs(v24)) / abs(v23)
+    v25 = v16 - v2
+    return v25, abs(v25) + (23.0 * (abs(v2) + abs(v16)) + v3 + v17)
 
 
 def _error__careful_array(alpha_1: Any, alpha_2: Any, pi: Any) -> tuple[Any, Any]:
-    v1 = _ONE * _at_once(_collocated_bc023b, True, 1.0, alpha_1, alpha_2, pi)
-    v2 = 1.0 - alpha_1
-    v3 = 1.0 - alpha_2
-    v4 = v2 + v3
-    v5 = 2.0 * pi
-    v6 = alpha_1 + v5 * v4
-    v7 = v6 - 1.0
-    v8 = 1.0 - v5
-    v9 = np.sqrt(v2 * v2 * (v8 * v8) + 4.0 * pi * (v3 * v3) * (1.0 - pi))
-    v10 = _TINY / (v9 + np.sqrt(_UNIT * _TINY) + _TINY)
-    v11 = abs(v7) + v9
-    v12 = 5.0 * v6 + v10
-    v13 = np.where(v7 < 0.0, -v11, v11)
-    v16 = v7 > 0.0
-    v17 = v9 + v3
-    v18 = v5 * v3 * v8 * v4 / v17
-    v19 = abs(v13)
-    v20 = np.where(1.0 > 0.0, -v19, v19)
-    v21 = v18 / v20
-    v14 = -v21
-    v15 = ((_TINY + v10 * abs(v18)) / v17 + v12 * abs(v21)) / abs(v20)
-    if _any(v16):
-        v22 = 2.0 * (v9 + v3)
-        v23 = 1.0 / v22
-        v14 = np.where(v16, v23 * v13, v14)
-        v15 = np.where(v16, v10 * 2.0 * v23 / v22 * (abs(v13) + _UNIT * v12) + v12 * v23, v15)
-    v24 = v14 - v1
-    return v24, abs(v24) + (100.0 * (abs(v1) + abs(v14)) + v15)
+    v1 = _at_once(_collocated_dd7da3, _UNIT, True, 1.0, alpha_1, alpha_2, pi)
+    v2 = v1[0]
+    v3 = v1[1]
+    v4 = 1.0 - alpha_1
+    v5 = 1.0 - alpha_2
+    v6 = v4 + v5
+    v7 = 2.0 * pi
+    v8 = alpha_1 + v7 * v6
+    v9 = v8 - 1.0
+    v10 = 1.0 - v7
+    v11 = np.sqrt(v4 * v4 * (v10 * v10) + 4.0 * pi * (v5 * v5) * (1.0 - pi))
+    v12 = _TINY / (v11 + np.sqrt(_UNIT * _TINY) + _TINY)
+    v13 = abs(v9) + v11
+    v14 = 5.0 * v8 + v12
+    v15 = np.where(v9 < 0.0, -v13, v13)
+    v18 = v9 > 0.0
+    v19 = v11 + v5
+    v20 = v7 * v5 * v10 * v6 / v19
+    v21 = abs(v15)
+    v22 = np.where(1.0 > 0.0, -v21, v21)
+    v23 = v20 / v22
+    v16 = -v23
+    v17 = ((_TINY + v12 * abs(v20)) / v19 + v14 * abs(v23)) / abs(v22)
+    if _any(v18):
+        v24 = 2.0 * (v11 + v5)
+        v25 = 1.0 / v24
+        v16 = np.where(v18, v25 * v15, v16)
+        v17 = np.where(v18, v12 * 2.0 * v25 / v24 * (abs(v15) + _UNIT * v14) + v14 * v25, v17)
+    v26 = v16 - v2
+    return v26, abs(v26) + (23.0 * (abs(v2) + abs(v16)) + v3 + v17)
 
 
 _error__arguments = (

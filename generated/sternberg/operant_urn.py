@@ -8,6 +8,7 @@ an argument outside its domain. It estimates its own rounding error, and redoes 
 safer route any point at which the relative error might exceed 1e-12.
 """
 
+import decimal
 import math
 import operator
 import sys
@@ -15,11 +16,12 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from math import exp, expm1, floor, gamma, log, log1p, sqrt
 from types import FunctionType
 from typing import Any, NamedTuple
 
+import mpmath
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -87,15 +89,19 @@ def _gammas(x: Any) -> Any:
     return _factorials(x.dtype)[np.minimum(x, 1800).astype(np.intp) - 1]
 
 
-def _at_once(function: Callable[..., Any], live: Any, *args: Any) -> Any:
-    """A routine on arrays, at the points that matter."""
+def _routine(function: Callable[..., Any], unit: Any, *args: Any) -> tuple[Any, Any]:
+    """A routine's value and its error, in the kind of number whose rounding error is `unit`."""
+    value, error = map(type(unit), function(unit, *map(float, args)))
+    return value, error / unit
+
+
+def _at_once(function: Callable[..., Any], unit: Any, live: Any, *args: Any) -> tuple[Any, Any]:
+    """The same on arrays, at the points that matter."""
     live, *columns = np.broadcast_arrays(live, *args)
-    values = np.full(live.shape, _NAN)
-    if live.all():
-        values[...] = function(*(np.asarray(arg, float) for arg in args))
-    elif live.any():
-        values[live] = function(*(column[live].astype(float) for column in columns))
-    return values[()]
+    pair = np.full((2, *live.shape), _NAN, type(unit))
+    if live.any():
+        pair[:, live] = function(unit, *(column[live].astype(float) for column in columns))
+    return pair[0], pair[1] / unit
 
 
 def _pick(value: Any, where: Any) -> Any:
@@ -197,7 +203,28 @@ def _of_zero(exponential: _Kernel, value: Any, x: Any) -> Any:
     return value if x < -1e190 else exponential(x)
 
 
-def _in_mpmath(kernel: _Kernel, bits: int) -> _Kernel:
+def _fine_routine(spent: list[Any], function: _Kernel, unit: Any, *args: Any) -> tuple[Any, Any]:
+    """A routine in mpmath. Its size is added to `spent` if it has no more digits to give."""
+    mp = _context()
+    value, error = map(mp.convert, function(unit, *map(float, args)))
+    if error > mp.sqrt(unit) * max(abs(value), 1):
+        spent.append(abs(value))
+    return value, error / unit
+
+
+def _at_best(value: Any, error: Any, size: Any) -> Any:
+    """A value that cannot be refined, because routines of this size cannot."""
+    if error <= 9e-13 * abs(value):
+        return value
+    if abs(value) <= error <= 1e-14 * size:
+        return 0 * value
+    raise ArithmeticError(
+        f"the value is {float(value):.6g} +/- {float(error):.1g}: the means in it have no formula,"
+        " and cannot be computed finely enough to give 12 digits at these values"
+    )
+
+
+def _in_mpmath(kernel: _Kernel, bits: int, spent: list[Any]) -> _Kernel:
     mp = _context()
     mp.prec = bits
     shared = (*_ELEMENTARY, "erf", "erfc", "gamma")
@@ -208,7 +235,7 @@ def _in_mpmath(kernel: _Kernel, bits: int) -> _Kernel:
     }
     names |= {f"_{name}": function for name, function in names.items()}
     names |= {"lgamma": mp.loggamma, "_whole_gamma": mp.gamma, "_digamma": mp.digamma}
-    names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5}
+    names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5, "_routine": partial(_fine_routine, spent)}
     numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits), **_patience(math.inf)}
     return _rebound(kernel, names | numbers | {"_TINY": mp.ldexp(1, -4 * _MOST_BITS)})
 
@@ -218,8 +245,9 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
     mp, converges = _context(), True
     for kernel in kernels:
         while True:
+            spent: list[Any] = []
             try:
-                value, error = _in_mpmath(kernel, bits)(*point)
+                value, error = _in_mpmath(kernel, bits, spent)(*point)
                 value, error = mp.mpf(value), mp.mpf(error)
             except _FAILURES:
                 break
@@ -231,12 +259,21 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
             needed = mp.mag(error) + good - max(mp.mag(value), -1030)
             if needed <= bits:
                 return value
+            if spent:
+                return _at_best(value, mp.ldexp(error, -bits), max(spent))
             bits = int(needed + 16 if not value else max(needed + 16, 2 * bits))
             if bits > _MOST_BITS:
                 raise ArithmeticError(f"the value needs more than {_MOST_BITS} bits")
     if not converges:
         raise ArithmeticError("a series or an integral converges too slowly at these values")
     return None
+
+
+def _as_written(kernel: _Kernel, point: Sequence[Any]) -> float | None:
+    """The kernel's value, if it has a finite one without a limit being taken."""
+    mp = _context()
+    value = _refined([kernel], [mp.mpf(x) if isinstance(x, float) else x for x in point], 128)
+    return float(value) if value is not None and mp.isfinite(value) else None
 
 
 def _directions(movable: Sequence[int]) -> Iterator[dict[int, float]]:
@@ -497,6 +534,9 @@ class _Formula:
         movable = [i for _, i in sorted(real)]
         if self.by is None:
             return float(_precisely(self.nets, point, movable))
+        with suppress(ArithmeticError):  # the derivative's own formula is quicker than differences
+            if self.routes and (slope := _as_written(self.routes[0].scalar, point)) is not None:
+                return slope
         return float(_slope(self.nets, point, movable, self.by + len(point) - len(self.arguments)))
 
 
@@ -568,21 +608,53 @@ def _in_extended_floats(route: _Route, tables: Any, columns: Any, count: int) ->
     return value, _doubtful(value, error, np.finfo(np.longdouble).eps * 2.0**52)
 
 
-def _by_parameters(run: Callable[..., Any], batch: int, when: Any, *parameters: Any) -> Any:
-    """Broadcast. `run(times, rows)` gives a table for sorted times and distinct parameters."""
+def _bits(unit: Any) -> int:
+    """The precision that has this rounding error, or 0 if it is one of the processor's."""
+    return 0 if isinstance(unit, float | np.floating) else 1 - int(mpmath.mag(unit))
+
+
+def _long(values: Any) -> Any:
+    """Numbers of mpmath or of the processor, as extended floats."""
+    values = np.asarray(values)
+    if values.dtype != object:
+        return values.astype(np.longdouble)
+    high = values.astype(float)
+    return high.astype(np.longdouble) + np.nan_to_num((values - high).astype(float))
+
+
+def _by_parameters(
+    run: Callable[..., Any], batch: int, unit: Any, when: Any, *parameters: Any
+) -> Any:
+    """Broadcast values and their errors, for a caller whose rounding error is `unit`.
+
+    `run(times, rows)` gives a table of each for sorted times and distinct parameters.
+    """
     when, *columns = np.broadcast_arrays(*(np.asarray(a, float) for a in (when, *parameters)))
     table = np.stack([np.zeros(when.size), *(a.ravel() for a in columns)], axis=1)
     rows, which = np.unique(table, axis=0, return_inverse=True)
-    which, found = which.ravel(), np.empty(when.size)
+    which, found = which.ravel(), np.empty((2, when.size), object if _bits(unit) else np.longdouble)
     order = np.argsort(which, kind="stable")
     edges = np.searchsorted(which[order], np.arange(0, len(rows) + batch, batch))
     for first, begin, end in zip(range(0, len(rows), batch), edges, edges[1:]):
         chosen = order[begin:end]
         times, places = np.unique(when.ravel()[chosen], return_inverse=True)
         with np.errstate(all="ignore"):
-            values = np.asarray(run(times, rows[first : first + batch, 1:]), float)
-        found[chosen] = values.reshape(len(times), -1)[places, which[chosen] - first]
-    return found.reshape(when.shape)
+            pair = np.asarray(run(times, rows[first : first + batch, 1:]))
+            pair = pair if _bits(unit) else _long(pair)
+        found[:, chosen] = pair.reshape(2, len(times), -1)[:, places, which[chosen] - first]
+    return found.reshape(2, *when.shape)
+
+
+def _kinds(sizes: Any, fine_unit: float, fine_sizes: Any) -> list[Any]:
+    """Extended floats and then decimals, each with its rounding error and two degrees."""
+    return [
+        (np.longdouble, float(np.finfo(np.longdouble).eps), sizes),
+        (np.frompyfunc(decimal.Decimal, 1, 1), fine_unit, fine_sizes),
+    ]
+
+
+def _decimals() -> Any:
+    return decimal.localcontext(decimal.Context(prec=38, traps=[]))
 
 
 def _slowest(rates: Any) -> float:
@@ -612,32 +684,41 @@ def _interpolation(places: Any, edges: Any, nodes: Any, weights: Any) -> tuple[A
     return panel, shares / shares.sum(axis=1, keepdims=True)
 
 
-def _stepped(system: Callable[..., Any], when: Any, *parameters: Any) -> Any:
+def _stepped(system: Callable[..., Any], unit: Any, when: Any, *parameters: Any) -> Any:
     """A function of moments of z, each after some number of trials; NaN if it is in doubt."""
-    return _by_parameters(lambda _, rows: _stepped_at(system, *rows[0]), 1, when, *parameters)
+    return _by_parameters(
+        lambda _, rows: (_stepped_at(system, *rows[0]), 0), 1, unit, when, *parameters
+    )
 
 
 @lru_cache(maxsize=256)
 def _stepped_at(system: Callable[..., Any], *point: float) -> float:
-    number, unit = np.longdouble, float(np.finfo(np.longdouble).eps)
-    with suppress(ArithmeticError):
-        rates, chances, start, moments, answer = system(number(1), *np.array(point, number))
-        rough, fine = (
-            np.array([_moment(rates, chances, start, m, trials, size) for m, trials in moments])
-            for size in (22, 26)
-        )
-        noise = unit * (10 + 0.2 * float(max(trials for _, trials in moments)))
-        return _agreed(answer, rough, fine, number, noise)
+    for number, unit, sizes in _kinds((22, 26), 1e-28, (31, 35)):
+        with suppress(ArithmeticError, TypeError), _decimals():
+            rates, chances, start, moments, answer = system(number(1.0), *number(np.array(point)))
+            rough, fine = (
+                np.array([_moment(rates, chances, start, m, n, number, size) for m, n in moments])
+                for size in sizes
+            )
+            noise = unit * (10 + 0.2 * float(max(trials for _, trials in moments)))
+            if not np.isnan(value := _agreed(answer, rough, fine, number, noise)):
+                return value
     return np.nan
 
 
 def _moment(
-    rates: Any, chances: Callable[..., Any], start: Any, order: Any, trials: Any, size: int
+    rates: Any,
+    chances: Callable[..., Any],
+    start: Any,
+    order: Any,
+    trials: Any,
+    number: Any,
+    size: int,
 ) -> Any:
     """The mean of (z/start)^order is smooth on panels that halve towards 0."""
-    nodes, weights = _nodes(np.longdouble, size)
+    nodes, weights = _nodes(number, size)
     depth = int(np.log2(max(abs(float(start)) * min(1 / _slowest(rates), float(trials)), 1)))
-    edges = np.append(0, np.longdouble(0.5) ** np.arange(min(depth, 30), -1, -1))
+    edges = number(np.append(0, 0.5 ** np.arange(min(depth, 30), -1, -1)))
     z = np.append(nodes[0], edges[:-1, None] + np.diff(edges)[:, None] * nodes[1:])
     z[0] *= edges[1]
     step, values = np.zeros((len(z), len(z)), z.dtype), np.ones_like(z)
@@ -648,6 +729,8 @@ def _moment(
             :, None
         ] * shares
     left = int(trials)
+    if step.dtype == object:
+        return _power_in_limbs(step, left) * start**order
     while left > 16:
         values = step @ values if left % 2 else values
         step, left = _squared(step), left // 2
@@ -665,7 +748,50 @@ def _squared(matrix: Any) -> Any:
     return ((high @ high).astype(matrix.dtype) + (high @ low + low @ (high + low))) * scale**2
 
 
-def _stepped_e3b211_table(one, n_, p_1_, theta_):
+def _power_in_limbs(matrix: Any, power: int) -> Any:
+    """The sum of the last row of a power of decimals, to 100 bits, by exact products of floats.
+
+    A matrix is an exponent e and five limbs of 20 bits: 2^e (limb_0 + limb_1 / 2^20 + ...).
+    """
+    base, two = 2.0**20, decimal.Decimal(2)
+
+    def product(a: Any, b: Any) -> Any:
+        sums: Any = [
+            sum(a[1][i] @ b[1][k - i] for i in range(5) if 0 <= k - i < 5) for k in range(6)
+        ]
+        for k in range(5, 0, -1):
+            carry = np.round(sums[k] / base)
+            sums[k], sums[k - 1] = sums[k] - carry * base, sums[k - 1] + carry
+        if (shift := int(np.frexp(abs(sums[0]).max())[1]) - 19) < 0:
+            raise ArithmeticError("the product has cancelled")
+        limbs, rest = [], 0.0
+        for part in sums[:5]:
+            rest = rest * base + part * 2.0**-shift
+            limbs.append(np.round(rest))
+            rest = rest - limbs[-1]
+        return a[0] + b[0] + shift, limbs
+
+    def split(entries: Any) -> Any:
+        exponent, filled = int(np.frexp(float(abs(entries).max()))[1]) - 19, entries != 0
+        limbs, rest = np.zeros((5, *entries.shape)), entries[filled] / two**exponent
+        for limb in limbs:
+            limb[filled] = whole = np.frompyfunc(round, 1, 1)(rest)
+            rest = (rest - whole) * int(base)
+        return exponent, limbs
+
+    step, values = split(matrix), split(np.full(len(matrix), two / 2))
+    while power > 16:
+        values = product(step, values) if power % 2 else values
+        step, power = product(step, step), power // 2
+    for _ in range(power):
+        values = product(step, values)
+    exponent, limbs = values
+    found = sum(int(limb[-1]) * two ** (exponent - 20 * k) for k, limb in enumerate(limbs))
+    # What is lost beside the other rows must not pass for a 0 that both degrees agree on.
+    return found or decimal.Decimal("nan")
+
+
+def _stepped_020b2d_table(one, n_, p_1_, theta_):
     return [
         [one * 1, (one * 1) + ((one * -1) * theta_)],
         lambda _distance_: [_distance_, (one * 1) + ((one * -1) * _distance_)],
@@ -675,8 +801,8 @@ def _stepped_e3b211_table(one, n_, p_1_, theta_):
     ]
 
 
-def _stepped_e3b211(when, n_, p_1_, theta_):
-    return _stepped(_stepped_e3b211_table, when, n_, p_1_, theta_)
+def _stepped_020b2d(unit, when, n_, p_1_, theta_):
+    return _stepped(_stepped_020b2d_table, unit, when, n_, p_1_, theta_)
 
 
 def _explicit__direct(_x_table: Any, theta: Any, p_1: Any, x: Any, n: Any) -> tuple[Any, Any]:
@@ -1257,13 +1383,17 @@ def _mean__lattice_array(theta: Any, p_1: Any, n: Any) -> tuple[Any, Any]:
 def _mean__panels(theta: Any, p_1: Any, n: Any) -> tuple[Any, Any]:
     if not (0.0 < theta < 1.0 and 0.0 < p_1 <= 1.0 and 1.0 <= n < _INF and floor(n) == n):
         return _NAN, _NAN
-    v1 = _ONE * float(_stepped_e3b211(1.0, float(n), float(p_1), float(theta)))
-    return v1, abs(v1)
+    v1 = _routine(_stepped_020b2d, _UNIT, 1.0, n, p_1, theta)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 def _mean__panels_array(theta: Any, p_1: Any, n: Any) -> tuple[Any, Any]:
-    v1 = _ONE * _at_once(_stepped_e3b211, True, 1.0, n, p_1, theta)
-    return v1, abs(v1)
+    v1 = _at_once(_stepped_020b2d, _UNIT, True, 1.0, n, p_1, theta)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 _mean__arguments = (

@@ -16,11 +16,12 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from math import erfc, exp, expm1, floor, gamma, log, sqrt
 from types import FunctionType
 from typing import Any, NamedTuple
 
+import mpmath
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -97,15 +98,19 @@ def _gammas(x: Any) -> Any:
     return _factorials(x.dtype)[np.minimum(x, 1800).astype(np.intp) - 1]
 
 
-def _at_once(function: Callable[..., Any], live: Any, *args: Any) -> Any:
-    """A routine on arrays, at the points that matter."""
+def _routine(function: Callable[..., Any], unit: Any, *args: Any) -> tuple[Any, Any]:
+    """A routine's value and its error, in the kind of number whose rounding error is `unit`."""
+    value, error = map(type(unit), function(unit, *map(float, args)))
+    return value, error / unit
+
+
+def _at_once(function: Callable[..., Any], unit: Any, live: Any, *args: Any) -> tuple[Any, Any]:
+    """The same on arrays, at the points that matter."""
     live, *columns = np.broadcast_arrays(live, *args)
-    values = np.full(live.shape, _NAN)
-    if live.all():
-        values[...] = function(*(np.asarray(arg, float) for arg in args))
-    elif live.any():
-        values[live] = function(*(column[live].astype(float) for column in columns))
-    return values[()]
+    pair = np.full((2, *live.shape), _NAN, type(unit))
+    if live.any():
+        pair[:, live] = function(unit, *(column[live].astype(float) for column in columns))
+    return pair[0], pair[1] / unit
 
 
 def _pick(value: Any, where: Any) -> Any:
@@ -203,7 +208,28 @@ def _of_zero(exponential: _Kernel, value: Any, x: Any) -> Any:
     return value if x < -1e190 else exponential(x)
 
 
-def _in_mpmath(kernel: _Kernel, bits: int) -> _Kernel:
+def _fine_routine(spent: list[Any], function: _Kernel, unit: Any, *args: Any) -> tuple[Any, Any]:
+    """A routine in mpmath. Its size is added to `spent` if it has no more digits to give."""
+    mp = _context()
+    value, error = map(mp.convert, function(unit, *map(float, args)))
+    if error > mp.sqrt(unit) * max(abs(value), 1):
+        spent.append(abs(value))
+    return value, error / unit
+
+
+def _at_best(value: Any, error: Any, size: Any) -> Any:
+    """A value that cannot be refined, because routines of this size cannot."""
+    if error <= 9e-13 * abs(value):
+        return value
+    if abs(value) <= error <= 1e-14 * size:
+        return 0 * value
+    raise ArithmeticError(
+        f"the value is {float(value):.6g} +/- {float(error):.1g}: the means in it have no formula,"
+        " and cannot be computed finely enough to give 12 digits at these values"
+    )
+
+
+def _in_mpmath(kernel: _Kernel, bits: int, spent: list[Any]) -> _Kernel:
     mp = _context()
     mp.prec = bits
     shared = (*_ELEMENTARY, "erf", "erfc", "gamma")
@@ -214,7 +240,7 @@ def _in_mpmath(kernel: _Kernel, bits: int) -> _Kernel:
     }
     names |= {f"_{name}": function for name, function in names.items()}
     names |= {"lgamma": mp.loggamma, "_whole_gamma": mp.gamma, "_digamma": mp.digamma}
-    names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5}
+    names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5, "_routine": partial(_fine_routine, spent)}
     numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits), **_patience(math.inf)}
     return _rebound(kernel, names | numbers | {"_TINY": mp.ldexp(1, -4 * _MOST_BITS)})
 
@@ -224,8 +250,9 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
     mp, converges = _context(), True
     for kernel in kernels:
         while True:
+            spent: list[Any] = []
             try:
-                value, error = _in_mpmath(kernel, bits)(*point)
+                value, error = _in_mpmath(kernel, bits, spent)(*point)
                 value, error = mp.mpf(value), mp.mpf(error)
             except _FAILURES:
                 break
@@ -237,12 +264,21 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
             needed = mp.mag(error) + good - max(mp.mag(value), -1030)
             if needed <= bits:
                 return value
+            if spent:
+                return _at_best(value, mp.ldexp(error, -bits), max(spent))
             bits = int(needed + 16 if not value else max(needed + 16, 2 * bits))
             if bits > _MOST_BITS:
                 raise ArithmeticError(f"the value needs more than {_MOST_BITS} bits")
     if not converges:
         raise ArithmeticError("a series or an integral converges too slowly at these values")
     return None
+
+
+def _as_written(kernel: _Kernel, point: Sequence[Any]) -> float | None:
+    """The kernel's value, if it has a finite one without a limit being taken."""
+    mp = _context()
+    value = _refined([kernel], [mp.mpf(x) if isinstance(x, float) else x for x in point], 128)
+    return float(value) if value is not None and mp.isfinite(value) else None
 
 
 def _directions(movable: Sequence[int]) -> Iterator[dict[int, float]]:
@@ -523,6 +559,9 @@ class _Formula:
         movable = [i for _, i in sorted(real)]
         if self.by is None:
             return float(_precisely(self.nets, point, movable))
+        with suppress(ArithmeticError):  # the derivative's own formula is quicker than differences
+            if self.routes and (slope := _as_written(self.routes[0].scalar, point)) is not None:
+                return slope
         return float(_slope(self.nets, point, movable, self.by + len(point) - len(self.arguments)))
 
 
@@ -594,43 +633,72 @@ def _in_extended_floats(route: _Route, tables: Any, columns: Any, count: int) ->
     return value, _doubtful(value, error, np.finfo(np.longdouble).eps * 2.0**52)
 
 
-def _by_parameters(run: Callable[..., Any], batch: int, when: Any, *parameters: Any) -> Any:
-    """Broadcast. `run(times, rows)` gives a table for sorted times and distinct parameters."""
+def _bits(unit: Any) -> int:
+    """The precision that has this rounding error, or 0 if it is one of the processor's."""
+    return 0 if isinstance(unit, float | np.floating) else 1 - int(mpmath.mag(unit))
+
+
+def _long(values: Any) -> Any:
+    """Numbers of mpmath or of the processor, as extended floats."""
+    values = np.asarray(values)
+    if values.dtype != object:
+        return values.astype(np.longdouble)
+    high = values.astype(float)
+    return high.astype(np.longdouble) + np.nan_to_num((values - high).astype(float))
+
+
+def _by_parameters(
+    run: Callable[..., Any], batch: int, unit: Any, when: Any, *parameters: Any
+) -> Any:
+    """Broadcast values and their errors, for a caller whose rounding error is `unit`.
+
+    `run(times, rows)` gives a table of each for sorted times and distinct parameters.
+    """
     when, *columns = np.broadcast_arrays(*(np.asarray(a, float) for a in (when, *parameters)))
     table = np.stack([np.zeros(when.size), *(a.ravel() for a in columns)], axis=1)
     rows, which = np.unique(table, axis=0, return_inverse=True)
-    which, found = which.ravel(), np.empty(when.size)
+    which, found = which.ravel(), np.empty((2, when.size), object if _bits(unit) else np.longdouble)
     order = np.argsort(which, kind="stable")
     edges = np.searchsorted(which[order], np.arange(0, len(rows) + batch, batch))
     for first, begin, end in zip(range(0, len(rows), batch), edges, edges[1:]):
         chosen = order[begin:end]
         times, places = np.unique(when.ravel()[chosen], return_inverse=True)
         with np.errstate(all="ignore"):
-            values = np.asarray(run(times, rows[first : first + batch, 1:]), float)
-        found[chosen] = values.reshape(len(times), -1)[places, which[chosen] - first]
-    return found.reshape(when.shape)
+            pair = np.asarray(run(times, rows[first : first + batch, 1:]))
+            pair = pair if _bits(unit) else _long(pair)
+        found[:, chosen] = pair.reshape(2, len(times), -1)[:, places, which[chosen] - first]
+    return found.reshape(2, *when.shape)
 
 
-def _marched(system: Callable[..., Any], when: Any, *parameters: Any) -> Any:
+def _marched(system: Callable[..., Any], unit: Any, when: Any, *parameters: Any) -> Any:
     """Totals over all trials, in extended floats or else in decimals; NaN if neither will do."""
-    return _by_parameters(lambda _, rows: _marched_at(system, *rows[0]), 1, when, *parameters)
+    return _by_parameters(
+        lambda _, rows: (_marched_at(system, *rows[0]), 0), 1, unit, when, *parameters
+    )
 
 
 @lru_cache(maxsize=256)
 def _marched_at(system: Callable[..., Any], *point: float) -> float:
-    kinds: Any = [
-        (np.longdouble, float(np.finfo(np.longdouble).eps), (22, 25)),
-        (np.frompyfunc(decimal.Decimal, 1, 1), 1e-37, (27, 30)),
-    ]
-    for number, unit, sizes in kinds:
-        failures = suppress(np.linalg.LinAlgError, ArithmeticError, TypeError)
-        with failures, decimal.localcontext(decimal.Context(prec=38, traps=[])):
+    for number, unit, sizes in _kinds((22, 25), 1e-37, (27, 30)):
+        with suppress(np.linalg.LinAlgError, ArithmeticError, TypeError), _decimals():
             rates, equations, readings, answer = system(number(1.0), *number(np.array(point)))
             rough, fine = (_march(rates, equations, readings, number, unit, n) for n in sizes)
             noise = unit * (10 + 0.2 / _slowest(rates))
             if not np.isnan(value := _agreed(answer, rough, fine, number, noise)):
                 return value
     return np.nan
+
+
+def _kinds(sizes: Any, fine_unit: float, fine_sizes: Any) -> list[Any]:
+    """Extended floats and then decimals, each with its rounding error and two degrees."""
+    return [
+        (np.longdouble, float(np.finfo(np.longdouble).eps), sizes),
+        (np.frompyfunc(decimal.Decimal, 1, 1), fine_unit, fine_sizes),
+    ]
+
+
+def _decimals() -> Any:
+    return decimal.localcontext(decimal.Context(prec=38, traps=[]))
 
 
 def _slowest(rates: Any) -> float:
@@ -712,7 +780,7 @@ def _corrected(matrix: Any, side: Any, number: Any) -> Any:
     return solution
 
 
-def _marched_741b5c_table(one, alpha_, p_1_):
+def _marched_4785f8_table(one, alpha_, p_1_):
     return [
         [alpha_],
         lambda _distance_: [
@@ -725,8 +793,8 @@ def _marched_741b5c_table(one, alpha_, p_1_):
     ]
 
 
-def _marched_741b5c(when, alpha_, p_1_):
-    return _marched(_marched_741b5c_table, when, alpha_, p_1_)
+def _marched_4785f8(unit, when, alpha_, p_1_):
+    return _marched(_marched_4785f8_table, unit, when, alpha_, p_1_)
 
 
 def _explicit__direct(alpha: Any, p_1: Any, n: Any) -> tuple[Any, Any]:
@@ -1917,13 +1985,135 @@ def _last_error__lattice_array(alpha: Any, p_1: Any) -> tuple[Any, Any]:
 def _last_error__panels(alpha: Any, p_1: Any) -> tuple[Any, Any]:
     if not (0.0 <= alpha < 1.0 and 0.0 <= p_1 <= 1.0):
         return _NAN, _NAN
-    v1 = _ONE * float(_marched_741b5c(1.0, float(alpha), float(p_1)))
-    return v1, abs(v1)
+    v1 = _routine(_marched_4785f8, _UNIT, 1.0, alpha, p_1)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 def _last_error__panels_array(alpha: Any, p_1: Any) -> tuple[Any, Any]:
-    v1 = _ONE * _at_once(_marched_741b5c, True, 1.0, alpha, p_1)
-    return v1, abs(v1)
+    v1 = _at_once(_marched_4785f8, _UNIT, True, 1.0, alpha, p_1)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
+
+
+def _last_error__narrow(alpha: Any, p_1: Any) -> tuple[Any, Any]:
+    if not (0.0 <= alpha < 1.0 and 0.0 <= p_1 <= 1.0):
+        return _NAN, _NAN
+    v1 = log(alpha) if alpha else -1e200
+    v2 = [_ONE]
+    v3 = [_ZERO]
+    v4 = [_ONE]
+    v5 = [_ZERO]
+    v6 = [_ONE]
+    v7 = [_ZERO]
+    v8 = [_ONE]
+    v9 = 10.0 * _UNIT
+    v10 = _INF >= _INF
+    v11 = _INF > 12000.0 and _INF < _INF
+    v12 = 1.0 - p_1
+    v13 = _ZERO
+    v14 = 32.0 * _ONE
+    v15 = _ZERO
+    v16 = _ZERO
+    v17 = _INF
+    v18 = _ZERO
+    v19 = _ZERO
+    while True:
+        v20 = v13 >= v14
+        v21 = v13 >= _INF
+        v22 = v20 or v21
+        if v22:
+            v26 = v15
+            v27 = v18
+            v28 = v19
+            v29 = _ZERO
+            while True:
+                v30 = v2[int(v13 - v26)]
+                v31 = v4[int(v26)]
+                v32 = v6[int(v26)]
+                v33 = v7[int(v26)]
+                v34 = abs(v33)
+                v35 = v32 > 0.0
+                v36 = v27 + (v33 if v35 else _ZERO)
+                v37 = v28 + (v34 + v34 if v35 else _ZERO)
+                v38 = v29 + (v32 * (p_1 * (v30 * v31)) if v35 else _ZERO)
+                if v26 >= v16:
+                    break
+                v26 = v26 + 1.0
+                v27 = v36
+                v28 = v37
+                v29 = v38
+            v23 = v36
+            v24 = v37
+            v25 = v38
+        else:
+            v23 = v17
+            v24 = _NAN
+            v25 = _ONE
+        v39 = abs(v23)
+        v40 = v25 <= _UNIT and abs(v23 - v17) <= v9 * v39 and v22 and v10 or v21
+        v41 = v24 + (4.0 * sqrt(v13) * v39 + 0.0 * v13 * v13) if v40 else _NAN
+        v42 = v16 - v15
+        v43 = v23 if v40 else _NAN
+        if v40 or v13 > 12000.0 or v42 >= 2.0 or v11 or v42 > 2044.0:
+            break
+        v44 = v13 + 1.0
+        v45 = v15
+        v46 = _ZERO
+        v47 = _ZERO
+        v48 = _ZERO
+        v49 = _ZERO
+        v50 = _ZERO
+        while True:
+            v51 = v13 - v45
+            v52 = v2[int(v51)]
+            v53 = v3[int(v51)]
+            v54 = v4[int(v45)]
+            v55 = v5[int(v45)]
+            v56 = v52 * v54
+            v57 = v6[int(v45)]
+            v58 = v7[int(v45)]
+            v59 = v8[int(v45)]
+            v6[int(v45)] = v57 + v46
+            v7[int(v45)] = (v53 + v52 * v55 + v12 * v56) * v58 + p_1 * v56 * v59 + v47
+            v8[int(v45)] = v57 + v59 + v48
+            if v45 >= v16:
+                break
+            v45 = v45 + 1.0
+            v46 = 0.0
+            v47 = 0.0
+            v48 = 0.0
+        v60 = 0.0 > 0.0
+        v61 = v44 * v1
+        v2.append(exp(v61))
+        v3.append(-expm1(v61))
+        if v60:
+            v63 = v16 + 1.0
+            v6.append(0.0)
+            v7.append(0.0)
+            v8.append(0.0)
+            v64 = v63 * v1
+            v4.append(exp(v64))
+            v5.append(-expm1(v64))
+            v62 = v63
+        elif not v60:
+            v65 = v13 - v16
+            v2[int(v65)] = _ZERO
+            v3[int(v65)] = _ZERO
+            v62 = v16
+        else:
+            v62 = v16
+        v66 = v6[int(v15)]
+        v13 = v44
+        v14 = 1.125 * v14 if v20 else v14
+        v15 = v15 if v66 > 0.0 or v15 >= v62 else v15 + 1.0
+        v16 = v62
+        v17 = v23
+        v18 = v18 + v49
+        v19 = v19 + v50
+    return v43, v41
 
 
 def _last_error__extrapolated(alpha: Any, p_1: Any) -> tuple[Any, Any]:
@@ -2000,7 +2190,7 @@ _last_error__formula = _Formula(
         _Route(_last_error__lattice, _last_error__lattice_array),
         _Route(_last_error__panels, _last_error__panels_array),
     ),
-    (_last_error__extrapolated, _last_error__direct),
+    (_last_error__narrow, _last_error__extrapolated, _last_error__direct),
 )
 
 

@@ -11,8 +11,9 @@ import operator
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from math import exp, floor, gamma, log, log1p
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -102,24 +103,27 @@ def _gammas(x: Any) -> Any:
     return _factorials(x.dtype)[np.minimum(x, 1800).astype(np.intp) - 1]
 
 
-def _at_once(function: Callable[..., Any], live: Any, *args: Any) -> Any:
-    """A routine on arrays, at the points that matter."""
+def _routine(function: Callable[..., Any], unit: Any, *args: Any) -> tuple[Any, Any]:
+    """A routine's value and its error, in the kind of number whose rounding error is `unit`."""
+    value, error = map(type(unit), function(unit, *map(float, args)))
+    return value, error / unit
+
+
+def _at_once(function: Callable[..., Any], unit: Any, live: Any, *args: Any) -> tuple[Any, Any]:
+    """The same on arrays, at the points that matter."""
     live, *columns = np.broadcast_arrays(live, *args)
-    values = np.full(live.shape, _NAN)
-    if live.all():
-        values[...] = function(*(np.asarray(arg, float) for arg in args))
-    elif live.any():
-        values[live] = function(*(column[live].astype(float) for column in columns))
-    return values[()]
+    pair = np.full((2, *live.shape), _NAN, type(unit))
+    if live.any():
+        pair[:, live] = function(unit, *(column[live].astype(float) for column in columns))
+    return pair[0], pair[1] / unit
 
 
-def _one_by_one(function: Callable[..., float], live: Any, *args: Any) -> Any:
-    def each(*columns: Any) -> Any:
+def _one_by_one(function: Callable[..., Any], unit: Any, live: Any, *args: Any) -> tuple[Any, Any]:
+    def each(_: Any, *columns: Any) -> Any:
         points = np.broadcast(*columns, 0)
-        values = [function(*map(float, point[:-1])) for point in points]
-        return np.reshape(values, points.shape)
+        return np.transpose([function(unit, *map(float, point[:-1])) for point in points])
 
-    return _at_once(each, live, *args)
+    return _at_once(each, unit, live, *args)
 
 
 def _pick(value: Any, where: Any) -> Any:
@@ -201,6 +205,22 @@ def _extended(kernel: _Kernel) -> _Kernel:
     return _rebound(kernel, names | numbers)
 
 
+def _adapted(adapter: _Kernel) -> _Kernel:
+    """A routine whose inputs `adapter` works out: in floats, and if need be in extended floats."""
+
+    def routine(unit: Any, *args: float) -> tuple[Any, Any]:
+        (rough, lost), eps = adapter(*args), np.finfo(np.longdouble).eps
+        if unit > 1e-17:
+            return rough, lost + 100 * unit * abs(rough)
+        value, lost_now = _extended(adapter)(*map(np.longdouble, args))
+        if np.isnan(value):  # some functions exist only for floats
+            return rough, lost + 1e-15 * abs(rough)
+        # The two differ by the rougher one's error, which tells the finer one's.
+        return value, lost_now + eps * (2.0**52 * abs(value - rough) + 20 * abs(value))
+
+    return routine
+
+
 def _context() -> Any:
     """This thread's own mpmath, so that nobody else's precision changes."""
     if not hasattr(_THREAD, "mp"):
@@ -217,7 +237,28 @@ def _of_zero(exponential: _Kernel, value: Any, x: Any) -> Any:
     return value if x < -1e190 else exponential(x)
 
 
-def _in_mpmath(kernel: _Kernel, bits: int) -> _Kernel:
+def _fine_routine(spent: list[Any], function: _Kernel, unit: Any, *args: Any) -> tuple[Any, Any]:
+    """A routine in mpmath. Its size is added to `spent` if it has no more digits to give."""
+    mp = _context()
+    value, error = map(mp.convert, function(unit, *map(float, args)))
+    if error > mp.sqrt(unit) * max(abs(value), 1):
+        spent.append(abs(value))
+    return value, error / unit
+
+
+def _at_best(value: Any, error: Any, size: Any) -> Any:
+    """A value that cannot be refined, because routines of this size cannot."""
+    if error <= 9e-13 * abs(value):
+        return value
+    if abs(value) <= error <= 1e-14 * size:
+        return 0 * value
+    raise ArithmeticError(
+        f"the value is {float(value):.6g} +/- {float(error):.1g}: the means in it have no formula,"
+        " and cannot be computed finely enough to give 12 digits at these values"
+    )
+
+
+def _in_mpmath(kernel: _Kernel, bits: int, spent: list[Any]) -> _Kernel:
     mp = _context()
     mp.prec = bits
     shared = (*_ELEMENTARY, "erf", "erfc", "gamma")
@@ -228,7 +269,7 @@ def _in_mpmath(kernel: _Kernel, bits: int) -> _Kernel:
     }
     names |= {f"_{name}": function for name, function in names.items()}
     names |= {"lgamma": mp.loggamma, "_whole_gamma": mp.gamma, "_digamma": mp.digamma}
-    names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5}
+    names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5, "_routine": partial(_fine_routine, spent)}
     numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits), **_patience(math.inf)}
     return _rebound(kernel, names | numbers | {"_TINY": mp.ldexp(1, -4 * _MOST_BITS)})
 
@@ -238,8 +279,9 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
     mp, converges = _context(), True
     for kernel in kernels:
         while True:
+            spent: list[Any] = []
             try:
-                value, error = _in_mpmath(kernel, bits)(*point)
+                value, error = _in_mpmath(kernel, bits, spent)(*point)
                 value, error = mp.mpf(value), mp.mpf(error)
             except _FAILURES:
                 break
@@ -251,12 +293,21 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
             needed = mp.mag(error) + good - max(mp.mag(value), -1030)
             if needed <= bits:
                 return value
+            if spent:
+                return _at_best(value, mp.ldexp(error, -bits), max(spent))
             bits = int(needed + 16 if not value else max(needed + 16, 2 * bits))
             if bits > _MOST_BITS:
                 raise ArithmeticError(f"the value needs more than {_MOST_BITS} bits")
     if not converges:
         raise ArithmeticError("a series or an integral converges too slowly at these values")
     return None
+
+
+def _as_written(kernel: _Kernel, point: Sequence[Any]) -> float | None:
+    """The kernel's value, if it has a finite one without a limit being taken."""
+    mp = _context()
+    value = _refined([kernel], [mp.mpf(x) if isinstance(x, float) else x for x in point], 128)
+    return float(value) if value is not None and mp.isfinite(value) else None
 
 
 def _directions(movable: Sequence[int]) -> Iterator[dict[int, float]]:
@@ -517,6 +568,9 @@ class _Formula:
         movable = [i for _, i in sorted(real)]
         if self.by is None:
             return float(_precisely(self.nets, point, movable))
+        with suppress(ArithmeticError):  # the derivative's own formula is quicker than differences
+            if self.routes and (slope := _as_written(self.routes[0].scalar, point)) is not None:
+                return slope
         return float(_slope(self.nets, point, movable, self.by + len(point) - len(self.arguments)))
 
 
@@ -770,12 +824,12 @@ class Flow:
 
 
 def _chain_mean(width, stages, may_cut):
-    """The mean that a list of stages describes; see `Flow`."""
+    """The mean that a list of stages describes, and the weight that was lost; see `Flow`."""
     named = [
         (("move", "condition", "binomial", "wait")[int(action)], rows, duration)
         for action, rows, duration in stages
     ]
-    return float(Flow.mean(int(width), named, bool(may_cut))[0])
+    return Flow.mean(int(width), named, bool(may_cut))
 
 
 def _computed_37b247f3(
@@ -8283,27 +8337,21 @@ def _switches_with_reinforcements__direct(
         and X_0 <= N - 1.0 + X_0
     ):
         return _NAN, _NAN
-    v1 = _ONE * float(
-        _computed_37b247f3(
-            float(N),
-            float(U),
-            float(X_0),
-            float(c),
-            float(j),
-            float(lambda_),
-            float(mu),
-            float(pi),
-            float(y_0),
-        )
-    )
-    return v1, abs(v1)
+    v1 = _routine(_adapted(_computed_37b247f3), _UNIT, N, U, X_0, c, j, lambda_, mu, pi, y_0)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 def _switches_with_reinforcements__direct_array(
     j: Any, X_0: Any, y_0: Any, N: Any, c: Any, pi: Any, lambda_: Any, mu: Any, U: Any
 ) -> tuple[Any, Any]:
-    v1 = _ONE * _one_by_one(_computed_37b247f3, True, N, U, X_0, c, j, lambda_, mu, pi, y_0)
-    return v1, abs(v1)
+    v1 = _one_by_one(
+        _adapted(_computed_37b247f3), _UNIT, True, N, U, X_0, c, j, lambda_, mu, pi, y_0
+    )
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 def _switches_with_reinforcements__domain(
@@ -8407,28 +8455,21 @@ def _state_law__direct(
         and k_0 <= N - 1.0 + X_0
     ):
         return _NAN, _NAN
-    v1 = _ONE * float(
-        _computed_01e2a265(
-            float(N),
-            float(X_0),
-            float(c),
-            float(j),
-            float(k_0),
-            float(lambda_),
-            float(mu),
-            float(pi),
-            float(t),
-            float(y_0),
-        )
-    )
-    return v1, abs(v1)
+    v1 = _routine(_adapted(_computed_01e2a265), _UNIT, N, X_0, c, j, k_0, lambda_, mu, pi, t, y_0)
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 def _state_law__direct_array(
     j: Any, X_0: Any, y_0: Any, k_0: Any, N: Any, c: Any, pi: Any, lambda_: Any, mu: Any, t: Any
 ) -> tuple[Any, Any]:
-    v1 = _ONE * _one_by_one(_computed_01e2a265, True, N, X_0, c, j, k_0, lambda_, mu, pi, t, y_0)
-    return v1, abs(v1)
+    v1 = _one_by_one(
+        _adapted(_computed_01e2a265), _UNIT, True, N, X_0, c, j, k_0, lambda_, mu, pi, t, y_0
+    )
+    v2 = v1[0]
+    v3 = v1[1]
+    return v2, abs(v2) + v3
 
 
 def _state_law__domain(
