@@ -822,15 +822,15 @@ def simulate(
 def _chained(row: Sequence[tuple[int, Any]], slopes: Sequence[Any], shape: tuple) -> np.ndarray:
     """A gradient from partial derivatives by what is carried and then by the parameters."""
     total = None
-    for k, partial in row:
+    for k, derivative in row:
         if k < len(slopes):
             if total is None:
-                total = partial * slopes[k]
+                total = derivative * slopes[k]
             else:
-                total += partial * slopes[k]
+                total += derivative * slopes[k]
         else:
             total = np.zeros(shape) if total is None else total
-            total[k - len(slopes)] += partial
+            total[k - len(slopes)] += derivative
     return np.zeros(shape) if total is None else total
 
 
