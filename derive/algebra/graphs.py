@@ -1,6 +1,6 @@
-"""Two searches over a relation: all that it reaches, and the items that no other covers."""
+"""Searches over a relation: what it reaches, its circles, and the items that no other covers."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -15,6 +15,13 @@ def closure(seeds: Iterable[Item], neighbours: Callable[[Item], Iterable[Item]])
         found |= new
         waiting += new
     return found
+
+
+def blocks(needs: Sequence[Iterable[int]]) -> list[tuple[int, ...]]:
+    """The groups of positions that need each other, each after all that it needs."""
+    reach = [closure([i], needs.__getitem__) for i in range(len(needs))]
+    groups = {tuple(j for j in sorted(found) if i in reach[j]) for i, found in enumerate(reach)}
+    return sorted(groups, key=lambda group: (len(reach[group[0]]), group))
 
 
 def maximal(items: Iterable[Item], covers: Callable[[Item, Item], bool]) -> list[Item]:

@@ -15,7 +15,7 @@ from derive.language.derivation import Derivation, Query
 from derive.language.printer import to_text
 from derive.model.model import Event, Model
 from derive.solve import engine, methods
-from derive.solve.result import Result, Solution, Status
+from derive.solve.result import Result, Solution, Status, joined
 
 # Gives a result of the file by name, derived and checked.
 Lookup = Callable[[str], Result]
@@ -58,7 +58,7 @@ def answer(derivation: Derivation, query: Query, lookup: Lookup) -> Result:
         solution = engine.solve(asked, question)
     asked, form = asked.fixing(late) if late else asked, substitute(solution.form, late)
     tidied = (used or late) and isinstance(form, sp.Expr)
-    solution = engine.joined(combine(form, asked.space) if tidied else form, [*used, solution])
+    solution = joined(combine(form, asked.space) if tidied else form, [*used, solution])
     solution = replace(solution, conditions=tuple(substitute(t, late) for t in solution.conditions))
     if late and any(decide(test, asked.space) is False for test in solution.conditions):
         raise NoMethod(f"no method for {to_text(query.question)} at these values")

@@ -1,11 +1,12 @@
 """A product of linear maps, and its generating function."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import sympy as sp
 
 from derive.algebra.field import Field, Fraction
+from derive.algebra.graphs import blocks
 from derive.algebra.nodes import Dot, MatrixExp, MatrixPower
 from derive.algebra.space import Space
 from derive.algebra.tidy import factored
@@ -111,19 +112,6 @@ def _small(fraction: Fraction) -> Fraction:
     if len(lowest.top) > _MOST_TERMS:
         raise TooLarge(f"its generating function has more than {_MOST_TERMS} terms")
     return lowest
-
-
-def blocks(rows: Sequence[Row]) -> Iterator[list[int]]:
-    """The groups of rows that depend on each other, each after all that it depends on."""
-    reach = [{i, *row} for i, row in enumerate(rows)]
-    for k, through in enumerate(reach):
-        for seen in reach:
-            if k in seen:
-                seen |= through
-    for i in sorted(range(len(rows)), key=lambda i: len(reach[i])):
-        block = [j for j in sorted(reach[i]) if i in reach[j]]
-        if block[0] == i:
-            yield block
 
 
 def reduced_chain(chain: Chain) -> Chain:

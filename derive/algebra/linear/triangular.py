@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import sympy as sp
 
 from derive.algebra.field import Field, Fraction
-from derive.algebra.linear.chain import Chain, Row, blocks, reduced_chain
+from derive.algebra.graphs import blocks
+from derive.algebra.linear.chain import Chain, Row, reduced_chain
 from derive.algebra.linear.modes import exponential
 from derive.algebra.space import Space
 from derive.algebra.tidy import factored
@@ -46,7 +47,7 @@ def by_substitution(whole: Chain, space: Space) -> tuple[sp.Expr, list[Fraction]
     if len(chain.stages) != 1:
         raise NotApplicable("it is not one system")
     (stage,) = chain.stages
-    order = list(blocks(stage.rows))
+    order = blocks(stage.rows)
     if any(len(block) > 1 or block[0] not in stage.rows[block[0]] for block in order):
         raise NotApplicable("the system is not triangular")
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import sympy as sp
 
 from derive.algebra import nodes
+from derive.algebra.cases import settle
 from derive.algebra.sign import holds
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import indicator, rewrite, substitute, unfold
@@ -16,7 +17,6 @@ from derive.model.operator import Branch, average, branches
 from derive.model.reach import state_space
 from derive.solve.engine import solve
 from derive.solve.paths import stateful
-from derive.solve.query import settle
 from derive.solve.result import Result
 
 _MOST_MEANS = 12

@@ -8,7 +8,8 @@ import sympy as sp
 from derive.algebra.calculus import limit
 from derive.algebra.calculus.recurrence import Recurrences, Terms, added
 from derive.algebra.cases import combine
-from derive.algebra.linear.chain import Stage, blocks
+from derive.algebra.graphs import blocks
+from derive.algebra.linear.chain import Stage
 from derive.algebra.nodes import At, Expectation, LimitOf, Passage
 from derive.algebra.obligation import Identity, Obligation
 from derive.algebra.sign import decide

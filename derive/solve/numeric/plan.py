@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import sympy as sp
 
+from derive.algebra import graphs
 from derive.algebra.sign import Sign, holds, sign
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import substitute
@@ -217,13 +218,8 @@ def _resting_factors(
 
 
 def _blocks(parts: list[Part], terms: list[Term]) -> tuple[tuple[int, ...], ...]:
-    needs = [[i] for i in range(len(parts))]
     direct = [{parts.index(t.target) for t in terms if t.source == part} for part in parts]
-    for found in needs:
-        for j in found:
-            found += sorted(direct[j] - set(found))
-    blocks = {tuple(j for j in sorted(found) if i in needs[j]) for i, found in enumerate(needs)}
-    return tuple(sorted(blocks, key=lambda block: (len(needs[block[0]]), block)))
+    return tuple(graphs.blocks(direct))
 
 
 def _check_block(
