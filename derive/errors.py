@@ -1,5 +1,6 @@
 """The errors that users see. Each kind has its own exit status."""
 
+import os
 from collections.abc import Iterable
 
 
@@ -45,3 +46,13 @@ class InternalError(DeriveError):
 
 class NotApplicable(Exception):
     """One method's refusal. The message is the reason, as a clause that a user can read."""
+
+
+def broke_down(error: Exception) -> str:
+    """The reason to give for a fault of derive's own. Under `DERIVE_STRICT` the fault is fatal.
+
+    One method's fault should not cost a user the next one's answer, but a test must see it.
+    """
+    if os.environ.get("DERIVE_STRICT"):
+        raise error
+    return f"it broke down ({type(error).__name__}: {str(error)[:80]})"

@@ -23,7 +23,7 @@ from derive.algebra.tree import (
     substitute,
     unfold,
 )
-from derive.errors import DeriveError, NoMethod, NotApplicable
+from derive.errors import DeriveError, NoMethod, NotApplicable, broke_down
 from derive.language.printer import to_text
 from derive.model.model import Model
 from derive.solve import methods
@@ -152,8 +152,8 @@ def first_that_applies(
             tried.append((name, refusal.cause))
         except (DeriveError, MemoryError):
             raise
-        except Exception as error:  # one method's fault must not hide the next one's answer
-            tried.append((name, f"it broke down ({type(error).__name__}: {str(error)[:80]})"))
+        except Exception as error:
+            tried.append((name, broke_down(error)))
         else:
             checked = tuple(Checked(obligation.statement) for obligation in solution.obligations)
             return replace(solution, obligations=checked)
