@@ -11,7 +11,9 @@ from importlib.metadata import version
 from pathlib import Path
 
 import derive
+from derive import writing
 from derive.build.records import Product, Recipe, digest
+from derive.errors import InputError
 
 _LIBRARIES = ("sympy", "python-flint", "mpmath", "numpy", "lark", "jinja2", "ruff")
 _KEPT_SECONDS = 30 * 24 * 3600
@@ -29,11 +31,9 @@ def load(path: Path, recipe: Recipe) -> Product | None:
 def store(path: Path, recipe: Recipe, product: Product) -> None:
     """A cache that cannot be written only makes the next build slower."""
     place = _place(path.name, product.inputs[path.name], recipe)
-    with suppress(OSError):
+    with suppress(OSError, InputError):
         place.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        partial = place.with_suffix(f".{os.getpid()}")
-        partial.write_bytes(pickle.dumps(product))
-        partial.replace(place)
+        writing.write(place, pickle.dumps(product))
 
 
 def forget_old() -> None:

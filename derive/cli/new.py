@@ -1,6 +1,6 @@
 """`derive new`."""
 
-import shutil
+import os
 from pathlib import Path
 
 import click
@@ -15,17 +15,16 @@ _PACKAGE = Path(__file__).parent.parent
 @click.option("--bundled", is_flag=True, help="Copy the bundled derivations into the folder NAME.")
 def command(name: str, bundled: bool) -> None:
     """Write a commented starter file, NAME.toml."""
+    from derive import writing
+
     path = Path(name if bundled or name.endswith(".toml") else f"{name}.toml")
-    if path.exists():
+    if os.path.lexists(path):
         raise InputError("already exists, so nothing was written", str(path))
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if bundled:
-            # A wheel holds them inside the package, and a checkout beside it.
-            folders = (_PACKAGE / "bundled", _PACKAGE.parent / "derivations")
-            shutil.copytree(next(filter(Path.is_dir, folders)), path)
-        else:
-            shutil.copyfile(Path(__file__).with_name("starter.toml"), path)
-    except OSError as error:
-        raise InputError(f"cannot be written: {error.strerror}", str(path)) from None
+    if bundled:
+        # A wheel holds them inside the package, and a checkout beside it.
+        top = next(filter(Path.is_dir, (_PACKAGE / "bundled", _PACKAGE.parent / "derivations")))
+        copies = {path / file.relative_to(top): file for file in top.rglob("*") if file.is_file()}
+    else:
+        copies = {path: Path(__file__).with_name("starter.toml")}
+    writing.write_all({copy: file.read_bytes() for copy, file in copies.items()})
     click.echo(f"Wrote {path}. Next: derive build {path}")

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from derive.errors import InputError
+from derive.writing import replacing
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _DELIMITERS = ",;\t |"
@@ -90,11 +91,8 @@ def text_of(cell: Any) -> str:
 
 
 def write_csv(path: Path, columns: Mapping[str, Sequence[Any] | np.ndarray]) -> None:
-    try:
-        with path.open("w", encoding="utf-8", newline="") as file:
-            write_rows(file, columns)
-    except OSError as error:
-        raise InputError(f"cannot be written: {error.strerror}", str(path)) from None
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        write_rows(file, columns)
 
 
 def write_rows(file: Any, columns: Mapping[str, Sequence[Any] | np.ndarray]) -> None:

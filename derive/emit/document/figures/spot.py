@@ -19,6 +19,7 @@ from derive.emit.document.grids import Values, fixed, parameter, running
 from derive.errors import InputError
 from derive.language.printer import range_text, to_text
 from derive.solve.result import Result
+from derive.writing import replacing
 
 _FORMATS = (".png", ".pdf", ".svg")
 _SPAN = 24  # how far `plot` follows a domain that has no end
@@ -57,10 +58,8 @@ def plotting(path: Path) -> Iterator[Any]:
         raise InputError(f"a plot's name must end in {', '.join(_FORMATS)}", str(path))
     canvas = Canvas(figsize=(6, 4), layout="constrained")
     yield canvas.subplots()
-    try:
-        canvas.savefig(path, dpi=160)
-    except OSError as error:
-        raise InputError(f"cannot be written: {error.strerror}", str(path)) from None
+    with replacing(path) as draft:
+        canvas.savefig(draft, format=path.suffix[1:].lower(), dpi=160)
 
 
 def _whole_domain(symbol: sp.Symbol, result: Result, values: Values) -> Range:
