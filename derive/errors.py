@@ -37,6 +37,10 @@ class NoMethod(DeriveError):
 class TimeLimit(NoMethod):
     """A computation was stopped at its time limit."""
 
+    @classmethod
+    def after(cls, seconds: float) -> "TimeLimit":
+        return cls(f"stopped at the time limit of {seconds:g} s")
+
 
 class InternalError(DeriveError):
     """Two routes to one answer disagree. The answer is withheld."""

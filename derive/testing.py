@@ -7,26 +7,25 @@ from pathlib import Path
 import pytest
 
 from derive import limits
+from derive.api.study import load
 from derive.build.layout import documents
-from derive.language.file import read_file
-from derive.verify.claims import Outcome, Verdict, check_file, report
+from derive.verify.claims import Outcome, Verdict, report
 from derive.verify.claims.entries import read_claims
-from derive.verify.workbook import Workbook
 
 
 def claims(*paths: Path | str, seconds: float = limits.SECONDS) -> Callable[..., None]:
     """A test with one case a claim. It fails on an unexpected verdict, and skips `unchecked`."""
     found = documents([Path(path) for path in paths])
-    files = {path: read_file(path) for document in found for path in document.sources}
+    studies = {path: load(path, seconds) for document in found for path in document.sources}
     cases = [
         pytest.param(path, position, id=f"{path.stem}: {claim.label}")
-        for path, file in files.items()
-        for position, claim in enumerate(read_claims(file))
+        for path, study in studies.items()
+        for position, claim in enumerate(read_claims(study.workbook.derivation))
     ]
 
     @cache
     def verdicts(path: Path) -> list[Verdict]:
-        return check_file(Workbook(files[path], seconds))
+        return studies[path].check()
 
     @pytest.mark.parametrize(("path", "position"), cases)
     def test(path: Path, position: int) -> None:

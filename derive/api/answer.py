@@ -23,6 +23,7 @@ from derive.language.printer import to_short_text, to_text
 from derive.language.values import parse_values
 from derive.solve.numeric.refine import truncations
 from derive.solve.result import Result, Status
+from derive.workers import Resident, in_worker, limited
 
 DIGITS = 20
 _FEWEST_DIGITS = 15  # that are printed, unless fewer are asked for
@@ -33,7 +34,7 @@ Values = Mapping[sp.Symbol, sp.Rational]
 
 
 @dataclass(frozen=True, eq=False)
-class Answer:
+class Answer(Resident):
     """A question's answer: a formula where there is one, and a number at any point."""
 
     result: Result
@@ -49,10 +50,12 @@ class Answer:
         return self.result.formula if self.general else None
 
     @property
+    @in_worker
     def formula(self) -> str | None:
         return None if self.expr is None else to_short_text(self.expr)
 
     @property
+    @in_worker
     def latex(self) -> str | None:
         from derive.emit.document.latex import to_latex
 
@@ -64,6 +67,7 @@ class Answer:
         return Status.EXACT if status is Status.PROVED and not self.general else status
 
     @property
+    @in_worker
     def conditions(self) -> list[str]:
         """What the answer needs beyond the declared domains."""
         return [to_text(test) for test in (*self.result.conditions, *self.result.validity)]
@@ -77,12 +81,14 @@ class Answer:
         """What was checked."""
         return list(self.result.certificate)
 
+    @limited
     def function(self, target: str = "numpy", gradient: bool = False) -> Callable[..., Any]:
         """The function that `derive build` would write for this answer, or its gradient."""
         from derive.emit.python import function
 
         return function(self.result, target, gradient)
 
+    @limited
     def plot(self, path: str | Path, over: Mapping[str, str] | None = None, **at: Any) -> None:
         """Draw the answer over one symbol, or as a map over two, at values of the others."""
         from derive.emit.document.figures import plot
@@ -98,6 +104,7 @@ class Answer:
         """Rigorous bounds on the value."""
         return self.numbers(digits, **at).bounds
 
+    @limited
     def numbers(self, digits: int = DIGITS, /, **at: Any) -> "Numbers":
         if not 1 <= digits <= _MOST_DIGITS:
             raise InputError(f"the number of digits must lie between 1 and {_MOST_DIGITS}")

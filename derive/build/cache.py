@@ -12,18 +12,24 @@ from pathlib import Path
 
 import derive
 from derive import writing
-from derive.build.records import Product, Recipe, digest
+from derive.build.records import Product, Recipe
 from derive.errors import InputError
+from derive.language.source import digest
 
-_LIBRARIES = ("sympy", "python-flint", "mpmath", "numpy", "lark", "jinja2", "ruff")
+_LIBRARIES = ("sympy", "python-flint", "mpmath", "numpy", "scipy", "lark", "jinja2", "ruff")
 _KEPT_SECONDS = 30 * 24 * 3600
 
 
 def load(path: Path, recipe: Recipe) -> Product | None:
     """The product of this file, unless it or anything that it reads has changed."""
-    with suppress(OSError, pickle.UnpicklingError, EOFError):
-        kept: Product = pickle.loads(_place(path.name, digest(path), recipe).read_bytes())
-        if all(digest(path.parent / name) == old for name, old in kept.inputs.items()):
+    with suppress(OSError):
+        place = _place(path.name, digest(path.read_bytes()), recipe)
+        seal, _, packed = place.read_bytes().partition(b"\n")
+        if seal != _seal(place, packed):
+            return None
+        kept: Product = pickle.loads(packed)
+        now = {name: digest((path.parent / name).read_bytes()) for name in kept.inputs}
+        if now == kept.inputs:
             return kept
     return None
 
@@ -33,7 +39,8 @@ def store(path: Path, recipe: Recipe, product: Product) -> None:
     place = _place(path.name, product.inputs[path.name], recipe)
     with suppress(OSError, InputError):
         place.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        writing.write(place, pickle.dumps(product))
+        packed = pickle.dumps(product)
+        writing.write(place, _seal(place, packed) + b"\n" + packed)
 
 
 def forget_old() -> None:
@@ -43,8 +50,13 @@ def forget_old() -> None:
                 old.unlink()
 
 
+def _seal(place: Path, packed: bytes) -> bytes:
+    """A damaged entry may still unpickle, and so may one that has been moved to another's place."""
+    return digest(place.name.encode() + packed).encode()
+
+
 def _place(name: str, content: str, recipe: Recipe) -> Path:
-    key = hashlib.sha256(repr((_code(), name, content, recipe)).encode()).hexdigest()
+    key = digest(repr((_code(), name, content, recipe)).encode())
     return _folder() / f"{key}.pickle"
 
 

@@ -1,20 +1,18 @@
 """A build, from the paths to the output folder."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from derive.build import cache, output, pdf, workers
+from derive import workers
+from derive.build import cache, output, pdf
 from derive.build.layout import Document
 from derive.build.records import Product, Recipe
 from derive.emit.document.blocks import Block, capitalised
 from derive.emit.document.errata import errata
 from derive.emit.document.render import render
 from derive.errors import DeriveError, InputError
-
-_FEW = 4  # files, for which a rehearsal does not pay
 
 
 @dataclass(frozen=True)
@@ -107,19 +105,20 @@ def _products(
     rest = sorted((p for p in sources if p not in kept), key=lambda p: -p.stat().st_size)
     if not rest:
         return
-    from derive.build.product import product, rehearse  # it loads SymPy and every solver
-
     if not options.check:
         cache.forget_old()
-    if len(rest) > _FEW:
-        rehearse(recipe)
-    work = partial(product, recipe=recipe)
-    with closing(workers.each(work, rest, recipe.seconds, options.jobs)) as fresh:
+    with workers.each(partial(_product, recipe=recipe), rest, options.jobs) as fresh:
         for path, made in fresh:
             if isinstance(made, Product) and not (options.check or made.complaints):
                 cache.store(path, recipe, made)
             done(path)
             yield path, made
+
+
+def _product(path: Path, recipe: Recipe) -> Product:
+    from derive.build.product import product  # it loads SymPy, which only the worker needs
+
+    return product(path, recipe)
 
 
 def _files(

@@ -1,9 +1,7 @@
 """What goes to a worker and what comes back. A build with nothing to derive loads no more."""
 
-import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 
 from derive import limits
 from derive.emit.document.blocks import Section
@@ -26,8 +24,5 @@ class Product:
     section: Section
     results: int
     complaints: tuple[str, ...]  # the report on each claim whose verdict is not the expected one
-    inputs: Mapping[str, str]  # each file that was read, from the source's folder, and its digest
-
-
-def digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+    # Each file that was read, from the source's folder, and the digest of the bytes that it had.
+    inputs: Mapping[str, str] = field(default_factory=dict)

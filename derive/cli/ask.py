@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 
-from derive import limits
 from derive.cli import options
 
 
@@ -24,9 +23,9 @@ from derive.cli import options
 @options.assignments("--over", metavar="NAME=DOMAIN", help="A plot's axis, such as n=1..25.")
 @options.time_limit
 @options.as_json
-def command(as_json: bool, seconds: float, **request: Any) -> None:
+def command(file: Path, as_json: bool, seconds: float, **request: Any) -> None:
     """Answer a question, or one of the file's results by name."""
-    answer = limits.isolated(partial(_answer, seconds=seconds, **request), seconds)
+    answer = options.on_study(partial(_answer, **request), file, seconds)
     if as_json:
         options.print_json(answer)
         return
@@ -40,7 +39,7 @@ def command(as_json: bool, seconds: float, **request: Any) -> None:
 
 
 def _answer(
-    file: Path,
+    study: Any,
     question: str,
     at: dict[str, str],
     digits: int,
@@ -51,12 +50,9 @@ def _answer(
     seed: int,
     plot: Path | None,
     over: dict[str, str],
-    seconds: float,
 ) -> dict[str, Any]:
-    from derive.api.study import load
     from derive.solve.result import Status
 
-    study = load(file, seconds)
     if simulate:
         found = study.estimate(question, at, under=under, subjects=subjects, seed=seed)
         return dict.fromkeys(["formula", "latex", "bounds"]) | {

@@ -1,6 +1,5 @@
 """`derive build`."""
 
-import signal
 import sys
 from pathlib import Path
 from typing import Any
@@ -52,7 +51,6 @@ def command(
     from derive.build.layout import documents
     from derive.build.records import Recipe
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the workers are stopped
     found = documents(paths or [Path("derivations")])
     count = sum(len(document.sources) for document in found)
     chosen = Options(Recipe(target, width, seconds), **rest)

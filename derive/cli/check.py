@@ -10,6 +10,7 @@ from derive.cli import options
 from derive.errors import DeriveError, InputError
 
 if TYPE_CHECKING:
+    from derive.language.source import Source
     from derive.verify.claims import Verdict
 
 
@@ -29,26 +30,34 @@ def command(
     as_json: bool,
 ) -> None:
     """Give each claim of the files and folders a verdict."""
+    from derive import workers
     from derive.build.layout import documents
-    from derive.build.workers import each
-    from derive.verify.claims import report
+    from derive.language.source import read_source
 
-    sources = list(dict.fromkeys(path for found in documents(paths) for path in found.sources))
-    work = partial(_check, labels=labels, suggest=suggest, seconds=seconds)
-    arriving = each(work, sources, seconds)
-    done: dict[Path, list[Verdict] | DeriveError] = {}
+    paths = tuple(dict.fromkeys(path for found in documents(paths) for path in found.sources))
+    done: dict[Path | None, list[Verdict] | DeriveError] = {}
+    sources = []
+    for path in paths:  # read here, as one may be a pipe that only this process has
+        try:
+            sources.append(read_source(path))
+        except InputError as error:
+            done[path] = error
     verdicts: list[Verdict] = []
     errors: list[DeriveError] = []
-    for path in sources:
-        while path not in done:  # each file is shown as soon as those before it are
-            done.update([next(arriving)])
-        if isinstance(found := done[path], DeriveError):
-            errors.append(found)
-            continue
-        verdicts += found
-        if not as_json:
-            _print(path, [verdict for verdict in found if not (quiet and verdict.as_expected)])
-    arriving.close()
+    work = partial(_check, labels=labels, suggest=suggest, seconds=seconds)
+    with workers.each(work, sources) as arriving:
+        from derive.verify.claims import report  # while the workers start
+
+        for path in paths:
+            while path not in done:  # each file is shown as soon as those before it are
+                source, outcome = next(arriving)
+                done[source.path] = outcome
+            if isinstance(found := done[path], DeriveError):
+                errors.append(found)
+                continue
+            verdicts += found
+            if not as_json:
+                _print(path, [one for one in found if not (quiet and one.as_expected)])
     if not errors:
         missing = sorted(set(labels) - {verdict.label for verdict in verdicts})
         errors += [InputError(f"no claim has the label {label}") for label in missing]
@@ -57,18 +66,19 @@ def command(
             options.print_json({"claims": [report.to_json(verdict) for verdict in verdicts]})
         else:
             click.echo(report.summary(verdicts))
-    for error in errors:
-        click.echo(error, err=True)
+    for failure in errors:
+        click.echo(failure, err=True)
     statuses = (error.exit_status for error in errors)
     raise SystemExit(min(statuses, default=report.exit_status(verdicts)))
 
 
-def _check(path: Path, labels: tuple[str, ...], suggest: bool, seconds: float) -> "list[Verdict]":
-    from derive.language.file import read_file
+def _check(
+    source: "Source", labels: tuple[str, ...], suggest: bool, seconds: float
+) -> "list[Verdict]":
+    from derive.api.study import opened
     from derive.verify.claims import check_file
-    from derive.verify.workbook import Workbook
 
-    return check_file(Workbook(read_file(path), seconds), labels, suggest)
+    return check_file(opened(source, seconds).workbook, labels, suggest)
 
 
 def _print(path: Path, verdicts: "list[Verdict]") -> None:

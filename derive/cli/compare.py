@@ -27,11 +27,9 @@ def command(
     files: tuple[Path, ...], plot: Path | None, seconds: float, as_json: bool, **request: Any
 ) -> None:
     """Fit several models to the same data, and set them side by side."""
-    from derive.data import compare
-    from derive.language.file import read_file
-    from derive.verify.workbook import Workbook
+    from derive.api.study import compare, load
 
-    comparison = compare([Workbook(read_file(file), seconds) for file in files], **request)
+    comparison = compare([load(file, seconds) for file in files], request.pop("data"), **request)
     if as_json:
         options.print_json(comparison.as_dict())
     else:

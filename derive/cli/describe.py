@@ -1,13 +1,11 @@
 """`derive describe`."""
 
-from functools import partial
 from pathlib import Path
 from textwrap import fill
 from typing import Any
 
 import click
 
-from derive import limits
 from derive.cli import options
 
 _WORDS = {True: "yes", False: "no", None: "unknown"}
@@ -19,7 +17,7 @@ _WORDS = {True: "yes", False: "no", None: "unknown"}
 @options.as_json
 def command(file: Path, seconds: float, as_json: bool) -> None:
     """Show a model's operators and its properties, each with a reason."""
-    found = limits.isolated(partial(_described, file, seconds), seconds)
+    found = options.on_study(_described, file, seconds)
     if as_json:
         options.print_json(found)
         return
@@ -54,20 +52,11 @@ def _operator_lines(operator: dict[str, Any]) -> list[str]:
     return lines
 
 
-def _described(file: Path, seconds: float) -> dict[str, Any]:
-    from derive.errors import InputError, NoMethod, NotApplicable
-    from derive.language.file import read_file
+def _described(study: Any) -> dict[str, Any]:
     from derive.language.printer import to_text
-    from derive.model.properties import PROPERTIES, describe
+    from derive.model.properties import PROPERTIES
 
-    derivation = read_file(file)
-    if derivation.model is None:
-        raise InputError("the file has no model to describe", str(file))
-    try:
-        with limits.time_limit(seconds):
-            description = describe(derivation.model)
-    except NotApplicable as reason:
-        raise NoMethod(f"{file}: the model cannot be described: {reason}") from None
+    derivation, description = study.workbook.derivation, study.describe()
 
     def condition(test: Any) -> str | None:
         return to_text(test) if test.free_symbols else None

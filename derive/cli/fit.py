@@ -40,27 +40,26 @@ def command(
     **request: Any,
 ) -> None:
     """Estimate a model's parameters from DATA by maximum likelihood, or from summaries."""
-    from derive.data import Fit, Fits, fit, fit_summaries
+    from derive.api.study import load
+    from derive.data import Fit, Fits
     from derive.data.reading.sheets import check_output
-    from derive.language.file import read_file
-    from derive.verify.workbook import Workbook
 
     if output and not (request["per_subject"] or request["by"]):
         raise InputError("-o writes the fits of --per-subject or --by; for one fit, use --json")
     check_output(output, file, data)
-    book = Workbook(read_file(file), seconds)
+    study = load(file, seconds)
     found: Fit | Fits
     if equate or counts:
         if any([request.pop(name) for name in ("given", "per_subject", "by")]):  # noqa: C419
             raise InputError("--given, --per-subject and --by are not for fits to summaries")
         observed = equate if data else dict(map(_equation, equate))
-        found = fit_summaries(
-            book, observed=observed, counts=counts, data=data, under=under, **request
+        found = study.fit_summaries(
+            observed=observed, counts=counts, data=data, under=under, **request
         )
     elif data is None or under:
         raise InputError("give DATA to fit, or else --equate or --counts, which --under applies to")
     else:
-        found = fit(book, data, **request)
+        found = study.fit(data, **request)
     if as_json:
         options.print_json(found.as_dict())
     else:

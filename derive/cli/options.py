@@ -2,6 +2,8 @@
 
 import json
 import math
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -33,8 +35,24 @@ def _seconds(_: click.Context, __: click.Parameter, seconds: float) -> float:
     return seconds
 
 
+def on_study(work: Callable[[Any], Any], file: Path, seconds: float) -> Any:
+    """Open a file in a worker and work on its `Study` there, all within one time limit."""
+    from derive import workers
+    from derive.language.source import read_source
+
+    # It is read here, as it may be a pipe that only this process has.
+    return workers.run(partial(_on_study, work, read_source(file), seconds))
+
+
+def _on_study(work: Callable[[Any], Any], source: Any, seconds: float) -> Any:
+    from derive.api.study import opened
+
+    with limits.time_limit(seconds):
+        return work(opened(source, seconds))
+
+
 def print_json(data: Any) -> None:
-    click.echo(json.dumps(data, indent=2, ensure_ascii=False))
+    click.echo(json.dumps(data, indent=2))  # in ASCII, which no reader can decode wrongly
 
 
 PATH = click.Path(path_type=Path)
@@ -43,7 +61,7 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 time_limit = click.option(
     "--time-limit",
     "seconds",
-    type=click.FloatRange(0, 1e8, min_open=True),
+    type=click.FloatRange(0, min_open=True),
     callback=_seconds,
     default=limits.SECONDS,
     show_default=True,

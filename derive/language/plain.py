@@ -69,7 +69,8 @@ def names_in(text: str) -> set[str]:
 
 @cache
 def _parser() -> Lark:
-    return Lark(Path(__file__).with_suffix(".lark").read_text(), parser="lalr", lexer="basic")
+    grammar = Path(__file__).with_suffix(".lark").read_text("utf-8")
+    return Lark(grammar, parser="lalr", lexer="basic")
 
 
 def syntax(text: str) -> Tree:

@@ -1,11 +1,14 @@
 """A TOML file's data, and the line on which each key stands."""
 
+import hashlib
+import io
 import os
 import re
 import tomllib
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -21,6 +24,8 @@ Shape = TypeVar("Shape")
 _QUOTES = "put LaTeX in single quotes, where a backslash is just a backslash"
 _PASTED = re.compile("[\u00a0\u2000-\u200b\u202f\u2018\u2019\u201c\u201d]")
 _CLOSING = re.compile("\"{3}|'{3}|]")
+
+_digests: ContextVar[dict[Path, str] | None] = ContextVar("digests", default=None)
 
 
 class Table(msgspec.Struct, forbid_unknown_fields=True):
@@ -75,12 +80,32 @@ class Source:
             raise InputError(cause, self.place(*key, *inner)) from None
 
 
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+@contextmanager
+def recording() -> Iterator[dict[Path, str]]:
+    """The digest of each file that the block reads; empty if it changed between two readings."""
+    digests: dict[Path, str] = {}
+    token = _digests.set(digests)
+    try:
+        yield digests
+    finally:
+        _digests.reset(token)
+
+
 def read_text(path: Path) -> str:
     """A user's text file, with or without a byte-order mark, and with any line ending."""
     try:
-        if path.stat().st_size > limits.FILE_BYTES:
+        with path.open("rb") as file:
+            content = file.read(limits.FILE_BYTES + 1)
+        if len(content) > limits.FILE_BYTES:
             raise InputError(f"a file may have at most {limits.FILE_BYTES} bytes", str(path))
-        return path.read_text(encoding="utf-8-sig")
+        if (digests := _digests.get()) is not None:
+            key, now = Path(os.path.abspath(path)), digest(content)
+            digests[key] = now if digests.get(key, now) == now else ""
+        return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", str(path)) from None
     except UnicodeDecodeError as error:

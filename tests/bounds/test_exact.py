@@ -98,6 +98,7 @@ def test_ties_are_exact_in_generated_code(studies):
 
 
 def test_past_the_limit_the_refusal_says_why(studies, monkeypatch):
+    monkeypatch.setattr("derive.workers.serving.inside", True)  # work here, under the patch
     monkeypatch.setattr("derive.solve.numeric.exact.MOST_STATES", 10_000)
     with pytest.raises(NoMethod, match="distinct states"):
         studies["two_arms"].ask("E(x[n])").value(a="0.2", k=2, n=40)

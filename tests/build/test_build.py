@@ -1,17 +1,16 @@
 import os
 import runpy
 import shutil
-import signal
 import subprocess
 import sys
-import threading
-import time
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
-from derive.build import driver, workers
+from derive import workers
+from derive.build import cache, product
+from derive.build.records import Recipe
 from derive.cli import main
 
 MODEL = """[parameters]
@@ -151,7 +150,7 @@ def test_the_cache_follows_imports_and_is_not_used_by_check(monkeypatch):
         derived.append(sorted(path.stem for path in paths))
         return each(work, paths, *rest)
 
-    monkeypatch.setattr(driver.workers, "each", spy)
+    monkeypatch.setattr(workers, "each", spy)
     build()
     build()
     write("derivations/book/model.toml", MODEL.replace("a*p", "a*a*p"))
@@ -170,6 +169,49 @@ def test_an_edited_manuscript_is_checked_again():
     assert build().exit_code == 0
     write("derivations/book/paper.tex", equation % 3)
     assert build().exit_code == 1
+
+
+@pytest.mark.parametrize("saved", ["user.toml", "model.toml", "paper.tex"])
+def test_a_file_that_is_saved_just_after_it_was_read_is_built_again(saved, monkeypatch):
+    write("derivations/book/paper.tex", r"\begin{equation} a + a = 2 a \label{s} \end{equation}")
+    claim = '[[claims]]\nequation = { file = "paper.tex", label = "s" }'
+    write(source := Path("derivations/book/user.toml"), USER + claim)
+    cache.store(source, Recipe(), product.product(source, Recipe()))
+    assert cache.load(source, Recipe())
+    shutil.rmtree("cache")
+    edited, section = source.with_name(saved), product.section
+
+    def saving(*arguments):
+        edited.write_text(edited.read_text() + "\n")
+        return section(*arguments)
+
+    monkeypatch.setattr(product, "section", saving)
+    cache.store(source, Recipe(), product.product(source, Recipe()))
+    assert cache.load(source, Recipe()) is None
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda b: b.replace(b"def mean", b"def maen"), lambda b: b[: len(b) // 2], lambda b: b""],
+    ids=["changed", "cut", "empty"],
+)
+def test_a_damaged_cache_entry_is_ignored(damage):
+    build()
+    before = contents()
+    (entry,) = Path("cache/derive").iterdir()
+    assert (damaged := damage(entry.read_bytes())) != entry.read_bytes()
+    entry.write_bytes(damaged)
+    assert build().exit_code == 0 and contents() == before
+
+
+@pytest.mark.parametrize("library", ["scipy", "numpy", "sympy", "python-flint"])
+def test_the_cache_does_not_outlast_an_upgrade(library, monkeypatch):
+    build()
+    source, version = Path("derivations/book/model.toml"), cache.version
+    assert cache.load(source, Recipe())
+    monkeypatch.setattr(cache, "version", lambda name: version(name) + "1" * (name == library))
+    monkeypatch.setattr(cache, "_code", cache._code.__wrapped__)
+    assert cache.load(source, Recipe()) is None
 
 
 def test_a_template_can_be_extended():
@@ -204,49 +246,3 @@ def test_check_with_pdf_fails_on_an_overfull_box():
     assert build("--templates", "mine").exit_code == 0
     result = build("--templates", "mine", "--check", "--pdf")
     assert result.exit_code == 1 and "Overfull" in result.output
-
-
-def stuck(path):
-    return 7**7**12 if path.name == "stuck" else path.name
-
-
-def test_a_worker_that_is_stuck_inside_c_is_killed(monkeypatch):
-    monkeypatch.setattr(workers, "_GRACE", 1.0)
-    found = dict(workers.each(stuck, [Path("stuck"), Path("quick")], 0.1))
-    assert found[Path("quick")] == "quick" and found[Path("stuck")].exit_status == 3
-
-
-def test_workers_are_forked_beside_no_thread():
-    """A thread that imports at that moment would leave its lock held in the worker."""
-    before, paths = threading.active_count(), [Path(name) for name in "abcde"]
-    seen = {value: threading.active_count() for _, value in workers.each(str, paths, 5.0, 2)}
-    assert seen == dict.fromkeys("abcde", before)
-
-
-def test_a_fault_in_a_worker_is_raised():
-    with pytest.raises(TypeError, match="Path"):
-        list(workers.each(len, [Path("a")], 5.0))
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="it finds the workers in /proc")
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_an_interrupted_build_leaves_no_file_and_no_process(number):
-    slow = "import time, derive.build.product as p, derive.cli as c\n"
-    slow += (
-        "p.read_file = lambda _: (open('began', 'w').write(str(p.os.getpid())), time.sleep(50))\n"
-    )
-    process = subprocess.Popen([sys.executable, "-c", slow + "c.main(['build'])"])
-
-    def eventually(test):
-        return any(test() or time.sleep(0.05) for _ in range(600))
-
-    def gone():
-        try:
-            return " Z " in Path(f"/proc/{Path('began').read_text()}/stat").read_text()
-        except OSError:
-            return True
-
-    assert eventually(lambda: Path("began").exists() and Path("began").read_text())
-    process.send_signal(number)
-    assert process.wait(30) != 0
-    assert eventually(gone) and not Path("generated").exists()

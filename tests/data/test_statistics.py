@@ -76,6 +76,7 @@ def test_slow_absorption_is_waited_for(model):
 
 @pytest.mark.parametrize("question", ["E(sum(x[j], j, 1, oo))", "E(s[oo])"])
 def test_what_never_settles_is_refused(model, question, monkeypatch):
+    monkeypatch.setattr("derive.workers.serving.inside", True)  # work here, under the patch
     monkeypatch.setattr("derive.data.estimation._MOST_STEPS", 800)
     study = model({}, {"s": 0}, {"x": "Bernoulli(1/2)"}, {"s": "1 - s"})
     with pytest.raises(NoMethod, match="not settled"):

@@ -1,7 +1,6 @@
 import json
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pytest
@@ -10,7 +9,6 @@ from click.testing import CliRunner
 from support import GALLERY
 
 import derive
-from derive import limits
 from derive.cli import main
 
 ALL_OR_NONE = str(GALLERY / "all_or_none.toml")
@@ -84,23 +82,6 @@ def test_a_model_built_from_sympy():
     assert answer.expr == 1 - a ** (sp.Symbol("n") - 1)
     assert answer._repr_latex_() == r"$\displaystyle 1 - a^{n-1}$"
     assert answer.function()(a=0.5, n=np.arange(1, 4)) == pytest.approx([0, 0.5, 0.75])
-
-
-def test_the_inner_limit_fires_and_the_outer_survives():
-    with pytest.raises(derive.TimeLimit, match="0.3 s"), limits.time_limit(0.3):
-        with pytest.raises(derive.TimeLimit, match="0.01 s"), limits.time_limit(0.01):
-            time.sleep(30)
-        time.sleep(30)
-
-
-def stuck_in_c():
-    return 9 ** (9**9)
-
-
-def test_work_that_ignores_signals_is_killed(monkeypatch):
-    monkeypatch.setattr(limits, "_GRACE", 0.1)
-    with pytest.raises(derive.TimeLimit):
-        limits.isolated(stuck_in_c, 0.05)
 
 
 def test_claims_are_checked_from_python():

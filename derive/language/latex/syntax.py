@@ -167,7 +167,7 @@ def walk(row: Row) -> Iterator[Atom]:
 
 @cache
 def _parser() -> Lark:
-    grammar = Path(__file__).with_name("latex.lark").read_text()
+    grammar = Path(__file__).with_name("latex.lark").read_text("utf-8")
     return Lark(grammar, start="row", parser="lalr", lexer="basic", transformer=_Atoms())
 
 
