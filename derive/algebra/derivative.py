@@ -4,6 +4,7 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from derive.algebra import nodes
+from derive.algebra.scoped import Integral, Product, Sum
 from derive.algebra.tree import FOLDS, fresh, piecewise, substitute, unfold
 from derive.errors import NotApplicable
 
@@ -58,18 +59,18 @@ def spelled_out(node: sp.Expr, x: sp.Symbol) -> sp.Expr:
         test = sp.Rel(first, rest, "<=" if isinstance(node, sp.Min) else ">=", evaluate=False)
         return piecewise([(first, test), (rest, sp.true)])
     if isinstance(node, sp.RisingFactorial) and counted:
-        return sp.Product(args[0] + i, (i, 0, args[1] - 1))
+        return Product(args[0] + i, (i, 0, args[1] - 1))
     if isinstance(node, sp.binomial) and counted:
-        return sp.Product(args[0] - i, (i, 0, args[1] - 1)) / sp.factorial(args[1])
+        return Product(args[0] - i, (i, 0, args[1] - 1)) / sp.factorial(args[1])
     if isinstance(node, nodes.QPochhammer) and x not in args[2].free_symbols:
-        return sp.Product(1 - args[0] * args[1] ** i, (i, 0, args[2] - 1))
+        return Product(1 - args[0] * args[1] ** i, (i, 0, args[2] - 1))
     if isinstance(node, nodes.QBinomial) and counted and x not in args[0].free_symbols:
         # As quotients of geometric sums, the factors have no pole at q = 1.
         n, k, q = args
         j = fresh([node, x, i], "jil")
-        factor = sp.Sum(q**j, (j, 0, n - k + i - 1)) / sp.Sum(q**j, (j, 0, i - 1))
+        factor = Sum(q**j, (j, 0, n - k + i - 1)) / Sum(q**j, (j, 0, i - 1))
         inside = sp.And(sp.Ge(k, 0), sp.Le(k, n))
-        return piecewise([(sp.Product(factor, (i, 1, k)), inside), (sp.S.Zero, sp.true)])
+        return piecewise([(Product(factor, (i, 1, k)), inside), (sp.S.Zero, sp.true)])
     raise NotApplicable(f"the derivative of {type(node).__name__} by {x} is not known")
 
 
@@ -82,16 +83,16 @@ def _of_fold(node: sp.Expr, x: sp.Symbol) -> sp.Expr:
     if isinstance(node, sp.Integral):
         ends = [(end, side) for end, side in ((high, 1), (low, -1)) if x in end.free_symbols]
         moved = (side * substitute(body, {index: end}) * derivative(end, x) for end, side in ends)
-        return sp.Add(*moved) + (sp.Integral(slope, (index, low, high)) if slope != 0 else 0)
+        return sp.Add(*moved) + (Integral(slope, (index, low, high)) if slope != 0 else 0)
     if x in low.free_symbols | high.free_symbols:
         raise NotApplicable(f"{x} is in the limits of a sum or a product")
     if isinstance(node, sp.Product):
         # Leave one factor out, rather than divide by it: it may be zero.
         k = fresh([node, x], "klij")
-        before = sp.Product(body, (index, low, k - 1))
-        slope = before * substitute(slope, {index: k}) * sp.Product(body, (index, k + 1, high))
+        before = Product(body, (index, low, k - 1))
+        slope = before * substitute(slope, {index: k}) * Product(body, (index, k + 1, high))
         index = k
-    return sp.Sum(slope, (index, low, high)) if slope != 0 else sp.S.Zero
+    return Sum(slope, (index, low, high)) if slope != 0 else sp.S.Zero
 
 
 def _of_dot(node: nodes.Dot, x: sp.Symbol) -> sp.Expr:

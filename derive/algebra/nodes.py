@@ -1,16 +1,13 @@
 """The kinds of expression that SymPy lacks.
 
-Symbols carry no SymPy assumptions: what is known of them lives in a `Space`. Sums and products
-are SymPy's, but an empty range gives 0 and 1, so never call `doit` on them.
+Symbols carry no SymPy assumptions: what is known of them lives in a `Space`.
 """
 
 from collections.abc import Mapping
-from importlib import import_module
 from typing import Any, Protocol
 
 import sympy as sp
 from sympy.core.symbol import Str
-from sympy.logic.boolalg import Boolean
 
 
 class Node(sp.Expr):
@@ -194,20 +191,3 @@ class Computed(Node):
     @property
     def procedure(self) -> Procedure:
         return self.args[0].content
-
-
-def _keep_cases_in_place(expr: Any, evaluate: bool = True) -> Any:
-    """SymPy's `piecewise_fold`, except where that is wrong.
-
-    SymPy applies it whenever it builds a sum or a condition, and it lifts a case out of anything,
-    an inner sum or an expectation included, which frees the variable that the case tests.
-    No subclass can prevent that, because the fold is called on the parent.
-    """
-    cased = isinstance(expr, sp.Basic) and expr.has(sp.Piecewise)
-    if not cased or expr.has(Node, sp.Sum, sp.Product, sp.Integral) or isinstance(expr, Boolean):
-        return expr
-    return sp.piecewise_fold(expr, evaluate)
-
-
-for _module in ("sympy.concrete.expr_with_limits", "sympy.functions.elementary.piecewise"):
-    vars(import_module(_module))["piecewise_fold"] = _keep_cases_in_place

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import sympy as sp
 
+from derive.algebra.scoped import Product
 from derive.algebra.sign import holds
 from derive.algebra.space import Space
 from derive.algebra.tidy import tidy
@@ -67,5 +68,5 @@ def product(body: sp.Expr, index: sp.Symbol, low: sp.Expr, high: sp.Expr) -> sp.
             closed.append(base ** (count * exponent.xreplace({index: (low + high) / 2})))
         else:
             rest.append(factor)
-    left = sp.Product(sp.Mul(*rest), (index, low, high)) if rest else sp.S.One
+    left = Product(sp.Mul(*rest), (index, low, high)) if rest else sp.S.One
     return gathered(sp.Mul(*closed)) * left

@@ -8,6 +8,7 @@ from sympy.core.symbol import Str
 
 from derive.algebra.memory import remembered
 from derive.algebra.nodes import LimitOf, Passage
+from derive.algebra.scoped import Piecewise
 
 FOLDS = (sp.Sum, sp.Product, sp.Integral)
 
@@ -161,15 +162,4 @@ def _substituted(expr: sp.Basic, pairs: tuple[tuple[sp.Basic, sp.Basic], ...]) -
 
 
 def piecewise(cases: Iterable[tuple[sp.Expr, sp.Basic]]) -> sp.Expr:
-    """The first value whose condition holds. SymPy's own tidying is slow, so it is left out."""
-    pairs = []
-    for value, test in cases:
-        if test is not sp.false:
-            pairs.append((value, test))
-        if test is sp.true:
-            break
-    if not pairs:
-        return sp.nan
-    if pairs[0][1] is sp.true:
-        return pairs[0][0]
-    return sp.Piecewise(*pairs, evaluate=False)
+    return Piecewise(*cases)

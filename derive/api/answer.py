@@ -15,6 +15,7 @@ from derive.algebra.calculus import limit
 from derive.algebra.cases import by_cases
 from derive.algebra.evaluate import Meaningless, NoValue, Point, Pole, Value, enclose, exact
 from derive.algebra.nodes import At, Computed, Question, Undefined
+from derive.algebra.scoped import exported
 from derive.algebra.sign import decide
 from derive.algebra.space import Space
 from derive.algebra.tree import substitute
@@ -47,19 +48,24 @@ class Answer(Resident):
     @property
     def expr(self) -> sp.Basic | None:
         """The formula in SymPy, general in every symbol, or None where there is none."""
+        return None if self._formula is None else exported(self._formula)
+
+    @property
+    def _formula(self) -> sp.Basic | None:
         return self.result.formula if self.general else None
 
     @property
     @in_worker
     def formula(self) -> str | None:
-        return None if self.expr is None else to_short_text(self.expr)
+        return None if self._formula is None else to_short_text(self._formula)
 
     @property
     @in_worker
     def latex(self) -> str | None:
         from derive.emit.document.latex import to_latex
 
-        return None if self.expr is None else to_latex(self.expr, self.result.derivation.scope)
+        scope = self.result.derivation.scope
+        return None if self._formula is None else to_latex(self._formula, scope)
 
     @property
     def status(self) -> Status:

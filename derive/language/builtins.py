@@ -11,6 +11,7 @@ from sympy.logic.boolalg import Boolean
 from derive import limits
 from derive.algebra import nodes
 from derive.algebra.field import generators
+from derive.algebra.scoped import Integral, Product, Sum
 from derive.algebra.tree import absolute, fresh, indicator, piecewise
 from derive.errors import InputError
 from derive.model.distribution import LAWS, Distribution
@@ -196,9 +197,9 @@ BUILTINS = {
     "qbinomial": Builtin("n, k, q", nodes.QBinomial),
     "qpochhammer": Builtin("a, q, n", nodes.QPochhammer),
     "hyp1f1": Builtin("a, b, z", nodes.Kummer),
-    "sum": _folding(sp.Sum),
-    "prod": _folding(sp.Product),
-    "integral": _folding(sp.Integral),
+    "sum": _folding(Sum),
+    "prod": _folding(Product),
+    "integral": _folding(Integral),
     "limit": Builtin(
         "body, x, point", lambda body, x, to: nodes.LimitOf(body, _variable(x), to), binds=True
     ),

@@ -8,6 +8,7 @@ from flint import fmpz
 from sympy.core.function import AppliedUndef
 
 from derive.algebra import nodes
+from derive.algebra.scoped import kind_of
 from derive.algebra.space import Range
 from derive.algebra.tidy import name_parts, ordered_terms, size
 from derive.algebra.tree import FOLDS, unfold
@@ -184,7 +185,7 @@ def _atom(expr: sp.Basic) -> str:
         for variable, point in zip(expr.variables, expr.point):
             text = f"limit({text}, {variable}, {to_text(point)})"
         return text
-    name = _FUNCTIONS[type(expr)]
+    name = _FUNCTIONS[kind_of(expr)]
     if isinstance(expr, nodes.Question):
         *args, given = expr.args
         known = _listed(given if isinstance(given, sp.Tuple) else [given])

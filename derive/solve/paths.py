@@ -12,6 +12,7 @@ import sympy as sp
 
 from derive.algebra.graphs import maximal
 from derive.algebra.nodes import At, Before, Changes, Count, First, Last, Passage
+from derive.algebra.scoped import Product, Sum
 from derive.algebra.sign import holds
 from derive.algebra.space import TRIALS
 from derive.algebra.tree import (
@@ -80,7 +81,7 @@ def _without_passages(body: sp.Expr, model: Model) -> sp.Expr:
     def never(node: Passage, low: sp.Expr, high: sp.Expr) -> sp.Expr:
         test, trial = node.args
         index = fresh([test, low, high])
-        return sp.Product(1 - indicator(substitute(test, {trial: index})), (index, low, high))
+        return Product(1 - indicator(substitute(test, {trial: index})), (index, low, high))
 
     def at_most(node: Passage, k: sp.Expr) -> sp.Expr:
         if isinstance(node, First):
@@ -104,7 +105,7 @@ def _without_passages(body: sp.Expr, model: Model) -> sp.Expr:
 
     def waited(node: First) -> sp.Expr:
         index = fresh([body])
-        return sp.Sum(never(node, sp.S.One, index - 1), (index, 1, sp.oo))
+        return Sum(never(node, sp.S.One, index - 1), (index, 1, sp.oo))
 
     if not body.has(Passage):
         return body
@@ -167,7 +168,7 @@ class _Builder:
             if self._random(expr.base):
                 raise NotApplicable("a random number is raised to a random sum")
             term, *limits = unfold(expr.exp)
-            return self.flatten(sp.Product(expr.base**term, tuple(limits)))
+            return self.flatten(Product(expr.base**term, tuple(limits)))
         if isinstance(expr, Last):
             return self._last(expr)
         if isinstance(expr, sp.Sum | sp.Product):
@@ -189,7 +190,7 @@ class _Builder:
         if adds and any(index not in at.free_symbols for at in self._random(term)):
             parts = [part.as_independent(index, as_Add=False) for part in sp.Add.make_args(term)]
             if len(parts) > 1 or parts[0][0] != 1:
-                return self.flatten(sp.Add(*(a * sp.Sum(b, (index, low, high)) for a, b in parts)))
+                return self.flatten(sp.Add(*(a * Sum(b, (index, low, high)) for a, b in parts)))
         # An inner sum that ends near this index is the same variable on every trial.
         outer = self.model
         self.model = replace(outer, space=outer.space.including({index: TRIALS}))

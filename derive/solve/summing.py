@@ -12,6 +12,7 @@ import sympy as sp
 
 from derive.algebra.calculus import closed_sum
 from derive.algebra.derivative import spelled_out
+from derive.algebra.scoped import Sum
 from derive.algebra.sign import decide, holds
 from derive.algebra.space import Space
 from derive.algebra.tidy import tidy
@@ -114,4 +115,4 @@ class _Summing:
         if high is not sp.oo and not term.has(sp.Sum, sp.factorial, sp.binomial, sp.Product):
             with suppress(NotApplicable):
                 return closed_sum(term, index, low, high, self.space)
-        return sp.Sum(term, (index, low, high))
+        return Sum(term, (index, low, high))

@@ -18,6 +18,7 @@ from derive.algebra.asymptotic.scale import (
 from derive.algebra.nodes import Kummer, Node, QBinomial, QPochhammer
 from derive.algebra.normal import Form
 from derive.algebra.normal.held import Cumulative, Partial, Power, Running, depends, linear
+from derive.algebra.scoped import Product, Sum
 from derive.algebra.sign import Sign
 from derive.algebra.space import Range, Space
 from derive.algebra.tree import fresh, substitute, unfold
@@ -156,7 +157,7 @@ def _of_sum(node: Partial, at: Context) -> Lead:
     """A convergent series, or else the theorem of Stolz and Cesaro."""
     term, j = _along(node, at)
     if _is_summable(lead := at.lead(term), at):
-        return Lead(sp.Sum(term.xreplace({at.n: j}), (j, 1, sp.oo)))
+        return Lead(Sum(term.xreplace({at.n: j}), (j, 1, sp.oo)))
     square, order, rate, degree, logs = lead.scale
     if (square, order, logs, node.args[2]) != (1, 0, 0, at.n) or side(rate, at.form) < 0:
         raise NotApplicable("the growth of a sum is not known")
@@ -184,7 +185,7 @@ def _of_product(node: Cumulative, at: Context) -> Lead:
     loss = 1 - sp.expand_mul(term / last).xreplace({at.n: j})
     ratio = sp.powsimp(loss.xreplace({j: j + 1}) / loss)
     if depends(ratio, j):
-        return Lead(sp.Product(1 - loss, (j, 1, sp.oo)), Scale(rate=last))
+        return Lead(Product(1 - loss, (j, 1, sp.oo)), Scale(rate=last))
     return Lead(QPochhammer(loss.xreplace({j: ONE}), ratio, sp.oo), Scale(rate=last))
 
 

@@ -8,6 +8,7 @@ import sympy as sp
 from derive.algebra.calculus.gosper import antidifference, shifted, telescope
 from derive.algebra.field import Field, Fraction
 from derive.algebra.obligation import Identity
+from derive.algebra.scoped import Product, Sum
 from derive.algebra.sign import Sign, sign
 from derive.algebra.space import Range, Space
 from derive.algebra.tidy import factored, tidy
@@ -41,7 +42,7 @@ class Recurrences:
         if self.index not in ratio.free_symbols:
             return ratio ** (end - begin)
         j = fresh([ratio, begin, end, *self.space.ranges], "jlr")
-        return sp.Product(substitute(ratio, {self.index: j}), (j, begin, end - 1))
+        return Product(substitute(ratio, {self.index: j}), (j, begin, end - 1))
 
     def solve(self, ratio: sp.Expr, forcing: Terms, first: sp.Expr) -> tuple[Terms, list[Identity]]:
         """The solution, and the identities that prove it by induction."""
@@ -59,7 +60,7 @@ class Recurrences:
             # A sum of products divides by nothing, so it always holds.
             j = fresh([ratio, k, pushed, *self.space.ranges], "jlr")
             term = substitute(pushed, {k: j}) * self.product(ratio, j + 1, k)
-            total = sp.Sum(term, (j, self.begin, k - 1)) if forcing else sp.S.Zero
+            total = Sum(term, (j, self.begin, k - 1)) if forcing else sp.S.Zero
             terms = {r: c for r, c in added({ratio: first}, {sp.S.One: total}).items() if c != 0}
             newest = substitute(term, {k: k + 1, j: k})
             checks = [

@@ -10,6 +10,7 @@ from derive.algebra.domain import unmet_needs
 from derive.algebra.exponentials import collected
 from derive.algebra.normal import UNREADABLE, normal_form
 from derive.algebra.normal.held import Running, depends
+from derive.algebra.scoped import Sum
 from derive.algebra.sign import Sign, decide
 from derive.algebra.space import Range, Space
 from derive.algebra.splitting import where_zero
@@ -50,12 +51,12 @@ def closed_sum(
                     cases += [(v, as_condition(part.values) & t) for v, t in cases_of(found)]
         return piecewise([*dict.fromkeys(cases), *cases_of(general)])
 
-    return closed(sp.Sum(term, (index, low, high)), space)
+    return closed(Sum(term, (index, low, high)), space)
 
 
 def _general_sum(whole: sp.Sum, space: Space) -> sp.Expr:
     *inner, (index, low, high) = whole.limits
-    term = sp.Sum(whole.function, *inner) if inner else whole.function
+    term = Sum(whole.function, *inner) if inner else whole.function
     try:
         form = normal_form(space)
         value = form.plain(form.canonical(whole))

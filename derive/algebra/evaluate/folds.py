@@ -21,6 +21,7 @@ from derive.algebra.evaluate.values import (
     whole,
 )
 from derive.algebra.nodes import QBinomial, QPochhammer
+from derive.algebra.scoped import Product
 from derive.algebra.tree import substitute, symbols_in, unfold
 
 _FIRST_CHECK = 8
@@ -104,7 +105,7 @@ def q_pochhammer(node: QPochhammer, point: Point, evaluate: Evaluator) -> Value:
 
 @lru_cache(maxsize=256)
 def _as_product(a: sp.Expr, q: sp.Expr, n: sp.Expr) -> sp.Product:
-    return sp.Product(1 - a * q**_I, (_I, 0, n - 1))
+    return Product(1 - a * q**_I, (_I, 0, n - 1))
 
 
 def q_binomial(node: QBinomial, point: Point, evaluate: Evaluator) -> Value:

@@ -23,6 +23,7 @@ from derive.algebra.evaluate.values import (
     Value,
     whole,
 )
+from derive.algebra.scoped import kind_of
 from derive.algebra.tree import symbols_in, unfold
 from derive.errors import NotApplicable
 
@@ -36,7 +37,7 @@ def evaluate(expr: sp.Basic, point: Point) -> Value:
     try:
         if (function := _FUNCTIONS.get(type(expr))) is not None:
             return function(*[evaluate(arg, point) for arg in expr.args])
-        if (rule := _RULES.get(type(expr))) is not None:
+        if (rule := _RULES.get(kind_of(expr))) is not None:
             return rule(expr, point)
     except ZeroDivisionError:
         raise Pole("division by zero") from None

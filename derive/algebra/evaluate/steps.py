@@ -5,6 +5,7 @@ from functools import lru_cache
 import sympy as sp
 
 from derive.algebra.nodes import QBinomial, QPochhammer
+from derive.algebra.scoped import Sum
 from derive.algebra.tree import substitute, unfold
 
 
@@ -61,7 +62,7 @@ def recurrence_of(
         if isinstance(expr, sp.Sum):
             term, inner, first, last = unfold(expr)
             if difference(first, index) == 1 and not moves(sp.Tuple(term, last), index):
-                return sp.Sum(capped(term), (inner, substitute(first, {index: low}), last))
+                return Sum(capped(term), (inner, substitute(first, {index: low}), last))
         raise Unbounded(for_ever=True)
 
     def step_of(factor: sp.Expr, indices: list[tuple[sp.Symbol, sp.Expr]]) -> sp.Expr | None:
@@ -98,7 +99,7 @@ def recurrence_of(
             cap *= capped(factor)
         else:
             part, ratio = part * factor, ratio * step
-    sizes = sp.Sum(sp.Abs(part, evaluate=False), (index, low, high))
+    sizes = Sum(sp.Abs(part, evaluate=False), (index, low, high))
     return sizes, ratio, substitute(part, {index: high + 1, k: k + 1}), cap, lengths
 
 

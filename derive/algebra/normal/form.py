@@ -14,6 +14,7 @@ from sympy.core.function import AppliedUndef
 from derive.algebra.field import Field, Fraction, generators, to_rational
 from derive.algebra.nodes import At, LimitOf, Passage, Undefined
 from derive.algebra.normal.held import Cumulative, Partial, Power, Running, release
+from derive.algebra.scoped import Product, Sum, kind_of
 from derive.algebra.sign import MEANING, Sign, sign
 from derive.algebra.space import Range, Space
 from derive.algebra.tree import FOLDS, fresh, outermost, substitute, unfold
@@ -107,7 +108,7 @@ class Form:
             term, index, end = node.args
             if sign(end, self.space) in Sign.NONNEGATIVE:
                 name = fresh([term, end, *self.space.ranges])
-                fold = sp.Sum if isinstance(node, Partial) else sp.Product
+                fold = Sum if isinstance(node, Partial) else Product
                 folds[node] = fold(term.xreplace({index: name}), (name, 1, end))
         return expr.xreplace(folds)
 
@@ -232,7 +233,7 @@ class Form:
         if part not in self.images:
             if part in (sp.oo, -sp.oo, sp.zoo, sp.nan) or isinstance(part, Undefined):
                 raise UNREADABLE("the expression has no finite value")
-            if (rule := self.rules.get(type(part))) is not None:
+            if (rule := self.rules.get(kind_of(part))) is not None:
                 image = rule(part, self)
             else:
                 image = self.opaque(part)

@@ -6,6 +6,7 @@ from derive.algebra.normal.closed import parts_of
 from derive.algebra.normal.form import Form
 from derive.algebra.normal.held import depends, exponents
 from derive.algebra.normal.sums import pieces
+from derive.algebra.scoped import Integral
 from derive.algebra.tree import substitute, unfold
 
 
@@ -21,7 +22,7 @@ def integral(node: sp.Integral, form: Form) -> sp.Expr:
     parts = []
     for weight, kernel in pieces(body, x, inner):
         value = _by_parts(kernel, x, low, high, form)
-        whole = form.opaque(sp.Integral(kernel, (x, low, high)))
+        whole = form.opaque(Integral(kernel, (x, low, high)))
         parts.append(weight * (whole if value is None else form.rewrite(value)))
     return sp.Add(*parts)
 

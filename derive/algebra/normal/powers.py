@@ -6,6 +6,7 @@ from flint import fmpz
 from derive.algebra.field import to_rational
 from derive.algebra.normal.form import UNREADABLE, Factors, Form
 from derive.algebra.normal.held import Cumulative, Power, release
+from derive.algebra.scoped import Sum
 from derive.algebra.sign import Sign
 from derive.algebra.tree import substitute, unfold
 
@@ -65,7 +66,7 @@ def logarithm(node: sp.log, form: Form) -> sp.Expr:
             terms.append(times * form.rewrite(factor.args[1] * sp.log(factor.args[0])))
         elif isinstance(factor, Cumulative) and _has_positive_terms(factor, form):
             term, index, end = factor.args
-            terms.append(times * form.rewrite(sp.Sum(sp.log(term), (index, 1, end))))
+            terms.append(times * form.rewrite(Sum(sp.log(term), (index, 1, end))))
         else:
             terms.append(times * sp.log(release(factor), evaluate=False))
     return sp.Add(*terms)

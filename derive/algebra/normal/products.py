@@ -19,6 +19,7 @@ from derive.algebra.normal.held import (
 )
 from derive.algebra.normal.powers import raised
 from derive.algebra.normal.sums import UNROLLED, WALK, binary_parts, cut_point, total
+from derive.algebra.scoped import Piecewise, Product
 from derive.algebra.sign import Sign
 from derive.algebra.tree import substitute, unfold
 
@@ -86,7 +87,7 @@ def q_binomial(node: QBinomial, form: Form) -> sp.Expr | None:
     if not (form.space.is_integer(n) and form.space.is_integer(k)) or q == -1:
         return None
     if q == 0:
-        return form.rewrite(sp.Piecewise((1, (k >= 0) & (k <= n)), (0, True)))
+        return form.rewrite(Piecewise((1, (k >= 0) & (k <= n)), (0, True)))
     if (natural := form.compare(n, ">=")) is not True:
         return None if natural is None else sp.S.Zero
     return _quotient(lambda i: i if q == 1 else 1 - q**i, n, k, form)
@@ -127,7 +128,7 @@ def _guarded(
     if not form.compare(high - low + 1, ">="):
         return None
     if (cut := cut_point(body, index, low, high, form)) is not None:
-        halves = sp.Product(body, (index, low, cut)), sp.Product(body, (index, cut + 1, high))
+        halves = Product(body, (index, low, cut)), Product(body, (index, cut + 1, high))
         return form.rewrite(halves[0]) * form.rewrite(halves[1])
     return _signed(body, index, low, high, form, ordered=True)
 

@@ -9,6 +9,7 @@ from derive.algebra.nodes import At, Kummer
 from derive.algebra.normal import closed
 from derive.algebra.normal.form import UNREADABLE, Form
 from derive.algebra.normal.held import Partial, depends, linear, recentred, release
+from derive.algebra.scoped import Sum
 from derive.algebra.tree import outermost, substitute, unfold
 
 UNROLLED = 120  # the longest fold that is written out
@@ -28,7 +29,7 @@ def summation(node: sp.Sum, form: Form) -> sp.Expr:
         if not form.compare(high - low + 1, ">="):
             return form.opaque(node)
     if (cut := cut_point(body, index, low, high, form)) is not None:
-        halves = sp.Sum(body, (index, low, cut)), sp.Sum(body, (index, cut + 1, high))
+        halves = Sum(body, (index, low, cut)), Sum(body, (index, cut + 1, high))
         return form.rewrite(halves[0]) + form.rewrite(halves[1])
     return total(body, index, low, high, form, ordered=True)
 

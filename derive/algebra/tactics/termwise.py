@@ -9,6 +9,7 @@ import sympy as sp
 from derive.algebra.field import Field
 from derive.algebra.nodes import Kummer
 from derive.algebra.normal.held import exponents, linear
+from derive.algebra.scoped import Sum
 from derive.algebra.sign import decide
 from derive.algebra.space import Range, Space
 from derive.algebra.splitting import split
@@ -52,7 +53,7 @@ def by_matching(expr: sp.Expr, space: Space) -> Iterator[Plan]:
 def _as_series(node: Kummer) -> sp.Expr:
     a, b, z = node.args
     k = fresh([node])
-    return sp.Sum(sp.rf(a, k) / sp.rf(b, k) * z**k / sp.factorial(k), (k, 0, sp.oo))
+    return Sum(sp.rf(a, k) / sp.rf(b, k) * z**k / sp.factorial(k), (k, 0, sp.oo))
 
 
 def _linear_parts(

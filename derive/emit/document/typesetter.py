@@ -7,6 +7,7 @@ from itertools import count
 import sympy as sp
 
 from derive.algebra import nodes
+from derive.algebra.scoped import kind_of
 from derive.algebra.tidy import name_parts, size
 from derive.algebra.tree import conjuncts, is_indicator, outermost, substitute
 from derive.emit.document.blocks import Math, Span, Text, series
@@ -109,7 +110,7 @@ class Typesetter:
 
     def glossary(self, expr: sp.Basic) -> list[Span]:
         used = {
-            type(node)
+            kind_of(node)
             for node in expr.atoms(*_GLOSSARY)
             if is_indicator(node) or not node.is_Piecewise
         }

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import sympy as sp
 
 from derive.algebra import nodes
+from derive.algebra.scoped import Integral
 from derive.emit.python import estimate, loops, sums
 from derive.emit.python.estimate import Estimate
 from derive.emit.python.loops import Fold
@@ -149,11 +150,11 @@ def integral(lower: Lowering, node: sp.Integral) -> Estimate:
     """The double-exponential rule, with the step halved until two sums agree."""
     fold, program = Fold.of(lower, node), lower.program
     if fold.low is -sp.oo:
-        turned = sp.Integral(
+        turned = Integral(
             fold.at(-fold.index), (fold.index, 0 if fold.high is sp.oo else -fold.high, sp.oo)
         )
         return lower(
-            turned + (sp.Integral(fold.body, (fold.index, 0, sp.oo)) if fold.high is sp.oo else 0)
+            turned + (Integral(fold.body, (fold.index, 0, sp.oo)) if fold.high is sp.oo else 0)
         )
     with program.loop() as loop:
         inner, step, previous = lower.inside(), loop.carry(0.125, 0.0, 1.0), loop.carry(math.inf)

@@ -4,6 +4,7 @@ import sympy as sp
 
 from derive.algebra import nodes
 from derive.algebra.derivative import derivative
+from derive.algebra.scoped import Sum
 from derive.algebra.tree import fresh, outermost, piecewise, substitute, unfold
 
 _PARTS = (sp.Piecewise, sp.Sum, sp.Product, nodes.QBinomial, nodes.QPochhammer)
@@ -28,7 +29,7 @@ def _of_part(part: sp.Expr, x: sp.Symbol) -> sp.Expr:
         return piecewise((_of_case(value, test, x), test) for value, test in part.args)
     if isinstance(part, sp.Sum):
         body, *limits = unfold(part)
-        return sp.Sum(slope(body, x), tuple(limits))
+        return Sum(slope(body, x), tuple(limits))
     return part * _logarithmic(part, x)
 
 
@@ -43,12 +44,12 @@ def _logarithmic(factor: sp.Expr, x: sp.Symbol) -> sp.Expr:
     i, args = fresh([factor, x]), factor.args
     if isinstance(factor, sp.Product):
         body, *limits = unfold(factor)
-        return sp.Sum(_logarithmic(body, x), tuple(limits))
+        return Sum(_logarithmic(body, x), tuple(limits))
     if isinstance(factor, nodes.QBinomial):
         n, k, q = args
-        return sp.Sum(_logarithmic((1 - q ** (n + 1 - i)) / (1 - q**i), x), (i, 1, k))
+        return Sum(_logarithmic((1 - q ** (n + 1 - i)) / (1 - q**i), x), (i, 1, k))
     if isinstance(factor, nodes.QPochhammer):
-        return sp.Sum(_logarithmic(1 - args[0] * args[1] ** i, x), (i, 0, args[2] - 1))
+        return Sum(_logarithmic(1 - args[0] * args[1] ** i, x), (i, 0, args[2] - 1))
     if factor.is_Mul:
         return sp.Add(*(_logarithmic(part, x) for part in args))
     if factor.is_Pow and x not in factor.exp.free_symbols:

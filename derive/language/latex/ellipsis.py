@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import sympy as sp
 
+from derive.algebra.scoped import Sum
 from derive.algebra.tree import fresh, substitute
 from derive.errors import InputError
 from derive.language.builtins import fold
@@ -14,12 +15,12 @@ _FIRST_VALUES = range(-2, 5)
 def filled(kind: type, before: list[sp.Expr], after: list[sp.Expr]) -> sp.Expr:
     """The one run that shows these terms before and after the dots. An endless one is geometric."""
     runs = [*_runs(kind, before, after)] or [*_runs(kind, after[::-1], before[::-1])]
-    if kind is sp.Sum and not after and len(before) > 2 and before[0] != 0:
+    if kind is Sum and not after and len(before) > 2 and before[0] != 0:
         ratio, index = before[1] / before[0], fresh(before)
         if all(sp.expand(a * ratio - b) == 0 for a, b in zip(before, before[1:])):
             runs = [fold(kind, before[0] * ratio**index, index, sp.S.Zero, sp.oo)]
     if len(runs) != 1:
-        word = r"\sum" if kind is sp.Sum else r"\prod"
+        word = r"\sum" if kind is Sum else r"\prod"
         raise InputError(f"the terms that the dots stand for are not clear; use {word}")
     return runs[0]
 
@@ -32,7 +33,7 @@ def _runs(kind: type, before: list[sp.Expr], after: list[sp.Expr]) -> Iterator[s
     if not before or not after:
         return
     last, index = after[-1], fresh([*before, *after])
-    join = sp.Add if kind is sp.Sum else sp.Mul
+    join = sp.Add if kind is Sum else sp.Mul
     for symbol in sorted(last.free_symbols, key=str):
 
         def shows(terms: list[sp.Expr], first: sp.Expr, symbol: sp.Symbol = symbol) -> bool:

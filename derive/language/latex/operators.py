@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import sympy as sp
 
 from derive.algebra.nodes import At, Expectation, Question
+from derive.algebra.scoped import Integral, Product, Sum
 from derive.algebra.tree import fresh, outermost, substitute
 from derive.errors import InputError
 from derive.language import builtins
@@ -40,7 +41,7 @@ _QUESTIONS = {
     **{"Pr": "P", "Prob": "P", "var": "Var", "cov": "Cov"},
 }
 _APPROACHES = {"to": 0, "downarrow": 1, "searrow": 1, "uparrow": -1, "nearrow": -1}
-_FOLDS = {"sum": sp.Sum, "prod": sp.Product}
+_FOLDS = {"sum": Sum, "prod": Product}
 
 
 def read(reader: Reader, row: Row, start: int) -> Read:
@@ -279,7 +280,7 @@ def _integral(reader: Reader, atom: Atom, row: Row, start: int) -> Read:
     inside, end = (row[start:end], end + 2) if end > start else (row[end + 2 :], len(row))
     body = reader.binding(name).term(inside) if inside else sp.S.One
     low, high = reader.value(atom.below), reader.value(atom.above)
-    return fold(sp.Integral, body, sp.Symbol(name), low, high), end
+    return fold(Integral, body, sp.Symbol(name), low, high), end
 
 
 def derivative(reader: Reader, row: Row, start: int) -> Read | None:

@@ -10,6 +10,7 @@ from typing import Any
 
 import sympy as sp
 
+from derive.algebra.scoped import Product, Sum
 from derive.algebra.sign import Sign, sign
 from derive.algebra.space import Range, Space
 from derive.algebra.tree import absolute
@@ -109,7 +110,7 @@ class Reader:
         if not dots:
             return sp.Add(*values)
         with placed(terms[dots[0]][1]):
-            return filled(sp.Sum, values[: dots[0]], values[dots[0] :])
+            return filled(Sum, values[: dots[0]], values[dots[0] :])
 
     def term(self, row: Row) -> sp.Basic:
         """A product. After a slash only one factor may follow, since `1/2b` has two readings."""
@@ -137,7 +138,7 @@ class Reader:
                 value = builtins.power(value, -sp.S.One)
             factors.append(value)
         if dots is not None:
-            return filled(sp.Product, factors[:dots], factors[dots:])
+            return filled(Product, factors[:dots], factors[dots:])
         return factors[0] if len(factors) == 1 else sp.Mul(*map(number, factors))
 
     def factor(self, row: Row, start: int) -> tuple[Any, int]:

@@ -8,6 +8,7 @@ import sympy as sp
 
 from derive.algebra import nodes
 from derive.algebra.cases import by_cases
+from derive.algebra.scoped import Sum
 from derive.algebra.sign import Sign, holds, sign
 from derive.algebra.space import Range, Space
 from derive.algebra.tree import FOLDS, indicator, outermost, rewrite, substitute, unfold
@@ -36,7 +37,7 @@ def without_draws(question: sp.Basic, model: Model) -> sp.Basic:
         if isinstance(rest, sp.Sum):
             term, index, low, high = unfold(rest)
             inner = space.including({index: Range(low, high, integer=True)})
-            return constant * sp.Sum(mean(term, inner), (index, low, high))
+            return constant * Sum(mean(term, inner), (index, low, high))
         trial, *others = sorted({at.index for at in draws}, key=sp.default_sort_key)
         if body.has(*FOLDS) or any(sign(trial - t, space) not in Sign.NONZERO for t in others):
             raise NotApplicable("the trials of the draws may coincide")

@@ -3,6 +3,7 @@
 import sympy as sp
 
 from derive.algebra.calculus import differentiate
+from derive.algebra.scoped import Piecewise
 from derive.algebra.sign import decide
 from derive.algebra.space import Space
 from derive.algebra.tidy import tidy
@@ -87,7 +88,7 @@ def _first_terms(node: sp.Sum, x: sp.Symbol, order: int) -> sp.Expr:
         return node
     places = [low + i for i in range(order - first + 1)]
     inside = (
-        sp.Piecewise((1, place <= high), (0, True)) if high is not sp.oo else 1 for place in places
+        Piecewise((1, place <= high), (0, True)) if high is not sp.oo else 1 for place in places
     )
     return sp.Add(*(substitute(term, {index: p}) * kept for p, kept in zip(places, inside)))
 

@@ -13,6 +13,7 @@ import sympy as sp
 from derive.algebra.cases import Values
 from derive.algebra.nodes import Kummer
 from derive.algebra.obligation import Identity, Obligation
+from derive.algebra.scoped import Sum
 from derive.algebra.space import Range, Space
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import fresh, piecewise, substitute
@@ -175,7 +176,7 @@ def _given_rings(
     half, idle = sp.floor(moves / 2), rings - moves
     here, there = tidy(1 - a, space), tidy(1 - b, space)
     ways = sp.binomial(index + half, index) * sp.binomial(rings - half - index - 1, idle - index)
-    shared = sp.Sum(ways * here**index * there ** (idle - index), (index, 0, idle))
+    shared = Sum(ways * here**index * there ** (idle - index), (index, 0, idle))
     general = a ** (moves - half) * b**half * shared
     return piecewise([(here**rings, sp.Eq(moves, 0)), (general, sp.true)])
 

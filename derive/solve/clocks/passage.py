@@ -5,6 +5,7 @@ from dataclasses import replace
 import sympy as sp
 
 from derive.algebra.nodes import At, Expectation, First, Last
+from derive.algebra.scoped import Integral
 from derive.algebra.tree import indicator, outermost, rewrite, substitute
 from derive.errors import NotApplicable
 from derive.model.model import Model
@@ -21,7 +22,7 @@ def solve(problem: Problem) -> Solution:
         flag, index = unused(model, body, "FGW"), node.args[1]
         model = _flagged(model, flag, node)
         body = rewrite(body, sp.Rel, lambda test: _compared(test, node, flag))  # noqa: B023
-        body = substitute(body, {node: sp.Integral(At(flag.name, index), (index, 0, sp.oo))})
+        body = substitute(body, {node: Integral(At(flag.name, index), (index, 0, sp.oo))})
         text = "Add a flag {0} to the state, which is 1 until {1} and 0 from then on."
         steps.append(Step(text, (flag, node)))
     solution = problem.solve(model, Expectation(body, True))

@@ -10,6 +10,7 @@ from derive.algebra.graphs import closure
 from derive.algebra.nodes import At, Dot, MatrixPower
 from derive.algebra.obligation import Identity, Obligation
 from derive.algebra.powers import gathered
+from derive.algebra.scoped import Sum
 from derive.algebra.sign import holds
 from derive.algebra.space import TRIALS, Space
 from derive.algebra.tidy import tidy
@@ -203,6 +204,6 @@ def _coupled(model: Model, group: list[sp.Symbol], done: Solved) -> Solved:
         pick = sp.Tuple(*(int(other == state) for other in group))
         driven = Dot(pick, MatrixPower(matrix, N - 1 - j), substitute(column, {N: j}))
         formulas[state] = Dot(pick, MatrixPower(matrix, N - 1), starts)
-        formulas[state] += sp.Sum(driven, (j, 1, N - 1)) if set(inputs) != {0} else 0
+        formulas[state] += Sum(driven, (j, 1, N - 1)) if set(inputs) != {0} else 0
     text = "Each trial multiplies the vector {0} by {1}, and adds {2}. Now use induction."
     return Solved(formulas, tuple(obligations), (Step(text, (sp.Tuple(*group), matrix, column)),))

@@ -11,6 +11,7 @@ import sympy as sp
 from derive.algebra.cases import by_cases, combine
 from derive.algebra.nodes import At, Expectation, Last
 from derive.algebra.powers import neat
+from derive.algebra.scoped import Product, Sum
 from derive.algebra.sign import holds
 from derive.algebra.space import TRIALS, Range, Space
 from derive.algebra.tree import fresh, indicator, outermost, piecewise, substitute
@@ -56,7 +57,7 @@ def solve(problem: Problem) -> Solution:
         form = combine(substitute(there, {k: equal.rhs}), model.space)
     elif f.is_polynomial(k):
         # This bounds the series, and shows that there is a last trial.
-        bound = sp.Sum(k ** sp.degree(f, k) * happens, (k, 1, sp.oo))
+        bound = Sum(k ** sp.degree(f, k) * happens, (k, 1, sp.oo))
         parts.append(where_finite(problem.solve(model, Expectation(bound, True))))
         form = substitute(f, {k: 0}) * never + _series(f * chance, k, space)
     else:
@@ -92,14 +93,14 @@ def _never_again(walk: Walk, event: sp.Expr, state: State, trial: sp.Expr, space
     coming = chance_at(1 - chance, along, trial + j - 1, later)
     # By the trial's own number, the factors are often the same whenever the event came.
     factor = 1 - neat(substitute(coming, {j: j - trial + 1}), space)
-    rest = sp.Product(factor, (j, trial + 1, sp.oo))
+    rest = Product(factor, (j, trial + 1, sp.oo))
     return (1 - chance_at(1 - chance, state, trial, space)) * rest
 
 
 def _series(term: sp.Expr, k: sp.Symbol, space: Space) -> sp.Expr:
     """The first term is apart, so that the cases of the parameters can stand outside the sum."""
     later = space.including({k: Range(sp.Integer(2), integer=True)})
-    rest = by_cases(term, later, lambda value, _: sp.Sum(value, (k, 2, sp.oo)))
+    rest = by_cases(term, later, lambda value, _: Sum(value, (k, 2, sp.oo)))
     if k in rest.free_symbols:
         raise NotApplicable("the chance of the event has cases in the trial")
     return by_cases(substitute(term, {k: 1}) + rest, space, lambda value, _: value)

@@ -10,6 +10,7 @@ import sympy as sp
 from derive import limits
 from derive.algebra.nodes import At
 from derive.algebra.obligation import Identity
+from derive.algebra.scoped import Product, Sum
 from derive.algebra.sign import Sign, sign
 from derive.algebra.space import Range, Space
 from derive.algebra.tidy import tidy
@@ -103,7 +104,7 @@ def _total(term: sp.Expr, index: sp.Symbol, low: sp.Expr) -> sp.Expr:
     constant, rest = term.as_independent(index, as_Add=False)
     if not term.has(index):
         return term * (N - low)
-    return constant * sp.Sum(rest, (index, low, N - 1))
+    return constant * Sum(rest, (index, low, N - 1))
 
 
 def _product(term: sp.Expr, index: sp.Symbol, low: sp.Expr, space: Space) -> sp.Expr:
@@ -124,7 +125,7 @@ def _product(term: sp.Expr, index: sp.Symbol, low: sp.Expr, space: Space) -> sp.
                 above.remove(top)
                 below.remove(bottom)
     left = sp.Mul(*above) / sp.Mul(*below)
-    return closed if left == 1 else closed * sp.Product(left, (index, low, N - 1))
+    return closed if left == 1 else closed * Product(left, (index, low, N - 1))
 
 
 def recurrence(

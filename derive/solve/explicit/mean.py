@@ -11,6 +11,7 @@ import sympy as sp
 
 from derive.algebra.nodes import At, Expectation, Passage
 from derive.algebra.powers import gathered, neat
+from derive.algebra.scoped import Sum
 from derive.algebra.sign import holds
 from derive.algebra.space import Range
 from derive.algebra.tidy import tidy
@@ -120,7 +121,7 @@ def _multinomial(
     form = value * chances[-1] ** counts[-1]
     for i, count in reversed(list(enumerate(free))):
         left = N - 1 - sp.Add(*free[:i])
-        form = sp.Sum(sp.binomial(left, count) * chances[i] ** count * form, (count, 0, left))
+        form = Sum(sp.binomial(left, count) * chances[i] ** count * form, (count, 0, left))
     return form
 
 

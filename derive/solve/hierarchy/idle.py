@@ -7,6 +7,7 @@ import sympy as sp
 
 from derive.algebra.obligation import Identity
 from derive.algebra.powers import gathered, neat, power, product
+from derive.algebra.scoped import Product
 from derive.algebra.sign import Sign, sign
 from derive.algebra.space import Range, Space
 from derive.algebra.tree import substitute
@@ -98,7 +99,7 @@ def product_along_orbit(operator: Operator, u: sp.Expr, ledger: Ledger) -> sp.Ex
     j = sp.Dummy("j")
     text = "The state {0} only ever moves by the rate {1}. The weight of moving on at last is {2}."
     ledger.steps.append(Step(text, (U, rate, onward)))
-    return sp.Product(substitute(onward, {U: gathered(power(rate, j) * u)}), (j, 0, sp.oo))
+    return Product(substitute(onward, {U: gathered(power(rate, j) * u)}), (j, 0, sp.oo))
 
 
 def _slowing(

@@ -12,6 +12,7 @@ import sympy as sp
 from derive.algebra.nodes import QBinomial
 from derive.algebra.obligation import Identity, Obligation
 from derive.algebra.powers import gathered, neat, power, product
+from derive.algebra.scoped import Sum
 from derive.algebra.sign import holds
 from derive.algebra.space import Range, Space
 from derive.algebra.tree import substitute
@@ -139,7 +140,7 @@ class Kernel:
         part, cumulants, moments = x / (1 - x), [], [sp.S.One]
         for order in range(weight.degree()):
             term = neat(part.xreplace({x: z * self.d(J)}), self.space)
-            total = term.xreplace({J: k}) if r == 0 else sp.Sum(term, (J, k, k + r))
+            total = term.xreplace({J: k}) if r == 0 else Sum(term, (J, k, k + r))
             cumulants.append((total if term != 0 else term) + (0 if order else r))
             terms = (
                 sp.binomial(order, i) * c * moments[order - i] for i, c in enumerate(cumulants)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import sympy as sp
 
 from derive.algebra.powers import gathered, neat, power
+from derive.algebra.scoped import Sum
 from derive.algebra.sign import decide, holds
 from derive.algebra.space import Space
 from derive.algebra.tree import piecewise, substitute
@@ -136,7 +137,7 @@ def _divided_difference(
     shares = [sp.Ge(substitute(share, {U: 0}), 0) for share, _ in operator.rows]
     ledger.require(claim, *shares, *convergence.rates_contract(operator))
     fall = neat(kernel.d(ONE) - kernel.d(ONE + 1), space)
-    terms = sp.Sum(kernel.partial_fraction(k, r, length, i), (i, 0, r))
+    terms = Sum(kernel.partial_fraction(k, r, length, i), (i, 0, r))
     if not holds(k > 0, space) and neat(operator.mass(U), space) != 1:
         ledger.positive(claim, fall)
     if decide(convergence.positive(fall, ledger.space), ledger.space):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import sympy as sp
 
 from derive.algebra.nodes import At, Expectation
+from derive.algebra.scoped import Product, Sum
 from derive.algebra.tree import fresh, indicator, substitute
 from derive.errors import NotApplicable
 from derive.model.model import at_trial
@@ -98,11 +99,11 @@ def _as_question(word: Word, ledger: Ledger) -> sp.Expr:
             factors *= at_trial(weight, variables, trial)
         elif weight != 1:
             last = sp.oo if length is sp.oo else trial + length - 1
-            factors *= sp.Product(at_trial(weight, variables, j), (j, trial, last))
+            factors *= Product(at_trial(weight, variables, j), (j, trial, last))
         trial += length
     limits = [*word.limits, *((count, ZERO, sp.oo) for count in word.endless)]
     mean = word.coefficient * (Expectation(factors, True) if factors != 1 else ONE)
-    return (sp.Sum(mean, *reversed(limits)) if limits else mean) * indicator(word.test)
+    return (Sum(mean, *reversed(limits)) if limits else mean) * indicator(word.test)
 
 
 def _plain(expr: sp.Basic, names: _Letters) -> sp.Basic:
@@ -156,7 +157,7 @@ def _power(kernel: Kernel, weight: sp.Expr, names: _Letters) -> Iterator[Step]:
     else:
         i = sp.Dummy("i")
         text = "By induction on {0}, the solution is a divided difference:"
-        solution = kernel.rises(k, r) * sp.Sum(kernel.partial_fraction(k, r, count, i), (i, 0, r))
+        solution = kernel.rises(k, r) * Sum(kernel.partial_fraction(k, r, count, i), (i, 0, r))
     yield Step(text, (count,), (names.shown(c(k, r, count), solution),))
 
 

@@ -8,6 +8,7 @@ from functools import reduce
 import sympy as sp
 
 from derive.algebra.nodes import At, First, Last, Node, Passage
+from derive.algebra.scoped import Product, Sum
 from derive.algebra.tree import FOLDS, indicator, outermost, piecewise, substitute, unfold
 from derive.errors import NotApplicable
 from derive.language.printer import to_text
@@ -140,7 +141,7 @@ def _rewritten(expr: sp.Expr, model: Model) -> sp.Expr:
             term = (k**exponent - (k - 1) ** exponent) * _none(base, _ONE, k - 1)
         else:
             term = k**exponent * _occurs(base, k) * _none(base, k + 1, sp.oo)
-        return sp.Sum(term, (k, 1, sp.oo))
+        return Sum(term, (k, 1, sp.oo))
     if isinstance(expr, sp.Piecewise):
         (value, test), *others = expr.args
         rest = piecewise(map(tuple, others))
@@ -153,7 +154,7 @@ def _rewritten(expr: sp.Expr, model: Model) -> sp.Expr:
             return sp.Mul(*(base**part for part in exponent.args), evaluate=False)
         if isinstance(total, sp.Sum) and not model.is_random(scale):
             body, *limits = unfold(total)
-            return sp.Product(base ** (scale * body), tuple(limits))
+            return Product(base ** (scale * body), tuple(limits))
     raise NotApplicable(f"{to_text(expr)} is not a polynomial in the states and the draws")
 
 
@@ -164,7 +165,7 @@ def _occurs(passage: Passage, trial: sp.Expr) -> sp.Expr:
 
 def _none(passage: Passage, low: sp.Expr, high: sp.Expr) -> sp.Expr:
     j = sp.Dummy("j")
-    return sp.Product(1 - _occurs(passage, j), (j, low, high))
+    return Product(1 - _occurs(passage, j), (j, low, high))
 
 
 def _event(test: sp.Basic, model: Model) -> sp.Expr:
@@ -213,11 +214,11 @@ def _equals(subject: sp.Expr, level: sp.Expr, model: Model) -> sp.Expr:
     if level > _MOST_EVENTS:
         raise NotApplicable(f"a count above {_MOST_EVENTS} would need too many nested sums")
     if level <= 0:
-        return sp.Product(1 - body, (index, low, high)) if level == 0 else sp.S.Zero
+        return Product(1 - body, (index, low, high)) if level == 0 else sp.S.Zero
     k = sp.Dummy("k")  # the trial of the last of them
-    before = _equals(sp.Sum(body, (index, low, k - 1)), level - 1, model)
-    after = sp.Product(1 - body, (index, k + 1, high))
-    return sp.Sum(before * substitute(body, {index: k}) * after, (k, low, high))
+    before = _equals(Sum(body, (index, low, k - 1)), level - 1, model)
+    after = Product(1 - body, (index, k + 1, high))
+    return Sum(before * substitute(body, {index: k}) * after, (k, low, high))
 
 
 def _exceeds(subject: sp.Expr, level: sp.Expr, model: Model) -> sp.Expr:

@@ -9,6 +9,7 @@ import sympy as sp
 from derive.algebra.cases import combine
 from derive.algebra.nodes import At
 from derive.algebra.powers import gathered, neat, power, product, without_zero_powers
+from derive.algebra.scoped import Sum
 from derive.algebra.sign import holds
 from derive.algebra.space import Range, Space
 from derive.algebra.tree import FOLDS, fresh, outermost, piecewise, substitute, unfold
@@ -118,7 +119,7 @@ def _sum(term: sp.Expr, limit: Limit, space: Space) -> sp.Expr:
             return first * (high - low + 1)
         if all(holds(k.diff(index) >= 0, space) for _, k in parts) and holds(ratio < 1, space):
             return first * (1 - power(ratio, high - low + 1)) / (1 - ratio)
-    return sp.Sum(term, limit)
+    return Sum(term, limit)
 
 
 def _regrouped(expr: sp.Expr) -> sp.Expr:

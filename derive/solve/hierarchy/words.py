@@ -6,6 +6,7 @@ import sympy as sp
 
 from derive.algebra.nodes import QPochhammer
 from derive.algebra.powers import gathered, neat, power, product
+from derive.algebra.scoped import Product
 from derive.algebra.sign import Sign, holds, sign
 from derive.algebra.space import Range, Space
 from derive.algebra.tree import substitute
@@ -119,7 +120,7 @@ def _along(part: Segment, u: sp.Expr, ledger: Ledger, space: Space) -> sp.Expr:
         return QPochhammer(gathered(slope * u), rate, part.length)
     factor = neat(part.operator.mass(gathered(power(rate, j) * u)), space)
     if part.length is sp.oo:
-        return sp.Product(factor, (j, 0, sp.oo))
+        return Product(factor, (j, 0, sp.oo))
     return product(sp.expand_power_exp(factor), j, ZERO, part.length - 1)
 
 

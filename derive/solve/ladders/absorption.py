@@ -12,6 +12,7 @@ import sympy as sp
 from derive.algebra.cases import as_condition, by_cases, zeros
 from derive.algebra.nodes import At, First
 from derive.algebra.obligation import Identity, Inequality, Obligation
+from derive.algebra.scoped import Product, Sum
 from derive.algebra.sign import Sign, decide, holds
 from derive.algebra.space import Range, Space
 from derive.algebra.tidy import tidy
@@ -74,14 +75,14 @@ class _Walk:
         if not self.odds.has(self.level):
             return self.odds ** (last - first + 1)
         i = self.index(first, last)
-        return sp.Product(self.at(self.odds, i), (i, first, last))
+        return Product(self.at(self.odds, i), (i, first, last))
 
     def scale(self, level: sp.Expr) -> sp.Expr:
         """The solution without a source that is 0 at the lower barrier, up to a factor."""
         if not self.odds.has(self.level):
             return level - self.low if self.odds == 1 else 1 - self.odds ** (level - self.low)
         i = self.index(level)
-        return sp.Sum(self.product(self.low + 1, i), (i, self.low, level - 1))
+        return Sum(self.product(self.low + 1, i), (i, self.low, level - 1))
 
     def rises(self, level: sp.Expr) -> sp.Expr:
         """The chance of stopping at the upper barrier."""
@@ -104,10 +105,10 @@ class _Walk:
             j, each = self.index(level, i), source(i) / self.at(self.up, i)
             if self.down != 0:
                 term = source(j) * self.product(j + 1, i) / self.at(self.up, j)
-                each = sp.Sum(term, (j, self.low, i))
+                each = Sum(term, (j, self.low, i))
             if not each.has(i):
                 return each * (self.high - level)
-            return sp.Sum(each, (i, level, self.high - 1))
+            return Sum(each, (i, level, self.high - 1))
         if steady and self.odds == 1:
             return source(i) * (level - self.low) * (self.high - level) / (2 * self.up)
         if steady:
@@ -115,8 +116,8 @@ class _Walk:
             return source(i) * gain / tidy(self.up - self.down, self.space)
         step = self.product(self.low + 1, i) * self.scale(self.low + 1)
         weight, whole = source(i) / (self.at(self.up, i) * step), self.scale(self.high)
-        below = sp.Sum(self.scale(i) * weight, (i, self.low + 1, level - 1))
-        above = sp.Sum(
+        below = Sum(self.scale(i) * weight, (i, self.low + 1, level - 1))
+        above = Sum(
             (whole - self.scale(i)) * weight, (i, sp.Max(level, self.low + 1), self.high - 1)
         )
         return (1 - self.rises(level)) * below + self.rises(level) * above

@@ -7,6 +7,7 @@ from itertools import product
 import sympy as sp
 
 from derive.algebra.cases import combine
+from derive.algebra.scoped import Product, Sum
 from derive.algebra.sign import decide, holds
 from derive.algebra.space import Space
 from derive.algebra.tidy import tidy
@@ -37,7 +38,7 @@ def law_of(
         return Law(k, low, high, lambda at: family.chance(at - low), closed), conditions
     index = fresh([ratio, k, *space.ranges], "iml")
     term = _term(ratio, k, low, space)
-    total = sp.Sum(term(index), (index, low, high))
+    total = Sum(term(index), (index, low, high))
     return Law(k, low, high, lambda at: term(at) / total), conditions
 
 
@@ -62,7 +63,7 @@ def _term(ratio: sp.Expr, k: sp.Symbol, low: sp.Expr, space: Space) -> Callable[
         line = base.as_poly(k)
         if line is None or line.degree() != 1 or not power.is_Integer:
             index = fresh([ratio, k, *space.ranges], "lmr")
-            return lambda at: sp.Product(substitute(ratio, {k: index}), (index, low, at - 1))
+            return lambda at: Product(substitute(ratio, {k: index}), (index, low, at - 1))
         falls = holds(sp.Lt(line.LC(), 0), space)
         constant *= (-line.LC() if falls else line.LC()) ** power
         lines.append((tidy(substitute(base, {k: low}) / line.LC(), space), falls, power))

@@ -11,6 +11,7 @@ from derive.algebra.field import Field, generators
 from derive.algebra.linear.chain import Chain, single
 from derive.algebra.linear.formula import closed_form
 from derive.algebra.nodes import Expectation
+from derive.algebra.scoped import Sum
 from derive.algebra.sign import holds
 from derive.algebra.space import Range, Space
 from derive.algebra.tidy import factored, tidy
@@ -59,7 +60,7 @@ def solve(problem: Problem) -> Solution:
             )
         i = fresh([count, w, *space.ranges], "ijl")
         inner = space.including({i: Range(sp.S.Zero, k, integer=True)})
-        return sp.Sum(chance(i) * of_rational(rational, k - i, inner), (i, 0, sp.Min(k, e)))
+        return Sum(chance(i) * of_rational(rational, k - i, inner), (i, 0, sp.Min(k, e)))
 
     def of_rational(series: sp.Expr, order: sp.Expr, space: Space) -> sp.Expr:
         found = closed_form(_recurrence(series, w, order, space), space)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import sympy as sp
 
 from derive.algebra.nodes import At, Before, Changes, Count, Passage
+from derive.algebra.scoped import Integral
 from derive.algebra.sign import holds
 from derive.algebra.tree import fresh, indicator, outermost, rewrite, substitute, unfold
 from derive.errors import NotApplicable
@@ -111,7 +112,7 @@ def _of_clocks(model: Model, body: sp.Expr) -> Schedule:
             bare = rewrite(quantity, At, lambda a: a.variable if a.index == index else a)
             if bare.has(index, At):
                 raise NotApplicable("an integrand is not a function of the state alone")
-            state = added("IJ", sp.Integral(quantity, (index, 0, model.time)))
+            state = added("IJ", Integral(quantity, (index, 0, model.time)))
             drifts[state] = bare
         else:
             quantity, low, high = node.args

@@ -9,6 +9,7 @@ from derive.algebra.calculus import closed_sum
 from derive.algebra.cases import combine
 from derive.algebra.nodes import Computed, Expectation
 from derive.algebra.obligation import Inequality
+from derive.algebra.scoped import Sum
 from derive.algebra.space import Range
 from derive.algebra.tree import fresh, substitute, unfold
 from derive.errors import NotApplicable
@@ -32,7 +33,7 @@ def solve(problem: Problem) -> Solution:
     if high is sp.oo:
         statement = "no term is negative, so that the sum and the mean may be exchanged"
         exchange.append(Inequality(statement, sp.Ge(term, 0, evaluate=False), path_space(inner)))
-    form = sp.Sum(each.form, (index, low, high))
+    form = Sum(each.form, (index, low, high))
     with suppress(NotApplicable):
         form = combine(closed_sum(each.form, index, low, high, model.space), model.space)
     line = equation(Expectation(term, True), each.form)

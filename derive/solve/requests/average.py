@@ -8,6 +8,7 @@ import sympy as sp
 from derive.algebra import nodes
 from derive.algebra.calculus import limit
 from derive.algebra.cases import combine
+from derive.algebra.scoped import Sum
 from derive.algebra.space import Range
 from derive.algebra.tree import fresh, outermost, rewrite, substitute
 from derive.errors import NoMethod, NotApplicable
@@ -53,7 +54,7 @@ def _by_discounting(problem: Problem, question: sp.Expr) -> Solution:
     if model.continuous or term.free_symbols & {*model.states} - finite_values(model).keys():
         raise NotApplicable("the terms may not be bounded")
     z, j = (fresh(model.names, names) for names in ("zws", "jil"))
-    total = sp.Sum(z**j * at_trial(term, model.variables, j), (j, 1, sp.oo))
+    total = Sum(z**j * at_trial(term, model.variables, j), (j, 1, sp.oo))
     unit = Range(sp.S.Zero, sp.S.One, True, True)
     wide = replace(model, space=model.space.including({z: unit}))
     found = problem.solve(

@@ -7,6 +7,7 @@ import sympy as sp
 from derive.algebra.nodes import Expectation, Probability, Request
 from derive.algebra.obligation import Identity
 from derive.algebra.powers import gathered, neat, power
+from derive.algebra.scoped import Sum
 from derive.algebra.sign import holds
 from derive.algebra.space import Space
 from derive.algebra.tidy import tidy
@@ -109,5 +110,5 @@ def _means(terms: dict[sp.Expr, sp.Expr], model: Model, space: Space) -> sp.Expr
             total.append(coefficient * mean(part))
     for (m, part), weight in sums.items():
         outside, inside = neat(weight, space).as_independent(i, as_Add=False)
-        total.append(outside * sp.Sum(sp.binomial(m, i) * inside * mean(part), (i, 0, m)))
+        total.append(outside * Sum(sp.binomial(m, i) * inside * mean(part), (i, 0, m)))
     return sp.Add(*total)

@@ -10,6 +10,7 @@ import sympy as sp
 
 from derive.algebra.cases import combine, positive
 from derive.algebra.obligation import Identity, Inequality, Obligation
+from derive.algebra.scoped import Sum
 from derive.algebra.sign import Sign, decide, holds, sign
 from derive.algebra.space import Range, Space
 from derive.algebra.tidy import tidy
@@ -118,7 +119,7 @@ def _between_barriers(walk: Walk) -> Solution | None:
 
     k = fresh([*space.ranges], "kjil")
     term = sp.exp(exponent(k))
-    upwards = sp.Sum(term, (k, 0, sp.oo)) / sp.Sum(term, (k, -sp.oo, sp.oo))
+    upwards = Sum(term, (k, 0, sp.oo)) / Sum(term, (k, -sp.oo, sp.oo))
     low, high = walk.ends(walk.function)
     g, before = sp.Function("g"), exponent(sp.S.Zero)
     obligations: tuple[Obligation, ...] = (

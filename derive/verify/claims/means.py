@@ -4,6 +4,7 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from derive.algebra import nodes
+from derive.algebra.scoped import Sum
 from derive.algebra.sign import holds
 from derive.algebra.space import Range
 from derive.algebra.tree import FOLDS, indicator, outermost, rewrite, substitute, unfold
@@ -103,7 +104,7 @@ def interchanged(expr: sp.Basic, setting: Setting) -> sp.Basic:
         if is_sum:
             space = space.including({index: Range(low[0], integer=True)})
             sound = holds(sp.Ge(inside, 0, evaluate=False), space)
-            return nodes.Expectation(sp.Sum(inside, (index, low[0], end)), True) if sound else node
+            return nodes.Expectation(Sum(inside, (index, low[0], end)), True) if sound else node
         states = [nodes.At(state.name, index) for state in setting.model.states]
         ranges = [space.families[at.name] for at in states if inside.has(at)]
         bounded = not any(r.low.is_infinite or r.high.is_infinite for r in ranges)

@@ -9,6 +9,7 @@ from derive.algebra.cases import Values
 from derive.algebra.field import generators
 from derive.algebra.nodes import Computed, Undefined
 from derive.algebra.normal import UNREADABLE, normal_form
+from derive.algebra.scoped import Sum
 from derive.algebra.sign import Sign, decide, sign
 from derive.algebra.sign.inequality import Goal, proof_of_sign
 from derive.algebra.space import Range, Space
@@ -126,7 +127,7 @@ def _summed(side: sp.Expr, space: Space) -> sp.Expr:
             return node
         end = sp.Dummy("n")
         wide = space.including({end: Range(low, integer=True)})
-        return limit(sp.Sum(body, (index, low, end)), end, sp.oo, wide)
+        return limit(Sum(body, (index, low, end)), end, sp.oo, wide)
 
     return rewrite(side, sp.Sum, rule)
 

@@ -10,6 +10,7 @@ from types import ModuleType
 import sympy as sp
 
 from derive.algebra.nodes import QBinomial
+from derive.algebra.scoped import Product
 from derive.algebra.tree import unfold
 from derive.emit.python.nodes import ArrayRoutine
 from derive.emit.python.procedures.kernels import shared
@@ -43,11 +44,15 @@ def code(part: object) -> str:
         return str(part)
     if isinstance(part, QBinomial):
         (n, k, q), j = part.args, sp.Symbol("_factor")
-        return code(sp.Product((1 - q ** (n - k + j)) / (1 - q**j), (j, 1, k)))
+        return code(Product((1 - q ** (n - k + j)) / (1 - q**j), (j, 1, k)))
     if isinstance(part, sp.Sum | sp.Product):
         body, index, low, high = unfold(part)
         terms = f"({code(body)} for {code(index)} in _span(one, {code(low)}, {code(high)}))"
-        return f"sum({terms}, 0 * one)" if part.func is sp.Sum else f"math.prod({terms}, start=one)"
+        return (
+            f"sum({terms}, 0 * one)"
+            if isinstance(part, sp.Sum)
+            else f"math.prod({terms}, start=one)"
+        )
     args = [_operand(arg) for arg in part.args] if not part.is_Piecewise else []
     if part.is_Symbol:
         return names([part])[0]
