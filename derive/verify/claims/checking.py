@@ -1,15 +1,22 @@
 """From a claim to its verdict, within the time limit."""
 
 import re
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 import sympy as sp
 
 from derive import limits
 from derive.algebra.tree import conjuncts, substitute
-from derive.errors import InputError, InternalError, NoMethod, NotApplicable
+from derive.errors import (
+    DeriveError,
+    InputError,
+    InternalError,
+    NoMethod,
+    NotApplicable,
+    broke_down,
+)
 from derive.language.builtins import number
 from derive.language.plain import parse
 from derive.language.printer import to_text
@@ -22,6 +29,7 @@ from derive.verify.claims.properties import decide_property
 from derive.verify.claims.reading import Link
 from derive.verify.claims.repair import derived, repaired
 from derive.verify.claims.setting import Setting
+from derive.verify.claims.support import needs_proof
 from derive.verify.claims.verdict import Verdict
 from derive.verify.proof import Finding, Witness
 from derive.verify.proof.finding import Outcome
@@ -79,15 +87,13 @@ def _check(checker: Checker, claim: Claim, suggest: bool) -> Verdict:
     except (RecursionError, MemoryError):
         return replace(verdict, outcome=Outcome.UNDECIDED, reason="the computation grew too large")
     except Exception as error:  # one claim must not cost the others their verdicts
-        reason = f"derive failed on this claim, which is a fault of its own: {error!r}"
-        return replace(verdict, outcome=Outcome.UNDECIDED, reason=reason)
+        return replace(verdict, outcome=Outcome.UNDECIDED, reason=broke_down(error))
     if verdict.outcome in (Outcome.REFUTED, Outcome.MALFORMED) and claim.form != "property":
-        # A setback costs a failed claim its help, but not its verdict.
-        with suppress(Exception), limits.time_limit(checker.answers.workbook.seconds):
+        with _helping(checker):
             link, setting = broken or _left_side(checker, claim)
             verdict = replace(verdict, derived=derived(checker, link, setting))
         exact = claim.tolerance is None and not claim.rounded
-        with suppress(Exception), limits.time_limit(checker.answers.workbook.seconds):
+        with _helping(checker):
             if suggest and exact:
                 assumed = {
                     *verdict.given,
@@ -96,6 +102,18 @@ def _check(checker: Checker, claim: Claim, suggest: bool) -> Verdict:
                 repair = repaired(checker, claim, assumed, culprit, broken[0] if broken else None)
                 verdict = replace(verdict, suggestion=repair)
     return verdict
+
+
+@contextmanager
+def _helping(checker: Checker) -> Iterator[None]:
+    """A setback costs a failed claim its help, but not its verdict."""
+    try:
+        with limits.time_limit(checker.answers.workbook.seconds):
+            yield
+    except (DeriveError, NotApplicable, RecursionError, MemoryError):
+        pass
+    except Exception as error:
+        broke_down(error)
 
 
 def _links(
@@ -111,7 +129,11 @@ def _links(
         if findings[-1].verdict == Outcome.REFUTED:
             break
     order = list(Outcome)
-    ranks = [(order.index(found.verdict), found.error or 0) for found in findings]
+    unshown = [needs_proof(link, found, checker.file) for (link, _), found in zip(pairs, findings)]
+    ranks = [
+        (not found.verdict.holds, open_, order.index(found.verdict), found.error or 0)
+        for found, open_ in zip(findings, unshown)
+    ]
     position = ranks.index(max(ranks))
     worst, (link, setting) = findings[position], pairs[position]
     if worst.verdict != Outcome.REFUTED:
@@ -126,6 +148,7 @@ def _links(
         link=link.shown if len(links) > 1 and not proved else None,
         witness=worst.witness and _completed(worst.witness, setting),
         error=worst.error,
+        needs_proof=outcome is Outcome.SUPPORTED and unshown[position],
         singularities=tuple(dict.fromkeys(s for f in findings for s in f.singularities)),
     )
     return verdict, (link, setting)

@@ -47,6 +47,7 @@ class SayingTable(Table):
 class CorrectionTable(SayingTable):
     replace: list[str] | str = []
     by: list[str] | str = field(default=[], name="with")
+    expect: str = "holds"
 
 
 class ClaimTable(SayingTable):
@@ -147,7 +148,9 @@ def _correction(file: Derivation, table: ClaimTable, claim: Claim, key: Key) -> 
         corrected = replace(corrected, text=new.join(places.split(corrected.text)))
     if not corrected.form:
         raise InputError("the correction needs `says` or `latex`")
-    return corrected
+    if own.expect not in ("holds", Outcome.SUPPORTED):
+        raise InputError("a correction must hold, so its `expect` is holds or supported")
+    return replace(corrected, expected=None if own.expect == "holds" else Outcome.SUPPORTED)
 
 
 def _saying(file: Derivation, table: SayingTable, claim: Claim, key: Key) -> Claim:

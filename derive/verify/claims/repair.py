@@ -17,6 +17,7 @@ from derive.verify.claims.edits import edits, reorderings
 from derive.verify.claims.entries import Claim
 from derive.verify.claims.reading import Link
 from derive.verify.claims.setting import Setting
+from derive.verify.claims.support import needs_proof
 from derive.verify.claims.uses import inlined, is_pathwise
 from derive.verify.claims.verdict import Repair
 from derive.verify.proof.finding import Outcome
@@ -30,7 +31,7 @@ _JUDGED, _JUDGED_IN_VAIN = 4, 12  # edits judged in full: once one holds, and wh
 def repaired(
     checker: Checker, claim: Claim, assumed: set[sp.Basic], culprit: str, broken: Link | None
 ) -> Repair | None:
-    """The first edit after which the claim is proved, or failing that, supported.
+    """The first edit after which the claim is proved, or failing that, an equation is supported.
 
     An edit may not narrow the domain beyond what was `assumed`, or make both sides the same.
     """
@@ -55,12 +56,13 @@ def repaired(
                     continue
                 if any(checker.surely_fails(*pair) for pair in pairs):
                     continue
-                outcomes = {checker.decide(*pair).verdict for pair in pairs}
+                found = [(link, checker.decide(link, setting)) for link, setting in pairs]
             except (DeriveError, NotApplicable, RecursionError):
                 continue
             judged += 1
-            outcome = max(outcomes, key=list(Outcome).index)
-            if outcome is Outcome.PROVED or (outcome.holds and not best):
+            outcome = max((finding.verdict for _, finding in found), key=list(Outcome).index)
+            holds = outcome.holds and not any(needs_proof(*pair, checker.file) for pair in found)
+            if outcome is Outcome.PROVED or (holds and not best):
                 best = Repair(*edit.shown(claim.text), edited.text, statements, outcome)
             if outcome is Outcome.PROVED or judged >= (_JUDGED if best else _JUDGED_IN_VAIN):
                 break

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from derive.language.printer import to_short_text, to_text
-from derive.verify.claims.verdict import Verdict
+from derive.verify.claims.verdict import NEEDS_PROOF, Verdict
 from derive.verify.proof.finding import Outcome
 
 _INDENT = "    "
@@ -27,6 +27,8 @@ def lines(verdict: Verdict) -> list[str]:
         remark = f"  (but {verdict.expected} was expected)"
     elif verdict.expected and not verdict.outcome.holds:
         remark = "  (as expected)"
+    elif verdict.needs_proof and not verdict.expected:
+        remark = "  (but a proof was expected)"
     place = "" if verdict.as_expected else f"  [{verdict.file}:{verdict.line}]"
     heading = f"{verdict.outcome:<12}{verdict.label}{remark}{place if verdict.line else ''}"
     return [heading, *_details(verdict, _INDENT)]
@@ -48,6 +50,8 @@ def _facts(verdict: Verdict) -> Iterator[tuple[str, str | None]]:
     yield "under", verdict.under
     yield "at link", str(verdict.link or "")
     yield "reason", verdict.reason
+    if verdict.needs_proof and not verdict.expected:
+        yield "caution", f'{NEEDS_PROOF}; to accept it, write expect = "supported"'
     yield "as a limit", ", ".join(verdict.singularities)
     if verdict.error is not None:
         yield "worst error", f"{verdict.error:.3g}"
@@ -81,6 +85,7 @@ def to_json(verdict: Verdict) -> dict[str, Any]:
         "label": verdict.label,
         "verdict": verdict.outcome.value,
         "expected": verdict.expected.value if verdict.expected else "holds",
+        "holds": verdict.holds,
         "as_expected": verdict.as_expected,
         "read_as": read_as(verdict),
         "given": [to_text(test) for test in verdict.given],

@@ -9,6 +9,8 @@ import sympy as sp
 from derive.language.latex.statement import Statement
 from derive.verify.proof.finding import Outcome, Witness
 
+NEEDS_PROOF = "an inequality or a statement about paths may fail where it was not tried"
+
 
 @dataclass(frozen=True)
 class Repair:
@@ -45,6 +47,7 @@ class Verdict:
     correction: Verdict | None = None
     note: str = ""  # the user's own remark
     encoded_in: str = ""  # of a definition: the file whose model encodes it
+    needs_proof: bool = False  # an inequality or a statement about paths is merely supported
 
     @property
     def verdict(self) -> str:
@@ -55,10 +58,14 @@ class Verdict:
         return f"<{self.label}: {self.verdict}>"
 
     @property
+    def holds(self) -> bool:
+        return self.outcome.holds and not self.needs_proof
+
+    @property
     def as_expected(self) -> bool:
-        """Whether the verdict is the expected one, and any correction holds."""
-        if self.correction and not self.correction.outcome.holds:
+        """Whether the verdict is the expected one, and so is that of any correction."""
+        if self.correction and not self.correction.as_expected:
             return False
         if self.expected is None:
-            return self.outcome.holds or self.outcome is Outcome.UNCHECKED
+            return self.holds or self.outcome is Outcome.UNCHECKED
         return self.outcome is self.expected

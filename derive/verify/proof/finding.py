@@ -20,6 +20,7 @@ class Outcome(StrEnum):
 
     @property
     def holds(self) -> bool:
+        """Whether it held wherever it was tried. `Verdict.holds` asks for more."""
         return self in (Outcome.PROVED, Outcome.SUPPORTED, Outcome.APPROXIMATE)
 
 

@@ -24,7 +24,7 @@ from derive.emit.document.typesetter import Line, Typesetter, stated
 from derive.errors import InputError
 from derive.language.latex.statement import Statement
 from derive.language.plain import parse, parse_chain
-from derive.verify.claims.verdict import Verdict, Witness
+from derive.verify.claims.verdict import NEEDS_PROOF, Verdict, Witness
 from derive.verify.proof.finding import Outcome
 
 _DIGITS = 26  # as many as a narrow column holds
@@ -35,7 +35,9 @@ def entry(verdict: Verdict, pen: Typesetter) -> Entry:
     account: list[Span] = []
     if verdict.outcome in (Outcome.REFUTED, Outcome.MALFORMED):
         account = _error(verdict, pen)
-    elif not verdict.outcome.holds:
+    elif verdict.needs_proof:
+        account = [sentence(NEEDS_PROOF)]
+    elif not verdict.holds:
         encoded: Text = ["See ", Code(verdict.encoded_in), ". "] if verdict.encoded_in else []
         account = [sentence(verdict.reason), *encoded]
     remark = ["Note: " * bool(account) + sentence(verdict.note)] if verdict.note else []
@@ -48,7 +50,10 @@ def _error(verdict: Verdict, pen: Typesetter) -> list[Span]:
         text += ["The step that fails is", *_reading([verdict.link], "", pen)]
     text += _witness(verdict.witness, pen) if verdict.witness else [sentence(verdict.reason)]
     if correction := verdict.correction:
-        text += [f"The correction, which is {correction.outcome}", *_claim(correction, pen)]
+        standing = (
+            "only supported, and not proved" if correction.needs_proof else correction.outcome
+        )
+        text += [f"The correction, which is {standing}", *_claim(correction, pen)]
     elif repair := verdict.suggestion:
         text += [
             f"With one edit it is {repair.outcome}:",
