@@ -14,7 +14,7 @@ import derive
 from derive import writing
 from derive.build.records import Product, Recipe
 from derive.errors import InputError
-from derive.language.source import digest
+from derive.language.source import ABSENT, digest
 
 _LIBRARIES = ("sympy", "python-flint", "mpmath", "numpy", "scipy", "lark", "jinja2", "ruff")
 _KEPT_SECONDS = 30 * 24 * 3600
@@ -28,7 +28,8 @@ def load(path: Path, recipe: Recipe) -> Product | None:
         if seal != _seal(place, packed):
             return None
         kept: Product = pickle.loads(packed)
-        now = {name: digest((path.parent / name).read_bytes()) for name in kept.inputs}
+        paths = {name: path.parent / name for name in kept.inputs}
+        now = {name: digest(p.read_bytes()) if p.is_file() else ABSENT for name, p in paths.items()}
         if now == kept.inputs:
             return kept
     return None

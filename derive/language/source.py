@@ -25,6 +25,8 @@ _QUOTES = "put LaTeX in single quotes, where a backslash is just a backslash"
 _PASTED = re.compile("[\u00a0\u2000-\u200b\u202f\u2018\u2019\u201c\u201d]")
 _CLOSING = re.compile("\"{3}|'{3}|]")
 
+ABSENT = "absent"  # in place of the digest of a file that was looked for
+
 _digests: ContextVar[dict[Path, str] | None] = ContextVar("digests", default=None)
 
 
@@ -142,6 +144,8 @@ def inside(folder: Path, name: str) -> Path:
     if "\0" in name or not Path(os.path.realpath(path)).is_relative_to(folder.resolve()):
         raise InputError(f"{name} lies outside the document's folder")
     if not os.path.isfile(path):  # unlike `Path`, it takes a name too long, or a loop of links
+        if (digests := _digests.get()) is not None:  # a manuscript reads it once it is there
+            digests[Path(os.path.abspath(path))] = ABSENT
         raise InputError(f"there is no file {name} in {folder}")
     return path
 

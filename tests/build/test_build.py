@@ -214,6 +214,17 @@ def test_the_cache_does_not_outlast_an_upgrade(library, monkeypatch):
     assert cache.load(source, Recipe()) is None
 
 
+def test_so_is_one_whose_input_appears_or_changes():
+    display = r"\begin{equation} a + a = \two a \label{sum} \end{equation}"
+    write("derivations/book/paper.tex", r"\def\two{2} \input{own} " + display)
+    claim = '[[claims]]\nlabel = "1"\nequation = { file = "paper.tex", label = "sum" }'
+    write("derivations/book/model.toml", MODEL + claim)
+    assert build().exit_code == 1
+    for text, status in [("", 0), (r"\def\two{3}", 1)]:
+        write("derivations/book/own.tex", text)
+        assert build().exit_code == status
+
+
 def test_a_template_can_be_extended():
     own = '<% extends "derive/appendix.tex.j2" %>'
     own += "<% block preamble %>\\documentclass{mine}\n<% endblock %>"

@@ -6,7 +6,8 @@ import sympy as sp
 from derive.errors import InputError
 from derive.language.file import read_derivation
 from derive.language.latex.display import parse_latex
-from derive.language.latex.macros import labelled
+from derive.language.latex.rows import chain_with
+from derive.language.latex.tex import definitions, read_manuscript
 from derive.language.plain import parse, parse_chain
 from derive.language.source import Source
 
@@ -38,7 +39,7 @@ FILE = read_derivation(
 
 
 def read(latex, preamble=""):
-    return parse_latex(latex, FILE.scope, FILE.space, preamble)
+    return parse_latex(latex, FILE.scope, FILE.space, definitions(preamble))
 
 
 @pytest.mark.parametrize(
@@ -203,5 +204,8 @@ PAPER = r"""
     ("label", "plain"),
     [("one", "alpha == 1"), ("two", "a == 2"), ("three", "b == 3 == 4"), ("four", "abs(a) == 1")],
 )
-def test_equation_by_label(label, plain):
-    assert [str(statement) for statement in read(labelled(PAPER, label), PAPER)] == [plain]
+def test_equation_by_label(tmp_path, label, plain):
+    (tmp_path / "paper.tex").write_text(PAPER)
+    display = read_manuscript(tmp_path, "paper.tex").labelled(label)
+    found = parse_latex(chain_with(label, display), FILE.scope, FILE.space, display.macros)
+    assert [str(statement) for statement in found] == [plain]

@@ -40,6 +40,8 @@ def as_value(reader: Reader, atom: Atom) -> sp.Expr:
 def as_statements(reader: Reader, head: Chain, operator: str, atom: Atom) -> Iterator[Statement]:
     """What `head = cases` says, with each "with probability" read as given the present state."""
     cases, left = _cases(reader, atom), head.sides[-1]
+    if atom.has_scripts:
+        raise InputError("a script has no meaning here")
     if head.operators:
         yield Statement(head)
     if len({case.test is None for case in cases}) > 1:

@@ -3,21 +3,23 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import dropwhile, product
+from math import prod
 
 import sympy as sp
 
 from derive import limits
 from derive.algebra.nodes import At, Named, Question
 from derive.algebra.space import Space
-from derive.algebra.tree import FOLDS
+from derive.algebra.tree import FOLDS, conjuncts
 from derive.errors import InputError
-from derive.language.builtins import relation
-from derive.language.latex import cases
-from derive.language.latex.macros import expand
+from derive.language.latex import cases, lists
 from derive.language.latex.notation import find, patterns, spelled
 from derive.language.latex.reader import Reader, placed
+from derive.language.latex.spelling import typed
 from derive.language.latex.statement import Statement
 from derive.language.latex.syntax import (
+    CONDITIONS,
     RELATIONS,
     Atom,
     Row,
@@ -28,15 +30,16 @@ from derive.language.latex.syntax import (
     read_atoms,
     split,
     trimmed,
-    typed,
 )
-from derive.language.plain import defined, guarded
+from derive.language.latex.tex import Macros, expand
+from derive.language.plain import Chain, defined, guarded
 from derive.language.scope import Declaration, Kind, Scope
 
 _JOINS = (*RELATIONS, "+", "-", "*", "/")
-_CONDITIONS = ("for", "if", "when", "where", "provided", "forall", "whenever", "as")
 _CLAIMED = (At, Named, Question, *FOLDS)  # what a side condition does not hold
 _TESTS = (*RELATIONS, "in", "to")
+_MOST_VALUES = 64  # of a list, that are taken one by one
+_CONDITION_OR_CLAIM = r"this could be a condition or a claim; write \text{for} or use `given`"
 # An equation's number, an item's number, or a heading such as "Model II".
 _MARKS = re.compile(
     r"(\\q?quad|\\eqno|\\hfill|\\hspace\*?\{[^{}]*\}|(?<!\\)[.,;]|((\\[ ,;]|~)\s*){2})"
@@ -46,16 +49,24 @@ _MARKS = re.compile(
 )
 
 
-def parse_latex(text: str, scope: Scope, space: Space, preamble: str = "") -> list[Statement]:
-    """What a display says. The preamble may define commands that it uses."""
+def parse_latex(
+    text: str, scope: Scope, space: Space, macros: Macros | None = None, rough: bool = False
+) -> list[Statement]:
+    r"""What a display says. `\doteq` defines, unless the claim is `rough` or a decimal follows."""
     if len(text) > limits.FORMULA_CHARACTERS:
         raise InputError(f"a formula may have at most {limits.FORMULA_CHARACTERS} characters")
-    text = typed(expand(text, preamble))
+    text = typed(expand(text, macros or {}))
+    text = text if rough else re.sub(r"\\doteq(?![A-Za-z]|[\s&-]*\d*\.\d)", "=     ", text)
     reader = Reader(scope, patterns(scope), space.ranges)
+    _check_variants(text, scope)
     with guarded():
         try:
             row = read_atoms(_MARKS.sub(lambda mark: " " * len(mark[0]), text))
-            statements = [s for line in _lines(row) for s in _statements(reader, line)]
+            lines = _lines(row)
+            statements = [s for line in lines for s in _statements(reader, line)]
+            for line in lines[1:]:
+                if not has(line, "==", "~=") and _is_range(reader, line):
+                    raise Unreadable(_CONDITION_OR_CLAIM, line[0].at)
         except Unreadable as error:
             raise error.within(text) from None
     for statement in statements:
@@ -64,26 +75,56 @@ def parse_latex(text: str, scope: Scope, space: Space, preamble: str = "") -> li
     return statements
 
 
+def _check_variants(text: str, scope: Scope) -> None:
+    r"""`\varphi` is read as `\phi`, but a formula that has both means two things by them."""
+    notation = " ".join(known.latex for known in scope.declarations.values())
+    for name in re.findall(r"\\var([a-z]+)", text):
+        if re.search(rf"\\{name}(?![A-Za-z])", text) and f"\\var{name}" not in notation:
+            raise InputError(rf"both \{name} and \var{name} are used; give the second a `latex`")
+
+
+def carries_on(before: Row, line: Row) -> bool:
+    """Whether a line, with its `&`, belongs to the one before it."""
+    last, start = trimmed(before)[-1], trimmed(line)[0]
+    if start.is_("-") and has(line, *RELATIONS) and has(before, *RELATIONS):
+        # It begins a relation of its own, unless it stands to the right of an earlier left side.
+        return last.is_(*_JOINS) or (line[0].is_("&", "gap") and not before[0].is_("&"))
+    return last.is_(*_JOINS) or start.is_(*_JOINS, *CONDITIONS, "and", "or")
+
+
 def _lines(row: Row) -> list[Row]:
     """The lines, each joined with those that carry it on. A line of dots says nothing."""
     lines: list[Row] = []
-    for line in pieces(tuple(atom for atom in row if not atom.is_("&")), "\\\\"):
-        line = trimmed(line)
-        if all(atom.is_("...") for atom in line):
+    for line in pieces(row, "\\\\"):
+        if all(atom.is_("...") for atom in trimmed(line)):
             continue
-        opens = line[0].is_("-") and has(line, *RELATIONS)
-        if lines and lines[-1][-1].is_(*_JOINS):
-            lines[-1] += line[line[0].is_(lines[-1][-1].text) and not line[0].is_("-") :]
-        elif lines and line[0].is_(*_JOINS, *_CONDITIONS) and not opens:
-            lines[-1] += line
-        else:
-            lines.append(line)
-    return lines
+        if not lines or not carries_on(lines[-1], line):
+            lines.append(_columns(line))
+            continue
+        last, line = trimmed(lines[-1])[-1], trimmed(_columns(line))
+        if last.is_("-") and line[0].is_("-"):
+            raise Unreadable("this minus could repeat the last, or add to it", line[0].at)
+        while lines[-1][-1] is not last:
+            lines[-1] = lines[-1][:-1]
+        lines[-1] += line[last.is_(*_JOINS) and line[0].is_(last.text) :]
+    return [trimmed(line) for line in lines]
 
 
-def _clauses(line: Row) -> list[Row]:
+def _columns(line: Row) -> Row:
+    """An `&` beside a relation only aligns. Elsewhere it is a wide space, as between columns."""
+    found: list[Atom] = []
+    for place, atom in enumerate(line):
+        after = next((a for a in line[place:] if not a.is_("&", "gap")), atom)
+        if not atom.is_("&") or not found:
+            found.append(atom)
+        elif not (found[-1].is_(*_JOINS) or after.is_(*RELATIONS)):
+            found.append(replace(atom, text="gap"))
+    return tuple(found)
+
+
+def _clauses(reader: Reader, line: Row) -> list[Row]:
     """A line's parts. Punctuation parts them only where both sides have a relation."""
-    parts, marks = split(line, lambda atom: atom.is_(",", ";", "gap", "and", *_CONDITIONS))
+    parts, marks = split(line, lambda atom: atom.is_(",", ";", "gap", "and", *CONDITIONS))
     clauses, between = [parts[0]], ()  # type: list[Row], Row
     for mark, part in zip(marks, parts[1:]):
         between += (mark,)
@@ -91,15 +132,27 @@ def _clauses(line: Row) -> list[Row]:
             continue
         last = clauses[-1]
         spaced = all(atom.is_("gap") for atom in between)
+        tested = has(_opened(last), *_TESTS)
+        both = tested and has(_opened(part), *_TESTS)
+        if spaced and both and part[0].is_("-") and not last[-1].is_(*_JOINS):
+            raise Unreadable("this could begin a relation or carry one on; add a comma", part[0].at)
         if spaced and (not last or last[-1].is_(*_JOINS) or part[0].is_(*_JOINS)):
             clauses[-1] += part
-        elif has(last, *_TESTS) and (has(_opened(part), *_TESTS) or len(between) > 1):
-            words = sorted((a for a in between if a.is_(*_CONDITIONS, "and")), key=_is_and)
+        elif both and between == (mark,) and mark.is_(",") and _shares(reader, last, part):
+            clauses[-1] += between + part
+        elif both or (tested and (len(between) > 1 or mark.is_(*CONDITIONS))):
+            words = sorted((a for a in between if a.is_(*CONDITIONS, "and")), key=_is_and)
             clauses.append((*words[:1], *part))
         else:
             clauses[-1] += between + part
         between = ()
     return [trimmed(clause) for clause in clauses]
+
+
+def _shares(reader: Reader, last: Row, part: Row) -> bool:
+    last = tuple(atom for atom in last if not atom.is_(*CONDITIONS, "all"))
+    with placed(part[0]):
+        return lists.is_shared(reader, last, part)
 
 
 def _is_and(atom: Atom) -> bool:
@@ -108,38 +161,67 @@ def _is_and(atom: Atom) -> bool:
 
 def _opened(row: Row) -> Row:
     row = trimmed(row)
-    return row[0].parts[0] if len(row) == 1 and row[0].shape is Shape.FENCE else row
+    enclosed = len(row) == 1 and row[0].shape is Shape.FENCE and row[0].text in "([{"
+    enclosed = enclosed and not row[0].has_scripts
+    return row[0].parts[0] if enclosed else row
 
 
 def _statements(reader: Reader, line: Row) -> Iterator[Statement]:
     *premises, line = map(trimmed, pieces(line, "implies"))
     if premises[1:] or not all([*premises, line]):
         raise InputError("an implication needs one premise and one conclusion")
-    if not all(clauses := _clauses(line)):
+    if not all(clauses := _clauses(reader, line)):
         raise Unreadable("a formula is missing", line[0].at)
     first, *others = _as_limit(clauses)
     reader, others = _with_definitions(reader, others)
-    said, tests, conditional = [first], [_condition(reader, row) for row in premises], False
-    for clause in others:
-        conditional = conditional or clause[0].is_(*_CONDITIONS)
+    assumed = [reader.condition(_opened(row)) for row in premises]
+    # Conditions belong to the claims before them that have none yet.
+    groups: list[tuple[list[Row], list[sp.Basic]]] = [([first], [])]
+    for place, clause in enumerate(others):
+        said, tests = groups[-1]
         with placed(clause[0]):
-            # After "and", a clause is of the same kind as the one before it.
-            claimed = _is_and(clause[0]) and len(tests) == len(premises)
-            clause = clause[_is_and(clause[0]) :]
-            if conditional or (not claimed and _is_condition(reader, clause, first)):
-                row = tuple(atom for atom in clause if not atom.is_(*_CONDITIONS, "all"))
-                if has(_opened(row), *_TESTS) or not has(clause, "all", "forall"):
-                    tests.append(_condition(reader, _opened(row)))
+            if _narrows(reader, others[place:], said[0], bool(tests)):
+                tests.append(_side_condition(reader, clause))
+            elif tests:
+                groups.append(([clause[_is_and(clause[0]) :]], []))
             else:
-                said.append(clause)
-    for clause in said:
-        with placed(clause[0]):
-            if len(clause) > 2 and clause[-1].text == "cases" and clause[-2].is_(*RELATIONS):
-                head = reader.chain(clause[:-2])
-                found = list(cases.as_statements(reader, head, clause[-2].text, clause[-1]))
-            else:
-                found = [Statement(reader.chain(clause))]
-        yield from (replace(s, when=sp.And(s.when, *tests)) for s in found)
+                said.append(clause[_is_and(clause[0]) :])
+    for said, tests in groups:
+        for clause in said:
+            with placed(clause[0]):
+                found = _said(reader, clause)
+            for statement in found:
+                cases_ = _each_value(sp.And(statement.when, *assumed, *tests))
+                yield from (replace(statement, when=when) for when in cases_)
+
+
+def _said(reader: Reader, clause: Row) -> list[Statement]:
+    if len(clause) > 2 and clause[-1].text == "cases" and clause[-2].is_(*RELATIONS):
+        head = reader.chain(clause[:-2])
+        return list(cases.as_statements(reader, head, clause[-2].text, clause[-1]))
+    if has(clause, ",") and has(clause, "<", "<=", ">", ">=") and not has(clause, "=="):
+        tests = conjuncts(reader.condition(clause))
+        if all(isinstance(test, sp.Rel) for test in tests):
+            return [Statement(Chain(test.args, (test.rel_op,))) for test in tests]
+    return [Statement(reader.chain(clause))]
+
+
+def _each_value(when: sp.Basic) -> list[sp.Basic]:
+    """A claim for `k = 1, 2, 3` is three claims."""
+    options = [
+        sorted(test.args, key=sp.default_sort_key) if isinstance(test, sp.Or) else [test]
+        for test in conjuncts(when)
+    ]
+    few = prod(map(len, options)) <= _MOST_VALUES
+    return [sp.And(*tests) for tests in product(*options)] if few else [when]
+
+
+def _side_condition(reader: Reader, clause: Row) -> sp.Basic:
+    row = _opened(tuple(dropwhile(lambda a: a.is_(*CONDITIONS, "and", "all", "gap"), clause)))
+    general = has(clause, "all", "forall") and not has(row, *_TESTS)
+    if general and all(_is_bare(reader, trimmed(name)) for name in pieces(row, ",", "and")):
+        return sp.true
+    return reader.condition(tuple(dropwhile(lambda atom: atom.is_(*CONDITIONS, "all"), row)))
 
 
 def _with_definitions(reader: Reader, clauses: list[Row]) -> tuple[Reader, list[Row]]:
@@ -171,55 +253,46 @@ def _as_limit(clauses: list[Row]) -> list[Row]:
     return [(*limit, Atom(Shape.SIGN, "==", at), *sides[1]), *clauses[2:]]
 
 
-def _is_condition(reader: Reader, clause: Row, first: Row) -> bool:
-    """Whether a later clause narrows the claim, as `k \\geq 1` does, or is a claim itself."""
-    if _opened(clause) != clause or has(clause, "...", "in"):
+def _narrows(reader: Reader, clauses: list[Row], claim: Row, narrowed: bool) -> bool:
+    """Whether the first of these clauses is a condition, as `k \\geq 1` is, or a claim itself."""
+    clause, *later = clauses
+    if clause[0].is_(*CONDITIONS):
         return True
-    sides = pieces(clause, *RELATIONS, ",")
-    uses = [find(side, 0, reader.scope, reader.notation) for side in sides if side]
-    bare = [
-        bool(use and use.end == len(side) and use.known.kind in (Kind.PARAMETER, Kind.INDEX))
-        and not side[-1].above
-        for use, side in zip(uses, sides)
-    ]
-    numbers = [all(a.shape is Shape.DIGIT or a.is_(".", "-") for a in side) for side in sides]
-    equation = has(clause, "==", "~=")
-    if any(bare) and all(map(max, bare, numbers)):
-        clear = not equation
-    elif equation or _condition(reader, clause).has(*_CLAIMED):
-        return False
+    if _is_and(clause[0]):
+        if not narrowed:
+            return False
+        clause = clause[1:]
+    equation, opened = has(clause, "==", "~="), _opened(clause)
+    if opened != clause or has(clause, "in") or (equation and has(clause, ",")):
+        clear = not reader.condition(opened).has(Named, Question)
+    elif narrowed and equation and later and _is_marked(later[0]):
+        return False  # `a = 1 if k > 1, a = 2 if k = 1`
+    elif _is_range(reader, clause):
+        clear = narrowed or not equation
+    elif equation or reader.condition(clause).has(*_CLAIMED):
+        if not narrowed:
+            return False
+        clear = False
     else:  # an inequality between parameters narrows an equation, as `|a| < 1` does
-        clear = has(first, "==", "~=")
+        clear = narrowed or has(claim, "==", "~=")
     if not clear:
-        raise InputError(r"this could be a condition or a claim; write \text{for} or use `given`")
+        raise InputError(_CONDITION_OR_CLAIM)
     return True
 
 
-def _condition(reader: Reader, row: Row) -> sp.Basic:
-    """A side condition, also with lists: `0 < a, b < 1` and `n = 1, 2, \\dots`."""
-    sides, signs = split(row, lambda atom: atom.is_(*RELATIONS))
-    if not signs and has(row, "in"):
-        cut = next(i for i, atom in enumerate(row) if atom.is_("in"))
-        return sp.And(*(reader.condition(item + row[cut:]) for item in pieces(row[:cut], ",")))
-    lists = [pieces(side, ",") for side in sides]
-    if len(signs) == 1 and signs[0].is_("==") and has(sides[1], "..."):
-        *listed, last = lists[1]
-        shown = [reader.quantity(item) for item in listed if not has(item, "...")]
-        if not shown or any(b - a != 1 for a, b in zip(shown, shown[1:])):
-            raise InputError("a list of values must count up in ones")
-        index = reader.quantity(sides[0])
-        upper = sp.true if has(last, "...") else relation(index, "<=", reader.quantity(last))
-        return sp.And(relation(index, ">=", shown[0]), upper)
-    several = [item for items in lists if len(items) > 1 for item in items]
-    inner_numbers = any(item and item[0].shape is Shape.DIGIT for item in several)
-    ends = [side[0].shape is Shape.DIGIT for side in (sides[0], sides[-1]) if side]
-    if not (several and signs) or inner_numbers or (len(signs) > 1 and not all(ends)):
-        return reader.condition(row)
-    return sp.And(
-        *(
-            relation(reader.value(left), sign.text, reader.value(right))
-            for sign, lefts, rights in zip(signs, lists, lists[1:])
-            for left in lefts
-            for right in rights
-        )
-    )
+def _is_marked(clause: Row) -> bool:
+    return clause[0].is_("if", "when", "for") or _opened(clause) != clause
+
+
+def _is_range(reader: Reader, clause: Row) -> bool:
+    """Whether it relates only numbers and the names of parameters."""
+    sides = pieces(clause, *RELATIONS, ",")
+    bare = [_is_bare(reader, side) for side in sides]
+    numbers = [all(a.shape is Shape.DIGIT or a.is_(".", "-") for a in side) for side in sides]
+    return any(bare) and all(map(max, bare, numbers))
+
+
+def _is_bare(reader: Reader, row: Row) -> bool:
+    use = find(row, 0, reader.scope, reader.notation) if row else None
+    named = use and use.end == len(row) and use.known.kind in (Kind.PARAMETER, Kind.INDEX)
+    return bool(named) and not row[-1].above

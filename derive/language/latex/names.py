@@ -24,7 +24,7 @@ def is_bracket(row: Row, position: int) -> bool:
     )
 
 
-def read(reader: Reader, use: Use, row: Row) -> tuple[sp.Basic, int]:
+def read(reader: Reader, use: Use, row: Row, start: int) -> tuple[sp.Basic, int]:
     """The value, and the first atom that it does not take."""
     scope, known, end = reader.scope, use.known, use.end
     slots = {name: reader.value(item) for name, item in use.slots.items()}
@@ -43,11 +43,11 @@ def read(reader: Reader, use: Use, row: Row) -> tuple[sp.Basic, int]:
     else:
         value = scope.index(known.name, indices) if indices else scope.value(known.name)
     if use.exponent:
-        exponent = reader.quantity(use.exponent)
+        exponent = reader.exponent(use.exponent)
+        if row[start].bold and [atom.text for atom in use.exponent] == ["T"]:
+            raise InputError("this could be a transpose or a power; put the base in brackets")
         if bracket and known.arguments and not (exponent.is_Integer and exponent > 0):
             raise InputError("this could be an inverse or an iterate; declare it with a `symbol`")
-        if known.kind not in (Kind.PARAMETER, Kind.INDEX) and _is_bracketed(use.exponent):
-            raise InputError("this could be a power or a label; declare it with a `symbol`")
         value = power(value, exponent)
     return (reader.raised(value, bracket) if bracket else value), end
 
@@ -57,10 +57,6 @@ def _is_needless(bracket: Atom) -> bool:
     (inside,) = bracket.parts
     numeric = all(atom.shape is not Shape.LETTER for atom in inside)
     return not (bracket.above or numeric or has(inside, "+", "-", "/"))
-
-
-def _is_bracketed(row: Row) -> bool:
-    return len(row) == 1 and is_bracket(row, 0) and len(row[0].parts[0]) == 1
 
 
 def _filled(reader: Reader, known: Declaration, slots: dict[str, sp.Basic]) -> sp.Basic:

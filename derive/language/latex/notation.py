@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
+from derive.errors import InputError
+from derive.language.latex.spelling import typed
 from derive.language.latex.syntax import (
     Atom,
     Row,
@@ -11,7 +13,6 @@ from derive.language.latex.syntax import (
     Unreadable,
     pieces,
     read_atoms,
-    typed,
     walk,
 )
 from derive.language.scope import Declaration, Kind, Scope
@@ -83,7 +84,7 @@ def patterns(scope: Scope) -> list[Pattern]:
 def _row(latex: str) -> Row:
     try:
         return read_atoms(typed(latex))
-    except Unreadable:
+    except InputError:
         return ()  # notation that only prints; a claim that uses it is refused at that place
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import sympy as sp
+from sympy.core.function import AppliedUndef
 
 from derive.algebra.nodes import At, Expectation, Question
 from derive.algebra.scoped import Integral, Product, Sum
@@ -16,7 +17,7 @@ from derive.language import builtins
 from derive.language.builtins import fold, number, power, relation
 from derive.language.latex.names import is_bracket
 from derive.language.latex.notation import find, spelled
-from derive.language.latex.syntax import RELATIONS, Atom, Row, Shape, has, pieces, split
+from derive.language.latex.syntax import RELATIONS, Atom, Row, Shape, Unreadable, has, pieces, split
 from derive.language.scope import Kind
 from derive.model.model import at_trial
 
@@ -49,9 +50,12 @@ def read(reader: Reader, row: Row, start: int) -> Read:
     atom = row[start]
     for end in (start + 5, start + 4, start + 3, start + 2):  # a word whose backslash was left out
         word = "".join(a.text for a in row[start:end] if a.shape is Shape.LETTER)
-        if end <= len(row) and len(word) == end - start and word in _FUNCTIONS | _QUESTIONS:
+        plain = len(word) == end - start and not any(a.has_scripts for a in row[start : end - 1])
+        if plain and word in _FUNCTIONS | _QUESTIONS:
             atom, start = replace(row[end - 1], text=word), end - 1
             break
+    if atom.primes and (atom.shape is Shape.WORD or atom.text in _QUESTIONS):
+        raise InputError("a prime has no meaning here")
     if atom.text in _FUNCTIONS:
         return _function(reader, atom, row, start + 1)
     if atom.text in _QUESTIONS and (is_bracket(row, start + 1) or _is_mean(row, start + 1)):
@@ -62,7 +66,7 @@ def read(reader: Reader, row: Row, start: int) -> Read:
         return _fold(reader, atom, row, start + 1)
     if atom.is_("int"):
         return _integral(reader, atom, row, start + 1)
-    if atom.is_("lim"):
+    if atom.is_("lim") and not atom.above:
         return _limit(reader, atom.below or (), _rest(row, start + 1)), len(row)
     if atom.is_("infty"):
         return reader.raised(sp.oo, atom), start + 1
@@ -72,6 +76,8 @@ def read(reader: Reader, row: Row, start: int) -> Read:
     if spelled(atom) == "Delta" and start + 1 < len(row):
         value, end = reader.factor(row, start + 1)
         time = reader.scope.time
+        if row[end - 1].above:
+            raise InputError("this could be the change of a power or a power of the change")
         if time.name == "n" and time in value.free_symbols:
             return substitute(value, {time: time + 1}) - value, end
     if atom.shape is Shape.WORD:
@@ -165,9 +171,11 @@ def _question(reader: Reader, atom: Atom, row: Row, start: int) -> Read:
         raise InputError(f"{name} needs its argument in brackets")
     body, given = row[start].parts[0], None
     if cut := [i for i, part in enumerate(body) if part.is_("mid")] or _lone_bar(body):
-        items = pieces(body[cut[0] + 1 :], ",", "and")
-        body, given = body[: cut[0]], builtins.given([reader.value(item) for item in items])
-    arguments = [reader.value(item) for item in pieces(body, ",")]
+        if body[cut[0]].has_scripts:
+            raise InputError("a script has no meaning here")
+        body, given = body[: cut[0]], _given(reader, body[cut[0] + 1 :])
+    items = [body] if name == "P" and has(body, *RELATIONS, "in") else pieces(body, ",")
+    arguments = [reader.value(item) for item in items]
     if name == "E" and row[start].above and given is None and has(body[1:], "+", "-"):
         raise InputError("this could be the mean of a power or a power of the mean; add brackets")
     if name == "P":
@@ -179,16 +187,34 @@ def _question(reader: Reader, atom: Atom, row: Row, start: int) -> Read:
     if len(stages) > 1 and given is not None:
         value = Expectation(value, True)
     if atom.above:
-        value = power(value, reader.value(atom.above))
+        if not (exponent := reader.exponent(atom.above)).is_Integer or exponent < 2:
+            raise InputError(f"this could be a power of {name} or a label")
+        value = power(value, exponent)
     return reader.raised(value, row[start]), start + 1
+
+
+def _given(reader: Reader, row: Row) -> sp.Basic:
+    """After the bar: events, and quantities that are known. A number is one of a list of values."""
+    items = pieces(row, ",", "and")
+    values = [None if has(item, *RELATIONS, "in") else reader.value(item) for item in items]
+    varying = (At, AppliedUndef, *reader.scope.variables)
+    known = [v for v in values if isinstance(v, sp.Expr) and v.has(*varying)]
+    if not known:
+        return reader.condition(row)
+    if any(isinstance(value, sp.Expr) and value.is_number for value in values):
+        raise InputError(r"write a list of values as x \in \{1, 2\} here")
+    return builtins.given([*map(reader.value, items)])
 
 
 def _check_stages(reader: Reader, stages: list[Atom], mean: sp.Basic) -> None:
     """A subscript may only label a mean. One that would make it a partial mean is refused."""
     scope, (*body, given) = reader.scope, mean.args
-    labels = {spelled(atom) for stage in stages for atom in stage.below or ()}
+    labels = {spelled(atom) for stage in stages for atom in stage.below or () if not atom.is_(",")}
     if labels & {symbol.name for symbol in sp.Tuple(*body).free_symbols - scope.variables}:
         raise InputError("a mean can be taken over a state or a draw only; write a sum")
+    values = {k.name for k in scope.of_kind(Kind.PARAMETER, Kind.INDEX) if given is sp.true}
+    if labels & {"", *values} or any(stage.above or stage.primes for stage in stages[1:]):
+        raise InputError("this could set a start or a time; say what is given, after |")
     marked = (scope.declarations[name] for name in labels & scope.declarations.keys())
     symbols = sp.Tuple(*(known.symbol if known.body is None else known.body for known in marked))
     averaged = {symbol.name for symbol in symbols.free_symbols & scope.variables}
@@ -228,6 +254,18 @@ def _fold(reader: Reader, atom: Atom, row: Row, start: int) -> Read:
         if last and not _uses(inner, body[last:], index):
             raise InputError("it is not clear where the product ends; add brackets")
     return fold(_FOLDS[atom.text], inner.term(body), index, low, high), end
+
+
+def check_ends(reader: Reader, terms: list[Row], values: list[sp.Expr]) -> None:
+    """A sum or a limit ends at the next + or -, which is in doubt if a later term has its index."""
+    for place, term in enumerate(terms[:-1]):
+        for atom in (atom for atom in term if atom.is_(*_FOLDS, "lim") and atom.below):
+            named, *rest = pieces(atom.below or (), "==", "to", ">", ">=")
+            if rest and len(named) == 1:
+                index = sp.Symbol(_name(reader, named))
+                if any(index in value.free_symbols for value in values[place + 1 :]):
+                    cause = f"a later term has {index} too, so it is not clear where this ends"
+                    raise Unreadable(f"{cause}; add brackets", atom.at)
 
 
 def _stacked(atom: Atom) -> tuple[Atom, Atom] | None:
@@ -274,6 +312,13 @@ def _integral(reader: Reader, atom: Atom, row: Row, start: int) -> Read:
     ends = [i for i in range(start, len(row) - 1) if row[i].text == "d" and not row[i].below]
     if not (ends and atom.below and atom.above):
         raise InputError(r"an integral is written \int_a^b f(x) dx, with a sum in brackets")
+    if (
+        len(ends) > 1 + sum(part.is_("int") for part in row[start:])
+        and "d" in reader.scope.declarations
+    ):
+        raise InputError("d is declared, so it is not clear which is the differential")
+    if atom.primes or any(row[i].has_scripts for i in ends[-1:]):
+        raise InputError("a script has no meaning here")
     end = ends[min(sum(part.is_("int") for part in row[start : ends[0]]), len(ends) - 1)]
     name = _name(reader, row[end + 1 : end + 2])
     # Physicists put the integrand after the differential.
@@ -292,7 +337,7 @@ def derivative(reader: Reader, row: Row, start: int) -> Read | None:
     (d, *top), (_, bottom) = atom.parts
     if d.text in (known.name for known in scope.of_kind(Kind.PARAMETER)):
         raise InputError(r"d is a parameter, so this could be a fraction; write \partial")
-    if d.above != bottom.above:
+    if d.above != bottom.above or d.primes or atom.parts[1][0].has_scripts:
         raise InputError("a derivative has the same order above and below")
     variable = reader.value((replace(bottom, above=None),))
     use = find(tuple(top), 0, scope, reader.notation) if len(top) == 1 else None

@@ -16,13 +16,14 @@ from derive.algebra.space import Range, Space
 from derive.algebra.tree import absolute
 from derive.errors import InputError
 from derive.language import builtins
-from derive.language.builtins import condition, number
-from derive.language.latex import cases, names, operators
+from derive.language.builtins import number
+from derive.language.latex import cases, lists, names, operators
 from derive.language.latex.ellipsis import filled
 from derive.language.latex.notation import Pattern, find
 from derive.language.latex.syntax import (
     INTERVALS,
     RELATIONS,
+    UNSEEN,
     Atom,
     Row,
     Shape,
@@ -30,6 +31,7 @@ from derive.language.latex.syntax import (
     has,
     pieces,
     split,
+    trimmed,
 )
 from derive.language.plain import Chain
 from derive.language.scope import Scope
@@ -57,31 +59,35 @@ class Reader:
         return Chain(values, tuple(mark.text for mark in signs), tuple(own.met))
 
     def condition(self, row: Row) -> sp.Basic:
-        options = (pieces(option, ",", "and") for option in pieces(row, "or"))
-        return sp.Or(*(sp.And(*map(self._test, parts)) for parts in options))
+        options = [pieces(option, "and") for option in pieces(row, "or")]
+        if options[1:] and has(row, ",", "and"):
+            raise InputError('it is not clear what "or" joins; add brackets')
+        tests = ([t for part in parts for t in lists.conditions(self, part)] for parts in options)
+        return sp.Or(*(sp.And(*parts) for parts in tests))
 
-    def _test(self, row: Row) -> sp.Basic:
-        if has(row, "in"):
-            element, *sets = pieces(row, "in")
-            return sp.And(*(self._member(element, of) for of in sets))
+    def test(self, row: Row) -> sp.Basic:
+        """One chain of relations, or an event."""
         chain = self.chain(row)
         if not chain.operators:
-            return condition(chain.sides[0])
+            return chain.sides[0]
         return sp.And(*map(builtins.relation, chain.sides, chain.operators, chain.sides[1:]))
 
-    def _member(self, element: Row, of: Row) -> sp.Basic:
+    def is_event(self, row: Row) -> bool:
+        return not has(row, "...") and not isinstance(self.value(row), sp.Expr)
+
+    def member(self, element: Row, of: Row) -> sp.Basic:
         r"""`x \in (0, 1]` or `k \in \{0, 1\}`."""
-        value, space = self.quantity(element), Space(self.ranges)
-        name = of[0].text if len(of) == 1 and not (of[0].below or of[0].above) else ""
+        value, space, of = self.quantity(element), Space(self.ranges), trimmed(of)
+        name = of[0].text if len(of) == 1 and not of[0].has_scripts else ""
         if name == "R_bb" or (name == "Z_bb" and space.is_integer(value)):
             return sp.true
         if name == "N_bb" and space.is_integer(value) and sign(value, space) in Sign.NONNEGATIVE:
             return sp.true  # the declared domain says whether 0 is among them
         if not name or of[0].shape is not Shape.FENCE:
             raise InputError("write this set as an interval, a list of values, or a domain")
-        items = [*map(self.quantity, pieces(of[0].parts[0], ","))]
         if of[0].text == "{":
-            return sp.Or(*(builtins.relation(value, "==", item) for item in items))
+            return lists.among(self, value, pieces(of[0].parts[0], ","))
+        items = [*map(self.quantity, pieces(of[0].parts[0], ","))]
         if len(items) != 2 or of[0].text not in INTERVALS:
             raise InputError("an interval has two ends")
         ends = zip((items[0], value), INTERVALS[of[0].text], (value, items[1]))
@@ -92,11 +98,11 @@ class Reader:
 
     def value(self, row: Row) -> sp.Basic:
         """A sum of terms, or a condition where the row has a relation."""
+        if has(_paired(row), *RELATIONS, "in", "and", "or"):
+            return self.condition(_paired(row))
         row = _paired(tuple(atom for atom in row if not atom.is_("gap", "&")))
         if not row:
             raise InputError("a formula is missing")
-        if has(row, *RELATIONS, "in"):
-            return self.condition(row)
         cuts = [
             i
             for i, atom in enumerate(row)
@@ -108,6 +114,7 @@ class Reader:
         dots = [i for i, term in enumerate(terms) if len(term) == 2 and term[1].is_("...")]
         values = [number(self.term(term)) for i, term in enumerate(terms) if i not in dots[:1]]
         if not dots:
+            operators.check_ends(self, terms, values)
             return sp.Add(*values)
         with placed(terms[dots[0]][1]):
             return filled(Sum, values[: dots[0]], values[dots[0] :])
@@ -130,6 +137,8 @@ class Reader:
                 continue
             if position and not joins and _is_mixed_number(row[position - 1], atom):
                 raise Unreadable("this could be a mixed number or a product", atom.at)
+            if position and _is_aside(row[position - 1], atom):
+                raise Unreadable(r"this could be a condition or a factor; put \quad first", atom.at)
             value, position = self.factor(row, position)
             if joins and atom.is_("/"):
                 if position < len(row) and not row[position].is_("*", "/"):
@@ -151,7 +160,7 @@ class Reader:
                 value, end = self.factor(row, start + 1)
                 return (-number(value) if atom.is_("-") else value), end
             if use := find(row, start, self.scope, self.notation):
-                value, end = names.read(self, use, row)
+                value, end = names.read(self, use, row, start)
             elif atom.shape in (Shape.LETTER, Shape.WORD):
                 value, end = operators.read(self, row, start)
             elif atom.shape is Shape.DIGIT or atom.is_("."):
@@ -180,18 +189,33 @@ class Reader:
             raise Unreadable("a subscript or a prime has no meaning here", atom.at)
         if atom.shape is Shape.FENCE and len(atom.above or ()) == 1 and has(atom.above or (), "+"):
             return self.builtin("max", value, sp.S.Zero)
-        return value if atom.above is None else builtins.power(value, self.value(atom.above))
+        return value if atom.above is None else builtins.power(value, self.exponent(atom.above))
+
+    def exponent(self, row: Row) -> sp.Expr:
+        """An upright letter is a mark, as of a transpose, and so may be one in brackets."""
+        marks = [atom for atom in row if not atom.is_("-")]
+        if len(marks) == 1 and marks[0].upright and len(marks[0].text) == 1:
+            raise InputError("this could be a transpose or a label; declare it with a `symbol`")
+        bracketed = len(row) == 1 and row[0].shape is Shape.FENCE and row[0].text in "([{⟨"
+        if bracketed and len(row[0].parts[0]) == 1 and not row[0].has_scripts:
+            raise InputError("this could be a power or a label; declare it with a `symbol`")
+        return self.quantity(row)
 
     def _number(self, row: Row, start: int) -> tuple[sp.Expr, int]:
         end, text = start, ""
         while end < len(row) and (row[end].shape is Shape.DIGIT or row[end].is_(".")):
             text, end = text + row[end].text, end + 1
-            if row[end - 1].above or row[end - 1].below:
+            if row[end - 1].has_scripts:
                 break
+        # A space may part the thousands, or the decimals.
+        places = zip(row[start:end], row[start + 1 : end])
+        shown = text[0] + "".join(" " * (b.at > a.at + 1) + b.text for a, b in places)
+        if " " in shown and not re.fullmatch(r"(\d{1,3}( \d{3})*|\d*)(\.\d[\d ]*)?", shown):
+            raise InputError(rf"`{shown}` could be one number or a product; write \cdot")
         if not re.fullmatch(r"\d*\.?\d+", text):
             raise InputError(f"`{text}` is not a number")
         if text == "1" and (event := row[start].below):
-            return number(self._event(event)), end
+            return self.raised(number(self._event(event)), replace(row[start], below=None)), end
         script = row[start - 1].above or row[start - 1].below if start else None
         if script and script[-1].shape is Shape.DIGIT and script[-1].at + 1 == row[start].at:
             raise InputError("a script of several digits needs braces")
@@ -203,6 +227,12 @@ class Reader:
         return event
 
     def _enclosed(self, atom: Atom) -> sp.Basic:
+        if atom.text == UNSEEN:
+            inner = _paired(atom.parts[0])
+            value, end = self.factor(inner, 0) if inner else (None, -1)
+            if end != len(inner) or inner[0].is_("+", "-"):
+                raise InputError("it is not clear what the script belongs to; add brackets")
+            return value
         if atom.shape is Shape.FENCE:
             if len(atom.text) > 1:
                 raise InputError(f"`{atom.text[0]}` is closed by `{atom.text[1]}`")
@@ -243,6 +273,14 @@ def _is_mixed_number(before: Atom, atom: Atom) -> bool:
     return atom.text == "frac" and all(d.shape is Shape.DIGIT and not d.above for d in digits)
 
 
+def _is_aside(before: Atom, atom: Atom) -> bool:
+    """Round brackets around a relation are an indicator only after a bold 1."""
+    relates = (
+        atom.shape is Shape.FENCE and atom.text == "(" and has(atom.parts[0], *RELATIONS, "in")
+    )
+    return relates and before.shape is not Shape.SIGN and not (before.text == "1" and before.bold)
+
+
 def _paired(row: Row) -> Row:
     """Bars as brackets. A bar closes where one is open and an operand has just ended."""
     levels: list[list[Atom]] = [[]]
@@ -252,6 +290,8 @@ def _paired(row: Row) -> Row:
         elif len(levels) > 1 and levels[-1] and not levels[-1][-1].is_("+", "-", "*", "/"):
             inner = tuple(levels.pop())
             levels[-1].append(replace(atom, shape=Shape.FENCE, parts=(inner,)))
+        elif atom.has_scripts:
+            raise Unreadable("a script has no meaning here", atom.at)
         else:
             levels.append([])
     if len(levels) > 1:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
@@ -35,7 +34,12 @@ class Atom:
     below: Row | None = None
     above: Row | None = None
     primes: int = 0
-    bold: bool = field(default=False, compare=False)
+    bold: bool = field(default=False, compare=False)  # or another shape of its letter
+    upright: bool = field(default=False, compare=False)
+
+    @property
+    def has_scripts(self) -> bool:
+        return bool(self.below or self.above or self.primes)
 
     def is_(self, *texts: str) -> bool:
         """Whether this is one of some signs or words."""
@@ -62,9 +66,11 @@ RELATIONS = ("==", "!=", "<", "<=", ">", ">=", "~=")
 # By a fence's text: how its ends compare with what lies between them.
 INTERVALS = {"(": ("<", "<"), "[": ("<=", "<="), "(]": ("<", "<="), "[)": ("<=", "<")}
 
+UNSEEN = "unseen"  # the text of a fence that is not printed, as in `{a b}^2`
+
 _ONE = Atom(Shape.DIGIT, "1")  # an indicator, times the condition that follows it
 _SPELLINGS = {
-    "==": r"= := \equiv \coloneqq",
+    "==": r"= := =: \equiv \coloneqq \eqqcolon \triangleq",
     "!=": r"\ne \neq",
     "<": r"\lt",
     ">": r"\gt",
@@ -78,48 +84,23 @@ _SPELLINGS = {
     "gap": r"\quad \qquad",
     "to": r"\to \rightarrow \longrightarrow",
     "implies": r"\implies \Rightarrow \Longrightarrow",
-    "and": r"\land \wedge \cap",
-    "or": r"\lor \vee \cup",
+    "and": r"\land \cap",
+    "or": r"\lor \cup",
     "%": r"\%",
 }
 _SIGNS = {spelling: sign for sign, all_ in _SPELLINGS.items() for spelling in all_.split()}
 _FENCES = {"brace": "{}", "brack": "[]", "vert": "||", "floor": "⌊⌋", "ceil": "⌈⌉", "angle": "⟨⟩"}
 _LETTERS = {*GREEK.values(), "ell"}
-_PASTED = str.maketrans(
-    {
-        **dict.fromkeys("−–‐‑", "-"),
-        **dict.fromkeys("×·⋅∗", "*"),
-        **dict.fromkeys("′’", "'"),
-        **dict.fromkeys("\u200b\ufeff\u2060", ""),
-        **{"≤": "<=", "≥": ">=", "≠": "!=", "∣": "|", "∞": r"\infty ", "→": r"\to "},
-        **{"≈": r"\approx ", "≃": r"\simeq ", "∑": r"\sum ", "∏": r"\prod "},
-        **{letter: f"\\{name} " for letter, name in GREEK.items()},
-    }
+# Words of a remark on a relation that make it another relation.
+_OTHER_SENSES = re.compile(
+    r"(?i)[asdp]|st|sd|as|law|dist\w*|asym\w*|approx\w*|prob\w*|weak\w*|mod\w*"
 )
-_REWRITES = {
-    "[₀-₉ₐ-ₜᵢⱼ]+": r"_{\g<0>}",
-    "[⁰¹²³⁴-⁹⁺⁻ⁿⁱ]+": r"^{\g<0>}",
-    r"\\\\\[[\d.-]+[a-z]{2}\]": r"\\\\",
-    r"(?<!\\)\.\.\.": r"\\dots ",
-    r"\\not\s*=": "!=",
-    # A reason in the margin, as in `&& \text{by symmetry}`.
-    r"(&\s*&|\\q?quad)\s*\\text\s*\{\s*\(?(?i:by|since|because|using|from)\b"
-    r"([^{}]|\{[^{}]*\})*\}(?=\s*($|\\\\|\\(end|label|tag|nonumber|notag)))": "",
-    r"(?<=\d)\{,\}(?=\d{3}(?!\d))": "",
-}
-
-
-def typed(text: str) -> str:
-    """Pasted characters as commands, and mathematics moved out of `\\text{... $x$ ...}`."""
-    for pattern, replacement in _REWRITES.items():
-        text = re.sub(pattern, replacement, text)
-    text = unicodedata.normalize("NFKC", text).translate(_PASTED)
-
-    def split(found: re.Match[str]) -> str:
-        pieces = re.split(r"(\$[^$]*\$|[()])", found[1])
-        return "".join(p if i % 2 else rf"\text{{{p}}}" for i, p in enumerate(pieces) if p)
-
-    return re.sub(r"\\(?:text|mbox)\s*\{((?:[^{}$]|\$[^$]*\$)*)\}", split, text)
+CONDITIONS = ("for", "if", "when", "where", "provided", "forall", "whenever", "as")
+_JOINING_WORDS = (
+    *(*CONDITIONS, "all", "and", "or", "otherwise", "else", "with", "probability"),
+    *("in", "mid", "bmod", "over", "choose", "wedge", "vee"),
+)
+_TAKE_SCRIPTS = ("|", "!", "%")  # of the signs
 
 
 def read_atoms(text: str) -> Row:
@@ -179,11 +160,64 @@ def _fence(token: Token, side: int) -> str:
     return next((pair[side] for name, pair in _FENCES.items() if name in token), token[-1])
 
 
+def _takes_scripts(atom: Atom) -> bool:
+    if atom.shape is Shape.SIGN:
+        return atom.is_(*_TAKE_SCRIPTS)
+    return not atom.is_(*_JOINING_WORDS)
+
+
+def _is_remark(row: Row) -> bool:
+    """A reference, a step's number or letter in brackets, or words that give a reason."""
+    if len(row) == 1 and row[0].shape is Shape.FENCE:
+        inside = row[0].parts[0]
+        if inside and all(a.shape is Shape.LETTER and not (a.below or a.above) for a in inside):
+            return bool(re.fullmatch("[a-ce-z]|[ivx]+|[IVX]+", "".join(a.text for a in inside)))
+    for atom in walk(row):
+        if atom.shape is Shape.WORD and atom.upright:
+            if _OTHER_SENSES.fullmatch(atom.text):
+                return False
+        elif not (
+            atom.shape in (Shape.DIGIT, Shape.FENCE)
+            or atom.is_("ref", "triangle", "dagger", *"*!.,-+")
+            or atom.text == "Delta"
+        ):
+            return "".join(part.text for part in row) == "def"
+    return True
+
+
+def _without_braces(row: Row) -> Row:
+    """A brace above or below groups a factor. Around terms it changes nothing."""
+    found: list[Atom] = []
+    for before, atom in zip((None, *row), row):
+        if not atom.is_("brace"):
+            found.append(atom)
+        elif has(atom.parts[0][:1], "+", "-") or has(atom.parts[0], *RELATIONS):
+            found += atom.parts[0]
+        elif before and before.is_("-") and has(atom.parts[0], "+", "-"):
+            raise Unreadable("it is not clear how much is subtracted; add brackets", atom.at)
+        else:
+            found.append(Atom(Shape.FENCE, "(", atom.at, atom.parts))
+    return tuple(found)
+
+
+def _with_logic(row: Row) -> Row:
+    r"""`\wedge` is "and" after a whole condition, such as `x = 1`. It may also be a minimum."""
+    found = list(row)
+    for place, atom in enumerate(row):
+        if atom.is_("wedge", "vee") and place:
+            *others, last = pieces(row[:place], *RELATIONS)
+            closed = others and all(part.shape is not Shape.LETTER for part in walk(last))
+            after = row[place - 1]
+            if closed or after.is_("gap") or (after.parts and has(after.parts[0], *RELATIONS)):
+                found[place] = Atom(Shape.SIGN, "and" if atom.text == "wedge" else "or", atom.at)
+    return tuple(found)
+
+
 class _Atoms(Transformer):
     """Every rule gives a row, since braces without a script group nothing that can be seen."""
 
     def row(self, items: list[Row]) -> Row:
-        row = tuple(atom for item in items for atom in item)
+        row = _with_logic(_without_braces(tuple(atom for item in items for atom in item)))
         halves, marks = split(row, lambda atom: atom.is_("over", "choose"))
         if len(marks) == 1:
             name = "frac" if marks[0].text == "over" else "binom"
@@ -197,13 +231,15 @@ class _Atoms(Transformer):
         row, *scripts = parts
         if not scripts:
             return row
-        if len(row) == 1 and row[0].is_("brace"):  # its script is a remark
-            return (Atom(Shape.FENCE, "(", row[0].at, row[0].parts),)
         marks = {str(mark) for mark, _ in scripts}
+        if len(row) == 1 and row[0].is_("brace") and len(scripts) == 1:  # its script is a remark
+            return row
+        if len(row) == 1 and not _takes_scripts(row[0]):
+            raise Unreadable("a script has no meaning here", _at(scripts[0][0]))
         if len(row) == 1 and not (row[0].above or (row[0].below and "_" in marks)):
             atom = row[0]
         else:
-            atom = Atom(Shape.FENCE, "(", _at(scripts[0][0]), (row,))
+            atom = Atom(Shape.FENCE, "(" if len(row) == 1 else UNSEEN, _at(scripts[0][0]), (row,))
         for mark, script in scripts:
             side = "below" if mark == "_" else "above"
             if side == "above" and all(part.is_("prime") for part in script):
@@ -220,7 +256,8 @@ class _Atoms(Transformer):
         if token in _SIGNS or token.type == "SIGN":
             return (Atom(Shape.SIGN, _SIGNS.get(token, name), _at(token)),)
         if name.removeprefix("var") in _LETTERS:
-            return (Atom(Shape.LETTER, name.removeprefix("var"), _at(token)),)
+            letter = name.removeprefix("var")
+            return (Atom(Shape.LETTER, letter, _at(token), bold=letter != name),)
         shape = Shape.WORD if token.type == "COMMAND" else Shape[token.type]
         return (Atom(shape, name, _at(token)),)
 
@@ -228,10 +265,12 @@ class _Atoms(Transformer):
         (token,) = parts
         content = token[token.index("{") + 1 : -1].replace(r"\_", "_")
         if re.fullmatch("[A-Za-z]", content):
-            return (Atom(Shape.LETTER, content, _at(token)),)
-        # Punctuation is prose, but any other sign stays, so that it cannot be lost silently.
-        words = re.findall(r"\w+(?:\.\d+)?|[^\w\s.,;:\\]", content.replace("i.e.", ""))
-        return tuple(Atom(Shape.WORD, word, _at(token)) for word in words)
+            return (Atom(Shape.LETTER, content, _at(token), upright="it{" not in token),)
+        # A stop is prose, but any other sign stays, so that it cannot be lost silently.
+        prose = re.sub(r"i\.e\.,?|\\[ ,;]", " ", content)
+        words = re.findall(r"\w+(?:\.\d+)?|[^\w\s.:]", prose)
+        shapes = (Shape.SIGN if word in ",;" else Shape.WORD for word in words)
+        return tuple(Atom(*pair, _at(token), upright=True) for pair in zip(shapes, words))
 
     def braced(self, parts: list[Row]) -> Row:
         return parts[0]
@@ -239,10 +278,10 @@ class _Atoms(Transformer):
     def decorated(self, parts: list[Any]) -> Row:
         token, row = parts
         name = token[1:].removeprefix("wide").removeprefix("math").replace("overline", "bar")
-        if name in ("bf", "boldsymbol", "bm"):
+        if name in ("bf", "boldsymbol", "bm") or (name == "bb" and row[:1] == (_ONE,)):
             return tuple(replace(atom, bold=True) for atom in row)
-        if name in ("rm", "it", "sf", "boxed") or (name == "bb" and row[:1] == (_ONE,)):
-            return row
+        if name in ("rm", "it", "sf", "boxed"):
+            return tuple(replace(atom, upright=name in ("rm", "sf")) for atom in row)
         if name.endswith("brace"):
             return (Atom(Shape.SIGN, "brace", _at(token), (row,)),)
         if len(row) != 1 or row[0].shape is not Shape.LETTER:
@@ -265,19 +304,20 @@ class _Atoms(Transformer):
     def annotated(self, parts: list[Any]) -> Row:
         """A remark on a relation is dropped, unless it may change the meaning, as `d` does."""
         token, remark, row = parts
-        lettered = any(atom.shape is Shape.LETTER or atom.is_("a", "law") for atom in remark)
-        if lettered or len(row) != 1 or not row[0].is_(*RELATIONS):
+        if not _is_remark(remark) or len(row) != 1 or not row[0].is_(*RELATIONS):
             raise Unreadable(f"`{token}` is read only as a remark on a relation", _at(token))
         return row
 
     def nth_root(self, parts: list[Any]) -> Row:
-        token, degree, _, row = parts
+        token, degree, closing, row = parts
+        if closing != "]":
+            raise Unreadable(f"`[` is closed by `{closing}`", _at(closing))
         return (Atom(Shape.BLOCK, "sqrt", _at(token), (row, degree)),)
 
     def fenced(self, parts: list[Any]) -> Row:
         opening, row, closing = parts
         pair = _fence(opening, 0) + _fence(closing, 1)
-        if pair == "{." and len(row) == 1 and row[0].shape is Shape.BLOCK:
+        if pair == "{." and len(row) == 1 and row[0].text in ("array", "matrix", "cases"):
             return (replace(row[0], text="cases"),)
         if pair in INTERVALS and has(row, ","):
             return (Atom(Shape.FENCE, pair, _at(opening), (row,)),)

@@ -6,8 +6,7 @@ verdict: from the model's step (`updates`, `means`), from solved forms (`forms`)
 """
 
 from derive.verify.claims.checking import check_file
-from derive.verify.claims.entries import files_read
 from derive.verify.claims.verdict import Repair, Verdict, Witness
 from derive.verify.proof.finding import Outcome
 
-__all__ = ["Outcome", "Repair", "Verdict", "Witness", "check_file", "files_read"]
+__all__ = ["Outcome", "Repair", "Verdict", "Witness", "check_file"]

@@ -1,9 +1,9 @@
 """A file's `[[claims]]` tables. A fault of the table is bad input; one of the formula is not."""
 
 import re
-import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +14,16 @@ from derive.errors import InputError
 from derive.language.builtins import number
 from derive.language.derivation import Derivation
 from derive.language.file import check_under, define
-from derive.language.latex.macros import labelled
+from derive.language.latex.rows import chain_with
+from derive.language.latex.tex import Macros, Manuscript, definitions, overlaid, read_manuscript
 from derive.language.plain import parse
 from derive.language.schema import DefinitionTable, Entries, Formula
 from derive.language.scope import Scope
-from derive.language.source import Key, Table, inside, read_source, read_text
+from derive.language.source import Key, Table, inside, read_source
 from derive.language.values import parse_values
 from derive.verify.proof.finding import Outcome
+
+Papers = Callable[[str], Manuscript]
 
 
 class EquationTable(Table):
@@ -62,7 +65,7 @@ class ClaimTable(SayingTable):
 class Claim:
     label: str
     scope: Scope
-    preamble: str
+    macros: Macros
     line: int = 0
     form: str = ""  # "says", "latex" or "property"
     text: str = ""
@@ -81,29 +84,24 @@ class Claim:
 def read_claims(file: Derivation) -> Iterator[Claim]:
     rows = enumerate(file.source.text.split("\n"), 1)
     lines = [line for line, row in rows if re.match(r"[ \t]*\[\[\s*claims\s*\]\]", row)]
+    with file.source.at("macros"):
+        blank = Claim("", file.scope, definitions(file.table.macros))
+    papers = cache(partial(read_manuscript, _folder(file)))
     for position, entry in enumerate(file.table.claims):
         key = ("claims", position)
         line = lines[position] if len(lines) == len(file.table.claims) else 0
         with file.source.at(*key):
-            yield replace(_claim(file, entry, key), line=line)
-
-
-def files_read(file: Derivation) -> list[Path]:
-    """The manuscripts that the claims point at."""
-    entries = [e for claim in file.table.claims for e in (claim, claim.get("correction"))]
-    pointers = [entry.get("equation") for entry in entries if isinstance(entry, dict)]
-    names = [str(pointer.get("file")) for pointer in pointers if isinstance(pointer, dict)]
-    return [inside(_folder(file), name) for name in dict.fromkeys(names)]
+            yield replace(_claim(file, entry, blank, key, papers), line=line)
 
 
 def _folder(file: Derivation) -> Path:
     return file.source.path.parent if file.source.path else Path()
 
 
-def _claim(file: Derivation, entry: Any, key: Key) -> Claim:
+def _claim(file: Derivation, entry: Any, blank: Claim, key: Key, papers: Papers) -> Claim:
     table = file.source.convert(entry, ClaimTable, *key)
     label = table.label or f"claim {int(key[-1]) + 1}"
-    claim = _saying(file, table, Claim(label, file.scope, file.table.macros), key)
+    claim = _saying(file, table, replace(blank, label=label), key, papers)
     with file.source.at(*key, "expect"):
         if table.expect not in ("holds", *Outcome):
             raise InputError(f"`expect` must be one of holds, {', '.join(Outcome)}")
@@ -119,7 +117,9 @@ def _claim(file: Derivation, entry: Any, key: Key) -> Claim:
         raise InputError("a claim needs `says`, `latex`, `equation`, `property` or `unchecked`")
     with file.source.at(*key, "correction"):
         corrected = table.correction is not None
-        correction = _correction(file, table, claim, (*key, "correction")) if corrected else None
+        correction = (
+            _correction(file, table, claim, (*key, "correction"), papers) if corrected else None
+        )
     return replace(
         claim,
         expected=None if table.expect == "holds" else Outcome(table.expect),
@@ -129,7 +129,9 @@ def _claim(file: Derivation, entry: Any, key: Key) -> Claim:
     )
 
 
-def _correction(file: Derivation, table: ClaimTable, claim: Claim, key: Key) -> Claim:
+def _correction(
+    file: Derivation, table: ClaimTable, claim: Claim, key: Key, papers: Papers
+) -> Claim:
     """A correction keeps whatever it does not restate."""
     entry = table.correction
     if isinstance(entry, str):
@@ -137,7 +139,7 @@ def _correction(file: Derivation, table: ClaimTable, claim: Claim, key: Key) -> 
         form = "latex" if re.search(r"[\\{]", entry) else claim.form or "says"
         entry = {"says" if form == "latex" and re.search("[=~]=", entry) else form: entry}
     own = file.source.convert(entry, CorrectionTable, *key)
-    corrected = _saying(file, own, claim, key)
+    corrected = _saying(file, own, claim, key, papers)
     olds, news = ([side] if isinstance(side, str) else side for side in (own.replace, own.by))
     if len(olds) != len(news):
         raise InputError("each `replace` needs its `with`")
@@ -153,7 +155,7 @@ def _correction(file: Derivation, table: ClaimTable, claim: Claim, key: Key) -> 
     return replace(corrected, expected=None if own.expect == "holds" else Outcome.SUPPORTED)
 
 
-def _saying(file: Derivation, table: SayingTable, claim: Claim, key: Key) -> Claim:
+def _saying(file: Derivation, table: SayingTable, claim: Claim, key: Key, papers: Papers) -> Claim:
     """The claim, with each entry that the table has."""
     source = file.source
     forms = [name for name in ("says", "latex", "equation", "property") if getattr(table, name)]
@@ -161,10 +163,10 @@ def _saying(file: Derivation, table: SayingTable, claim: Claim, key: Key) -> Cla
         raise InputError(f"a claim has only one of `{forms[0]}` and `{forms[1]}`")
     if table.equation:
         with source.at(*key, "equation"):
-            paper = read_text(inside(_folder(file), table.equation.file))
-            text = labelled(paper, table.equation.label)
-        preamble = sys.intern(f"{claim.preamble}\n{paper}")  # one copy for all the claims
-        claim = replace(claim, form="latex", text=text, preamble=preamble)
+            display = papers(table.equation.file).labelled(table.equation.label)
+        display = replace(display, macros=overlaid(claim.macros, display.macros))
+        text = chain_with(table.equation.label, display)
+        claim = replace(claim, form="latex", text=text, macros=display.macros)
     elif forms:
         claim = replace(claim, form=forms[0], text=getattr(table, forms[0]))
     for head, entry in table.define.items():

@@ -36,7 +36,8 @@ class Link:
 def statements(claim: Claim, space: Space) -> tuple[Statement, ...]:
     try:
         if claim.form == "latex":
-            return tuple(parse_latex(claim.text, claim.scope, space, claim.preamble))
+            rough = claim.tolerance is not None or claim.rounded or claim.under in APPROXIMATIONS
+            return tuple(parse_latex(claim.text, claim.scope, space, claim.macros, rough))
         return tuple(_joined(parse_chain(claim.text, claim.scope)))
     except InputError as error:
         name = undeclared(error)
