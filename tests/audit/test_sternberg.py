@@ -18,10 +18,13 @@ CLAIMS = [
     for path in sorted(FOLDER.glob("*.toml"))
     for claim in read_source(path).data.get("claims", [])
 ]
+# Their notation is more general than that of the files that encode them.
+GENERAL = ("Sec. 2.7 (additive increments)", "Eq. 15")
 DEFINITIONS = [
     pytest.param(path, claim, id=claim["label"])
     for path, claim in CLAIMS
     if claim.get("encoded_in") == path.name and claim.keys() & {"says", "latex"}
+    if claim["label"] not in GENERAL
 ]
 
 
@@ -47,6 +50,4 @@ def test_a_model_file_obeys_the_definition_that_it_encodes(path, claim):
     checked = {key: value for key, value in claim.items() if key not in ("unchecked", "encoded_in")}
     file = replace(file, table=structs.replace(file.table, claims=[checked]))
     (verdict,) = check_file(Workbook(file), suggest=False)
-    if not verdict.reading:
-        pytest.skip("its notation is more general than the file's")
     assert verdict.outcome.holds, verdict.reason

@@ -61,9 +61,7 @@ def test_known_digits_within_1e_30(studies, model, question, at, digits):
 
 
 def test_reference_values(studies):
-    path = ROOT.parent / "shared" / "reference-values.json"
-    if not path.exists():
-        pytest.skip("the reference values are not beside this checkout")
+    path = ROOT / "tests" / "reference-values.json"
     answers = {
         "four_event_asymptote": studies["four_events"].ask("E(p[oo])"),
         "linear_absorption": studies["two_barriers"].ask("P(p[oo] == 1)"),

@@ -24,7 +24,9 @@ ENTRIES = {
 COMMON = ENTRIES.pop(0)[0]
 SPACE = Space({sp.Symbol(index): TRIALS for index in "ijknv"})
 
-pytestmark = pytest.mark.skipif(not CHAPTER.exists(), reason="the chapter's text is not here")
+pytestmark = pytest.mark.skipif(
+    not CHAPTER.exists(), reason="it needs the source's text, in ../shared/sources"
+)
 
 
 class Lenient(Scope):

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 import derive.testing
 from derive.cli import main
 
-EXAMPLE = Path(__file__).parents[3] / "shared" / "examples" / "commuting_operators.toml"
+EXAMPLE = Path(__file__).with_name("example.toml")
 HEAD = '[parameters]\na = "(0, 1)"'
 FALSE = "(1 - a)^2 == 1 + 2*a + a^2"
 
@@ -54,7 +54,6 @@ def test_report(saved):
     assert output.endswith("1 claim: 1 refuted; 1 not as expected\n")
 
 
-@pytest.mark.skipif(not EXAMPLE.exists(), reason="the example is not here")
 def test_the_example_checks_as_it_stands():
     result = run(EXAMPLE, "--json")
     claims = json.loads(result.stdout)["claims"]

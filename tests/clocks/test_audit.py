@@ -13,7 +13,7 @@ FOLDER = ROOT / "derivations" / "stimulus_sampling"
 READING = ROOT.parent / "shared" / "sources" / "continuous-time-reading.md"
 
 
-@pytest.mark.skipif(not READING.exists(), reason="the reading of the source is not at hand")
+@pytest.mark.skipif(not READING.exists(), reason="it needs the source's text, in ../shared/sources")
 def test_every_printed_item_has_a_claim():
     files = [tomllib.loads(path.read_text()) for path in FOLDER.glob("*.toml")]
     labels = {claim["label"].split(" (")[0] for file in files for claim in file.get("claims", [])}

@@ -38,7 +38,7 @@ def model():
 def public():
     folder = ROOT.parent / "shared" / "data"
     if not folder.is_dir():
-        pytest.skip("the public data sets are not in ../shared/data")
+        pytest.skip("it needs the public data, in ../shared/data")
     return folder
 
 

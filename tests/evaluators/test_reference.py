@@ -9,7 +9,7 @@ from support import ROOT
 
 from derive.emit import python
 
-REFERENCE = ROOT.parent / "shared" / "reference-values.json"
+REFERENCE = ROOT / "tests" / "reference-values.json"
 
 
 def reference_cases(name):
@@ -18,9 +18,6 @@ def reference_cases(name):
     return [([float(row["args"][x]) for x in names], float(row["value"])) for row in rows]
 
 
-@pytest.mark.skipif(
-    not REFERENCE.exists(), reason="the reference values are not beside the checkout"
-)
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("target", ["numpy", "numba"])
 @pytest.mark.parametrize("name", textbook.SOURCES)
