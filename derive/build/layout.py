@@ -42,9 +42,8 @@ def _inside(root: Path, named: bool) -> Iterator[Document]:
     top = root.resolve().name
     for place, folders, names in os.walk(root):
         folders[:] = sorted((name for name in folders if name[0] != "."), key=natural)
-        names = [
-            n for n in names if n.endswith(".toml") and n[0] != "." and n not in _NOT_DERIVATIONS
-        ]
+        names = [n for n in names if n.lower().endswith(".toml") and n[0] != "."]
+        names = [n for n in names if n not in _NOT_DERIVATIONS]
         if names:
             folder = Path(place)
             sources = tuple(

@@ -1,8 +1,10 @@
 """`derive check`."""
 
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
+from unicodedata import normalize
 
 import click
 
@@ -44,7 +46,12 @@ def command(
             done[path] = error
     verdicts: list[Verdict] = []
     errors: list[DeriveError] = []
-    work = partial(_check, labels=labels, suggest=suggest, seconds=seconds)
+    # An accent may be stored with its letter or after it, and looks the same.
+    spellings = {
+        label: {label, normalize("NFC", label), normalize("NFD", label)} for label in labels
+    }
+    wanted = tuple(chain(*spellings.values()))
+    work = partial(_check, labels=wanted, suggest=suggest, seconds=seconds)
     with workers.each(work, sources) as arriving:
         from derive.verify.claims import report  # while the workers start
 
@@ -59,7 +66,9 @@ def command(
             if not as_json:
                 _print(path, [one for one in found if not (quiet and one.as_expected)])
     if not errors:
-        missing = sorted(set(labels) - {verdict.label for verdict in verdicts})
+        missing = sorted(
+            k for k, v in spellings.items() if v.isdisjoint(one.label for one in verdicts)
+        )
         errors += [InputError(f"no claim has the label {label}") for label in missing]
     if verdicts or not errors:
         if as_json:

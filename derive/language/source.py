@@ -126,8 +126,11 @@ def read_source(path: Path) -> Source:
         found = re.match(r"line (\d+)", position)
         line = int(found[1]) if found else text.rstrip().count("\n") + 1
         hint = f"; {_QUOTES}" if "\\" in cause or "hex" in cause else ""
-        if pasted := _PASTED.search(text.split("\n")[line - 1].partition('"')[0].partition("'")[0]):
+        unquoted = text.split("\n")[line - 1].partition('"')[0].partition("'")[0]
+        if pasted := _PASTED.search(unquoted):
             hint = f"; retype the {unicodedata.name(pasted[0]).lower()}"
+        elif unquoted.lstrip().startswith("```"):
+            hint = "; delete the lines of ```, which belong to Markdown"
         raise InputError(f"broken TOML: {cause}{hint}", f"{path}:{line}") from None
     if not source.data:
         raise InputError("the file is empty; `derive new NAME` writes a starter", f"{path}:1")
