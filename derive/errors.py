@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from importlib.util import find_spec
 
 
 class DeriveError(Exception):
@@ -50,6 +51,12 @@ class InternalError(DeriveError):
 
 class NotApplicable(Exception):
     """One method's refusal. The message is the reason, as a clause that a user can read."""
+
+
+def require(library: str, extra: str) -> None:
+    """Refuse a job that needs one of the optional libraries, if that is missing."""
+    if not find_spec(library):
+        raise InputError(f"this needs {library}: install it, or derive with the extra [{extra}]")
 
 
 def broke_down(error: Exception) -> str:

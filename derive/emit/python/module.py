@@ -1,6 +1,7 @@
 """Whole modules: as text for a file, or loaded for use at once."""
 
 import subprocess
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial, update_wrapper
@@ -8,7 +9,7 @@ from typing import Any
 
 from derive.emit.python import functions, linker
 from derive.emit.python.names import docstring, paragraph
-from derive.errors import InputError, InternalError, NoMethod, NotApplicable
+from derive.errors import InputError, InternalError, NoMethod, NotApplicable, require
 from derive.language.derivation import Derivation
 from derive.language.names import python_name
 from derive.language.printer import to_text
@@ -59,10 +60,10 @@ def module_source(
 
 
 def _ruff(source: str, *command: str) -> str:
-    from ruff import find_ruff_bin
-
     run = subprocess.run(
-        [find_ruff_bin(), *command, *_RUFF], input=source.encode(), capture_output=True
+        [sys.executable, "-Pm", "ruff", *command, *_RUFF],
+        input=source.encode(),
+        capture_output=True,
     )
     if run.returncode:
         raise InternalError(f"the generated module could not be formatted: {run.stderr.decode()}")
@@ -71,6 +72,8 @@ def _ruff(source: str, *command: str) -> str:
 
 def function(result: Result, target: str = "numpy", gradient: bool = False) -> Callable[..., Any]:
     """The function that a module would have for this result, or that of its gradient."""
+    if target == "numba":
+        require("numba", "fast")
     wanted = gradient and (result.query.gradient or True)
     result = replace(result, query=replace(result.query, gradient=wanted))
     try:

@@ -16,7 +16,7 @@ from derive.emit.document.figures.charts import (
     sampled_map,
 )
 from derive.emit.document.grids import Values, fixed, parameter, running
-from derive.errors import InputError
+from derive.errors import InputError, require
 from derive.language.printer import range_text, to_text
 from derive.solve.result import Result
 from derive.writing import replacing
@@ -52,7 +52,8 @@ def plot(result: Result, over: Mapping[str, str], at: Mapping[str, str], path: P
 @contextmanager
 def plotting(path: Path) -> Iterator[Any]:
     """Matplotlib's axes, which are saved at the path when the block ends."""
-    from matplotlib.figure import Figure as Canvas  # slow to import, and a build does without it
+    require("matplotlib", "plot")
+    from matplotlib.figure import Figure as Canvas
 
     if path.suffix.lower() not in _FORMATS:
         raise InputError(f"a plot's name must end in {', '.join(_FORMATS)}", str(path))
