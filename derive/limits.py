@@ -1,13 +1,17 @@
 """Limits on size and time, so that no input can hang the program or exhaust the machine."""
 
+import ctypes
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 
 from derive.errors import TimeLimit
 
 SECONDS = 60.0
+READING_SECONDS = 2.0  # the least that opening a file gets, as it loads the parser too
 FILE_BYTES = 2_000_000
 FORMULA_CHARACTERS = 200_000
 FORMULA_PARTS = 100_000  # names and numbers, once its definitions are written out
@@ -19,6 +23,8 @@ EXPONENT = 100_000
 OUTCOMES = 4096
 MEMORY_BYTES = 8 << 30
 
+_TICK = 0.05  # seconds between looks at the clock
+
 # It is given the seconds of each outermost `time_limit`, and encloses that block.
 Supervisor = Callable[[float], AbstractContextManager[object]]
 
@@ -28,28 +34,44 @@ class _Expired(BaseException):
 
 
 class _Alarm:
-    """Raises `_Expired` in the thread that made it. Unlike a signal, that works on every system."""
-
     def __init__(self, seconds: float) -> None:
-        import ctypes  # here, to keep it out of `--help`
+        self.deadline, self.thread = time.monotonic() + seconds, threading.get_ident()
+        self.rung = False
 
-        self.deadline, self.rung = time.monotonic() + seconds, False
-        self._raise = ctypes.pythonapi.PyThreadState_SetAsyncExc
-        self._arguments = ctypes.c_ulong(threading.get_ident()), ctypes.py_object(_Expired)
-        self.timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX / 2), self._ring)
-        self.timer.daemon = True
-        self._lock, self._armed = threading.Lock(), True
 
-    def _ring(self) -> None:
+class _Clock:
+    """Raises `_Expired` in the thread of each alarm that is due. A signal would not do on Windows.
+
+    One thread watches them all, as to start one for each takes longer than many a question.
+    """
+
+    def __init__(self) -> None:
+        self._alarms: set[_Alarm] = set()
+        self._lock, self._watching = threading.Lock(), False
+
+    def set(self, alarm: _Alarm) -> None:
         with self._lock:
-            if self._armed:
-                self.rung = True
-                self._raise(*self._arguments)
+            self._alarms.add(alarm)
+            if not self._watching:
+                threading.Thread(target=self._watch, daemon=True).start()
+                self._watching = True
 
-    def cancel(self) -> None:
+    def cancel(self, alarm: _Alarm) -> None:
         with self._lock:
-            self._armed = False
-        self.timer.cancel()
+            self._alarms.discard(alarm)
+
+    def _watch(self) -> None:
+        while True:
+            time.sleep(_TICK)
+            with self._lock:
+                for alarm in [one for one in self._alarms if one.deadline <= time.monotonic()]:
+                    self._alarms.remove(alarm)
+                    alarm.rung = True
+                    arguments = ctypes.c_ulong(alarm.thread), ctypes.py_object(_Expired)
+                    ctypes.pythonapi.PyThreadState_SetAsyncExc(*arguments)
+                if not self._alarms:
+                    self._watching = False
+                    return
 
 
 class _Thread(threading.local):
@@ -58,7 +80,9 @@ class _Thread(threading.local):
         self.supervisor: Supervisor = nullcontext
 
 
-_here = _Thread()
+_here, _clock = _Thread(), _Clock()
+if hasattr(os, "register_at_fork"):  # a fork has none of the threads
+    os.register_at_fork(after_in_child=partial(_Clock.__init__, _clock))
 
 
 def supervise(supervisor: Supervisor) -> None:
@@ -81,11 +105,11 @@ def time_limit(seconds: float | None) -> Iterator[None]:
         try:
             try:
                 _here.alarms = (*outer, alarm)
-                alarm.timer.start()
+                _clock.set(alarm)
                 yield
             finally:
                 _here.alarms = outer
-                alarm.cancel()
+                _clock.cancel(alarm)
         except _Expired:
             if any(other.rung for other in outer):
                 raise

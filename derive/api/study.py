@@ -155,22 +155,18 @@ def define(time_limit: float | None = limits.SECONDS, **tables: Any) -> Study:
 def opened(source: Source, seconds: float | None) -> Study:
     if seconds is not None and not seconds > 0:
         raise InputError("the time limit must be a positive number of seconds, or None")
-    with limits.time_limit(seconds and max(seconds, limits.SECONDS)):
+    with limits.time_limit(seconds and max(seconds, limits.READING_SECONDS)):
         return Study(Workbook(read_derivation(source), seconds))
 
 
+@in_worker
 def compare(studies: Any, observations: Any, **options: Any) -> Any:
     """Fit several models, given as a list or by name, and set them side by side."""
-    if isinstance(studies, Mapping):
-        return _compared({name: s.workbook for name, s in studies.items()}, observations, options)
-    return _compared([study.workbook for study in studies], observations, options)
-
-
-@in_worker
-def _compared(books: Any, observations: Any, options: Mapping[str, Any]) -> Any:
     from derive import data
 
-    return data.compare(books, observations, **options)
+    if isinstance(studies, Mapping):
+        return data.compare({k: s.workbook for k, s in studies.items()}, observations, **options)
+    return data.compare([study.workbook for study in studies], observations, **options)
 
 
 def _as_written(value: Any) -> Any:

@@ -50,7 +50,7 @@ def compiled(source: bytes, name: str) -> Compiled:
         main.write_bytes(rf"\pdfinfo{{/Comment ({MARK})}}\pdftrailerid{{}}".encode() + source)
         status = _run([*_COMMAND, main.name], place)
         written = main.with_suffix(".log")
-        log = written.read_text(errors="replace") if written.exists() else ""
+        log = written.read_text("utf-8", errors="replace") if written.exists() else ""
         if status or not main.with_suffix(".pdf").exists():
             error = re.search(r"^! .*(\n.*){0,3}", log, re.M)
             raise InputError(

@@ -28,11 +28,11 @@ def product(path: Path, recipe: Recipe) -> Product:
 
 
 def _made(path: Path, recipe: Recipe) -> Product:
-    with limits.time_limit(max(recipe.seconds, limits.SECONDS)):
+    with limits.time_limit(max(recipe.seconds, limits.READING_SECONDS)):
         file = read_file(path)
-    for one in file.files:
-        check_notation(one)
-    workbook = Workbook(file, recipe.seconds)
+        for one in file.files:
+            check_notation(one)
+        workbook = Workbook(file, recipe.seconds)
     results = []
     for name in file.results:
         try:

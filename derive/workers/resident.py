@@ -1,7 +1,7 @@
 """Methods that run in a worker, on a copy of their object that the worker keeps."""
 
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache, partial, wraps
 from importlib import import_module
 from operator import attrgetter
@@ -46,7 +46,11 @@ def in_worker(function: Function) -> Function:
     def sent(*arguments: Any, **options: Any) -> Any:
         if serving.inside:
             return function(*arguments, **options)
-        return run(partial(_called, function.__module__, function.__qualname__, arguments, options))
+        import cloudpickle  # a caller may pass what only its own script or notebook defines
+
+        listed = {key: _listed(value) for key, value in options.items()}
+        passed = cloudpickle.dumps((list(map(_listed, arguments)), listed))
+        return run(partial(_called, function.__module__, function.__qualname__, passed))
 
     return cast(Function, sent)
 
@@ -62,7 +66,12 @@ def limited(method: Function) -> Function:
     return cast(Function, in_worker(timed))
 
 
-def _called(module: str, name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+def _listed(value: Any) -> Any:
+    return list(value) if isinstance(value, Iterator) else value
+
+
+def _called(module: str, name: str, passed: bytes) -> Any:
+    arguments, options = pickle.loads(passed)
     found = attrgetter(name)(import_module(module))
     function: Any = found.fget if isinstance(found, property) else found
     return function(*arguments, **options)

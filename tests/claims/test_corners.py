@@ -108,7 +108,6 @@ def test_a_derivative_at_another_argument(check):
 
 def test_a_fault_of_the_checker_leaves_the_claim_undecided(check, monkeypatch):
     monkeypatch.delenv("DERIVE_STRICT", raising=False)
-    monkeypatch.setattr("derive.workers.serving.inside", True)  # work here, under the patch
     monkeypatch.setattr(checking.Checker, "decide", lambda *_: {}["key"])
     verdict = check(REALS, says="a == a")
     assert verdict.outcome == "undecided"

@@ -115,6 +115,23 @@ def test_a_script_needs_no_guard_and_keeps_its_settings(python, tmp_path):
     assert (done.stdout, done.stderr) == ("once\n", "")
 
 
+def test_arguments_may_be_what_only_the_script_defines(python, tmp_path):
+    text = '[parameters]\nq = "[0, 1]"\n[model]\nstart = { s = 0 }\ndraw = { x = "Bernoulli(q)" }'
+    (tmp_path / "a.toml").write_text(text + '\nupdate = { s = "s + x" }')
+    script = """
+import collections, derive
+class Rate(float): ...
+study, columns = derive.load("a.toml"), collections.defaultdict(lambda: [])
+for trial, x in enumerate([1, 0, 0, 0], 1):
+    for name, cell in {"subject": "A", "trial": trial, "x": x}.items():
+        columns[name].append(cell)
+fit = study.fit(columns, given=(name for name in {}.keys()))
+print(round(fit.estimates["q"], 4), float(study.ask("E(s[3])").value(q=Rate(0.25))))
+"""
+    done = python("-c", script)
+    assert (done.stdout, done.stderr) == ("0.25 0.5\n", "")
+
+
 def test_an_answer_pickles_into_another_process(python, tmp_path):
     (tmp_path / "a.toml").write_text(DECAY)
     answer = derive.load(tmp_path / "a.toml").ask("E(p[n])", {"alpha": 0.5})
