@@ -21,8 +21,6 @@ from derive.errors import InputError
 Key = tuple[str | int, ...]
 Shape = TypeVar("Shape")
 
-ABSENT = "absent"
-
 _QUOTES = "put LaTeX in single quotes, where a backslash is just a backslash"
 _PASTED = re.compile("[\u00a0\u2000-\u200b\u202f\u2018\u2019\u201c\u201d]")
 _CLOSING = re.compile("\"{3}|'{3}|]")
@@ -90,22 +88,13 @@ def digest(content: bytes) -> str:
 
 @contextmanager
 def recording() -> Iterator[dict[Path, str]]:
-    """The digest of each file that the block reads, or `ABSENT` for one that it sought in vain.
-
-    It is empty if the file changed between two readings.
-    """
+    """The digest of each file that the block reads; empty if it changed between two readings."""
     digests: dict[Path, str] = {}
     token = _digests.set(digests)
     try:
         yield digests
     finally:
         _digests.reset(token)
-
-
-def _record(path: Path, now: str) -> None:
-    if (digests := _digests.get()) is not None:
-        key = Path(os.path.abspath(path))
-        digests[key] = now if digests.get(key, now) == now else ""
 
 
 def read_text(path: Path) -> str:
@@ -115,7 +104,9 @@ def read_text(path: Path) -> str:
             content = file.read(limits.FILE_BYTES + 1)
         if len(content) > limits.FILE_BYTES:
             raise InputError(f"a file may have at most {limits.FILE_BYTES} bytes", str(path))
-        _record(path, digest(content))
+        if (digests := _digests.get()) is not None:
+            key, now = Path(os.path.abspath(path)), digest(content)
+            digests[key] = now if digests.get(key, now) == now else ""
         return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", str(path)) from None
@@ -158,7 +149,6 @@ def inside(folder: Path, name: str) -> Path:
     if not os.path.isfile(path):  # unlike `Path`, it takes a name too long, or a loop of links
         if (digests := _digests.get()) is not None:  # a manuscript reads it once it is there
             digests[Path(os.path.abspath(path))] = ABSENT
-        _record(path, ABSENT)
         raise InputError(f"there is no file {name} in {folder}")
     return path
 
