@@ -67,7 +67,7 @@ def _context() -> Any:
     if not hasattr(_THREAD, "mp"):
         import mpmath
 
-        _THREAD.mp = mpmath.mp.clone()
+        _THREAD.mp = mpmath.MPContext()
     return _THREAD.mp
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-import mpmath
 import numpy as np
 
 from derive.emit.python.procedures.kernels.shared import _bits, _by_parameters, _long
+from derive.emit.python.runtime.precise import _context
 
 
 def _collocated(plan: Callable[..., Any], kind: str, unit: Any, when: Any, *parameters: Any) -> Any:
@@ -18,7 +18,7 @@ def _collocated(plan: Callable[..., Any], kind: str, unit: Any, when: Any, *para
 
     def attempt(trials: Any, rows: Any, size: int, bits: int) -> Any:
         try:
-            with mpmath.workprec(bits + 20):
+            with _context().workprec(bits + 20):
                 return _collocate(plan, kind, trials, rows, size, bits)
         except (np.linalg.LinAlgError, ArithmeticError, ValueError):
             return np.full((2, len(trials), len(rows)), np.nan)
@@ -30,7 +30,7 @@ def _collocated(plan: Callable[..., Any], kind: str, unit: Any, when: Any, *para
             # What may be an exact 0 gets enough bits at once to fall below every float.
             bits = max(1120 if smallest < 1e-30 else 120 - int(np.log2(smallest)), least_bits + 64)
             before, found = found, attempt(trials, row[None], size, bits)[0][:, 0]
-            change, noise = abs(found - before), mpmath.ldexp(1, 64 - bits)
+            change, noise = abs(found - before), _context().ldexp(1, 64 - bits)
             if np.all(change <= abs(found) * wanted + (noise if least_bits else 1e-305)):
                 break
         return found, change + (noise if least_bits else 0)
@@ -65,11 +65,11 @@ def _collocate(
 
     With `bits`, numbers are whole multiples of 2^-bits.
     """
-    number: Any = np.frompyfunc(mpmath.mpf, 1, 1) if bits else np.longdouble
+    number: Any = np.frompyfunc(_context().mpf, 1, 1) if bits else np.longdouble
     ones, unit = number(np.ones((len(rows), 1))), 1 << bits
     low, high, equations, constant, readings = plan(ones, *number(rows.T[:, :, None]))
     angles = number(np.arange(size) + 0.5) / size
-    nodes = np.array([*map(mpmath.cospi, angles)]) if bits else np.cos(np.arccos(-ones[0]) * angles)
+    nodes = np.array([*map(_context().cospi, angles)]) if bits else np.cos(np.arccos(-ones[0]) * angles)
     zeros, half = 0 * ones * nodes, (high - low) / 2
     scale = np.where(half == 0, ones, half)  # on a single point, every function is a constant
 

@@ -3,17 +3,17 @@
 from collections.abc import Callable
 from typing import Any
 
-import mpmath
 import numpy as np
 
 from derive.emit.python.procedures.kernels.shared import _bits, _by_parameters
+from derive.emit.python.runtime.precise import _context
 
 
 def _attracted(
     system: Callable[..., Any], wanted: int, unit: Any, when: Any, *parameters: Any
 ) -> Any:
     """Iterate until nothing changes; NaN where the orbit does not settle."""
-    number: Any = np.frompyfunc(mpmath.mpf, 1, 1) if _bits(unit) else np.longdouble
+    number: Any = np.frompyfunc(_context().mpf, 1, 1) if _bits(unit) else np.longdouble
     tolerance = unit if _bits(unit) else 4 * unit
 
     def run(_: Any, rows: Any) -> Any:
@@ -35,5 +35,5 @@ def _attracted(
         error = (change[wanted] + abs(state[wanted]) * min(unit, 1e-18)) * (1 + rounds / 20)
         return np.where(settled, state[wanted], np.nan), error
 
-    with mpmath.workprec(_bits(unit) + 20):
+    with _context().workprec(_bits(unit) + 20):
         return _by_parameters(run, 4096, unit, when, *parameters)

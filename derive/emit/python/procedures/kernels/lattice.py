@@ -4,10 +4,10 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
-import mpmath
 import numpy as np
 
 from derive.emit.python.procedures.kernels.shared import _bits, _by_parameters, _long
+from derive.emit.python.runtime.precise import _context
 
 
 def _lattice_mean(
@@ -30,9 +30,9 @@ def _lattice_mean(
             return _lattice_push(chain, shifts, keyed, trials, kind(1.0), kind(points))
 
         def finely(points: Any) -> Any:
-            kind = np.frompyfunc(Fraction if sharp else mpmath.mpf, 1, 1)
-            with mpmath.workprec(_bits(unit) + 200):
-                found = np.frompyfunc(mpmath.mpmathify, 1, 1)(using(kind, points))
+            kind = np.frompyfunc(Fraction if sharp else _context().mpf, 1, 1)
+            with _context().workprec(_bits(unit) + 200):
+                found = np.frompyfunc(_context().convert, 1, 1)(using(kind, points))
             return np.array([found, abs(found) * (unit if _bits(unit) else 0)])
 
         if sharp or _bits(unit):

@@ -3,22 +3,23 @@
 from collections.abc import Callable
 from typing import Any
 
-import mpmath
 import numpy as np
+
+from derive.emit.python.runtime.precise import _context
 
 
 def _in_kind(name: str, value: Any) -> Any:
     """An elementary function, at the precision of its argument."""
     if np.asarray(value).dtype != object and name != "erf":
         return getattr(np, name)(value)
-    function = getattr(mpmath, name)
-    found = np.frompyfunc(lambda number: function(mpmath.mpmathify(number)), 1, 1)(value)
+    function = getattr(_context(), name)
+    found = np.frompyfunc(lambda number: function(_context().convert(number)), 1, 1)(value)
     return found if np.asarray(value).dtype == object else np.asarray(found, float)
 
 
 def _bits(unit: Any) -> int:
     """The precision that has this rounding error, or 0 if it is one of the processor's."""
-    return 0 if isinstance(unit, float | np.floating) else 1 - int(mpmath.mag(unit))
+    return 0 if isinstance(unit, float | np.floating) else 1 - int(_context().mag(unit))
 
 
 def _long(values: Any) -> Any:
