@@ -64,7 +64,7 @@ def answer(derivation: Derivation, query: Query, lookup: Lookup) -> Result:
         raise NoMethod(f"no method for {to_text(query.question)} at these values")
     needed = tuple(test for test in solution.conditions if not decide(test, asked.space))
     space = asked.space.assuming(*needed)
-    return Result(
+    result = Result(
         derivation,
         query,
         model and asked,
@@ -75,8 +75,12 @@ def answer(derivation: Derivation, query: Query, lookup: Lookup) -> Result:
         solution.notes,
         solution.steps,
         tuple(dict.fromkeys(obligation.statement for obligation in solution.obligations)),
-        _arguments(derivation, query, solution),
     )
+    missing = set(result.variables(result.form)) - set(result.arguments)
+    if missing and result.status is not Status.UNDEFINED:
+        names = ", ".join(sorted(map(to_text, missing)))
+        raise InputError(f"the result depends on {names}, which `arguments` does not list")
+    return result
 
 
 def _moving(question: sp.Basic) -> list[sp.Symbol]:
@@ -118,19 +122,3 @@ def _needs(
             )
         found += [] if verdict else [here]
     return tuple(found)
-
-
-def _arguments(derivation: Derivation, query: Query, solution: Solution) -> tuple[sp.Symbol, ...]:
-    histories = {node.variable for node in solution.form.atoms(nodes.At)}
-    free = solution.form.free_symbols | histories
-    declared = [sp.Symbol(name) for name in derivation.scope.declarations]
-    *parameters, time = derivation.order
-    own = [symbol for symbol in declared if symbol in histories]
-    order = [*parameters, *own, *sorted(histories - set(own), key=str), time]
-    needed = tuple(symbol for symbol in order if symbol in free)
-    if query.arguments is None:
-        return needed
-    if solution.status is not Status.UNDEFINED and (missing := set(needed) - set(query.arguments)):
-        names = ", ".join(sorted(map(to_text, missing)))
-        raise InputError(f"the result depends on {names}, which `arguments` does not list")
-    return query.arguments

@@ -5,14 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 from itertools import chain
 from typing import Any, Protocol
 
 import sympy as sp
 
-from derive.algebra.nodes import Computed, Undefined
+from derive.algebra.cases import settle
+from derive.algebra.nodes import At, Computed, Undefined
 from derive.algebra.obligation import Obligation
 from derive.algebra.space import Space
+from derive.algebra.tree import conjuncts, substitute
 from derive.language.derivation import Derivation, Query
 from derive.model.model import Model
 
@@ -109,14 +112,36 @@ class Result:
     notes: tuple[str, ...]
     steps: Iterable[Step]
     certificate: tuple[str, ...]  # the statements that were checked
-    # The generated function's arguments. A draw or a sequence stands for its history.
-    arguments: tuple[sp.Symbol, ...]
     # That the model's probabilities are probabilities, where this could not be proved.
     validity: tuple[sp.Basic, ...] = ()
 
     @property
     def formula(self) -> sp.Basic | None:
         return None if self.form.has(Computed) or self.status is Status.UNDEFINED else self.form
+
+    @cached_property
+    def requirements(self) -> tuple[sp.Basic, ...]:
+        """The conditions, but for those that only give a parameter its value."""
+        values, _ = settle(self.query.given, (self.derivation.model or self.derivation).space)
+        tests = (substitute(part, values) for test in self.conditions for part in conjuncts(test))
+        return tuple(dict.fromkeys(test for test in tests if test is not sp.true))
+
+    @cached_property
+    def arguments(self) -> tuple[sp.Symbol, ...]:
+        """The generated function's: what the formula needs, and what the conditions need."""
+        if self.query.arguments is not None:
+            return self.query.arguments
+        return self.variables(sp.Tuple(self.form, *self.requirements))
+
+    def variables(self, expr: sp.Basic) -> tuple[sp.Symbol, ...]:
+        """What it depends on, in order. A draw or a sequence stands for its history."""
+        histories = {node.variable for node in expr.atoms(At)}
+        free = expr.free_symbols | histories
+        declared = [sp.Symbol(name) for name in self.derivation.scope.declarations]
+        *parameters, time = self.derivation.order
+        own = [symbol for symbol in declared if symbol in histories]
+        order = [*parameters, *own, *sorted(histories - set(own), key=str), time]
+        return tuple(symbol for symbol in order if symbol in free)
 
 
 def joined(form: sp.Basic, parts: list[Solution], *steps: Step) -> Solution:

@@ -89,7 +89,7 @@ def test_it_needs_neither_sympy_nor_derive_and_does_not_depend_on_the_hash_seed(
     run = subprocess.run(
         [sys.executable, "-c", again],
         cwd=ROOT / "tests",
-        env={"PYTHONHASHSEED": "7"},
+        env={"PYTHONHASHSEED": "7", "PYTHONPATH": str(ROOT)},
         capture_output=True,
     )
     assert run.stdout.decode() == source

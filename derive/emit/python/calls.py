@@ -55,7 +55,7 @@ def dot(lower: Lowering, expr: nodes.Dot) -> Estimate:
 
     def factor(part: sp.Basic) -> str:
         if isinstance(part, nodes.MatrixPower):
-            return f"{matrix(part.args[0])}.power({slot(lower(part.args[1]).value)})"
+            return f"{matrix(part.args[0])}.power({slot(lower.count(part.args[1]))})"
         if isinstance(part, nodes.MatrixExp):
             rows = [[entry * part.args[1] for entry in row] for row in part.args[0]]
             return f"{matrix(rows)}.exp({slot(lower.program.unit)})"
@@ -90,7 +90,7 @@ def _adapter(lower: Lowering, expr: Routine, symbols: Sequence[sp.Symbol]) -> st
     def define(own: Sequence[sp.Symbol], seen: Sequence[sp.Symbol], body: sp.Basic) -> list[str]:
         program = Program()
         known = {s: Estimate(program.name(local_name(s.name))) for s in [*seen, *own]}
-        inner = replace(lower, program=program, space=Space(), known=ChainMap(known), histories={})
+        inner = type(lower)(program, Space(), ChainMap(known))
         outputs, nested = list[Value](), list[str]()
 
         def text(part: sp.Basic) -> str:

@@ -24,6 +24,7 @@ from derive.language.printer import range_text, to_text
 from derive.solve.result import Result
 
 _LARGEST = sys.float_info.max
+_OPAQUE = (nodes.At, nodes.Question, nodes.Computed, sp.core.function.AppliedUndef)
 
 
 @dataclass(frozen=True)
@@ -166,7 +167,7 @@ def of_symbols(space: Space, symbols: Sequence[sp.Symbol], histories: dict[str, 
         test
         for test in dict.fromkeys([*ties, *space.facts])
         if test.free_symbols and test.free_symbols <= set(numbers)
-        if not test.has(nodes.At, nodes.Question, nodes.Computed, sp.core.function.AppliedUndef)
+        if not test.has(*_OPAQUE)
     ]
     return Domain(space, tuple(arguments), tuple(conditions))
 
@@ -178,9 +179,19 @@ def of_result(result: Result, form: sp.Expr) -> Domain:
     for state in result.model.start if result.model else ():
         histories.setdefault(state.name, Range())
     domain = of_symbols(result.space, result.arguments, histories)
+    required = tuple(dict.fromkeys([*domain.conditions, *_required(result, histories)]))
     tables = {a.symbol.name: a for a in domain.arguments if a.history}
     trials = [(tables[name], n) for name, n in dict.fromkeys(_reach(form)) if name in tables]
-    return Domain(domain.space, domain.arguments, domain.conditions, tuple(trials))
+    return Domain(domain.space, domain.arguments, required, tuple(trials))
+
+
+def _required(result: Result, histories: dict[str, Range]) -> Iterator[sp.Basic]:
+    """Every condition of the result. There is no function unless it can test them all."""
+    numbers = {symbol for symbol in result.arguments if symbol.name not in histories}
+    for test in result.requirements:
+        if test.has(*_OPAQUE) or not test.free_symbols <= numbers:
+            raise NotApplicable(f"its arguments cannot tell whether {to_text(test)}")
+        yield test
 
 
 def _reach(expr: sp.Basic) -> Iterator[tuple[str, sp.Expr]]:

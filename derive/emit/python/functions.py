@@ -107,8 +107,10 @@ def _entry_points(domain: Domain, stem: str, route: Sequence[str], target: str) 
     names, compiled = [a.name for a in domain.arguments], len(route) > 2
     numbers = not any(a.history for a in domain.arguments)
     floats = ", ".join(f"_float({name})" for name in names)
+    wholes = (a for a in domain.arguments if a.range.integer)
+    small = [f"{a.name if a.low >= 0 else f'_abs({a.name})'} <= _WHOLE" for a in wholes]
     quick = {
-        "test": " and ".join(f"_type({name}) in _SCALARS" for name in names),
+        "test": " and ".join([*(f"_type({name}) in _SCALARS" for name in names), *small]),
         "kernel": route[0],
         "arguments": floats if compiled else ", ".join(names),
     }

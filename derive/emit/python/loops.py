@@ -41,6 +41,9 @@ class Fold:
     def at(self, index: sp.Expr) -> sp.Expr:
         return substitute(self.body, {self.index: index})
 
+    def ends(self, lower: Lowering) -> tuple[Value, Value]:
+        return lower.count(self.low), lower.count(self.high)
+
     def within(self, lower: Lowering, short: int = 0) -> Lowering:
         """A lowering that knows the range of the index, less some of its last values."""
         known = Range(self.low, self.high - short, integer=True)
@@ -68,8 +71,8 @@ def unless_empty(
         return lower(fold.at(fold.low) if span == 0 else empty)
     if lower(span).value.low >= 0 or lower.proves(span, Sign.NONNEGATIVE):
         return write(lower, fold)
-    test = lower(fold.high).value < lower(fold.low).value
-    return lower.choose(test, lambda inner: inner(empty), lambda inner: write(inner, fold))
+    first, last = fold.ends(lower)
+    return lower.choose(last < first, lambda inner: inner(empty), lambda inner: write(inner, fold))
 
 
 def counting(lower: Lowering, loop: Loop, fold: Fold, first: Value, last: Value) -> Lowering:

@@ -7,7 +7,7 @@ from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
-from operator import and_, mul, or_
+from operator import mul
 from typing import Any
 
 import sympy as sp
@@ -16,11 +16,11 @@ from derive.algebra import nodes
 from derive.algebra.sign import Sign, sign
 from derive.algebra.space import Space
 from derive.algebra.tree import piecewise
-from derive.emit.python import calls, estimate, products, stable, sums
+from derive.emit.python import calls, decisions, estimate, integrals, products, stable, sums
 from derive.emit.python.estimate import Estimate
 from derive.emit.python.loops import Fold
 from derive.emit.python.nodes import Routine
-from derive.emit.python.program import COMPARISONS, Program, Value
+from derive.emit.python.program import Program, Value
 from derive.errors import NotApplicable
 
 
@@ -37,6 +37,7 @@ class Lowering:
     style: str = "direct"
     options: set[str] = field(default_factory=set)  # the styles that would make a difference
     haste: int = 0  # if a quicker route follows, it divides the work after which loops give up
+    ties: str = "rounded"  # or "doubted" or "settled"; see `decisions`
 
     def __call__(self, expr: sp.Basic) -> Estimate:
         if (found := self.known.get(expr)) is None:
@@ -82,22 +83,20 @@ class Lowering:
         )
 
     def test(self, condition: sp.Basic) -> Value:
-        program = self.program
-        if isinstance(condition, sp.Rel):
-            sides = (self(side).value for side in condition.args)
-            return program.do(COMPARISONS[condition.rel_op], *sides)
-        if isinstance(condition, sp.And | sp.Or):
-            return reduce(and_ if condition.func is sp.And else or_, map(self.test, condition.args))
-        if isinstance(condition, sp.Not):
-            return ~self.test(condition.args[0])
-        if condition in (sp.true, sp.false):
-            return program.name(f"({bool(condition)})")
-        return self.test(condition.to_nnf(simplify=False))
+        return decisions.test(self, condition)
+
+    def count(self, expr: sp.Expr) -> Value:
+        """A limit or an index. It is whole, though 2^k in floats may not be."""
+        if self(expr).whole or expr.has(sp.oo, -sp.oo):
+            return self(expr).value
+        return decisions.floor(self, expr + sp.S.Half).value
 
     def cases(self, expr: sp.Piecewise, write: Callable[[Lowering, sp.Expr], Any]) -> list[Value]:
         """A branch; `write` gives the values of each case."""
         pairs, cases = [tuple(pair) for pair in expr.args], list[Any]()
-        while pairs and pairs[0][1] is not sp.true and (not cases or _is_total(pairs[0][1])):
+        while (
+            pairs and pairs[0][1] is not sp.true and (not cases or decisions.is_total(pairs[0][1]))
+        ):
             value, test = pairs.pop(0)
             inner = self.inside(self.space if test.has(sp.Eq) else self.space.assuming(test))
             cases.append((self.test(test), partial(write, inner, value)))
@@ -154,13 +153,6 @@ class Lowering:
         return -abs(found) if unsure and self.proves(1 - base, Sign.NONNEGATIVE) else found
 
 
-def _is_total(test: sp.Basic) -> bool:
-    """Whether it can be evaluated even where an earlier case applies."""
-    return not test.has(sp.Function, sp.Sum, sp.Product, nodes.Node) and all(
-        power.exp.is_Integer and power.exp > 0 for power in test.atoms(sp.Pow)
-    )
-
-
 def _option(options: list[Estimate], write: Callable[..., Estimate], *args: Any) -> list[Any]:
     options.append(found := write(*args))
     return [found.value, found.absolute or 0.0]
@@ -215,6 +207,8 @@ def _power(lower: Lowering, expr: sp.Pow) -> Estimate:
     n, program = lower(power), lower.program
     if not n.whole and not lower.space.is_integer(sp.expand(2 * power)):
         return estimate.exp(n * estimate.log(lower(base), finite=True))
+    if not n.whole and lower.space.is_integer(power):
+        n = Estimate(lower.count(power), whole=True)
     odd = n.value - 2 * program.do("floor", n.value / 2)
     turned = program.do("select", lower(base).value < 0, 1 - 2 * odd, 1)
     turned.low, turned.high = -1.0, 1.0
@@ -234,23 +228,11 @@ def _extreme(lower: Lowering, expr: sp.Min | sp.Max) -> Estimate:
     return estimate.merged(value, reduce(partial(do, "max"), errors), options)
 
 
-def _floor(lower: Lowering, x: sp.Expr) -> Estimate:
-    top, bottom = sp.fraction(sp.together(x))  # one division, so that a whole quotient is exact
-    return Estimate(lower.program.do("floor", (lower(top) / lower(bottom)).value), whole=True)
-
-
-def _modulo(lower: Lowering, expr: sp.Mod) -> Estimate:
-    a, b = expr.args
-    found = lower(a) - lower(b) * _floor(lower, a / b)
-    if lower(b).value.low > 0 and found.whole:
-        found.value.low, found.value.high = 0.0, lower(b).value.high - 1
-    return found
-
-
 def _gamma(lower: Lowering, x: Estimate) -> Estimate:
     def slope(value: Value) -> Value:
-        steep = abs(x.value) + 2 if x.value.low > 0 else abs(value) * abs(x.value) + 1e3
-        return abs(value) * (lower.program.do("log", steep) + lower.program.one / abs(x.value))
+        do = lower.program.do
+        pole = 0 if x.value.low > 0 else do("min", do("floor", x.value + 0.5), 0)
+        return abs(value) * (do("log", abs(x.value) + 2) + lower.program.one / abs(x.value - pole))
 
     found = estimate.special("gamma", x, slope)
     return estimate.unstable(found.value, found.error)  # it overflows early
@@ -264,7 +246,7 @@ def _entry(lower: Lowering, expr: nodes.At) -> Estimate:
     if expr.name not in lower.histories:
         raise NotApplicable(f"{expr.name} is not one of its arguments")
     table, row, typical = lower.histories[expr.name]
-    value = lower.program.do("at", table, row, lower(expr.index).value)
+    value = lower.program.do("at", table, row, lower.count(expr.index))
     value.low, value.high = typical.value.low, typical.value.high
     return replace(typical, value=value)
 
@@ -292,9 +274,9 @@ _RULES: dict[type, Callable[[Lowering, Any], Estimate]] = {
     sp.Piecewise: _piecewise,
     sp.Min: _extreme,
     sp.Max: _extreme,
-    sp.Mod: _modulo,
-    sp.floor: lambda lower, expr: _floor(lower, expr.args[0]),
-    sp.ceiling: lambda lower, expr: -_floor(lower, -expr.args[0]),
+    sp.Mod: decisions.modulo,
+    sp.floor: lambda lower, expr: decisions.floor(lower, expr.args[0]),
+    sp.ceiling: lambda lower, expr: -decisions.floor(lower, -expr.args[0]),
     sp.sign: lambda lower, x: lower(
         piecewise([(1, x.args[0] > 0), (-1, x.args[0] < 0), (0, sp.true)])
     ),
@@ -312,7 +294,7 @@ _RULES: dict[type, Callable[[Lowering, Any], Estimate]] = {
     Routine: calls.routine,
     sp.Sum: lambda lower, node: sums.total(lower, Fold.of(lower, node)),
     sp.Product: lambda lower, node: products.product(lower, Fold.of(lower, node)),
-    sp.Integral: products.integral,
+    sp.Integral: integrals.integral,
     sp.binomial: products.binomial,
     sp.RisingFactorial: products.rising,
     nodes.QBinomial: products.q_binomial,

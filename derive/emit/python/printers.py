@@ -38,6 +38,7 @@ _SCALAR = {
     "min": "min({0}, {1})",
     "max": "max({0}, {1})",
     "anywhere": "{0}",
+    "typed": "_typed({0})",
     "at": "(_ONE * float({0}[int({1}), int({2}) - 1]))",
 }
 _NUMBA = {

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import sympy as sp
 
 from derive.algebra import nodes
-from derive.algebra.scoped import Integral
 from derive.emit.python import estimate, loops, sums
 from derive.emit.python.estimate import Estimate
 from derive.emit.python.loops import Fold
@@ -30,7 +29,7 @@ def product(lower: Lowering, fold: Fold) -> Estimate:
 
 
 def _nonempty(lower: Lowering, fold: Fold) -> Estimate:
-    program, first, last = lower.program, lower(fold.low).value, lower(fold.high).value
+    program, first, last = lower.program, *fold.ends(lower)
     with program.loop() as loop:
         inner = loops.counting(lower, loop, fold, first, last)
         factor = inner(fold.body)
@@ -54,7 +53,7 @@ def _endless(
     lower: Lowering, fold: Fold, tail: Callable[[sp.Expr], Fold] | None = None
 ) -> Estimate:
     """Factors far from 1 are multiplied. `tail` is a series for the logarithm of all later ones."""
-    program, first = lower.program, lower(fold.low).value
+    program, first = lower.program, lower.count(fold.low)
     with program.loop() as loop:
         inner = loops.counting(lower, loop, fold, first, lower(sp.oo).value)
         factor, index = inner(fold.body), inner(fold.index).value
@@ -90,7 +89,7 @@ def _choose(
         return lower(sp.S.One)
     short = k if k.is_Integer else sp.Min(k, n - k, evaluate=False)
     return lower.choose(
-        (lower(k).value < 0) | (lower(k).value > lower(n).value),
+        (lower.count(k) < 0) | (lower.count(k) > lower.count(n)),
         lambda inner: inner(sp.S.Zero),
         lambda inner: _product_of(inner, lambda i: factor(n + 1 - i, i), short),
     )
@@ -144,35 +143,3 @@ def kummer(lower: Lowering, expr: nodes.Kummer) -> Estimate:
     term = sp.RisingFactorial(top, k) / sp.RisingFactorial(b, k) * x**k / sp.factorial(k)
     below_zero = replace(argument, value=lower.program.do("min", argument.value, 0))
     return estimate.exp(below_zero) * sums.total(inner, Fold(term, k, sp.S.Zero, sp.oo))
-
-
-def integral(lower: Lowering, node: sp.Integral) -> Estimate:
-    """The double-exponential rule, with the step halved until two sums agree."""
-    fold, program = Fold.of(lower, node), lower.program
-    if fold.low is -sp.oo:
-        turned = Integral(
-            fold.at(-fold.index), (fold.index, 0 if fold.high is sp.oo else -fold.high, sp.oo)
-        )
-        return lower(
-            turned + (Integral(fold.body, (fold.index, 0, sp.oo)) if fold.high is sp.oo else 0)
-        )
-    with program.loop() as loop:
-        inner, step, previous = lower.inside(), loop.carry(0.125, 0.0, 1.0), loop.carry(math.inf)
-        reach = Estimate(
-            program.do("floor", program.do("log", -2 * program.do("log", program.unit)) / step),
-            whole=True,
-        )
-        h, most = loops.named(inner, Estimate(step), node), loops.named(inner, reach, node)
-        k = loops.fresh_symbol(inner, node)
-        u = sp.exp(sp.exp(k * h) - sp.exp(-k * h))
-        slope = h * (sp.exp(k * h) + sp.exp(-k * h)) * u
-        width = sp.S.One if fold.high is sp.oo else (fold.high - fold.low) / (1 + u)
-        weight = slope * width / (1 if fold.high is sp.oo else 1 + u)
-        found = sums.total(inner, Fold(fold.at(fold.low + width * u) * weight, k, -most, most))
-        agreed = (
-            abs(found.value - previous) <= 1e-15 * abs(found.value) + 4 * program.unit * found.error
-        )
-        error = program.do("select", agreed, found.error, math.nan)
-        loop.leave(agreed | (step < 1e-3))
-        loop.updates |= {step: step / 2, previous: found.value}
-    return estimate.unstable(loop.result(found.value), loop.result(error))

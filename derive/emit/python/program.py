@@ -94,6 +94,7 @@ class Block:
     repeats: bool = False
     statements: list[Statement] = field(default_factory=list)
     shared: dict[tuple[Any, ...], Value] = field(default_factory=dict)
+    doubts: Value | None = None  # how many of its steps so far cannot be trusted
 
 
 @dataclass(eq=False)
@@ -126,6 +127,7 @@ class Loop:
     starts: dict[Value, Value] = field(default_factory=dict)
     updates: dict[Value, Value] = field(default_factory=dict)
     results: list[Value] = field(default_factory=list)
+    leaving: list[Value | None] = field(default_factory=list)  # the doubts at each exit
 
     def carry(self, start: Value | float, low: float = -math.inf, high: float = math.inf) -> Value:
         """A variable. Give it its next value through `updates`."""
@@ -136,6 +138,7 @@ class Loop:
 
     def leave(self, test: Value) -> None:
         self.block.statements.append(Exit(test))
+        self.leaving.append(self.block.doubts)
 
     def result(self, value: Value) -> Value:
         """What a value was on leaving. It must be computed before the first exit."""
@@ -225,9 +228,19 @@ class Program:
                 return -a if b.equals(-1) else -b
             if a.is_negated or b.is_negated:
                 return -self.do(op, -a, b) if a.is_negated else -self.do(op, a, -b)
+        elif op == "and" and a.label == "(True)":
+            return b
         elif op == "abs" and a.op == "neg":
             return abs(a.args[0])
         return None
+
+    def doubt(self, test: Value) -> None:
+        """Where this is reached and the test holds, nothing that the program gives is trusted."""
+        self._add_doubts(self.do("select", test, 1, 0))
+
+    def _add_doubts(self, count: Value) -> None:
+        block = self.blocks[-1]
+        block.doubts = count if block.doubts is None else block.doubts + count
 
     def branch(self, cases: Sequence[tuple[Value | None, Callable[[], Any]]]) -> list[Value]:
         """Each case's function writes its block, and returns its values."""
@@ -236,18 +249,29 @@ class Program:
             self.blocks.append(Block())
             values = [self.lifted(value) for value in write()]
             written.append(Case(test, self.blocks.pop(), values))
-        depth = len(self.blocks) - 1
+        depth, doubtful = len(self.blocks) - 1, any(case.block.doubts for case in written)
+        for case in written if doubtful else ():
+            case.values = [*case.values, case.block.doubts or self.lifted(0)]
         results = [
             Value(self, "variable", (), None, depth, *intervals.hull(column))
             for column in zip(*(case.values for case in written))
         ]
         self.blocks[-1].statements.append(Branch(written, results))
-        return results
+        if doubtful:
+            self._add_doubts(results[-1])
+        return results[: len(results) - doubtful]
 
     @contextmanager
     def loop(self, uniform: bool = False) -> Iterator[Loop]:
         loop = Loop(self, uniform)
         self.blocks.append(loop.block)
         yield loop
+        doubts = []
+        if loop.block.doubts:
+            earlier = loop.carry(0.0, 0.0)
+            loop.updates[earlier] = earlier + loop.block.doubts
+            doubts = [earlier, *filter(None, loop.leaving[:1])]
         self.blocks.pop()
         self.blocks[-1].statements.append(loop)
+        for count in doubts:
+            self._add_doubts(loop.result(count))

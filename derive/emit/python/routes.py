@@ -1,5 +1,6 @@
 """The programs that can give a result's value, from the quickest to the safest."""
 
+import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -11,6 +12,7 @@ from derive.algebra.nodes import Computed, Node, QBinomial
 from derive.algebra.tree import FOLDS, outermost, piecewise, rewrite, substitute
 from derive.emit.python import lattice, procedures, slopes, walks
 from derive.emit.python.domains import Domain
+from derive.emit.python.lower import Lowering
 from derive.emit.python.nodes import Routine
 from derive.emit.python.procedures.contraction import on_panels
 from derive.emit.python.program import Program, Value
@@ -27,6 +29,15 @@ class Route:
     program: Program
     outputs: list[Value]  # the value and its error
     patient: bool = False  # an earlier route once more, now without giving up early
+
+    @classmethod
+    def of(cls, name: str, lower: Lowering, value: Value, error: Value) -> "Route":
+        """A doubt leaves the point to another route, or asks mpmath for more bits."""
+        program = lower.program
+        if doubts := program.blocks[0].doubts:
+            instead = program.name("_UNSETTLED") if lower.ties == "settled" else math.nan
+            error = program.do("select", doubts > 0, instead, error)
+        return cls(name, program, [value, error])
 
     @property
     def estimated(self) -> bool:
@@ -88,28 +99,31 @@ def _has_long_series(form: sp.Expr) -> bool:
 
 def _by_panels(result: Result, domain: Domain, by: sp.Symbol | None = None) -> list[Route]:
     try:
-        lower = domain.lowering()
+        lower = replace(domain.lowering(), ties="doubted")
         outputs = lower.result(on_panels(*walks.of_result(result), by))
     except (NotApplicable, NoMethod):
         return []
-    return [Route("panels", lower.program, list(outputs))]
+    return [Route.of("panels", lower, *outputs)]
 
 
 def _by_formula(form: sp.Expr, domain: Domain, hasty: bool = False) -> Plan:
     options: set[str] = set()
 
-    def route(style: str) -> Route:
-        lower = replace(domain.lowering(), style=style, options=options, haste=hasty)
+    def route(style: str, ties: str = "doubted") -> Route:
+        lower = replace(domain.lowering(), style=style, options=options, haste=hasty, ties=ties)
         value, error = lower.result(form)
         if form.has(sp.Sum):  # series that cancel exactly may leave a few subnormal bits
             value = lower.program.do("select", abs(value) < lower.program.tiny, 0, value)
-        return Route(style, lower.program, [value, error])
+        return Route.of(style + "_settled" * (ties == "settled"), lower, value, error)
 
     direct = route("direct")
     careful, extrapolated = (
         [route(s)] if s in options else [] for s in ("careful", "extrapolated")
     )
-    return Plan([direct, *careful], [*extrapolated, direct, *careful])
+    nets = [*extrapolated, direct, *careful]
+    return Plan(
+        [direct, *careful], [route(x.name, "settled") if "settled" in options else x for x in nets]
+    )
 
 
 def _on_first_trials(form: sp.Expr, domain: Domain) -> Route | None:
@@ -128,9 +142,12 @@ def _on_first_trials(form: sp.Expr, domain: Domain) -> Route | None:
                 cases.append((sp.S.Zero, sp.Eq(a.symbol, value)))
     if not cases:
         return None
-    lower, others = domain.lowering(), [(sp.zoo, test) for _, test in special]
+    lower, others = (
+        replace(domain.lowering(), ties="doubted"),
+        [(sp.zoo, test) for _, test in special],
+    )
     early = piecewise([*others, *cases, (sp.zoo, sp.true)])
-    return Route("early", lower.program, list(lower.result(early)))
+    return Route.of("early", lower, *lower.result(early))
 
 
 def _by_lattice(
@@ -140,7 +157,7 @@ def _by_lattice(
     hasty: bool = False,
     narrow: bool = False,
 ) -> Route:
-    lower = replace(domain.lowering(), haste=hasty)
+    lower = replace(domain.lowering(), haste=hasty, ties="doubted")
     for symbol, walk in means.items():
         lower.known[symbol] = lattice.mean(lower, walk, narrow)
-    return Route("narrow" if narrow else "lattice", lower.program, list(lower.result(question)))
+    return Route.of("narrow" if narrow else "lattice", lower, *lower.result(question))

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add, and_
 from typing import TYPE_CHECKING
 
 import sympy as sp
@@ -15,7 +17,7 @@ import sympy as sp
 from derive.algebra import nodes
 from derive.algebra.sign import Sign
 from derive.algebra.tree import outermost, piecewise, substitute, unfold
-from derive.emit.python import calls, estimate, gaussian, loops, powers, ratios
+from derive.emit.python import calls, estimate, gaussian, hidden, loops, powers, ratios
 from derive.emit.python.estimate import Estimate
 from derive.emit.python.loops import Fold
 from derive.emit.python.program import Loop, Value
@@ -42,6 +44,15 @@ class _Term:
     ratio: sp.Expr
     rest: sp.Expr
     gain: sp.Expr
+
+
+@dataclass(frozen=True)
+class _Watch:
+    """What the parts of a series' term say about later terms."""
+
+    calm: Value  # none of them will matter
+    plain: Value  # none is growing unseen, so the series may be extrapolated
+    largest: list[Value]  # the size that each has reached
 
 
 def total(lower: Lowering, fold: Fold) -> Estimate:
@@ -122,7 +133,7 @@ def _running(lower: Lowering, fold: Fold, expr: sp.Expr) -> dict[sp.Expr, sp.Exp
 
 def _nonempty(lower: Lowering, fold: Fold) -> Estimate:
     program, k, term = lower.program, fold.index, _split(lower, fold)
-    first, last, infinite = lower(fold.low).value, lower(fold.high).value, fold.high is sp.oo
+    first, last, infinite = *fold.ends(lower), fold.high is sp.oo
     running = _running(lower, fold, term.rest)
     # The constant joins the first term, where it may keep the terms within the range of floats.
     inside, outside = (term.constant, sp.S.One) if term.chain != 1 else (sp.S.One, term.constant)
@@ -163,7 +174,12 @@ def _nonempty(lower: Lowering, fold: Fold) -> Estimate:
                 loops.update(loop, variable, longer.value, longer.error)
         if infinite:
             taken = inner(k).value - first
-            done = _has_converged(loop, term, ratio.value, chain.value, added.value, value)
+            watch = _watch(inner, loop, fold, term, added.value, ratio.value, value)
+            done = _has_converged(
+                inner, loop, term, ratio.value, chain.value, added.value, value, watch.calm
+            )
+            if history:
+                error = program.do("select", watch.plain | (taken < _LONG), error, math.nan)
             if lower.haste:
                 tired = _work(taken, term.rest) > program.name("_PATIENCE") * (_HASTY / lower.haste)
                 error = program.do("select", tired, math.nan, error)
@@ -186,6 +202,8 @@ def _nonempty(lower: Lowering, fold: Fold) -> Estimate:
         if infinite and term.rest != 1:  # in floats, a sum of zeros may have underflowed throughout
             vanished = (abs(value) <= 0) & (abs(loop.result(chain.value)) > 0)
             error += program.do("select", vanished & (program.unit > 1e-25), 1, 0)
+        for seen in watch.largest if infinite else ():  # and so may a part that is yet to grow
+            program.doubt((loop.result(seen) <= program.tiny) & (program.unit > 1e-25))
         found = replace(estimate.unstable(value, error, 2), fragile=True)
     if added.value.low >= 0 and term.gain == 1:
         found.value.low = 0.0
@@ -256,25 +274,78 @@ def _has_ended(
     return size <= room
 
 
+def _before(loop: Loop, x: Value) -> Value:
+    """What it was at the last index."""
+    carried = (old for old, new in loop.updates.items() if new is x and loop.starts[old].high == 0)
+    loop.updates[previous := next(carried, None) or loop.carry(0.0)] = x
+    return previous
+
+
+def _fades(loop: Loop, size: Value, value: Value) -> Value:
+    """Whether a geometric tail of it would be negligible."""
+    program, fall = loop.program, _before(loop, size) - size
+    small = size * (size / (abs(value) + program.tiny)) <= program.unit * fall
+    return small & (size <= program.unit * abs(value))
+
+
+def _watch(
+    lower: Lowering, loop: Loop, fold: Fold, term: _Term, added: Value, ratio: Value, value: Value
+) -> _Watch:
+    program, k, do = lower.program, fold.index, lower.program.do
+    turns = hidden.turns(sp.Tuple(term.rest, term.ratio), k)
+    products = (lower(a).value * lower(b).value for a, b in turns)
+    past = [product >= 0 for product in products if product.low < 0]
+    if _ratio_vanishes(term.ratio, k):  # until it falls below 1 for good, the peak is to come
+        past.append((abs(ratio) <= _before(loop, abs(ratio))) & (abs(ratio) < 1))
+
+    def lesser(a: Value, b: Value) -> Value:
+        return do("min", a, b) / do("max", do("max", a, b), program.tiny)
+
+    for sides in hidden.races(term.rest, k):
+        share = lesser(*(abs(lower(side).value) for side in sides))
+        past.append(share <= _before(loop, share))
+    calm, plain, largest = list(past), list(past), []
+    for part, others in hidden.parts(term.rest, k):
+        own, rest = abs(lower(part).value), reduce(add, (abs(lower(x).value) for x in others))
+        size, share = abs(added) * (own / do("max", own + rest, program.tiny)), lesser(own, rest)
+        falls = size <= _before(loop, size)
+        # A sum changes its course when its lesser side overtakes the other.
+        gains = (share - _before(loop, share)) * lower(k - fold.low).value > 2 * share
+        calm.append(falls & ~gains & _fades(loop, size, value))
+        plain.append(~gains & (falls | (size > 1e-15 * abs(added))))
+        largest.append(do("max", so_far := loop.carry(0.0), own))
+        loop.updates[so_far] = largest[-1]
+    true = program.name("(True)")
+    return _Watch(reduce(and_, calm, true), reduce(and_, plain, true), largest)
+
+
 def _has_converged(
-    loop: Loop, term: _Term, ratio: Value, chain: Value, added: Value, value: Value
+    lower: Lowering,
+    loop: Loop,
+    term: _Term,
+    ratio: Value,
+    chain: Value,
+    added: Value,
+    value: Value,
+    calm: Value,
 ) -> Value:
     """Whether a geometric tail would be negligible."""
     program, size = loop.program, abs(added)
     enough, slack = program.unit * abs(value), 1 - abs(ratio)
     if term.rest == 1:
-        return (slack > 0) & (size <= enough * slack)
-    previous, calm = loop.carry(0.0), loop.carry(0.0)
-    small = size * (size / (abs(value) + program.tiny)) <= program.unit * (previous - size)
-    small &= size <= enough
+        return calm & (slack > 0) & (size <= enough * slack)
+    small, so_far = calm & _fades(loop, size, value), loop.carry(0.0)
     irregular = term.rest.has(*_IRREGULAR)
     if irregular and term.chain != 1:  # terms may be 0 for long, while the chain is not
         small &= (slack >= 0) & (abs(chain) <= enough + 1e-310)
     elif term.chain != 1:
         small &= (slack >= 0) | (size > 0)
-    streak = program.do("select", small, calm + 1, 0)
-    loop.updates |= {previous: size, calm: streak}
+    streak = program.do("select", small, so_far + 1, 0)
+    loop.updates[so_far] = streak
     patience = (100, _LONG - 100) if irregular else (2, 12)
+    period = sp.Mul(*(node.args[1] for node in outermost(term.rest, sp.Mod)))
+    if period != 1 and period.free_symbols <= lower.known.keys():
+        streak -= abs(lower(period).value)
     return streak >= program.do("select", abs(value) > 0, *patience)
 
 

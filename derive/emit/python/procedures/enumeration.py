@@ -2,6 +2,7 @@
 
 import sympy as sp
 
+from derive.algebra.space import Range, Space
 from derive.algebra.tidy import tidy
 from derive.emit.python.procedures.kernels import lattice
 from derive.emit.python.procedures.long_run import collocated
@@ -13,10 +14,21 @@ from derive.solve.numeric.line import line_of
 from derive.solve.numeric.plan import plan_of_a_trial
 
 
+def _compares_reals(expr: sp.Basic, space: Space) -> bool:
+    """Whether floats could decide wrongly. They do not for a name, or a short whole number."""
+
+    def is_safe(x: sp.Expr) -> bool:
+        return x.is_Atom or (space.is_integer(x) and not x.has(sp.Pow))
+
+    tests = expr.atoms(sp.Rel, sp.floor, sp.ceiling, sp.Mod)
+    return not all(is_safe(side) for test in tests for side in test.args)
+
+
 def lower(procedure: Enumeration) -> sp.Expr:
     chain, space = procedure.chain, procedure.domain.space
     parameters = ordered(chain.parameters)
-    if not procedure.lattice.states and len(chain.moves) > 1:
+    whole = [state for state in chain.states if chain.stays_whole(state)]
+    if not procedure.lattice.states and len(chain.moves) > 1 and len(whole) < len(chain.states):
         try:
             return collocated(plan_of_a_trial(line_of(chain, space)), "trial", procedure.horizon)
         except NotApplicable:
@@ -32,6 +44,15 @@ def lower(procedure: Enumeration) -> sp.Expr:
         function_of(chain.states, tidy(chain.function, space)),
     ]
     keyed = [i for i, state in enumerate(chain.states) if state not in procedure.lattice.states]
-    real = [state for state in chain.compared if not chain.stays_whole(state)]
-    options = [procedure.lattice.shifts, keyed, bool(real)]
+    known = space.including(dict.fromkeys([*whole, chain.time], Range(integer=True)))
+    sharp = "function" * _compares_reals(chain.function, known)
+    exact = chain.compared | (chain.function.free_symbols & set(chain.states) if sharp else set())
+    if _compares_reals(chain.steps, known) or not exact <= set(whole):
+        sharp = "moves"
+    starts = (value for move in chain.starts for value in (move.chance, *move.after))
+    everything = sp.Tuple(*starts, chain.steps, chain.function)
+    rational = not everything.has(sp.exp, sp.log, sp.erf, sp.E) and all(
+        known.is_integer(power.exp) for power in everything.atoms(sp.Pow)
+    )
+    options = [procedure.lattice.shifts, keyed, sharp, rational]
     return routine(lattice, "_lattice_mean", options, table, procedure.horizon, parameters)

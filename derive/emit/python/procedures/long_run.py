@@ -10,6 +10,7 @@ from derive.algebra.space import Space
 from derive.algebra.tree import piecewise, substitute
 from derive.emit.python.procedures.kernels import collocation
 from derive.emit.python.procedures.tables import function_of, routine
+from derive.emit.python.ratios import step
 from derive.errors import NotApplicable
 from derive.solve.numeric.chain import Chain, ordered
 from derive.solve.numeric.enclosed import LongRun
@@ -86,7 +87,20 @@ def _value(plan: Plan | None) -> sp.Expr:
     return collocated(plan, "stationary" if plan.stationary else "total", sp.S.One)
 
 
+def _may_spike(expr: sp.Basic, x: sp.Symbol) -> bool:
+    """Whether it has a bell that may be narrow enough to fall between the nodes."""
+    bells = [power.exp for power in expr.atoms(sp.exp, sp.Pow)]
+    bells += [node.args[0] ** 2 for node in expr.atoms(sp.erf)]
+    return any(
+        bell.free_symbols != {x} or any(abs(c) > 100 for c in sp.expand(bell).atoms(sp.Rational))
+        for bell in bells
+        if bell.has(x) and step(bell, x) is None
+    )
+
+
 def collocated(plan: Plan, kind: str, when: sp.Expr) -> sp.Expr:
+    if any(_may_spike(sp.Tuple(e.reward, *e.terms), plan.x) for e in plan.equations):
+        raise NotApplicable("it may have a peak that collocation would miss")
     equations = [
         [e.reward, [[j, *term] for j, terms in e.terms for term in terms]] for e in plan.equations
     ]

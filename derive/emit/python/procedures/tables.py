@@ -22,7 +22,6 @@ _PAIRED = {
     sp.Max: "np.maximum",
     sp.And: "np.logical_and",
     sp.Or: "np.logical_or",
-    sp.Mod: "np.mod",
 }
 _ELEMENTARY = {sp.exp: "exp", sp.log: "log", sp.erf: "erf"}
 
@@ -60,15 +59,17 @@ def code(part: object) -> str:
         return f"one * {part.p}" + f" / {part.q}" * (part.q != 1)
     if part.is_Add or part.is_Mul:
         return (" + " if part.is_Add else " * ").join(args)
-    if part.is_Pow:
-        return f"{args[0]} ** {part.exp if part.exp.is_Integer else args[1]}"
+    if part.is_Pow:  # a fraction's own power of an array would be in floats
+        return f"{args[0]} ** {part.exp}" if part.exp.is_Integer else f"np.power({', '.join(args)})"
     if isinstance(part, sp.Rel):
-        return f"{args[0]} {part.rel_op} {args[1]}"
+        return f"_gap({args[0]}, {args[1]}) {part.rel_op} 0"
     if part.is_Piecewise:
         text = code(part.args[-1].expr)
         for value, test in reversed(part.args[:-1]):
             text = f"np.where({code(test)}, {code(value)}, {text})"
         return text
+    if isinstance(part, sp.Mod):
+        return f"_gap({args[0]}, {args[1]} * _rounded({args[0]} / {args[1]}))"
     if part.func in _PAIRED:
         return reduce(lambda a, b: f"{_PAIRED[part.func]}({a}, {b})", args)
     if part.func in _PLAIN:
@@ -76,7 +77,7 @@ def code(part: object) -> str:
     if part.func in _ELEMENTARY or part is sp.E:
         return f'_in_kind("{_ELEMENTARY.get(part.func, "exp")}", {args[0] if args else "one"})'
     if isinstance(part, sp.floor | sp.ceiling):
-        return f"{args[0]} // 1" if isinstance(part, sp.floor) else f"-(-{args[0]} // 1)"
+        return f"_rounded({args[0]})" if isinstance(part, sp.floor) else f"-_rounded(-{args[0]})"
     raise NotApplicable(f"its model uses {type(part).__name__}, which generated code lacks")
 
 

@@ -12,9 +12,18 @@ _ACTIONS = ("move", "condition", "binomial", "wait")
 _ENTRY = f'''
 
 def _chain_mean(width, stages, may_cut):
-    """The mean that a list of stages describes, and the weight that was lost; see `Flow`."""
+    """The mean that a list of stages describes, and its error; see `Flow`."""
     named = [({_ACTIONS}[int(action)], rows, duration) for action, rows, duration in stages]
-    return Flow.mean(int(width), named, bool(may_cut))
+    bounds = [0.0]
+
+    class Counted(Flow):
+        def evolve(self, edges, vector, duration):
+            vector, bound = self.uniformise(edges, vector, duration)
+            bounds.append(bound)
+            return vector
+
+    total, lost = Counted.mean(int(width), named, bool(may_cut))
+    return total, lost + sum(bounds) / 50 * abs(total)  # about one rounding a step
 '''
 
 

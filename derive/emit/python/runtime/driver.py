@@ -22,6 +22,7 @@ from derive.emit.python.runtime.precise import (
 )
 
 _LARGEST = sys.float_info.max
+_WHOLE = 2**53 - 1  # beyond it, floats skip some whole numbers
 _SCALARS = frozenset({float, int})
 # A value is accepted if error - _LIMIT |value| <= _FLOOR: its relative error is below 1e-12, or
 # it is below 1e-300. A negative error marks a value that is meant to be infinite or undefined.
@@ -44,7 +45,7 @@ class _Argument(NamedTuple):
     def read(self, given: Any) -> Any:
         """An array of real numbers."""
         try:
-            array = np.asarray(given)
+            array = exact = np.asarray(given)
             if array.dtype.kind == "O" and given is not None:
                 array = array.astype(float)
         except (TypeError, ValueError, OverflowError) as error:
@@ -53,6 +54,10 @@ class _Argument(NamedTuple):
             raise ValueError(f"{self.name} must be a real number or an array of them")
         if self.history and not array.ndim:
             raise ValueError(f"{self.name} must be an array with trials on its last axis")
+        if self.whole and exact.dtype.kind in "iuO" and array.size:
+            large = exact[abs(array) > _WHOLE].tolist()
+            if rounded := [x for x in large if float(x) != x]:
+                raise ValueError(f"{self.name} is {rounded[0]}, which no float holds exactly")
         return array
 
     def accept(self, given: Any) -> None:

@@ -16,6 +16,9 @@ _Kernel = Callable[..., Any]
 _FAILURES = (ArithmeticError, ValueError, TypeError)  # the last: a complex number was compared
 _THREAD = threading.local()
 _MOST_BITS = 200_000
+_TIE_BITS = 3322  # two sides that agree to 1,000 digits are taken to be equal
+_TIE = 0.0  # 2^-_TIE_BITS, once there is a type that holds it
+_UNSETTLED = -2.0  # in place of an error: a comparison or a floor needs more bits
 # Compiled code keeps its tables in arrays of floats, which would lose the further digits.
 _LISTS = {"_ring": lambda first, size: [first] * size}
 
@@ -71,6 +74,12 @@ def _context() -> Any:
     return _THREAD.mp
 
 
+def _typed(x: Any) -> Any:
+    """The decimal that a float prints as, if that is short enough to have been meant."""
+    text = f"{float(x):.15g}"
+    return _context().mpf(text) if float(text) == x else x
+
+
 def _of_zero(exponential: _Kernel, value: Any, x: Any) -> Any:
     """A huge exponent comes from the finite stand-in for log 0, and so means a power of 0."""
     if x > 1e190:
@@ -112,7 +121,8 @@ def _in_mpmath(kernel: _Kernel, bits: int, spent: list[Any]) -> _Kernel:
     names |= {"lgamma": mp.loggamma, "_whole_gamma": mp.gamma, "_digamma": mp.digamma}
     names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5, "_routine": partial(_fine_routine, spent)}
     numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits), **_patience(math.inf)}
-    return _rebound(kernel, names | numbers | {"_TINY": mp.ldexp(1, -4 * _MOST_BITS)})
+    numbers |= {"_TINY": mp.ldexp(1, -4 * _MOST_BITS), "_TIE": mp.ldexp(1, -_TIE_BITS)}
+    return _rebound(kernel, names | numbers)
 
 
 def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: int = 56) -> Any:
@@ -126,6 +136,10 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
                 value, error = mp.mpf(value), mp.mpf(error)
             except _FAILURES:
                 break
+            if error == _UNSETTLED:
+                if spent or (bits := max(2 * bits, _TIE_BITS + 100)) > _MOST_BITS:
+                    raise ArithmeticError("a comparison or a floor is too close to call")
+                continue
             if error < 0 or mp.isinf(value):
                 return value
             if not mp.isfinite(value + error):
@@ -185,7 +199,8 @@ def _precisely(
                 return near
         else:
             return near * mp.inf if abs(near) > abs(far) else mp.zero
-    return mp.nan
+    value = _refined(kernels, point, _TIE_BITS, good)  # a divisor may have cancelled to nothing
+    return mp.nan if value is None else value
 
 
 def _slope(

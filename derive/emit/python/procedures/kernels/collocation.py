@@ -69,7 +69,9 @@ def _collocate(
     ones, unit = number(np.ones((len(rows), 1))), 1 << bits
     low, high, equations, constant, readings = plan(ones, *number(rows.T[:, :, None]))
     angles = number(np.arange(size) + 0.5) / size
-    nodes = np.array([*map(_context().cospi, angles)]) if bits else np.cos(np.arccos(-ones[0]) * angles)
+    nodes = (
+        np.array([*map(_context().cospi, angles)]) if bits else np.cos(np.arccos(-ones[0]) * angles)
+    )
     zeros, half = 0 * ones * nodes, (high - low) / 2
     scale = np.where(half == 0, ones, half)  # on a single point, every function is a constant
 

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from derive.emit.python.procedures.kernels.shared import _bits, _by_parameters, _long
-from derive.emit.python.runtime.precise import _context
+from derive.emit.python.runtime.precise import _TIE_BITS, _context
 
 
 def _lattice_mean(
     chain: Callable[..., Any],
     shifts: Any,
     keyed: Any,
-    sharp: bool,
+    sharp: str,
+    rational: bool,
     unit: Any,
     when: Any,
     *parameters: Any,
@@ -22,22 +23,40 @@ def _lattice_mean(
     """The mean of a chain's function on the trials `when`, and its error.
 
     `shifts` count the commuting operators, and the states `keyed` are merged by their values.
-    A chain that compares real states is `sharp`, and runs in fractions.
+    What compares real numbers is `sharp`: the "function" alone, or the "moves" too. It runs in
+    fractions if it is `rational`, and otherwise in as many digits as settle a tie.
     """
+    mp = _context()
+    convert = np.frompyfunc(mp.convert, 1, 1)
+
+    def as_typed(x: Any) -> Any:
+        text = f"{float(x):.15g}"
+        number = Fraction(text if float(text) == x else float(x))
+        return number if rational else mp.mpf(number.numerator) / number.denominator
+
+    exactly = np.frompyfunc(as_typed, 1, 1)
+
+    def sharpened(one: Any, *columns: Any) -> Any:
+        def function(*state: Any) -> Any:
+            with mp.workprec(max(mp.prec, _TIE_BITS + 100)):
+                values = convert(chain(exactly(1), *map(exactly, columns))[2](*map(exactly, state)))
+            return values if isinstance(one, mp.mpf) else _long(values).astype(one.dtype)
+
+        return *chain(one, *columns)[:2], function
 
     def run(trials: Any, rows: Any) -> Any:
         def using(kind: Callable[..., Any], points: Any) -> Any:
-            return _lattice_push(chain, shifts, keyed, trials, kind(1.0), kind(points))
+            tables = sharpened if sharp == "function" else chain
+            return _lattice_push(tables, shifts, keyed, trials, kind(1.0), kind(points))
 
         def finely(points: Any) -> Any:
-            kind = np.frompyfunc(Fraction if sharp else _context().mpf, 1, 1)
-            with _context().workprec(_bits(unit) + 200):
-                found = np.frompyfunc(_context().convert, 1, 1)(using(kind, points))
+            with mp.workprec(max(_bits(unit), _TIE_BITS * (sharp == "moves")) + 200):
+                found = convert(using(exactly if sharp == "moves" else convert, points))
             return np.array([found, abs(found) * (unit if _bits(unit) else 0)])
 
-        if sharp or _bits(unit):
+        if sharp == "moves" or _bits(unit):
             return finely(rows)
-        rough, found = using(np.float64, rows), using(np.longdouble, rows)
+        rough, found = using(np.array, rows), using(np.longdouble, rows)
         # The two differ by the rougher one's error, which tells the finer one's.
         eps = np.finfo(np.longdouble).eps
         gain = eps / np.finfo(float).eps

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from derive.emit.python.runtime.precise import _context
+from derive.emit.python.runtime.precise import _TIE_BITS, _context
 
 
 def _in_kind(name: str, value: Any) -> Any:
@@ -15,6 +15,22 @@ def _in_kind(name: str, value: Any) -> Any:
     function = getattr(_context(), name)
     found = np.frompyfunc(lambda number: function(_context().convert(number)), 1, 1)(value)
     return found if np.asarray(value).dtype == object else np.asarray(found, float)
+
+
+def _gap(a: Any, b: Any) -> Any:
+    """a - b, or 0 for numbers of mpmath that agree as far as a tie must."""
+    mp = _context() if np.asarray(a - b).dtype == object else None
+    if mp is None or not isinstance(np.ravel(a - b)[0], mp.mpf):
+        return a - b
+    return np.where(abs(a - b) <= (abs(a) + abs(b) + 1) * mp.ldexp(1, -_TIE_BITS), mp.zero, a - b)
+
+
+def _rounded(x: Any) -> Any:
+    """The floor, in the same kind of number."""
+    if np.asarray(x).dtype != object:
+        return np.floor(x)
+    near = 0 * x + np.frompyfunc(int, 1, 1)(x + np.where(x < 0, -1, 1) * (0 * x + 1) / 2)
+    return np.where(_gap(x, near) < 0, near - 1, near)
 
 
 def _bits(unit: Any) -> int:
