@@ -66,6 +66,7 @@ TRUE = rows(r"""
     |a| = a \;\; (a > 0)
     a \underbrace{+ b - b}_{0} = a
     cᵏ = c^k
+    \frac{\Gamma(c + 1)}{\Gamma(c)} = c
     {(a + b)}^2 = (a + b)^2
     c^T c = c^{T + 1}
     a^2 \ge 0 \quad \text{for all } a, b

@@ -51,7 +51,7 @@ def read(reader: Reader, row: Row, start: int) -> Read:
     for end in (start + 5, start + 4, start + 3, start + 2):  # a word whose backslash was left out
         word = "".join(a.text for a in row[start:end] if a.shape is Shape.LETTER)
         plain = len(word) == end - start and not any(a.has_scripts for a in row[start : end - 1])
-        if plain and word in _FUNCTIONS | _QUESTIONS:
+        if end <= len(row) and plain and word in _FUNCTIONS | _QUESTIONS:
             atom, start = replace(row[end - 1], text=word), end - 1
             break
     if atom.primes and (atom.shape is Shape.WORD or atom.text in _QUESTIONS):
