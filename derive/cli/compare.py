@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from derive.cli import data_options, options
+from derive.errors import NoMethod
 
 
 @click.command("compare")
@@ -36,3 +37,5 @@ def command(
         click.echo(comparison)
     if plot:
         comparison.plot(plot)
+    if comparison.refusals:
+        raise NoMethod(f"no predictions were made for {', '.join(comparison.refusals)}")

@@ -32,6 +32,18 @@ layout = _all(
     ),
     click.option("--wide", default="", metavar="DRAW", help="The draw that a wide table holds."),
     click.option("--sheet", default="", metavar="NAME", help="The sheet of a workbook."),
+    click.option(
+        "--missing",
+        type=click.Choice(["error", "skip"]),
+        default="error",
+        help="With skip, a trial whose response is missing did not take place.",
+    ),
+    click.option(
+        "--no-header/--header",
+        "no_header",
+        default=None,
+        help="A wide table has no header; or it has one, though that looks like data.",
+    ),
 )
 seed = click.option("--seed", type=click.IntRange(0), default=0, help="The random seed.")
 fitting = _all(
@@ -40,6 +52,9 @@ fitting = _all(
     ),
     click.option(
         "--hidden", multiple=True, metavar="DRAW", help="Sum it out, ignoring its column."
+    ),
+    click.option(
+        "--score", multiple=True, metavar="DRAW", help="Score it, whatever [likelihood] says."
     ),
     options.assignments("--fix", help="Hold a parameter at a value."),
     click.option(

@@ -50,8 +50,8 @@ def command(
     study = load(file, seconds)
     found: Fit | Fits
     if equate or counts:
-        if any([request.pop(name) for name in ("given", "per_subject", "by")]):  # noqa: C419
-            raise InputError("--given, --per-subject and --by are not for fits to summaries")
+        if any([request.pop(name) for name in ("given", "score", "per_subject", "by")]):  # noqa: C419
+            raise InputError("--given, --score, --per-subject and --by are not for summaries")
         observed = equate if data else dict(map(_equation, equate))
         found = study.fit_summaries(
             observed=observed, counts=counts, data=data, under=under, **request

@@ -11,12 +11,14 @@ import numpy as np
 import sympy as sp
 
 from derive.algebra.nodes import Expectation
+from derive.data.contingency import contingency, cues
 from derive.data.fits import Fit, aligned, shown
 from derive.data.fitting import Study
 from derive.data.maximum.search import STARTS
 from derive.data.nesting import RatioTest, ratio_test
-from derive.data.paths import Paths, TrialPaths
-from derive.data.reading.layouts import Layout, draw_names
+from derive.data.paths import Experiment
+from derive.data.reading.layouts import Layout, code_owner, draw_names
+from derive.data.reading.sequences import counting
 from derive.data.roles import assign_roles, concrete
 from derive.data.sampling import Sampler
 from derive.data.simulation import following
@@ -59,12 +61,14 @@ class Comparison:
     draw: str  # whose mean on each trial the curves are
     observed_curve: np.ndarray
     curves: Mapping[str, np.ndarray]
+    refusals: Mapping[str, str]  # why some models predict nothing
 
     def as_dict(self) -> dict[str, Any]:
         return {
             "models": [{"name": name, **fit.as_dict()} for name, fit in self.fits.items()],
             "likelihood_ratio_tests": [asdict(test) for test in self.tests],
             "statistics": [asdict(row) for row in self.statistics],
+            "refusals": dict(self.refusals),
             "curves": {
                 "draw": self.draw,
                 "observed": self.observed_curve.tolist(),
@@ -110,6 +114,7 @@ class Comparison:
             aligned(["model", "parameters", "log-likelihood", "AIC", "BIC"], rows),
             "\n".join(tests),
             aligned(["statistic", "observed", "standard error", *self.fits], table),
+            "\n".join(f"{name} predicts nothing: {why}." for name, why in self.refusals.items()),
         ]
         return "\n\n".join(filter(None, parts))
 
@@ -120,6 +125,7 @@ def compare(
     *,
     statistics: Sequence[str] = (),
     given: Sequence[str] = (),
+    score: Sequence[str] = (),
     fix: Mapping[str, Any] | None = None,
     starts: int = STARTS,
     seed: int = 0,
@@ -129,7 +135,8 @@ def compare(
 
     An option applies to the models that have the name it mentions; `model:name` in `fix` to one.
     """
-    studies = _studies(_named(books), data, Layout(**layout), draw_names(given), fix or {})
+    parts = draw_names(given), draw_names(score)
+    studies = _studies(_named(books), data, Layout(**layout), *parts, fix or {})
     fits = {}
     for name, study in studies.items():
         try:
@@ -142,8 +149,13 @@ def compare(
         for a, b in permutations(studies, 2)
     ]
     first = next(iter(studies.values()))
-    real = TrialPaths(first.data.values, first.data.lengths)
-    runs = {name: _predicted(study, fits[name], starts, seed) for name, study in studies.items()}
+    real, runs, refusals = Experiment.of(first.data), {}, {}
+    signs = {name for study in studies.values() for name in cues(study.model)}
+    for name, study in studies.items():
+        if reason := contingency(study.model, study.data, _replayed(study), signs):
+            refusals[name] = f"{reason}; give it a law that says how it depends on the response"
+        else:
+            runs[name] = _predicted(study, fits[name], starts, seed)
     laws, changing = first.model.trial.draws, {*first.model.states, first.model.time}
     draw = max(first.roles.scored, key=lambda scored: laws[scored].has(*changing))
     known = laws[draw].range
@@ -154,15 +166,17 @@ def compare(
     rows = []
     for name, text in texts.items():
         question = _question(text, [study.book.derivation for study in studies.values()])
-        seen = statistic(question, real, first.fixed, experiment=True)
-        made = {model: statistic(question, run, first.fixed, True) for model, run in runs.items()}
-        values = {model: _finite(each.value) for model, each in made.items()}
-        errors = {model: _finite(each.standard_error) for model, each in made.items()}
+        seen = statistic(question, real, first.fixed)
+        made = {model: statistic(question, run, first.fixed) for model, run in runs.items()}
+        values = dict.fromkeys(fits) | {model: _finite(each.value) for model, each in made.items()}
+        errors = dict.fromkeys(fits) | {m: _finite(each.standard_error) for m, each in made.items()}
         spread = _finite(seen.standard_error) if len(real.ends) > 1 else None
         rows.append(Row(name, _finite(seen.value), spread, values, errors))
     curves = {name: _curve(run, draw.name) for name, run in runs.items()}
     found = tuple(filter(None, tests))
-    return Comparison(fits, found, tuple(rows), draw.name, _curve(real, draw.name), curves)
+    return Comparison(
+        fits, found, tuple(rows), draw.name, _curve(real, draw.name), curves, refusals
+    )
 
 
 def _named(books: Sequence[Workbook] | Mapping[str, Workbook]) -> dict[str, Workbook]:
@@ -184,10 +198,12 @@ def _studies(
     data: Any,
     layout: Layout,
     given: Sequence[str],
+    score: Sequence[str],
     fix: Mapping[str, Any],
 ) -> dict[str, Study]:
     studies, hidden = {}, draw_names(layout.hidden)
-    unused = dict.fromkeys([*fix, *given, *hidden, *layout.columns])
+    unused = dict.fromkeys([*fix, *given, *score, *hidden, *layout.columns])
+    unused |= dict.fromkeys(filter(None, map(code_owner, layout.codes)))
     for name, book in books.items():
         file = book.derivation
         draws = {draw.name for event in concrete(file.model).events for draw in event.draws}
@@ -203,8 +219,10 @@ def _studies(
                 draw: column for draw, column in layout.columns.items() if plain(draw) in draws
             },
             hidden=[draw for draw in hidden if draw in draws],
+            codes={k: v for k, v in layout.codes.items() if code_owner(k) in ("", *draws)},
         )
-        studies[name] = Study.of(book, data, own, [draw for draw in given if draw in draws], fixed)
+        held, scoring = ([draw for draw in names if draw in draws] for names in (given, score))
+        studies[name] = Study.of(book, data, own, held, fixed, scoring)
         unused = {key: None for key in unused if plain(key) not in draws}
     for key in unused:
         raise InputError(f"no model has {key}; the models are {', '.join(books)}")
@@ -214,21 +232,28 @@ def _studies(
         raise InputError(
             f"likelihoods of different draws cannot be compared: {listed}; use --given or --hidden"
         )
+    if len({study.data.lengths.tobytes() for study in studies.values()}) > 1:
+        raise InputError("the models skip different trials; remove those with a missing value")
     return studies
 
 
-def _predicted(study: Study, fit: Fit, starts: int, seed: int) -> Paths:
+def _replayed(study: Study) -> list[str]:
+    """The given draws in which, by the model, the subject had no part."""
+    model, found = study.model, set[sp.Symbol]()
+    for draw in study.roles.given:
+        if model.trial.draws[draw].free_symbols & model.variables <= found:
+            found.add(draw)
+    return sorted(draw.name for draw in found)
+
+
+def _predicted(study: Study, fit: Fit, starts: int, seed: int) -> Experiment:
     """Replications of the experiment at the estimates.
 
     A given draw is replayed if the subject had no part in it. Otherwise it must answer the
     simulated subject, so its own parameters are estimated too and it is drawn anew.
     """
-    model, replayed = study.model, set[sp.Symbol]()
-    for draw in study.roles.given:
-        if model.trial.draws[draw].free_symbols & model.variables <= replayed:
-            replayed.add(draw)
-    names, estimates = sorted(draw.name for draw in replayed), dict(fit.estimates)
-    if len(replayed) < len(study.roles.given):
+    model, names, estimates = study.model, _replayed(study), dict(fit.estimates)
+    if len(names) < len(study.roles.given):
         rest = model.fixing(
             {sp.Symbol(name): sp.Rational(value) for name, value in estimates.items()}
         )
@@ -236,7 +261,7 @@ def _predicted(study: Study, fit: Fit, starts: int, seed: int) -> Paths:
         estimates |= replace(study, model=rest, roles=roles).pooled(starts, seed).estimates
     values = {symbol: estimates.get(symbol.name, np.nan) for symbol in model.parameters}
     lengths = study.data.lengths
-    copies = max(1, _CELLS // (len(lengths) * lengths.max()))
+    copies = max(1, _CELLS // lengths.sum())
     return following(Sampler(model, values), study.data, names, copies * len(lengths), seed)
 
 
@@ -253,9 +278,9 @@ def _question(text: str, files: Sequence[Derivation]) -> sp.Expr:
     raise InputError(f"in the statistic {text}, {errors[0].cause}")
 
 
-def _curve(paths: Paths, draw: str) -> np.ndarray:
-    present = np.arange(paths.ends.max())[:, None] < paths.ends
-    return paths.values[draw].mean(axis=1, where=present)
+def _curve(paths: Experiment, draw: str) -> np.ndarray:
+    trials = counting(paths.ends)
+    return np.bincount(trials, paths.column(draw)) / np.bincount(trials)
 
 
 def _finite(value: float) -> float | None:

@@ -1,6 +1,6 @@
 """Maximum likelihood on trial-by-trial data."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,13 +12,15 @@ from derive.data.fits import Fit, Fits
 from derive.data.likelihood.compiled import Likelihood
 from derive.data.likelihood.forward import recursion
 from derive.data.maximum.integers import IntegerSearch, Whole, free_parameters, timeless
-from derive.data.maximum.search import STARTS, maximise
+from derive.data.maximum.search import STARTS, Task, maximise
 from derive.data.maximum.uncertainty import Optimum
-from derive.data.reading.layouts import Layout, draw_names
+from derive.data.paths import batches
+from derive.data.reading.layouts import Layout, check_draws, draw_names
 from derive.data.reading.observations import observe
 from derive.data.reading.sequences import Sequences
 from derive.data.roles import Roles, assign_roles, concrete
 from derive.errors import InputError
+from derive.language.derivation import Derivation
 from derive.language.values import parse_values
 from derive.model.distribution import Distribution
 from derive.model.model import Model
@@ -30,6 +32,7 @@ def fit(
     data: Any,
     *,
     given: Sequence[str] = (),
+    score: Sequence[str] = (),
     fix: Mapping[str, Any] | None = None,
     per_subject: bool = False,
     by: Sequence[str] = (),
@@ -39,10 +42,11 @@ def fit(
 ) -> Fit | Fits:
     """The parameters under which the data are likeliest.
 
-    A draw that the data hold is scored, unless it is `given`; the others are summed out. There is
-    one fit, or one for each sequence, or one for each value of the subject columns `by`.
+    A draw that the data hold is scored, unless it is `given`; the others are summed out. The
+    file's `[likelihood]` stands for the draws that `given`, `hidden` and `score` do not name.
+    There is one fit, or one for each sequence, or one for each value of the subject columns `by`.
     """
-    study = Study.of(book, data, Layout(**layout), given, fix or {})
+    study = Study.of(book, data, Layout(**layout), given, fix or {}, score)
     if not (per_subject or by):
         return study.pooled(starts, seed)
     columns = tuple([by] if isinstance(by, str) else by or study.data.keys)
@@ -67,11 +71,13 @@ class Study:
         layout: Layout,
         given: Sequence[str],
         fix: Mapping[str, Any],
+        score: Sequence[str] = (),
     ) -> "Study":
-        general, conditioned = concrete(book.derivation.model), draw_names(given)
+        general = concrete(book.derivation.model)
         fixed = parse_values(fix, book.derivation.scope, general.space)
         model = replace(general, space=timeless(general.space, general.time)).fixing(fixed)
-        sequences = observe(model, data, layout, conditioned)
+        conditioned, hidden, needed = _parts(book.derivation, layout, given, score)
+        sequences = observe(model, data, replace(layout, hidden=hidden), conditioned, needed)
         return cls(
             book, model, fixed, sequences, assign_roles(model, sequences.values, conditioned)
         )
@@ -124,12 +130,16 @@ class Study:
 
         def fits_at(whole: Whole, starts: int) -> list[Optimum]:
             compiled, model = self.likelihood(whole)
-            task = (
-                compiled.grouped(data, groups)
-                if groups
-                else compiled.pooled(data, model.trial.draws)
-            )
-            return maximise(task, model.space, compiled.parameters, starts, seed)
+
+            def best(task: Task) -> list[Optimum]:
+                return maximise(task, model.space, compiled.parameters, starts, seed)
+
+            if not groups:
+                return best(compiled.pooled(data, model.trial.draws))
+            found: dict[int, Optimum] = {}
+            for batch in _alike(data, groups):
+                found |= zip(batch, best(compiled.grouped(data, [groups[k] for k in batch])))
+            return [found[k] for k in range(len(groups))]
 
         def searched(starts: int) -> Optimum:
             space, smooth = self.model.space, self._smooth
@@ -147,15 +157,16 @@ class Study:
             optima = [best]
         else:
             optima = fits_at({}, starts)
-        for optimum in optima:
+        for k, optimum in enumerate(optima):
             at = optimum.estimates
             if optimum.value == -np.inf and len(at) == len(integers) + len(reals):
                 compiled, _ = self.likelihood(self.whole(at))
-                (terms,), _ = compiled.by_trial(data, np.array([[at[s.name] for s in reals]]))
-                for where in map(tuple, np.argwhere(data.present)[~np.isfinite(terms)][:1]):
-                    seen = ", ".join(f"{k} = {grid[where]:g}" for k, grid in data.values.items())
+                own = data.subset(groups[k]) if groups else data
+                (terms,), _ = compiled.by_trial(own, np.array([[at[s.name] for s in reals]]))
+                for row in np.flatnonzero(~np.isfinite(terms))[:1]:
+                    seen = ", ".join(f"{d} = {column[row]:g}" for d, column in own.values.items())
                     cause = f"the model cannot produce {seen} here, at any parameters tried"
-                    raise InputError(cause, data.place(*where))
+                    raise InputError(cause, own.place(row))
         return optima
 
     def _record(self, optimum: Optimum, lengths: np.ndarray) -> Fit:
@@ -175,8 +186,42 @@ class Study:
         }
         notes = [f"Sequences: {len(data.lengths)}. Trials: {data.lengths.sum()}."]
         if data.skipped:
-            notes.append(f"Missing trial numbers, taken as no trial: {data.skipped}.")
+            notes.append(
+                f"Trials with no number or no response, taken as no trial: {data.skipped}."
+            )
         notes += [
             f"{part}: {', '.join(map(str, names))}." for part, names in parts.items() if names
         ]
         return tuple(notes)
+
+
+def _parts(
+    file: Derivation, layout: Layout, given: Sequence[str], score: Sequence[str]
+) -> tuple[list[str], list[str], list[str]]:
+    """The draws that are given, those that are hidden, and those that must be there to score."""
+    given, hidden, score = map(draw_names, (given, layout.hidden, score))
+    named = [*dict.fromkeys(given), *dict.fromkeys(hidden), *dict.fromkeys(score)]
+    for name in (name for name in named if named.count(name) > 1):
+        raise InputError(f"{name} can be only one of given, hidden and scored")
+    draws = [draw.name for event in concrete(file.model).events for draw in event.draws]
+    written = file.table.likelihood
+    observed, held = draw_names(written.observed), draw_names(written.given)
+    with file.source.at("likelihood"):
+        check_draws([*observed, *held], draws)
+    placed = draw_names([*layout.columns, layout.wide])
+    for name in (name for name in draws if name not in named):
+        if name in held:
+            given.append(name)
+        elif name in observed:
+            score.append(name)
+        elif observed and name not in placed:
+            hidden.append(name)
+    return given, hidden, score
+
+
+def _alike(data: Sequences, groups: Sequence[np.ndarray]) -> Iterator[list[int]]:
+    """Batches of groups that are near enough in size and length to climb side by side."""
+    sizes = np.array([len(group) for group in groups])
+    lengths = np.array([data.lengths[group].max() for group in groups])
+    for wide in batches(sizes):
+        yield from (wide[chosen].tolist() for chosen in batches(lengths[wide]))

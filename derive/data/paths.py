@@ -7,7 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from derive.data.reading.sequences import Sequences, counting
 from derive.errors import InputError
+
+_FEW_CELLS = 10_000  # of padding, which cost less than another batch
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +56,43 @@ class ClockPaths:
         """When each spell between two events begins and ends."""
         begins = np.vstack([np.zeros(len(self.ends)), self.times])
         return begins, np.minimum(np.vstack([self.times, self.ends]), self.ends)
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """Sequences of any lengths, in blocks that each need little padding."""
+
+    ends: np.ndarray
+    blocks: Sequence[tuple[np.ndarray, TrialPaths]]  # the subjects of each, and their paths
+
+    @classmethod
+    def of(cls, data: Sequences) -> "Experiment":
+        def paths(chosen: np.ndarray) -> TrialPaths:
+            grids = {draw: data.grid(draw, chosen) for draw in data.values}
+            return TrialPaths(grids, data.lengths[chosen])
+
+        return cls(data.lengths, [(chosen, paths(chosen)) for chosen in batches(data.lengths)])
+
+    def column(self, name: str) -> np.ndarray:
+        """The values by subject and then by trial."""
+        begins = np.cumsum(self.ends) - self.ends
+        found = np.empty(self.ends.sum(), self.blocks[0][1].values[name].dtype)
+        for chosen, paths in self.blocks:
+            present = np.arange(paths.ends.max()) < paths.ends[:, None]
+            rows = begins[chosen].repeat(paths.ends) + counting(paths.ends)
+            found[rows] = paths.values[name].T[present]
+        return found
+
+
+def batches(sizes: np.ndarray) -> list[np.ndarray]:
+    """Positions, in few groups that padding to their largest size makes at most twice as large."""
+    rest, found = np.argsort(-sizes, kind="stable"), []
+    while len(rest):
+        padded = sizes[rest[0]] * np.arange(1, len(rest) + 1)
+        count = np.count_nonzero(padded <= 2 * np.cumsum(sizes[rest]) + _FEW_CELLS)
+        found.append(np.sort(rest[:count]))
+        rest = rest[count:]
+    return found
 
 
 Paths = TrialPaths | ClockPaths

@@ -52,7 +52,7 @@ class Sampler:
         self,
         subjects: int,
         horizon: float,
-        seed: int,
+        seed: int | list[int],
         kept: Collection[str],
         settling: float = 0,
         replayed: Mapping[str, np.ndarray] | None = None,

@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from derive.data.paths import ClockPaths, Paths
+from derive.data.contingency import contingency
+from derive.data.paths import ClockPaths, Experiment, TrialPaths, batches
 from derive.data.reading.layouts import Layout, draw_names
 from derive.data.reading.observations import observe
-from derive.data.reading.sequences import Sequences
+from derive.data.reading.sequences import Sequences, counting
 from derive.data.reading.sheets import write_csv
 from derive.data.roles import concrete
 from derive.data.sampling import Sampler
-from derive.errors import InputError
+from derive.errors import InputError, NoMethod
 from derive.language.derivation import Derivation
 from derive.language.names import plain
 from derive.language.values import parse_values
@@ -31,16 +32,19 @@ SUBJECTS = 100
 class Simulation:
     """`simulation["x"]` is an array of subjects by trials; `columns` is the long form."""
 
-    paths: Paths
+    paths: ClockPaths | Experiment
     states: bool = False
     keys: Mapping[str, Sequence[str]] | None = None  # the subjects' names, if they are real ones
 
     def __getitem__(self, name: str) -> np.ndarray:
         if isinstance(self.paths, ClockPaths):
             return self.columns[name]
-        grid, ends = self.paths.values[plain(name)].T, self.paths.ends
-        ragged = (ends < grid.shape[1]).any()
-        return np.where(np.arange(grid.shape[1]) < ends[:, None], grid, nan) if ragged else grid
+        ends, ((_, first), *others) = self.paths.ends, self.paths.blocks
+        if not others and ends.min() == ends.max():
+            return first.values[plain(name)].T
+        grid = np.full((len(ends), ends.max()), nan)
+        grid[np.arange(ends.max()) < ends[:, None]] = self.paths.column(plain(name))
+        return grid
 
     @property
     def columns(self) -> dict[str, np.ndarray]:
@@ -53,14 +57,16 @@ class Simulation:
                 "time": paths.spells[0][step, subject],
                 "clock": np.array([*paths.names, "start"])[clocks[step, subject]],
             }
+            values = {name: grid[step, subject] for name, grid in paths.values.items()}
         else:
-            subject, step = np.nonzero(np.arange(paths.ends.max()) < paths.ends[:, None])
-            when = {"trial": step + 1}
+            subject = np.arange(len(paths.ends)).repeat(paths.ends)
+            when = {"trial": counting(paths.ends) + 1}
+            values = {name: paths.column(name) for name in paths.blocks[0][1].values}
         who = {name: np.array(labels)[subject] for name, labels in (self.keys or {}).items()}
         leading = (who or {"subject": subject + 1}) | when
-        for name in leading.keys() & paths.values.keys():
+        for name in leading.keys() & values.keys():
             raise InputError(f"the model's {name} has the name of one of the table's own columns")
-        return leading | {name: _whole(grid[step, subject]) for name, grid in paths.values.items()}
+        return leading | {name: _whole(column) for name, column in values.items()}
 
     def to_frame(self) -> Any:
         import pandas
@@ -113,19 +119,30 @@ def simulate(
             raise InputError(
                 f"say how long to run, with --{'until' if model.continuous else 'trials'}"
             )
-        return Simulation(
-            sampler.paths(subjects or SUBJECTS, horizon, seed, kept, settling or 0), states
-        )
-    others = [draw.name for draw in model.trial.draws if draw.name not in given]
-    real = observe(model, outcomes, replace(Layout(**layout), hidden=others), given)
+        paths = sampler.paths(subjects or SUBJECTS, horizon, seed, kept, settling or 0)
+        if isinstance(paths, ClockPaths):
+            return Simulation(paths, states)
+        return Simulation(Experiment(paths.ends, [(np.arange(len(paths.ends)), paths)]), states)
+    real = _outcomes(model, outcomes, Layout(**layout), given)
     if trials is not None:
         if trials > real.lengths.max():
             raise InputError(f"the outcomes have only {real.lengths.max()} trials")
-        real = replace(real, lengths=np.minimum(real.lengths, trials))
-    paths = following(
-        sampler, real, given, subjects or len(real.lengths), seed, kept, settling or 0
-    )
-    return Simulation(paths, states, real.keys if len(paths.ends) == len(real.lengths) else None)
+        real = real.subset(np.arange(len(real.lengths)), trials)
+    count = subjects or len(real.lengths)
+    run = following(sampler, real, given, count, seed, kept, settling or 0)
+    return Simulation(run, states, real.keys if count == len(real.lengths) else None)
+
+
+def _outcomes(model: Model, data: Any, layout: Layout, given: Sequence[str]) -> Sequences:
+    """The real responses need not be there. If they are, they show what cannot be replayed."""
+    try:
+        real = observe(model, data, layout, given)
+    except InputError:
+        others = [draw.name for draw in model.trial.draws if draw.name not in given]
+        return observe(model, data, replace(layout, hidden=others), given)
+    if reason := contingency(model, real, given):
+        raise NoMethod(f"{reason}; to yoke the subjects to these outcomes, leave out the responses")
+    return real
 
 
 def following(
@@ -136,12 +153,17 @@ def following(
     seed: int,
     kept: Sequence[str] = (),
     settling: float = 0,
-) -> Paths:
+) -> Experiment:
     """Paths as long as the real sequences, taken in turn, and with their given draws."""
     turn = np.arange(subjects) % len(real.lengths)
-    ends = real.lengths[turn]
-    replayed = {name: real.values[name][: ends.max(), turn] for name in given}
-    return replace(sampler.paths(subjects, ends.max(), seed, kept, settling, replayed), ends=ends)
+    ends, blocks = real.lengths[turn], []
+    for k, chosen in enumerate(batches(ends)):
+        replayed = {name: real.grid(name, turn[chosen]) for name in given}
+        stream = [seed, k] if k else seed
+        paths = sampler.paths(len(chosen), ends[chosen].max(), stream, kept, settling, replayed)
+        assert isinstance(paths, TrialPaths)
+        blocks.append((chosen, replace(paths, ends=ends[chosen])))
+    return Experiment(ends, blocks)
 
 
 def scenario(derivation: Derivation, under: str) -> Model:

@@ -5,7 +5,7 @@ from means then carries those replicates along, and the jackknife gives its stan
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, reduce
 from typing import Any
 
@@ -15,7 +15,7 @@ import sympy as sp
 from derive.algebra import nodes
 from derive.algebra.tree import FOLDS, outermost, rewrite, substitute, unfold
 from derive.data.generation.kernels import elementwise
-from derive.data.paths import ClockPaths, Paths
+from derive.data.paths import ClockPaths, Experiment, Paths
 from derive.errors import InputError, NoMethod
 from derive.language.derivation import Derivation
 from derive.language.printer import to_text
@@ -51,13 +51,15 @@ class Statistic:
         return float(np.linalg.norm(self.deviations))
 
 
-def statistic(
-    question: sp.Expr, paths: Paths, values: Point, experiment: bool = False
-) -> Statistic:
-    """In an `experiment` the paths are all there is; otherwise they stand for endless ones."""
+def statistic(question: sp.Expr, paths: Paths | Experiment, values: Point) -> Statistic:
+    """In an experiment the paths are all there is; otherwise they stand for endless ones."""
     inner = (part for node in outermost(question, nodes.Question) for part in node.args)
     most = _NESTED_GROUPS if any(part.has(nodes.Question) for part in inner) else _GROUPS
-    evaluator = _Evaluator(paths, min(most, len(paths.ends)), experiment)
+    groups = min(most, len(paths.ends))
+    if isinstance(paths, Experiment):
+        evaluator = _Evaluator(paths.blocks[0][1], groups, paths)
+    else:
+        evaluator = _Evaluator(paths, groups)
     with np.errstate(all="ignore"):
         value = evaluator.value(question, {s: np.float64(v) for s, v in values.items()})
     replicates = np.broadcast_to(value, (evaluator.groups + 1, 1))[:, 0].astype(float)
@@ -96,7 +98,7 @@ class _Evaluator:
 
     paths: Paths
     groups: int
-    experiment: bool
+    experiment: Experiment | None = None  # of which the paths are one block
     reach: float = 0.0
     endless: bool = False
     scanning: bool = False  # inside a sum or a search that runs to the end of the paths
@@ -138,7 +140,7 @@ class _Evaluator:
     def moment(self, node: nodes.Question, point: Point) -> Any:
         if not isinstance(node, nodes.MOMENTS):
             raise NoMethod(f"{to_text(node)} is not a statistic of the paths")
-        *parts, given = (self.value(part, point) for part in node.args)
+        *parts, given = (self._of_everyone(part, point) for part in node.args)
         if self.experiment:  # a subject who lacks a trial is left out of what needs it
             given = np.where(np.isnan(sum(parts) + given), 0, given)
         means = [self._mean(part, given) for part in parts]
@@ -147,8 +149,16 @@ class _Evaluator:
         a, b = (parts[k] - means[k][0] for k in (0, -1))
         return self._mean(a * b, given) - (means[0] - means[0][0]) * (means[-1] - means[-1][0])
 
+    def _of_everyone(self, node: sp.Basic, point: Point) -> Any:
+        if not self.experiment or len(self.experiment.blocks) == 1:
+            return self.value(node, point)
+        found = np.empty((self.groups * node.has(nodes.Question) + 1, len(self.experiment.ends)))
+        for chosen, paths in self.experiment.blocks:
+            found[:, chosen] = replace(self, paths=paths).value(node, point)
+        return found
+
     def _mean(self, body: Any, given: Any) -> np.ndarray:
-        size = len(self.paths.ends)
+        size = len((self.experiment or self.paths).ends)
 
         def totals(values: Any) -> np.ndarray:
             rows = np.atleast_2d(values + np.zeros(size))
@@ -204,7 +214,11 @@ class _Evaluator:
         endless = bool(np.any(high == np.inf))
         self.endless |= endless
         if endless:
-            ends = self.paths.ends if is_per_subject(node) else self.paths.ends.max()
+            ends = (
+                self.paths.ends
+                if is_per_subject(node)
+                else (self.experiment or self.paths).ends.max()
+            )
             high = np.where(high == np.inf, ends, high)
         join = np.add if isinstance(node, sp.Sum) else np.multiply
         result = np.where(np.isnan(low) | np.isnan(high), np.nan, join.identity)

@@ -15,7 +15,7 @@ from derive.data.maximum.integers import IntegerSearch, Whole, free_parameters, 
 from derive.data.maximum.optimise import Score
 from derive.data.maximum.search import STARTS, Task, maximise
 from derive.data.maximum.uncertainty import Optimum
-from derive.data.paths import TrialPaths
+from derive.data.paths import Experiment
 from derive.data.reading.cells import labels, numbers
 from derive.data.reading.layouts import Layout
 from derive.data.reading.observations import observe
@@ -228,10 +228,10 @@ def _measured(
 ) -> tuple[np.ndarray, np.ndarray]:
     file = book.derivation
     sequences = observe(concrete(file.model), data, Layout(**layout))
-    paths, found = TrialPaths(sequences.values, sequences.lengths), []
+    paths, found = Experiment.of(sequences), []
     for text in texts:
         question = spelled_out(parse_question(text, file.scope), file)
-        found.append(statistic(question, paths, fixed, experiment=True))
+        found.append(statistic(question, paths, fixed))
         if not np.isfinite(found[-1].replicates).all():
             raise InputError(f"the data are too few or too short to measure {text}")
     deviations = np.array([each.deviations for each in found])

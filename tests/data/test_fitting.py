@@ -2,10 +2,12 @@
 
 import csv
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
 
+from derive import data
 from derive.errors import InputError, NoMethod
 
 REAL, UNIT = "(-oo, oo)", "[0, 1]"
@@ -159,3 +161,47 @@ def test_everything_fixed_gives_the_likelihood(model):
 def test_clocks_are_sent_to_summaries(bundled):
     with pytest.raises(InputError, match="--counts"):
         bundled("model_1").fit(TOSSES)
+
+
+def test_the_file_says_what_is_given_and_what_is_observed(model):
+    draws, table = {"x": "Bernoulli(p)", "r": "Bernoulli(1/2)"}, {"x": [[0, 1]], "r": [[1, 1]]}
+    for written in {"given": ["r"]}, {"observed": ["x"]}:
+        study = model({"p": UNIT}, {}, draws, likelihood=written)
+        assert study.fit(table).log_likelihood == pytest.approx(2 * np.log(0.5))
+        assert study.fit(table, score="r").log_likelihood == pytest.approx(4 * np.log(0.5))
+    with pytest.raises(InputError, match="columns wanted: x"):
+        study.fit({"r": [[1, 1]]}, score="r")
+
+
+def test_no_maximum_where_one_parameter_makes_up_for_an_open_end(model):
+    study = model(
+        {"alpha": "(0, 1]", "beta": "[0, oo)"},
+        {"Q": 0},
+        {"x": "Bernoulli(expit(beta*Q))", "r": "Bernoulli(1/2)"},
+        {"Q": "Q + alpha*x*(2*r - 1 - Q)"},
+    )
+    with pytest.raises(NoMethod, match="no maximum"):
+        study.fit({"x": [[1] * 20], "r": [[1, 0] * 10]}, given="r")
+
+
+def test_memory_follows_the_rows(model, tmp_path):
+    """Padded to the longest, these 13,000 trials would be 15 million."""
+    rng = np.random.default_rng(0)
+    rows = [rng.integers(2, size=length).tolist() for length in [3000, *[2] * 5000]]
+    long, wide = tmp_path / "long.csv", tmp_path / "wide.csv"
+    lines = (f"{k},{n},{x}" for k, row in enumerate(rows) for n, x in enumerate(row))
+    long.write_text("\n".join(["subject,trial,x", *lines]))
+    wide.write_text("\n".join(",".join(map(str, row)) for row in rows))
+    book = model({"q": UNIT}, {}, {"x": "Bernoulli(q)"}).workbook
+    share = np.concatenate(rows).mean()
+    data.compare([book], [[0, 1]])  # for the imports
+    tracemalloc.start()
+    try:
+        for source, layout in (long, {}), (wide, {"no_header": True}), (rows, {}):
+            assert data.fit(book, source, **layout).estimates["q"] == pytest.approx(share)
+        fits = data.fit(book, long, per_subject=True, starts=1)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert [fit.estimates["q"] for fit in fits.values()] == pytest.approx(list(map(np.mean, rows)))
+    assert peak < 30e6

@@ -25,7 +25,8 @@ def test_intervals_cover_at_their_stated_rate(bundled, name):
     table = study.simulate(truth | fixed, subjects=EXPERIMENTS * subjects, trials=trials).columns
     table = {column: table[column] for column in ["subject", "trial", *observed.split()]}
     table["experiment"] = table["subject"] % EXPERIMENTS
-    fits = study.fit(table, fix=fixed, subject=["experiment", "subject"], by="experiment", starts=1)
+    layout = {"subject": ["experiment", "subject"], "score": observed.split()}
+    fits = study.fit(table, fix=fixed, by="experiment", starts=1, **layout)
     assert fits.failures == 0
     for parameter, value in truth.items():
         misses = np.array([fit.estimates[parameter] - value for fit in fits.values()])

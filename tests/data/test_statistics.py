@@ -7,13 +7,16 @@ import pytest
 import sympy as sp
 
 import derive
-from derive.data.paths import TrialPaths
+from derive.data.paths import Experiment, TrialPaths
 from derive.data.statistics import statistic
 from derive.errors import InputError, NoMethod
 from derive.language.plain import parse_question
 
 X = np.array([[1, 1, 0, 1], [0, 1, 0, 0], [1, 1, 1, 0]])  # the last subject had three trials
-PATHS = TrialPaths({"x": X.T}, np.array([4, 4, 3]))
+ENDS = np.array([4, 4, 3])
+PATHS = Experiment(
+    ENDS, [(k, TrialPaths({"x": X[k].T}, ENDS[k])) for k in (np.array([0, 2]), np.array([1]))]
+)
 
 
 @pytest.mark.parametrize(
@@ -36,7 +39,7 @@ PATHS = TrialPaths({"x": X.T}, np.array([4, 4, 3]))
 )
 def test_observed_values(bundled, question, value):
     scope = bundled("all_or_none").workbook.derivation.scope
-    found = statistic(parse_question(question, scope), PATHS, {}, experiment=True)
+    found = statistic(parse_question(question, scope), PATHS, {})
     assert found.value == pytest.approx(value)
 
 

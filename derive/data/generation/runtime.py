@@ -82,7 +82,7 @@ def _sum_trials(
     return np.where(np.isnan(value), -np.inf, value)[()], np.moveaxis(gradient, 0, -1)
 
 
-def _generator(seed: int | None) -> np.random.Generator:
+def _generator(seed: Any) -> np.random.Generator:
     return np.random.Generator(np.random.SFC64(seed))
 
 

@@ -67,16 +67,16 @@ class Likelihood:
         return Task(objective, self.recursion.requirements, len(groups))
 
     def by_trial(self, data: Sequences, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Log-probabilities as points by observations, trial after trial, and their gradients."""
-        stack = layers.side_by_side(data, self._draws, [np.arange(len(data.lengths))])
-        terms, scores = [], []
+        """Log-probabilities as points by rows of the data, and their gradients."""
+        everyone, (count, size) = [np.arange(len(data.lengths))], points.shape
+        stack = layers.side_by_side(data, self._draws, everyone)
+        terms = np.empty((count, data.lengths.sum()))
+        scores = np.empty((size, *terms.shape))
         with np.errstate(all="ignore"):
-            for term, score, weights in self._walk(
-                stack, points, np.zeros(1, int), points.shape[1]
-            ):
-                terms.append(np.broadcast_to(term, score.shape[1:])[:, weights[0] > 0])
-                scores.append(score[..., weights[0] > 0])
-        return np.concatenate(terms, axis=-1), np.concatenate(scores, axis=-1)
+            steps = self._walk(stack, points, np.zeros(1, int), size)
+            for (rows,), (term, score, _) in zip(layers.rows_by_trial(data, everyone), steps):
+                terms[:, rows], scores[..., rows] = term, score
+        return terms, scores
 
     def _objective(self, stack: Sequence[Layer]) -> Objective:
         together = max(1, BLOCK // max(layer.weights.shape[1] for layer in stack))

@@ -26,18 +26,25 @@ def side_by_side(
     data: Sequences, draws: Sequence[str], groups: Sequence[np.ndarray]
 ) -> list[Layer]:
     """A layer a trial, with every sequence kept apart. Padding has no weight."""
+    stack: list[Layer] = []
+    for n, rows in enumerate(rows_by_trial(data, groups)):
+        narrower = stack and rows.shape != stack[-1].weights.shape
+        columns = (*(data.values[draw][rows].astype(float) for draw in draws), n + 1.0)
+        stack.append(
+            Layer(np.arange(rows.shape[1]) if narrower else None, columns, 1.0 * (rows >= 0))
+        )
+    return stack
+
+
+def rows_by_trial(data: Sequences, groups: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
+    """Groups by sequences, and -1 for padding. The longest come first, and those that end go."""
     members = np.full((len(groups), max(map(len, groups))), -1)
     for row, chosen in zip(members, groups):
-        row[: len(chosen)] = chosen
-    lengths = np.where(members < 0, 0, data.lengths[members])
-    return [
-        Layer(
-            None,
-            (*(data.values[draw][n][members].astype(float) for draw in draws), n + 1.0),
-            (n < lengths).astype(float),
-        )
-        for n in range(lengths.max())
-    ]
+        row[: len(chosen)] = chosen[np.argsort(-data.lengths[chosen], kind="stable")]
+    lengths, begins = np.where(members < 0, 0, data.lengths[members]), data.begins[members]
+    widths = np.searchsorted(-lengths.max(axis=0), -np.arange(lengths.max()))
+    for n, width in enumerate(widths):
+        yield np.where(n < lengths[:, :width], begins[:, :width] + n, -1)
 
 
 def shared_beginnings(data: Sequences, draws: Sequence[str]) -> list[Layer]:
@@ -83,14 +90,13 @@ def _branching(
 
     `merge` may say which of those pairs lead to the same history.
     """
-    alive: Any = slice(None)
-    lengths, histories = data.lengths, np.zeros(len(data.lengths), np.intp)
+    begins, lengths, histories = data.begins, data.lengths, np.zeros(len(data.lengths), np.intp)
     ends = set(np.flatnonzero(np.bincount(lengths)).tolist())
     apart = settled = False  # each sequence goes on alone; and already has a place of its own
     for n in range(lengths.max()):
         if n in ends:
-            histories, alive = histories[lengths[alive] > n], np.flatnonzero(lengths > n)
-        seen = [data.values[draw][n, alive] for draw in draws]
+            histories, begins, lengths = (row[lengths > n] for row in (histories, begins, lengths))
+        seen = [data.values[draw][n:].take(begins) for draw in draws]
         if apart:
             places = None if settled and n not in ends else histories
             yield places, [row.astype(float) for row in seen], np.ones(len(histories))

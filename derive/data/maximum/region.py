@@ -22,7 +22,7 @@ from derive.data.maximum.optimise import Box, Objective, Score
 from derive.errors import InputError
 from derive.language.printer import to_text
 
-_MARGIN = 1e-9  # how far inside an open end the search stops
+MARGIN = 1e-9  # how far inside an open end the search stops
 
 End = tuple[sp.Expr, bool]  # a bound, and whether it is open
 
@@ -106,7 +106,7 @@ def region(space: Space, symbols: Sequence[sp.Symbol]) -> Region:
         low, high = [min(pinned, key=str)] * 2 if pinned else (sp.Max(*lows), sp.Min(*highs))
         values[symbol], face = _coordinate(symbol, low, high)
         opened = [not pinned and any(is_open for _, is_open in side) for side in ends[symbol]]
-        margin = _MARGIN * min(face[1] - face[0], 1)
+        margin = MARGIN * min(face[1] - face[0], 1)
         faces.append((face[0] + margin * opened[0], face[1] - margin * opened[1]))
         open_ends.append(opened)
     chart = None

@@ -9,7 +9,7 @@ import sympy as sp
 
 from derive.algebra.space import Space
 from derive.data.maximum.optimise import VALUE, Objective, Score, Summits, climb
-from derive.data.maximum.region import Region, region
+from derive.data.maximum.region import MARGIN, Region, region
 from derive.data.maximum.uncertainty import Optimum, endless, examine, observed_information
 from derive.errors import InputError
 
@@ -51,7 +51,7 @@ def maximise(
             curvature = observed_information(objective, area, best, groups, not task.pilot)
         found = [examine(area, best, k, curvature[k]) for k in range(task.groups)]
         for axis in range(len(symbols)):
-            for k in _still_rising(objective, area, best, found, axis):
+            for k in (k for test in _ENDLESS for k in test(objective, area, best, found, axis)):
                 found[k] = replace(
                     found[k],
                     standard_errors={},
@@ -120,6 +120,28 @@ def _still_rising(
     near = np.clip(np.where(moving, starts, np.sign(starts)), area.box.low, area.box.high)
     outer, inner = (objective(points, doubtful, VALUE).value - top for points in (starts, near))
     return doubtful[(ends.score.value > top + 1e-7) | ((outer > -1e-7) & (inner < -1e-3))]
+
+
+def _leaning_on_the_margin(
+    objective: Objective, area: Region, best: Summits, found: Sequence[Optimum], axis: int
+) -> np.ndarray:
+    """The groups whose fit depends on how near to an open end the search may go.
+
+    Another parameter then makes up for that distance, and has no limit as it vanishes.
+    """
+    box, at = area.box, best.points[:, axis]
+    below, above = box.open_ends[:, axis]
+    outward = 1.0 * (above & (at >= box.high[axis])) - (below & (at <= box.low[axis]))
+    sharp = [area.symbols[axis].name not in each.unidentified for each in found]
+    groups = np.flatnonzero((outward != 0) & sharp & np.isfinite(best.score.value))
+    if not len(groups):
+        return groups
+    nearer = best.points[groups]
+    nearer[:, axis] += outward[groups] * 0.999 * MARGIN * min(box.high[axis] - box.low[axis], 1)
+    return groups[np.abs(objective(nearer, groups, VALUE).value - best.score.value[groups]) > 0.05]
+
+
+_ENDLESS = (_still_rising, _leaning_on_the_margin)
 
 
 def _with_twin(best: Optimum, values: np.ndarray, rivals: np.ndarray) -> Optimum:

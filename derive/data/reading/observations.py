@@ -15,22 +15,27 @@ from derive.language.printer import range_text
 from derive.model.model import Model
 
 
-def observe(model: Model, data: Any, layout: Layout, given: Sequence[str] = ()) -> Sequences:
+def observe(
+    model: Model, data: Any, layout: Layout, given: Sequence[str] = (), needed: Sequence[str] = ()
+) -> Sequences:
     """The draws that the data hold. Each value is one that its distribution can take."""
     if model.continuous:
         raise InputError("a model with clocks is fitted to summaries, with --counts or --equate")
     laws = {draw.name: law for draw, law in model.trial.draws.items()}
-    check_draws(given, list(laws))
-    sequences = read_sequences(data, list(laws), layout, given)
-    for name, grid in sequences.values.items():
+    check_draws([*given, *needed], list(laws))
+    own = [name for name in laws if name not in given]
+    responses = [[name for name in own if laws[name].has(*model.states)], own]
+    sequences = read_sequences(data, list(laws), layout, [*given, *needed], responses)
+    for name, column in sequences.values.items():
         known = laws[name].range
         ends = support(known)
-        if grid.dtype.kind == "f" or _outside(np.array([grid.min(), grid.max()]), *ends).any():
-            for sequence, trial in np.argwhere((_outside(grid, *ends) & sequences.present).T)[:1]:
+        extremes = np.array([column.min(), column.max()])
+        if column.dtype.kind == "f" or _outside(extremes, *ends).any():
+            for row in np.flatnonzero(_outside(column, *ends))[:1]:
                 raise InputError(
-                    f"{name} is {grid[trial, sequence]:g}, which the model cannot produce: "
+                    f"{name} is {column[row]:g}, which the model cannot produce: "
                     f"its values are {range_text(known)}; if that is a code, map it with --code",
-                    sequences.place(trial, sequence),
+                    sequences.place(row),
                 )
     return sequences
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,25 +13,40 @@ from derive.errors import InputError
 
 @dataclass(frozen=True, eq=False)
 class Sequences:
-    values: Mapping[str, np.ndarray]  # by draw: trials by sequences, and 0 after a sequence's end
+    """Each trial is a row. The rows go by sequence and then by trial, with no padding."""
+
+    values: Mapping[str, np.ndarray]  # by draw
     lengths: np.ndarray
-    place: Callable[[int, int], str]  # of a trial of a sequence, both counted from 0
+    place: Callable[[int], str]  # of a row
     keys: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by subject column
-    skipped: int = 0  # trial numbers that are missing
+    skipped: int = 0  # trials whose number or response is missing
     ignored: tuple[str, ...] = ()  # columns that were not used
 
-    @property
-    def present(self) -> np.ndarray:
-        """Trials by sequences: whether the trial took place."""
-        return np.arange(self.lengths.max())[:, None] < self.lengths
+    @cached_property
+    def begins(self) -> np.ndarray:
+        return np.cumsum(self.lengths) - self.lengths
 
-    def subset(self, chosen: np.ndarray) -> "Sequences":
+    @property
+    def trials(self) -> np.ndarray:
+        """Each row's trial, from 0."""
+        return counting(self.lengths)
+
+    def grid(self, draw: str, chosen: np.ndarray) -> np.ndarray:
+        """Trials by some of the sequences, and 0 after the end of each."""
         lengths = self.lengths[chosen]
+        trials = np.arange(lengths.max())[:, None]
+        return self.values[draw].take(self.begins[chosen] + trials, mode="clip") * (
+            trials < lengths
+        )
+
+    def subset(self, chosen: np.ndarray, longest: int | None = None) -> "Sequences":
+        lengths = np.minimum(self.lengths[chosen], longest or self.lengths.max())
+        rows = self.begins[chosen].repeat(lengths) + counting(lengths)
         return replace(
             self,
-            values={name: grid[: lengths.max(), chosen] for name, grid in self.values.items()},
+            values={name: column[rows] for name, column in self.values.items()},
             lengths=lengths,
-            place=lambda trial, sequence: self.place(trial, int(chosen[sequence])),
+            place=lambda row: self.place(int(rows[row])),
             keys={name: [column[k] for k in chosen] for name, column in self.keys.items()},
         )
 
@@ -47,85 +63,84 @@ class Sequences:
         return {label: np.array(chosen) for label, chosen in members.items()}
 
 
-def from_rows(
-    values: Mapping[str, np.ndarray],
-    subjects: Sequence[Column],
-    trial: Column | None,
-    place: Callable[[int], str],
-    hint: str = "",
-) -> Sequences:
-    """Sequences from rows in any order. Without a column of trials, the order is theirs."""
-    size = len(next(iter(values.values())))
-    labelled = [labels(column) for column in subjects]
-    owner = np.zeros(size, np.intp)
-    for names, positions in labelled:
-        owner = ranks(owner * len(names) + positions)[1] if len(labelled) > 1 else positions
-    when = np.arange(size) if trial is None else _trial_numbers(trial)
-    span = int(when.max()) + 1
-    key = owner * span
-    key += when
-    order: Any = range(size)
-    if not (key[1:] > key[:-1]).all():
+def counting(lengths: np.ndarray) -> np.ndarray:
+    """0, 1, ... up to each of the lengths in turn."""
+    return np.arange(lengths.sum()) - (np.cumsum(lengths) - lengths).repeat(lengths)
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Whose trial each row of a table is, and which."""
+
+    owner: np.ndarray  # the sequence, from 0
+    when: np.ndarray
+    numbered: bool  # or else `when` is only the order of the rows
+    labels: Mapping[str, tuple[list[str], np.ndarray]]  # by subject column: all, and each row's
+    place: Callable[[int], str]
+
+    @classmethod
+    def of(
+        cls,
+        subjects: Sequence[Column],
+        trial: Column | None,
+        place: Callable[[int], str],
+        size: int,
+    ) -> "Rows":
+        labelled = {column.name: labels(column) for column in subjects}
+        owner = np.zeros(size, np.intp)
+        for names, positions in labelled.values():
+            owner = ranks(owner * len(names) + positions)[1] if len(labelled) > 1 else positions
+        when = np.arange(size) if trial is None else _trial_numbers(trial)
+        return cls(owner, when, trial is not None, labelled, place)
+
+    def keys(self, rows: np.ndarray) -> dict[str, list[str]]:
+        return {
+            column: [names[k] for k in positions[rows].tolist()]
+            for column, (names, positions) in self.labels.items()
+        }
+
+    def in_order(self, absent: np.ndarray | None, hint: str) -> np.ndarray | None:
+        """Those that are not absent, by sequence and then by trial. None for all, as they are."""
+        steps = self.when if self.when.max() < 2**31 else ranks(self.when)[1]
+        key = self.owner * (int(steps.max()) + 1)
+        key += steps
+        if absent is None and (key[1:] > key[:-1]).all():
+            return None
         order = np.argsort(key, kind="stable")
-        key = key[order]
-        for k in np.flatnonzero(np.diff(key) == 0)[:1]:
+        order = order if absent is None else order[~absent[order]]
+        for k in np.flatnonzero(np.diff(key[order]) == 0)[:1]:
             earlier, row = int(order[k]), int(order[k + 1])
-            cause = f"trial {when[row]} is repeated: it is also at {place(earlier)}{hint}"
-            raise InputError(cause, place(row))
-        values = {name: column[order] for name, column in values.items()}
-    ends = np.searchsorted(key, span * np.arange(1, key[-1] // span + 2))
-    lengths = np.diff(ends, prepend=0)
-    begins, last = ends - lengths, ends - 1 if isinstance(order, range) else order[ends - 1]
-    present = np.arange(lengths.max()) < lengths[:, None]
+            cause = f"trial {self.when[row]} is repeated: it is also at {self.place(earlier)}{hint}"
+            raise InputError(cause, self.place(row))
+        return order
 
-    def grid(column: np.ndarray) -> np.ndarray:
-        if present.all():
-            return np.ascontiguousarray(column.reshape(present.shape).T)
-        cells = np.zeros(present.shape, column.dtype)
-        cells[present] = column
-        return np.ascontiguousarray(cells.T)
 
-    expected = when[last] + (when.min() == 0)
+def from_rows(
+    values: Mapping[str, np.ndarray], rows: Rows, absent: np.ndarray | None, hint: str = ""
+) -> Sequences:
+    """Sequences from rows in any order. The `absent` trials did not take place."""
+    order = rows.in_order(absent, hint)
+    owners = rows.owner if order is None else rows.owner[order]
+    ends = np.append(np.flatnonzero(owners[1:] != owners[:-1]), len(owners) - 1)
+    lasts, expected = ends if order is None else order[ends], len(rows.owner)
+    if rows.numbered:
+        latest = np.zeros(rows.owner.max() + 1, np.int64)
+        reaching: Any = lasts if absent is None else slice(None)
+        np.maximum.at(latest, rows.owner[reaching], rows.when[reaching])
+        expected = sum(latest.tolist()) + len(latest) * int(rows.when.min() == 0)
     return Sequences(
-        {name: grid(column) for name, column in values.items()},
-        lengths,
-        lambda trial, sequence: place(int(order[begins[sequence] + trial])),
-        {
-            column.name: [names[k] for k in positions[last].tolist()]
-            for column, (names, positions) in zip(subjects, labelled)
-        },
-        0 if trial is None else int(expected.sum() - size),
+        values if order is None else {name: column[order] for name, column in values.items()},
+        np.diff(ends, prepend=-1),
+        lambda row: rows.place(int(row if order is None else order[row])),
+        rows.keys(lasts),
+        expected - len(owners),
     )
-
-
-def from_arrays(arrays: Mapping[str, np.ndarray]) -> Sequences:
-    """Sequences from arrays of subjects by trials. NaN pads the end of a short sequence."""
-    grids = {name: np.ascontiguousarray(np.atleast_2d(array).T) for name, array in arrays.items()}
-    shape, *others = {grid.shape for grid in grids.values()}
-    if others or len(shape) != 2 or 0 in shape:
-        raise InputError("the arrays must have one shape, subjects by trials, and not be empty")
-
-    def place(trial: int, sequence: int) -> str:
-        return f"subject {sequence + 1}, trial {trial + 1}"
-
-    keys = {"subject": [str(k + 1) for k in range(shape[1])]}
-    sequences = Sequences(grids, np.full(shape[1], shape[0]), place, keys)
-    if all(grid.dtype.kind != "f" or np.isfinite(grid).all() for grid in grids.values()):
-        return sequences
-    filled = np.any([~np.isnan(grid) for grid in grids.values()], axis=0)
-    lengths = np.maximum((filled * np.arange(1, shape[0] + 1)[:, None]).max(axis=0), 1)
-    sequences = replace(sequences, lengths=lengths)
-    present, values = sequences.present, {}
-    for name, grid in grids.items():
-        values[name] = np.where(present, grid[: len(present)], 0)
-        numbers(Column(name, values[name].ravel(), lambda k: place(*divmod(k, shape[1]))))
-    return replace(sequences, values=values)
 
 
 def _trial_numbers(trial: Column) -> np.ndarray:
     when = numbers(trial)
-    wrong = (when < 0) | (when >= 2**31)
+    wrong = (when < 0) | (when >= 2**53)
     if when.dtype.kind == "f":
         wrong |= when != np.floor(when)
     trial.refuse(wrong, "which is not a trial's number")
-    return when.astype(np.intp, copy=False)
+    return when.astype(np.int64, copy=False)
