@@ -1,29 +1,29 @@
-"""Generated functions beside sympy.lambdify and numba.vectorize of the printed formulas.
+"""Generated functions beside the code that a good programmer would write by hand.
 
     python benchmarks/evaluators.py [NAME...]
     python benchmarks/evaluators.py corners
 
-One thread, process CPU time, the best of several runs. The baselines get every advantage that is
-still the printed formula: a series is cut where it has converged for these inputs, and a product
-is carried from term to term. One that would take over a second is timed on fewer points.
+A baseline carries its powers and products from term to term, and stops once a term is negligible.
+It checks no argument and estimates no error. It runs as plain Python on one point, as NumPy on
+blocks that fit the cache, and compiled by numba. The two sides take turns on the same points, on
+one thread, and each keeps its least CPU time.
 """
 
-import inspect
 import math
 import os
+import statistics
 import sys
 import time
 from dataclasses import dataclass
 from functools import partial
-from graphlib import TopologicalSorter
 from pathlib import Path
+from types import FunctionType
 
 os.environ["NUMBA_NUM_THREADS"] = "1"
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numba  # noqa: E402
 import numpy as np  # noqa: E402
-import sympy as sp  # noqa: E402
 from flint import arb  # noqa: E402
 
 import derive  # noqa: E402
@@ -31,80 +31,91 @@ from derive.algebra.evaluate import enclose, exact  # noqa: E402
 
 DERIVATIONS = Path(__file__).parent.parent / "derivations"
 SIZES = (1, 1000, 1_000_000)
+BLOCK, EPS = 8192, 2.0**-53
 CHECKED = 100  # points at which the error is measured
 RATE, UNIT = (0.5, 0.99), (0.0, 1.0)
 
 
-def mean_curve(lib, alpha, pi, p_1, n):
-    return pi - alpha ** (n - 1) * (pi - p_1)
+exp, sqrt, every = math.exp, math.sqrt, bool  # on arrays, NumPy's
 
 
-def summed_curve(lib, alpha, pi, p_1, N):
-    return N * pi - (pi - p_1) * (1 - alpha**N) / (1 - alpha)
+def mean_curve(alpha, pi, p_1, n):
+    return pi - alpha ** (n - 1.0) * (pi - p_1)
 
 
-def asymptote(lib, alpha_1, alpha_2, pi):
-    gamma = (1 - alpha_2) / (1 - alpha_1)
-    root = lib.sqrt((2 * pi - 1) ** 2 + 4 * pi * (1 - pi) * gamma**2)
-    return (2 * pi * (1 - gamma) - 1 + root) / (2 * (2 * pi - 1) * (1 - gamma))
+def summed_curve(alpha, pi, p_1, N):
+    return N * pi - (pi - p_1) * (1 - alpha ** (1.0 * N)) / (1 - alpha)
 
 
-def moment(lib, alpha_1, alpha_2, p_1, m, n):
-    total, product = alpha_1 ** (m * (n - 1)) * p_1**m, 1.0
-    for k in range(2, int(n) + 1):
-        j = k + m - 2
-        factor = (alpha_2**j - alpha_1**j) * (1 - alpha_1 ** (n - j + m - 1))
-        product = lib.keep(product * factor / (1 - alpha_1 ** (j - m + 1)))
-        total = lib.keep(total + alpha_1 ** (m * (n - k)) * p_1 ** (k + m - 1) * product)
+def asymptote(alpha_1, alpha_2, pi):
+    gamma, lead = (1 - alpha_2) / (1 - alpha_1), 2 * pi - 1
+    root = sqrt(lead * lead + 4 * pi * (1 - pi) * gamma * gamma)
+    return (2 * pi * (1 - gamma) - 1 + root) / (2 * lead * (1 - gamma))
+
+
+def moment(a, b, p_1, m, n):
+    a_j, b_j, rising, falling, inverse = a**m, b**m, a, a ** (n - 1.0), 1 / a
+    total = term = (falling * p_1) ** m
+    scale = p_1 / a_j
+    for _ in range(n - 1):
+        term = term * scale * (b_j - a_j) * (1 - falling) / (1 - rising)
+        total = total + term
+        if every(abs(term) <= EPS * abs(total)):
+            break
+        a_j, b_j, rising, falling = a_j * a, b_j * b, rising * a, falling * inverse
     return total
 
 
-def total_errors(lib, alpha_1, alpha_2, p_1):
-    total, product = 0.0, 1.0
-    for k in range(1, 201):
-        total = lib.keep(total + p_1**k * product / (1 - alpha_1**k))
-        product = lib.keep(product * (alpha_2**k - alpha_1**k) / (1 - alpha_1**k))
+def total_errors(a, b, p_1):
+    a_k, b_k = a, b
+    total = term = p_1 / (1 - a)
+    while not every(abs(term) <= EPS * abs(total)):
+        gap, a_k, b_k = b_k - a_k, a_k * a, b_k * b
+        term = term * p_1 * gap / (1 - a_k)
+        total = total + term
     return total
 
 
-def first_success(lib, alpha):
-    total = 0.0
-    for k in range(90):
-        total = lib.keep(total + alpha ** (k * (k + 1) // 2))
+def first_success(alpha):
+    total, term, power = 1 + alpha, alpha, alpha
+    while not every(term <= EPS * total):
+        power = power * alpha
+        term = term * power
+        total = total + term
     return total
 
 
-def switches(lib, j, X_0, k_0, N, rate, U):
-    a, b, h = rate * U * k_0 / N, rate * U * (1 - k_0 / N), j // 2
-    total, term = 0.0, 1.0
-    for k in range(50):
-        total = lib.keep(total + term)
-        term = lib.keep(term * (h + 1 + k) * (b - a) / ((j + 1 + k) * (k + 1)))
-    return a ** (j - h) * b**h * lib.exp(-b) * total / math.gamma(j + 1)
+def switches(j, X_0, k_0, N, rate, U):
+    a, h, k = rate * U * k_0 / N, j // 2, 0
+    b, term = rate * U - a, 1.0 + 0 * a
+    gap = b - a
+    for i in range(1, j + 1):
+        term = term * (b if i <= h else a) * (1 / i)
+    total = term
+    while not every(abs(term) <= EPS * abs(total)):
+        k += 1
+        term = term * gap * ((h + k) / ((j + k) * k))
+        total = total + term
+    return exp(-b) * total
 
 
 @dataclass(frozen=True)
 class Case:
     file: str
     result: str
-    printed: object
+    by_hand: FunctionType
     arguments: tuple  # for each: a constant, a range of whole numbers, or an interval
-    closed: bool = False
 
 
 PREDICTION, COMMUTING = "sternberg/prediction", "sternberg/commuting_operators"
 CASES = {
-    "44": Case(PREDICTION, "mean", mean_curve, (RATE, UNIT, UNIT, range(1, 101)), True),
-    "47": Case(
-        "sternberg/four_events", "approximate_asymptote", asymptote, (RATE, RATE, UNIT), True
-    ),
+    "44": Case(PREDICTION, "mean", mean_curve, (RATE, UNIT, UNIT, range(1, 101))),
+    "47": Case("sternberg/four_events", "approximate_asymptote", asymptote, (RATE, RATE, UNIT)),
     "80/30": Case(COMMUTING, "moment", moment, (RATE, RATE, UNIT, 1, 30)),
     "80/1000": Case(COMMUTING, "moment", moment, (RATE, RATE, UNIT, 1, 1000)),
     "82": Case(COMMUTING, "total_errors", total_errors, (RATE, RATE, UNIT)),
     "92": Case("sternberg/single_operator", "trials_before_success", first_success, (RATE,)),
-    "93": Case(
-        PREDICTION, "total_responses", summed_curve, (RATE, UNIT, UNIT, range(1, 101)), True
-    ),
+    "93": Case(PREDICTION, "total_responses", summed_curve, (RATE, UNIT, UNIT, range(1, 101))),
     "switches": Case(
         "stimulus_sampling/model_1",
         "switches_in_window",
@@ -114,38 +125,21 @@ CASES = {
 }
 
 
-class Symbolic:
-    """Runs a printed formula on symbols. What a loop keeps becomes a shared subexpression."""
+def on_numpy(case):
+    names = {"exp": np.exp, "sqrt": np.sqrt, "every": np.all}
+    function = FunctionType(case.by_hand.__code__, globals() | names)
 
-    sqrt, exp = staticmethod(sp.sqrt), staticmethod(sp.exp)
+    def in_blocks(*columns):
+        size = max(map(np.size, columns))
+        blocks = (part(columns, slice(i, i + BLOCK)) for i in range(0, size, BLOCK))
+        return np.concatenate([function(*block) for block in blocks])
 
-    def __init__(self):
-        self.kept = []
-
-    def keep(self, expr):
-        self.kept.append((sp.Symbol(f"kept{len(self.kept)}"), sp.S(expr)))
-        return self.kept[-1][0]
-
-
-def lambdified(case):
-    symbols, lib = sp.symbols(f"arg:{len(case.arguments)}"), Symbolic()
-    given = [spec if isinstance(spec, int) else s for s, spec in zip(symbols, case.arguments)]
-    expr = case.printed(lib, *given)
-    if not lib.kept:
-        return sp.lambdify(symbols, expr, "numpy", cse=True)
-    shared, steps = sp.cse([value for _, value in lib.kept], order="none")
-    values = dict([*shared, *zip((name for name, _ in lib.kept), steps)])
-    needs = {name: sorted(value.free_symbols, key=str) for name, value in values.items()}
-    lines = [(x, values[x]) for x in TopologicalSorter(needs).static_order() if x in values]
-    return sp.lambdify(symbols, expr, "numpy", cse=lambda expr: (lines, expr), docstring_limit=0)
+    return {1: case.by_hand, BLOCK: function, math.inf: in_blocks}
 
 
-def vectorized(case):
-    source = inspect.getsource(case.printed).replace("lib, ", "").replace("lib.keep", "")
-    namespace = {"lib": math, "math": math}
-    exec(source, namespace)
-    types = ", ".join("int64" if isinstance(spec, int) else "float64" for spec in case.arguments)
-    return numba.vectorize([f"float64({types})"])(namespace[case.printed.__name__])
+def on_numba(case):
+    scalar = numba.njit(case.by_hand, error_model="numpy", fastmath={"contract"})
+    return {1: scalar, math.inf: numba.vectorize(fastmath={"contract"})(case.by_hand)}
 
 
 def inputs(case, size):
@@ -170,46 +164,39 @@ def once(call, repeats):
     return (time.process_time() - began) / repeats
 
 
-def timed(call):
-    first = once(call, 1)
-    repeats = 1 + int(0.02 / max(first, 1e-6))
-    return first if first > 0.3 else min(once(call, repeats) for _ in range(3))
+def side_by_side(calls):
+    """The least seconds that each takes."""
+    first = [once(call, 1) for call in calls]
+    rounds = [
+        [once(call, 1 + int(0.01 / max(seconds, 1e-6))) for call, seconds in zip(calls, first)]
+        for _ in range(1 if max(first) > 0.5 else 5)
+    ]
+    return np.min([first, *rounds], axis=0)
 
 
-def seconds_per_point(function, columns, size, is_baseline):
-    if size == 1:  # the median point, as Python's own numbers
-        points = [[np.asarray(x).item() for x in part(columns, i)] for i in range(5)]
-        return np.median([timed(lambda point=point: function(*point)) for point in points])
-    count = 1000 if is_baseline else size
-    while True:
-        some = part(columns, slice(count))
-        seconds = timed(lambda some=some: function(*some))
-        if count >= size or 10 * seconds > 1:
-            return seconds / count
-        count *= 10
+def per_point(functions, columns, size):
+    if size > 1:
+        return side_by_side([partial(f, *part(columns, slice(size))) for f in functions]) / size
+    points = [[np.asarray(x).item() for x in part(columns, i)] for i in range(5)]
+    return np.median([side_by_side([partial(f, *p) for f in functions]) for p in points], axis=0)
 
 
 def worst_error(function, columns, truth):
     found = function(*part(columns, slice(CHECKED)))
-    errors = [abs(x - t) / abs(t) for x, t in zip(found, truth) if abs(t) > 1e-300]
-    return np.max(errors)
+    return max(abs(x - t) / abs(t) for x, t in zip(found, truth) if abs(t) > 1e-300)
 
 
 def measure(case):
+    """For each target: our time and the baseline's at each size, and the two errors."""
     answer = derive.load(DERIVATIONS / f"{case.file}.toml").ask(case.result)
     columns, result = inputs(case, max(SIZES)), answer.result
     points = (map(exact, map(float, part(columns, i))) for i in range(CHECKED))
     truth = [float(arb(enclose(result.form, dict(zip(result.arguments, p)))).mid()) for p in points]
-    functions = {
-        "numpy": answer.function(),
-        "numba": answer.function("numba"),
-        "lambdify": lambdified(case),
-        "vectorize": vectorized(case),
-    }
-    for name, function in functions.items():
-        error = worst_error(function, columns, truth)
-        is_baseline = name in ("lambdify", "vectorize")
-        yield name, [seconds_per_point(function, columns, n, is_baseline) for n in SIZES], error
+    for target, by_size in [("numpy", on_numpy(case)), ("numba", on_numba(case))]:
+        ours = answer.function(target)
+        pairs = [(ours, by_size[min(most for most in by_size if most >= n)]) for n in SIZES]
+        errors = [worst_error(function, columns, truth) for function in pairs[-1]]
+        yield target, [per_point(pair, columns, n) for pair, n in zip(pairs, SIZES)], errors
 
 
 def slowest_points():
@@ -232,18 +219,22 @@ def slowest_points():
 
 
 def main(names):
-    np.seterr(all="ignore")
-    print(f"{'Eq.':9}{'':10}{'ns a point at 1':>16}{'1e3':>12}{'1e6':>12}{'worst error':>13}")
-    largest = {}
+    print("| Eq. | Target | 1 point | 1,000 | 1,000,000 | Error |\n|---|---|---|---|---|---|")
+    ratios = {}
     for name in names:
-        for kind, seconds, error in measure(CASES[name]):
-            one, some, many = (1e9 * s for s in seconds)
-            largest[name, kind] = many
-            print(f"{name:9}{kind:10}{one:16.0f}{some:12.1f}{many:12.1f}{error:13.0e}", flush=True)
-    for ours, baseline in [("numba", "lambdify"), ("numba", "vectorize"), ("numpy", "lambdify")]:
-        ratios = [largest[name, baseline] / largest[name, ours] for name in names]
-        mean, listed = math.prod(ratios) ** (1 / len(ratios)), " ".join(f"{r:.1f}" for r in ratios)
-        print(f"{ours} is {mean:.1f} times faster than {baseline} in geometric mean ({listed})")
+        for target, times, errors in measure(CASES[name]):
+            ratios.setdefault(target, []).append([ours / theirs for ours, theirs in times])
+            cells = [" / ".join(f"{float(f'{1e9 * s:.2g}'):,g}" for s in pair) for pair in times]
+            cells.append(" / ".join(f"{error:.0e}" for error in errors))
+            print(f"| {name} | {target} | {' | '.join(cells)} |", flush=True)
+    print("\nNanoseconds a point and the worst error, generated / by hand. Our time over theirs:")
+    for target, rows in ratios.items():
+        for size, column in zip(SIZES, zip(*rows)):
+            mean, spread = (
+                statistics.geometric_mean(column),
+                f"{min(column):.2f} to {max(column):.1f}",
+            )
+            print(f"{target} on {size:,}: {mean:.2f} in geometric mean, from {spread}")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 from operator import and_, or_
 from typing import TYPE_CHECKING
@@ -124,7 +125,7 @@ def _side(lower: Lowering, gap: sp.Expr) -> Value:
         return _in_floats(lower, typed(gap), typed is not lower)
     ties = []
     for reading in [lower] if typed is lower else [lower, typed]:
-        margin = _margin(reading(gap), program.unit)
+        margin = _margin(replace(reading(gap), fragile=False), program.unit)  # nothing underflows
         ties.append(abs(reading(gap).value) - margin <= 0)
         coarse = program.do("max", program.unit, margin) > program.name("_TIE")
         _doubt(lower, ties[-1] & (margin > 0) & coarse)

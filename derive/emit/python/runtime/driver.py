@@ -54,7 +54,8 @@ class _Argument(NamedTuple):
             raise ValueError(f"{self.name} must be a real number or an array of them")
         if self.history and not array.ndim:
             raise ValueError(f"{self.name} must be an array with trials on its last axis")
-        if self.whole and exact.dtype.kind in "iuO" and array.size:
+        integers = self.whole and exact.dtype.kind in "iuO" and array.size
+        if integers and (abs(array) if self.low < 0 else array).max() > _WHOLE:
             large = exact[abs(array) > _WHOLE].tolist()
             if rounded := [x for x in large if float(x) != x]:
                 raise ValueError(f"{self.name} is {rounded[0]}, which no float holds exactly")
