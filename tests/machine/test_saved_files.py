@@ -7,6 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from derive.cli import main
+from derive.emit.document.escape import escape
 
 TEXT = r"""title = "Apprentissage à un taux"
 [parameters]
@@ -61,6 +62,20 @@ def test_a_folder_passes_over_no_name(tmp_path, name):
 def test_a_label_is_found_however_its_accent_is_stored(tmp_path):
     decomposed = unicodedata.normalize("NFD", TEXT).encode()
     assert verdicts(check(tmp_path, decomposed, "--json", "--label", "Équation 1")) == ["proved"]
+
+
+@pytest.mark.parametrize("title", ["학습", "がくしゅう", "Học thử", "Обучение й", "学习 🙂"])
+def test_a_title_in_any_script_builds(tmp_path, monkeypatch, title):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    (path := tmp_path / "a.toml").write_text(f'title = "{title}"', "utf-8")
+    arguments = ["build", str(path), "-o", str(tmp_path), "--html"]
+    assert CliRunner().invoke(main, arguments, catch_exceptions=False).exit_code == 0
+    assert title in (tmp_path / "a.html").read_text("utf-8")
+
+
+def test_every_character_can_be_written_in_latex():
+    assert escape("학") == "{[}U+D559{]}"
+    assert all(escape(chr(code)).isascii() for code in range(0x20000))
 
 
 REFUSED = {

@@ -74,4 +74,5 @@ def _character(character: str) -> str:
         for mark in rest:
             shown = rf"\{_ACCENTS[mark]}{{{shown}}}"
         return rf"{{\fontencoding{{T1}}\selectfont{shown}}}" if "\u0328" in rest else shown
-    return escape(parts) if parts != character else f"{{[}}U+{ord(character):04X}{{]}}"
+    plain = unicodedata.normalize("NFKC", character)  # `escape` would join a syllable's parts again
+    return escape(plain) if plain != character else f"{{[}}U+{ord(character):04X}{{]}}"
