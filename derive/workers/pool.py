@@ -21,7 +21,7 @@ from derive.workers.serving import Entered, Finished, Job, Left
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
-_GRACE = 0.4  # seconds in which the worker's own timer can act first
+_GRACE = 0.25  # seconds in which the worker's own timer can act first
 _GLANCE = 0.05  # between looks at the clock; on Windows, Ctrl-C is heard only then
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _MOST_IDLE = max(_CORES, 8)
