@@ -13,7 +13,16 @@ from flint import arb, fmpq
 from derive import limits
 from derive.algebra.calculus import limit
 from derive.algebra.cases import by_cases
-from derive.algebra.evaluate import Meaningless, NoValue, Point, Pole, Value, enclose, exact
+from derive.algebra.evaluate import (
+    Meaningless,
+    NoValue,
+    Point,
+    Pole,
+    Value,
+    enclose,
+    evaluate,
+    exact,
+)
 from derive.algebra.nodes import At, Computed, Question, Undefined
 from derive.algebra.scoped import exported
 from derive.algebra.sign import decide
@@ -76,7 +85,7 @@ class Answer(Resident):
     @in_worker
     def conditions(self) -> list[str]:
         """What the answer needs beyond the declared domains."""
-        return [to_text(test) for test in (*self.result.conditions, *self.result.validity)]
+        return [to_text(test) for test in self.result.conditions]
 
     @property
     def notes(self) -> list[str]:
@@ -116,19 +125,30 @@ class Answer(Resident):
             raise InputError(f"the number of digits must lie between 1 and {_MOST_DIGITS}")
         values, result = self._values(at), self.result
         there = result.derivation.space.fixing(values)
-        broken = [c for c in result.conditions if decide(substitute(c, values), there) is False]
+        broken = [test for test in result.conditions if _fails(test, values, there)]
         for test in set(broken) & set(result.query.given):
             raise InputError(f"these values break the condition {to_text(test)}")
-        if broken:
+        if broken and set(broken) <= set(result.presumed):
+            return Numbers(Status.UNDEFINED)
+        model = result.model
+        if broken or (
+            values and self.general and model and any(map(model.is_random, result.conditions))
+        ):
             return self._afresh(values, digits)
         try:
-            return self._numbers(result, self.status, values, digits)
+            numbers = self._numbers(result, self.status, values, digits)
         except NoMethod as refusal:
             # A procedure's hypotheses may fail where a rate is 0 or 1, and the model is simpler.
             if self.general and result.form.has(Computed) and not isinstance(refusal, TimeLimit):
                 with suppress(NoMethod):
                     return self._afresh(values, digits)
             raise
+        # A formula can fail at a point where the question does not.
+        if numbers.status is Status.UNDEFINED and values and self.general and model:
+            with suppress(NoMethod):
+                if (again := self._afresh(values, digits)).status is not Status.UNDEFINED:
+                    return again
+        return numbers
 
     def _afresh(self, values: Values, digits: int) -> "Numbers":
         """The general answer does not reach this point, so the point is a question of its own."""
@@ -229,6 +249,17 @@ class Numbers:
 
 def decimal_text(number: Decimal) -> str:
     return (str(number) if number else f"{number:f}").replace("Infinity", "inf").replace("E", "e")
+
+
+def _fails(test: sp.Basic, values: Values, space: Space) -> bool:
+    if test.free_symbols <= values.keys() and not test.has(At):
+        try:
+            return not evaluate(test, {symbol: exact(value) for symbol, value in values.items()})
+        except (NoValue, Pole):
+            pass
+    there = substitute(test, values)
+    verdict = decide(there, space)
+    return verdict is False or (verdict is None and not there.free_symbols and not there.has(At))
 
 
 def _at_pole(form: sp.Expr, values: Values, space: Space) -> sp.Expr:

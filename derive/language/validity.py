@@ -1,8 +1,13 @@
 """Refusing a file whose model is not a model, in the file's own terms."""
 
+import sys
+from dataclasses import replace
+
 import sympy as sp
 
 from derive.algebra.evaluate import evaluate
+from derive.algebra.nodes import At, Changes, Count, LimitOf, Passage, Request
+from derive.algebra.tree import FOLDS, substitute
 from derive.errors import InputError, NotApplicable
 from derive.language.derivation import Derivation
 from derive.language.printer import to_text
@@ -10,21 +15,52 @@ from derive.model.model import Model, at_trial
 from derive.model.validity import Violation, unproved
 
 
-def validity_conditions(derivation: Derivation) -> tuple[sp.Basic, ...]:
-    """What must be assumed for the model to be one. Raises `InputError` where that is false."""
-    model = derivation.model
-    if model is None:
+def validity_conditions(
+    derivation: Derivation, model: Model | None = None, last: sp.Expr | None = None
+) -> tuple[sp.Basic, ...]:
+    """What must be assumed for the model to be one. Raises `InputError` where that is false.
+
+    `model` is a special case of the file's, and `last` the last trial or time that matters.
+    """
+    if (model := model or derivation.model) is None:
         return ()
+    # What a question assumes of its own trial need not have held on the earlier ones.
+    time, own = derivation.model.time if derivation.model else model.time, derivation.space
+    facts = (f for f in model.space.facts if not f.has(time) or f in own.facts)
+    space = replace(model.space, facts=tuple(facts)).including({time: own.ranges[time]})
+    trials = None
+    if last is not None and last.is_number:
+        trials = sys.maxsize if model.continuous or last is sp.oo else max(int(last), 1)
     try:
-        doubtful = unproved(model)
+        doubtful = unproved(replace(model, space=space), trials)
     except NotApplicable as reason:
         raise InputError(str(reason), derivation.source.place("model", "draw")) from None
     except Violation as violation:
         raise _refusal(violation, model, derivation) from None
+    last = time if last is None else last
     return tuple(
-        at_trial(r.condition, model.variables, model.time if r.event else model.origin)
-        for r in doubtful
+        at_trial(r.condition, model.variables, last if r.event else model.origin) for r in doubtful
     )
+
+
+def last_time(expr: sp.Basic, model: Model) -> sp.Expr | None:
+    """The latest trial or time that an expression reads, or None if it reads none."""
+    if isinstance(expr, Changes | Count):
+        return expr.args[-1]
+    if isinstance(expr, At):
+        return expr.index if model.is_random(expr) else None
+    times = [time for part in expr.args if (time := last_time(part, model)) is not None]
+    if not times:
+        return None
+    last = sp.Max(*times)
+    if isinstance(expr, FOLDS):
+        for index, low, high in expr.limits:
+            last = sp.Max(*(substitute(last, {index: end}) for end in (low, high)))
+        return last
+    endless = isinstance(expr, Passage) or (isinstance(expr, Request) and expr.name == "average")
+    if isinstance(expr, LimitOf):
+        return substitute(last, {expr.args[1]: expr.args[2]})
+    return sp.oo if endless or model.is_random(last) else last
 
 
 def _refusal(violation: Violation, model: Model, derivation: Derivation) -> InputError:
@@ -49,7 +85,9 @@ def _refusal(violation: Violation, model: Model, derivation: Derivation) -> Inpu
     )
     value = shown(evaluate(test.lhs, violation.values))
     found = (
-        f"its probabilities sum to {value}"
+        f"its number is {shown(evaluate(test.rhs, violation.values))}, which is not whole"
+        if violation.requirement.is_wholeness
+        else f"its probabilities sum to {value}"
         if isinstance(test, sp.Eq)
         else (
             f"it needs {to_text(test)}" + ("" if test.lhs.is_number else f", but that is {value}")

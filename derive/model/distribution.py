@@ -54,6 +54,10 @@ def _at_least(value: sp.Expr, least: sp.Expr = ZERO) -> sp.Basic:
     return sp.Ge(value, least, evaluate=False)
 
 
+def _whole(value: sp.Expr) -> sp.Basic:
+    return sp.Eq(sp.floor(value, evaluate=False), value, evaluate=False)
+
+
 def _probability(p: sp.Expr) -> list[sp.Basic]:
     return [_at_least(p), sp.Le(p, 1, evaluate=False)]
 
@@ -86,7 +90,7 @@ LAWS = {
     "Binomial": Law(
         ("n", "p"),
         lambda n, p: Range(ZERO, n, integer=True),
-        lambda n, p: [_at_least(n), *_probability(p)],
+        lambda n, p: [_at_least(n), _whole(n), *_probability(p)],
         lambda order, n, p: _from_factorial_moments(
             order, lambda k: sp.Mul(*(n - i for i in range(k))) * p**k
         ),

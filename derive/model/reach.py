@@ -129,6 +129,7 @@ def _possible(expr: sp.Expr, point: Mapping[sp.Symbol, fmpq], space: Space) -> l
     return [fmpq(0)] if expr.is_Mul and [0] in parts else found
 
 
+@remembered
 def state_space(model: Model, thorough: bool = True) -> Space:
     """The model's space with a range for each state that no step can leave.
 
@@ -166,6 +167,19 @@ def state_space(model: Model, thorough: bool = True) -> Space:
     while prune(space := space_of(), moves):
         pass
     return space
+
+
+def is_bounded(model: Model, state: sp.Symbol) -> bool:
+    """Whether the state stays between bounds that do not grow."""
+    space = state_space(model)
+    known = [*space.ranges[state].bounds(state), *(f for f in space.facts if isinstance(f, sp.Rel))]
+    loose = [model.time, *(s for s in model.states if not _is_finite(space.ranges[s]))]
+    sides = {fact.rel_op[0] for fact in known if fact.lhs == state and not fact.rhs.has(*loose)}
+    return sides >= {"<", ">"}
+
+
+def _is_finite(known: Range) -> bool:
+    return not (known.low.is_infinite or known.high.is_infinite)
 
 
 def path_space(model: Model) -> Space:
@@ -226,6 +240,7 @@ def within(space: Space, rate: sp.Expr, row: Branch) -> Space:
     facts = []
     for chance in chances:
         # A positive chance such as 1 - k/N keeps a whole k one step inside its bound.
+        chance = chance.base if chance.is_Pow and chance.exp.is_positive else chance
         top = _numerator(chance) if chance.is_Add else chance
         if not top.is_Rational and inner.is_integer(top) and _at_least(top, sp.S.Zero, inner):
             facts.append(sp.Gt(top, 0, evaluate=False))

@@ -4,8 +4,8 @@
 tried on each. `result` has the records that pass between them.
 
 - Methods for means: `moments`, `hierarchy`, `explicit`, `ladders`, `walks`, `clocks`, `numeric`.
-- Other questions: `requests`, `approximate`, a scenario's `opening`, and the `long_run`.
+- Other questions: `requests`, `approximate`, and a scenario's `opening`.
 - What methods share: `paths` and `times` read a question, `split` takes it case by case,
-  `restart` applies the Markov property, `summing` averages over a known law, and `endless` says
-  where an endless sum settles.
+  `restart` applies the Markov property, `summing` averages over a known law, and `infinity` says
+  where a limit and a mean may be exchanged.
 """

@@ -1,7 +1,6 @@
 """Answering a question of a model: split it into means, and try the methods on each."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import replace
 
 import sympy as sp
@@ -27,7 +26,8 @@ from derive.errors import DeriveError, NoMethod, NotApplicable, broke_down
 from derive.language.printer import to_text
 from derive.model.model import Model
 from derive.solve import methods
-from derive.solve.endless import where_sums_settle
+from derive.solve.conditioning import throughout, where_possible
+from derive.solve.divisors import away_from_zero
 from derive.solve.result import Problem, Solution, Step, equation, joined
 
 _UNSOLVED = (nodes.Question, nodes.At, nodes.LimitOf, sp.Derivative)
@@ -64,7 +64,8 @@ def solve(model: Model, question: sp.Basic) -> Solution:
             part = solve(inner, body)
             if any(index in test.free_symbols for test in part.conditions):
                 raise NoMethod(f"the terms of {to_text(node)} hold only under conditions")
-            return node.func(take(part), (index, low, high))
+            first = low if decide(sp.Le(low, high), model.space) and not low.is_infinite else None
+            return node.func(take(throughout(part, index, first)), (index, low, high))
         if isinstance(node, sp.Derivative):
             form = visit(node.expr)
             for variable in node.variables:
@@ -108,14 +109,10 @@ def mean(model: Model, body: sp.Expr) -> Solution:
     if not model.is_random(body) and not body.has(*paths):
         return Solution(body, ())
 
-    def of(subject: sp.Expr) -> Solution:
-        question = nodes.Expectation(subject, True)
-        return first_that_applies(methods.for_mean(model), model, subject, question)
-
-    if begun := _unproved_beginnings(model, body):
+    if begun := _unproved_beginnings(model, body) or away_from_zero(model, body):
         found = mean(replace(model, space=model.space.assuming(*begun)), body)
         return replace(found, conditions=(*begun, *found.conditions))
-    return where_sums_settle(model, body, of)
+    return first_that_applies(methods.for_mean(model), model, body, nodes.Expectation(body, True))
 
 
 def _unproved_beginnings(model: Model, body: sp.Expr) -> list[sp.Basic]:
@@ -164,23 +161,6 @@ def _including(model: Model, index: sp.Symbol, known: Range) -> Model:
     return replace(model, space=model.space.including({index: known}))
 
 
-def _as_limit(model: Model, node: nodes.Question, by_means: Solution) -> Solution:
-    """A variance at infinity can exist where the mean does not, so take the limit as a whole."""
-    if not any(at.index is sp.oo for at in outermost(node, nodes.At)):
-        return by_means
-    index = fresh([node, *model.space.ranges], "KM")
-    finite = rewrite(node, nodes.At, lambda at: at.xreplace({sp.oo: index}))
-    inner = _including(model, index, TIMES if model.continuous else TRIALS)
-    with suppress(NoMethod):
-        return solve(inner, nodes.LimitOf(finite, index, sp.oo))
-    cases = cases_of(by_means.form)
-    kept = [(value, test) for value, test in cases if not isinstance(value, nodes.Undefined)]
-    if not kept or kept[-1][1] is not sp.true:
-        raise NotApplicable("its mean has no limit, and the limit of the whole was not found")
-    needs = [sp.Not(test) for value, test in cases if isinstance(value, nodes.Undefined)]
-    return replace(by_means, form=piecewise(kept), conditions=(*by_means.conditions, *needs))
-
-
 def is_plain_mean(node: sp.Basic) -> bool:
     return isinstance(node, nodes.Expectation) and node.args[1] is sp.true
 
@@ -205,14 +185,25 @@ def in_means(node: nodes.Question) -> sp.Expr:
 
 def _by_means(model: Model, node: nodes.Question) -> Solution:
     reduced = in_means(node)
-    solution = solve(model, reduced)
+    if isinstance(node, nodes.Expectation):
+        solution = _conditional(model, node)
+    else:
+        solution = solve(model, reduced)
     if isinstance(node, nodes.Probability):
         return solution
-    if solution.form.has(nodes.Undefined) and not isinstance(node, nodes.Expectation):
-        solution = _as_limit(model, node, solution)
     return joined(
         solution.form, [solution], Step("By definition,", displays=(equation(node, reduced),))
     )
+
+
+def _conditional(model: Model, node: nodes.Expectation) -> Solution:
+    body, given = node.args
+    joint = solve(model, nodes.Expectation(body * indicator(given), True))
+    chance = solve(model, nodes.Probability(given, True))
+    space = model.space.assuming(*chance.conditions, *joint.conditions)
+    divisor = piecewise((nodes.Undefined() if v == 0 else v, t) for v, t in cases_of(chance.form))
+    share = sp.Mul(joint.form, 1 / divisor, evaluate=not divisor.has(nodes.Undefined))
+    return where_possible(joined(combine(share, space), [chance, joint]), chance.form, space)
 
 
 def _derivative(form: sp.Expr, variable: sp.Symbol, space: Space) -> Solution:
@@ -236,7 +227,7 @@ def _limit(model: Model, node: nodes.LimitOf) -> Solution:
     clock = TIMES if model.continuous else TRIALS
     known = model.space.ranges.get(variable, clock if variable == model.time else Range())
     inner = _including(model, variable, known)
-    part = solve(inner, body)
+    part = throughout(solve(inner, body), variable, None)
     opaque = part.form.has(nodes.Computed) or any(
         d.has(variable) for d in part.form.atoms(nodes.Dot)
     )

@@ -30,6 +30,7 @@ _TRIAL_MEANS = {
     "fixation at a bound": "moments.fixation",
     "the stationary law": "ladders.stationary",
     "a walk on a lattice": "walks",
+    "a state that dies out": "infinity.extinction",
     "exact enumeration": "numeric.exact",
     "rigorous bounds": "numeric.enclosed",
     "listing a binomial draw": "moments.listed",
@@ -49,7 +50,13 @@ _OPENING = {"a scenario's opening": "opening"}
 _AFTER_AN_OPENING = ("a first passage", "uniformisation")  # for clocks
 _NUMERIC = ("exact enumeration", "rigorous bounds", "uniformisation")
 _PATHWISE = {"an explicit formula": "explicit"}
-LONG_RUN = {"the long run": "long_run"}
+LONG_RUN = {"the long run": "infinity.long_run"}
+# These give the limit of the means, whatever the mean of the limit may be.
+LATE_MEANS = {
+    "closed moments": "moments.closed:late_mean",
+    "moments with varying coefficients": "moments.varying:late_mean",
+    "the stationary law": "ladders.stationary",
+}
 _REQUESTS = {
     "recurrence": "requests.recurrence",
     "first_step": "requests.first_step",
@@ -79,8 +86,9 @@ def numeric_only() -> Iterator[None]:
         _numeric_only.reset(token)
 
 
-def load(module: str) -> Method:
-    return import_module(f"derive.solve.{module}").solve
+def load(place: str) -> Method:
+    module, _, name = place.partition(":")
+    return getattr(import_module(f"derive.solve.{module}"), name or "solve")
 
 
 def for_mean(model: Model) -> Iterator[tuple[str, str]]:

@@ -19,6 +19,8 @@ from derive.model.model import Event, Model, Opening, at_trial
 from derive.model.operator import Branch, average, branches
 from derive.solve import restart
 from derive.solve.clocks.settled import closed_moments
+from derive.solve.conditioning import where_possible
+from derive.solve.infinity.exchange import mean_of_limit
 from derive.solve.result import Problem, Solution, Step, equation, joined
 
 
@@ -46,7 +48,10 @@ def solve(problem: Problem) -> Solution:
     forms = [part.form for part in parts]
     form = forms[0] if len(set(forms)) == 1 else piecewise(zip(forms, tests))
     step = Step("Take the case {0}; the others go the same way.", (as_condition(cases[-1]),))
-    *others, last = parts
+    *others, last = (
+        replace(part, presumed=tuple(~as_condition(case) | test for test in part.presumed))
+        for case, part in zip(cases, parts)
+    )
     return joined(form, [*(replace(part, steps=()) for part in others), last], step)
 
 
@@ -64,7 +69,7 @@ def _solve(model: Model, body: sp.Expr, cover: restart.Cover, problem: Problem) 
     opening = model.opening
     assert opening is not None
     with suppress(NotApplicable):
-        return closed_moments(model, body, problem.solve)
+        return mean_of_limit(Problem(model, body, problem.solve), closed_moments)
     before = replace(model, events=opening.settling or model.events, opening=None)
     time = sp.oo if opening.settling else model.origin
     tables = [ways(model, {**phase, **cover.stand_ins}) for phase in cover.phases]
@@ -90,7 +95,8 @@ def _solve(model: Model, body: sp.Expr, cover: restart.Cover, problem: Problem) 
     whole = restart.mean_at(before, cover.function(values), time, problem.solve)
     form = restart.tidied(whole.form * (divisor / total.form), model.space)
     parts = [*restart.told_once(onward), replace(total, steps=()), whole]
-    return joined(form, parts, _step(model, rate, total.form, time))
+    found = joined(form, parts, _step(model, rate, total.form, time))
+    return where_possible(found, total.form, model.space.assuming(*found.conditions))
 
 
 def _known_before(body: sp.Expr, state: Values) -> sp.Expr:

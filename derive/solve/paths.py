@@ -50,7 +50,7 @@ def described(model: Model, body: sp.Expr) -> tuple[Stateful, Mapping[sp.Symbol,
     """As `stateful`, with what each added variable stands for in the end."""
     if body.has(Changes, Count, Before, sp.Integral) or model.continuous:
         raise NotApplicable("the question is about continuous time")
-    body = _without_passages(body, model)
+    body = without_passages(body, model)
     builder = _Builder(model, body)
     flat = builder.flatten(body)
     points = [node for node in outermost(flat, At) if builder.is_variable(node)]
@@ -75,7 +75,7 @@ def _latest(trials: list[sp.Expr], model: Model) -> sp.Expr:
     return kept[0] if len(kept) == 1 else sp.Max(*kept, evaluate=False)
 
 
-def _without_passages(body: sp.Expr, model: Model) -> sp.Expr:
+def without_passages(body: sp.Expr, model: Model) -> sp.Expr:
     """Write `first`, and comparisons of `first` or `last`, by products over trials."""
 
     def never(node: Passage, low: sp.Expr, high: sp.Expr) -> sp.Expr:

@@ -45,9 +45,17 @@ def answer(derivation: Derivation, query: Query, lookup: Lookup) -> Result:
         result = lookup(node.name)
         bindings = {symbol: resolved(value, space) for symbol, value in node.bindings.items()}
         conditions = _needs(node, result, bindings, values, space, result.derivation is derivation)
-        if not all(test.free_symbols <= asked.space.ranges.keys() for test in conditions):
+        if result.derivation is not derivation and any(
+            map(result.model.is_random, result.conditions) if result.model else ()
+        ):
+            raise NoMethod(f"the model of {node.name} is not shown to be valid")
+        presumed = tuple(substitute(substitute(t, bindings), values) for t in result.presumed)
+        needed = tuple(test for test in conditions if test not in presumed)
+        known = asked.space.ranges.keys()
+        if not all(test.free_symbols <= known for test in needed):
             raise NoMethod(f"{to_text(node)} may leave the domain of {node.name}")
-        used.append(Solution(result.form, (), (), conditions, result.status, result.notes))
+        presumed = tuple(test for test in presumed if test.free_symbols <= known)
+        used.append(Solution(result.form, (), (), needed, result.status, result.notes, presumed))
         return substitute(result.form, bindings)
 
     question = substitute(resolved(query.question, asked.space), values)
@@ -60,10 +68,14 @@ def answer(derivation: Derivation, query: Query, lookup: Lookup) -> Result:
     tidied = (used or late) and isinstance(form, sp.Expr)
     solution = joined(combine(form, asked.space) if tidied else form, [*used, solution])
     solution = replace(solution, conditions=tuple(substitute(t, late) for t in solution.conditions))
-    if late and any(decide(test, asked.space) is False for test in solution.conditions):
+    presumed = [substitute(test, late) for test in solution.presumed]
+    if any(decide(test, asked.space) is False for test in presumed):
+        solution, presumed = replace(solution, form=nodes.Undefined(), status=Status.UNDEFINED), []
+    elif any(decide(test, asked.space) is False for test in solution.conditions):
         raise NoMethod(f"no method for {to_text(query.question)} at these values")
     needed = tuple(test for test in solution.conditions if not decide(test, asked.space))
-    space = asked.space.assuming(*needed)
+    space = asked.space.assuming(*(test for test in needed if not asked.is_random(test)))
+    presumed = [test for test in dict.fromkeys(presumed) if not decide(test, space)]
     result = Result(
         derivation,
         query,
@@ -71,10 +83,11 @@ def answer(derivation: Derivation, query: Query, lookup: Lookup) -> Result:
         space,
         solution.form,
         solution.status,
-        tuple(dict.fromkeys([*query.given, *needed])),
+        tuple(dict.fromkeys([*query.given, *needed, *presumed])),
         solution.notes,
         solution.steps,
         tuple(dict.fromkeys(obligation.statement for obligation in solution.obligations)),
+        tuple(presumed),
     )
     missing = set(result.variables(result.form)) - set(result.arguments)
     if missing and result.status is not Status.UNDEFINED:

@@ -79,7 +79,8 @@ class Solution:
     steps: Iterable[Step] = ()
     conditions: tuple[sp.Basic, ...] = ()
     status: Status = Status.PROVED
-    notes: tuple[str, ...] = ()  # sentences that qualify the answer: "This is a time average."
+    notes: tuple[str, ...] = ()  # sentences that qualify the answer, as of an approximation
+    presumed: tuple[sp.Basic, ...] = ()  # that what the question conditions on can happen
 
 
 class Solver(Protocol):
@@ -108,12 +109,18 @@ class Result:
     space: Space  # where the result holds: the domains, `assume`, `given` and the conditions
     form: sp.Basic  # as in `Solution`; an equation for `recurrence(...)` and the like
     status: Status
-    conditions: tuple[sp.Basic, ...]  # what the result needs beyond the file's own assumptions
+    # All that the result needs beyond the file's own assumptions. One that mentions a state, as in
+    # p[n] <= 1, is needed for the model to be one, on every trial up to that.
+    conditions: tuple[sp.Basic, ...]
     notes: tuple[str, ...]
     steps: Iterable[Step]
     certificate: tuple[str, ...]  # the statements that were checked
-    # That the model's probabilities are probabilities, where this could not be proved.
-    validity: tuple[sp.Basic, ...] = ()
+    presumed: tuple[sp.Basic, ...] = ()  # the conditions without which the question has no value
+
+    @property
+    def needs(self) -> tuple[sp.Basic, ...]:
+        """The conditions that go beyond the question's having a value."""
+        return tuple(test for test in self.conditions if test not in self.presumed)
 
     @property
     def formula(self) -> sp.Basic | None:
@@ -154,4 +161,5 @@ def joined(form: sp.Basic, parts: list[Solution], *steps: Step) -> Solution:
         tuple(dict.fromkeys(chain(*(part.conditions for part in parts)))),
         Status.UNDEFINED if isinstance(form, Undefined) else status,
         tuple(dict.fromkeys(chain(*(part.notes for part in parts)))),
+        tuple(dict.fromkeys(chain(*(part.presumed for part in parts)))),
     )

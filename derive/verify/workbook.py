@@ -2,12 +2,17 @@
 
 from dataclasses import replace
 
+import sympy as sp
+
 from derive import limits
+from derive.algebra.cases import settle
+from derive.algebra.tree import substitute
 from derive.errors import InputError
 from derive.language.derivation import Derivation, Query
 from derive.language.file import check_under, parse_conditions
 from derive.language.plain import parse_question
-from derive.language.validity import validity_conditions
+from derive.language.validity import last_time, validity_conditions
+from derive.model.model import Model
 from derive.solve.query import answer
 from derive.solve.result import Result
 from derive.verify.crosscheck import crosschecked
@@ -42,8 +47,19 @@ class Workbook:
 
     def answer(self, query: Query) -> Result:
         with limits.time_limit(self.seconds):
-            result = crosschecked(answer(self.derivation, query, self.result))
-        return replace(result, validity=self.validity)
+            result = answer(self.derivation, query, self.result)
+            if self.validity and (model := result.model):
+                asked = sp.Tuple(query.question, *result.conditions)
+                values, _ = settle(query.given, self.derivation.space)
+                own = (test for test in result.conditions if not model.is_random(test))
+                needed = (*own, *self.doubts(model, substitute(asked, values)))
+                result = replace(result, conditions=tuple(dict.fromkeys(needed)))
+            return crosschecked(result)
+
+    def doubts(self, model: Model, asked: sp.Basic) -> tuple[sp.Basic, ...]:
+        """What is still in doubt of the model's validity, as far as something reads the model."""
+        last = last_time(asked, model) if self.validity else None
+        return () if last is None else validity_conditions(self.derivation, model, last)
 
     def ask(self, text: str, under: str = "", given: list[str] | None = None) -> Result:
         """A question, or a result by its name."""

@@ -53,12 +53,13 @@ def luce_means(up, down, pi, trials):
 
 
 def test_luces_asymptote_is_a_time_average_on_a_periodic_lattice(studies):
-    answer = studies["luce"].ask("E(p[oo])")
+    answer = studies["luce"].ask("average(E(p[n]))")
     value = float(answer.value(a=2, b=8, pi="0.6", v_1=1))
     *_, odd, even = luce_means(1, 3, 0.6, 1500)
-    assert answer.status == "proved" and "average" in answer.notes[0]
+    assert answer.status == "proved"
     assert abs(odd - even) > 1e-9 and (odd + even) / 2 == pytest.approx(value, rel=1e-10)
-    assert not studies["luce"].ask("average(E(p[n]))").notes
+    with pytest.raises(derive.NoMethod):
+        studies["luce"].ask("E(p[oo])").value(a=2, b=8, pi="0.6", v_1=1)
 
 
 @pytest.mark.parametrize(("pi", "limit"), [("0.95", 1), ("0.05", 0)])
@@ -73,10 +74,11 @@ def test_a_question_that_is_the_same_at_both_ends_needs_no_chance_of_either(stud
 
 
 def test_experimenter_controlled_asymptotes(studies):
-    for question in ("E(p[oo])", "P(p[oo] == 1)"):
-        beta = studies["beta_prediction"].ask(question)
-        values = [beta.value(b=2, v_1=3, pi=pi) for pi in ("0.4", "0.5", "0.6")]
-        assert values == [0, Decimal("0.5"), 1]
+    mean, sure = map(studies["beta_prediction"].ask, ("E(p[oo])", "P(p[oo] == 1)"))
+    assert [mean.value(b=2, v_1=3, pi=pi) for pi in ("0.4", "0.5", "0.6")] == [0, Decimal("0.5"), 1]
+    assert [sure.value(b=2, v_1=3, pi=pi) for pi in ("0.4", "0.6")] == [0, 1]
+    with pytest.raises(derive.NoMethod):  # the walk comes back for ever, and has no limit
+        sure.value(b=2, v_1=3, pi="0.5")
     assert studies["two_colours"].ask("E(p[oo])").value(a=3, b=1, pi="0.5") == Decimal("0.75")
 
 

@@ -168,5 +168,5 @@ def test_the_law_of_errors_over_some_trials(operator):
 
 def test_a_sum_that_wanders_for_ever_has_no_mean():
     coin = derive.define(start={"s": 0}, draw={"d": "Bernoulli(1/2)"})
-    with pytest.raises(derive.NoMethod, match="may not converge"):
+    with pytest.raises(derive.NoMethod, match="not shown to converge"):
         coin.ask("E(sum(2*d[j] - 1, j, 1, oo))")

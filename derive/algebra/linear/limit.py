@@ -7,6 +7,8 @@ import sympy as sp
 
 from derive.algebra.cases import positive
 from derive.algebra.field import Fraction
+from derive.algebra.graphs import blocks
+from derive.algebra.linear.chain import Chain
 from derive.algebra.linear.poles import PartialFractions, Pole, poles, principal_part
 from derive.algebra.nodes import Undefined
 from derive.algebra.obligation import Inequality, Obligation
@@ -90,6 +92,19 @@ def ending(function: Fraction, position: int, continuous: bool, space: Space) ->
         found.conditions += conjuncts(stable)
     if growth is not None:
         infinite(growth, sp.true)
+    return found
+
+
+def dies_out(chain: Chain, kept: list[int], space: Space) -> list[sp.Basic]:
+    """The conditions under which the last stage, on these entries alone, tends to 0."""
+    stage, field, found = chain.stages[-1], chain.field, []
+    rows = [{kept.index(j): a for j, a in stage.rows[i].items() if j in kept} for i in kept]
+    for block in blocks(rows):
+        entries = [[rows[i].get(j, field.zero).to_sympy() for j in block] for i in block]
+        polynomial = field(sp.Matrix(entries).charpoly().as_expr(stage.variable))
+        for pole in poles(polynomial.inverse(), field.position[stage.variable]):
+            margins = _margins(pole.monic, chain.continuous)
+            found += [positive(factored(margin, space), space) for margin in margins]
     return found
 
 

@@ -16,11 +16,18 @@ from derive.model.jumps import table
 from derive.model.model import Event, Model
 from derive.model.relevance import without_constants
 from derive.solve.clocks.counters import extended, tallied, unused
+from derive.solve.infinity.exchange import mean_of_limit
+from derive.solve.infinity.growth import Growth
+from derive.solve.moments import closed
 from derive.solve.result import Problem, Solution, Step, joined
 from derive.solve.times import fixed_readings
 
 
 def solve(problem: Problem) -> Solution:
+    return mean_of_limit(problem, _late_mean)
+
+
+def _late_mean(problem: Problem) -> Solution:
     model, body = tallied(*without_constants(problem.model, problem.subject))
     steps = []
 
@@ -47,7 +54,10 @@ def solve(problem: Problem) -> Solution:
     body = rewrite(body, (sp.Pow, sp.exp), carried)
     if not steps:
         raise NotApplicable("no count or integral stands in an exponent")
-    solution = problem.solve(model, Expectation(body, True))
+    if Growth(model).endless(body):  # the added variable has the power's means, but not its limit
+        solution = closed.late_mean(Problem(model, body, problem.solve))
+    else:
+        solution = problem.solve(model, Expectation(body, True))
     if solution.form.has(Computed):
         raise NotApplicable("the equations of the generating function do not close")
     return joined(solution.form, [solution], *steps)

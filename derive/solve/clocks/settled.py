@@ -19,12 +19,13 @@ from derive.model.model import Model, at_trial
 from derive.solve.moments.closed import constant_system
 from derive.solve.moments.closure import Recurrences
 from derive.solve.moments.narrate import narrate
-from derive.solve.result import Narration, Solution, Solver, Step, joined
+from derive.solve.result import Narration, Problem, Solution, Solver, Step, joined
 from derive.solve.split import in_every_case
 
 
-def closed_moments(model: Model, body: sp.Expr, solve: Solver) -> Solution:
+def closed_moments(problem: Problem) -> Solution:
     """Every clock must still run, so that the opening reaches no state that the model cannot."""
+    model, body, solve = problem.model, problem.subject, problem.solve
     if not model.continuous or any(event not in model.events for event in model.all_events()):
         raise NotApplicable("the scenario stops a clock")
     return in_every_case(model, body, lambda model, body: _solve(model, body, solve))
@@ -50,7 +51,7 @@ def _solve(model: Model, body: sp.Expr, solve: Solver) -> Solution:
         yield Step("The moments at time 0 are those that the scenario gives.")
         yield from narrate(system, found)
 
-    obligations = tuple(found.obligations or [Recurrences(system)])
+    obligations = (Recurrences(system), *found.obligations)
     own = Solution(found.form, obligations, Narration(steps), tuple(found.conditions))
     return joined(found.form, [own, *(replace(part, steps=()) for part in parts)])
 

@@ -16,6 +16,7 @@ from derive.algebra.tree import conjuncts, indicator, outermost, substitute, unf
 from derive.errors import NotApplicable
 from derive.model.distribution import Distribution
 from derive.model.exploring import reached
+from derive.model.explosion import runs_away
 from derive.model.jumps import Table, table
 from derive.model.model import Model
 from derive.model.reach import state_space
@@ -33,6 +34,8 @@ _EXPLORED = 5000  # states at a small point, beyond which the chain counts as in
 def solve(problem: Problem) -> Solution:
     if problem.subject.has(Passage):
         raise NotApplicable("it asks for a time of passage")
+    if runs_away(problem.model):
+        raise NotApplicable("a state grows faster than in proportion, so the chain may explode")
     return in_every_case(problem.model, problem.subject, _solve)
 
 

@@ -97,7 +97,8 @@ def _single(model: Model, state: sp.Symbol, done: Solved) -> Solved:
         return _lagged(state, start, update, space)
     table = outcomes(model.trial.update[state], model)
     updates = [substitute(update, outcome.values) for outcome in table]
-    scale = linearise(updates, state, space)
+    drawn = {s.name: law.range for s, law in model.start.items() if isinstance(law, Distribution)}
+    scale = linearise(updates, state, start, replace(space, families={**space.families, **drawn}))
     if scale is None:
         raise NotApplicable(
             f"no transformation was found that makes the operators on {state} linear"

@@ -21,7 +21,7 @@ from derive.solve.explicit.history import explicit
 from derive.solve.explicit.linear import N
 from derive.solve.explicit.runs import State, Walk, chance_at
 from derive.solve.hierarchy.total import named
-from derive.solve.long_run import where_finite
+from derive.solve.infinity.long_run import where_finite
 from derive.solve.result import Problem, Solution, Step, joined
 
 _STEP = Step(

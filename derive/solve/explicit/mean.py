@@ -23,6 +23,7 @@ from derive.model.relevance import relevant
 from derive.solve.explicit import runs
 from derive.solve.explicit.history import explicit
 from derive.solve.explicit.linear import N
+from derive.solve.infinity.exchange import mean_of_limit
 from derive.solve.result import Problem, Solution, Step, equation, joined
 
 _MOST_OUTCOMES = 4
@@ -40,7 +41,7 @@ def solve(problem: Problem) -> Solution:
         return _without_records(problem, records)
     (trial, *others) = {node.index for node in nodes}
     if others or any(map(model.is_random, outermost(body, (*FOLDS, Passage)))):
-        return runs.solve(replace(problem, model=model))
+        return mean_of_limit(replace(problem, model=model), runs.solve)
     if not model.space.is_integer(trial) or model.is_random(trial):
         raise NotApplicable("the trial is not a whole number")
     held = sp.Dummy("n")  # the question's n, which need not be the trial

@@ -10,7 +10,7 @@ from derive.algebra.field import generators
 from derive.algebra.sign import Sign, sign
 from derive.algebra.space import Space
 from derive.algebra.tidy import tidy
-from derive.algebra.tree import substitute
+from derive.algebra.tree import outermost, substitute
 
 W = sp.Dummy("w")
 
@@ -22,9 +22,13 @@ class Scale:
     lines: tuple[tuple[sp.Expr, sp.Expr], ...]  # each operator's slope and intercept in w
 
 
-def linearise(updates: Sequence[sp.Expr], state: sp.Symbol, space: Space) -> Scale | None:
-    """The first scale on which every update is linear."""
+def linearise(
+    updates: Sequence[sp.Expr], state: sp.Symbol, start: sp.Expr, space: Space
+) -> Scale | None:
+    """The first scale that covers the path, and on which every update is linear."""
     for forward, back in _candidates(updates, state, space):
+        if not _covers(forward, updates, state, start, space):
+            continue
         lines = []
         for update in updates:
             line = _line(substitute(forward, {state: substitute(update, {state: back})}), space)
@@ -34,6 +38,19 @@ def linearise(updates: Sequence[sp.Expr], state: sp.Symbol, space: Space) -> Sca
         else:
             return Scale(forward, back, tuple(lines))
     return None
+
+
+def _covers(
+    forward: sp.Expr, updates: Sequence[sp.Expr], state: sp.Symbol, start: sp.Expr, space: Space
+) -> bool:
+    """Whether what is true of the updates inside the scale's domain is true along the path."""
+    if forward == state or all(update.is_rational_function(state) for update in updates):
+        return True
+    if not isinstance(forward, sp.log):
+        return False
+    jumps = outermost(sp.Tuple(*updates), (sp.Rel, sp.floor, sp.ceiling, sp.Mod))
+    allowed = Sign.POSITIVE if any(jump.has(state) for jump in jumps) else Sign.NONNEGATIVE
+    return sign(substitute(forward.args[0], {state: start}), space) in allowed
 
 
 def _line(expr: sp.Expr, space: Space) -> tuple[sp.Expr, sp.Expr] | None:

@@ -25,10 +25,17 @@ from derive.solve.hierarchy.ledger import Ledger
 from derive.solve.hierarchy.narration import narrate
 from derive.solve.hierarchy.terms import expand, is_endless
 from derive.solve.hierarchy.total import total
+from derive.solve.infinity.exchange import mean_of_limit
 from derive.solve.result import Narration, Problem, Solution, Step, joined
 
 
 def solve(problem: Problem) -> Solution:
+    # The state tends to the fixed point on almost every path, so only the totals need a reason.
+    ends = {at: At(at.name, sp.S.One) for at in problem.subject.atoms(At) if at.index is sp.oo}
+    return mean_of_limit(problem, _solve, substitute(problem.subject, ends))
+
+
+def _solve(problem: Problem) -> Solution:
     if not is_endless(problem.subject):
         raise NotApplicable("the statistic has a last trial")
     chain = chain_of(problem.model, problem.subject)
@@ -90,7 +97,7 @@ def _special_cases(problem: Problem, faces: list[Values]) -> list[tuple[Values, 
         body = substitute(problem.subject, values)
         try:
             found.append(
-                (values, solve(Problem(problem.model.fixing(values), body, problem.solve)))
+                (values, _solve(Problem(problem.model.fixing(values), body, problem.solve)))
             )
         except NotApplicable:
             return []

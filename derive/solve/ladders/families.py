@@ -85,6 +85,7 @@ class _Katz:
     chance: Callable[[sp.Expr], sp.Expr]
     a: sp.Expr
     b: sp.Expr
+    endless: bool = True
 
     def mean(self, function: sp.Expr, i: sp.Symbol, space: Space) -> sp.Expr | None:
         """For a sum of polynomials times powers z^i, from the generating function's derivatives."""
@@ -107,7 +108,10 @@ class _Katz:
                     outside, polynomial = known, polynomial * z**shift
                     break
             groups[base, outside] = groups.get((base, outside), sp.S.Zero) + polynomial
-        if not all(holds(sp.Gt(1 - self.b * base, 0), space) for base, _ in groups):
+        ways = (1, -1) if self.endless else (1,)  # an endless series must converge absolutely
+        if not all(
+            holds(sp.Gt(1 - way * self.b * base, 0), space) for base, _ in groups for way in ways
+        ):
             return None
         parts = []
         for (base, outside), polynomial in groups.items():
@@ -150,7 +154,7 @@ def _katz(ratio: sp.Expr, i: sp.Symbol, size: sp.Expr, space: Space) -> _Katz | 
         if not is_zero(a + b * size, space):
             return None
         p, q = tidy(b / (b - 1), space), tidy(1 / (1 - b), space)
-        return _Katz(lambda k: sp.binomial(size, k) * p**k * q ** (size - k), a, b)
+        return _Katz(lambda k: sp.binomial(size, k) * p**k * q ** (size - k), a, b, endless=False)
     if b == 0:
         return _Katz(lambda k: a**k * sp.exp(-a) / sp.factorial(k), a, b)
     if not holds(sp.Gt(b, 0), space):

@@ -11,6 +11,7 @@ from derive.algebra.tidy import size
 from derive.algebra.tree import fresh, piecewise, rewrite, substitute
 from derive.errors import NotApplicable
 from derive.model.model import Model
+from derive.solve.infinity.exchange import mean_of_limit
 from derive.solve.moments.closure import Recurrences, System, linearise
 from derive.solve.moments.narrate import narrate
 from derive.solve.moments.schedule import Schedule, Stretch, schedule
@@ -21,6 +22,10 @@ _READABLE = 300  # symbols; the next method leaves a longer polynomial nested
 
 
 def solve(problem: Problem) -> Solution:
+    return mean_of_limit(problem, late_mean)
+
+
+def late_mean(problem: Problem) -> Solution:
     return in_every_case(problem.model, problem.subject, _solve)
 
 
@@ -33,7 +38,7 @@ def _solve(model: Model, body: sp.Expr) -> Solution:
     if form.has(-sp.oo) and holds(sp.Ge(system.schedule.function, 0, evaluate=False), model.space):
         form = _never_negative(form)
     steps = Narration(lambda: narrate(system, found))
-    obligations = found.obligations or [Recurrences(system)]
+    obligations = [Recurrences(system), *found.obligations]
     return Solution(form, tuple(obligations), steps, tuple(found.conditions))
 
 

@@ -13,9 +13,12 @@ from derive.algebra.tree import outermost, substitute
 from derive.algebra.zero import is_zero
 from derive.errors import NotApplicable
 from derive.model.distribution import Distribution
-from derive.model.model import Event
+from derive.model.explosion import has_all_moments
+from derive.model.model import Event, at_trial
 from derive.model.operator import Branch, average, branches, starts
 from derive.model.reach import finite_values
+from derive.model.relevance import relevant
+from derive.solve.divisors import may_divide_by_zero
 from derive.solve.moments.coordinates import Coordinates
 from derive.solve.moments.schedule import Schedule, Stretch
 
@@ -80,6 +83,17 @@ class _Move:
 
 def linearise(schedule: Schedule) -> System:
     """Raises `NotApplicable` unless the moments close. The trial may stay in the entries."""
+    system, model = _linearised(schedule), replace(schedule.model, events=_events(schedule))
+    if model.continuous:
+        read = sp.Tuple(schedule.function, *schedule.drifts.values()).free_symbols
+        if not has_all_moments(relevant(model, read)):
+            raise NotApplicable("the rates grow so fast that the chain, or a moment, may explode")
+    if may_divide_by_zero(model, at_trial(schedule.function, {*model.states}, model.time)):
+        raise NotApplicable("the question divides by a state that may be zero")
+    return system
+
+
+def _linearised(schedule: Schedule) -> System:
     model = schedule.model
     events = _events(schedule)
     finite = finite_values(replace(model, events=events))

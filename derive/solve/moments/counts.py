@@ -28,7 +28,7 @@ def solve(problem: Problem) -> Solution:
     count, operator, k = _comparison(problem.subject, model)
     w = fresh([count, *model.names], "wzs")
     wide = replace(model, space=model.space.including({w: Range(sp.S.Zero, sp.S.One, True, True)}))
-    law = closed.solve(replace(problem, model=wide, subject=w**count))
+    law = closed.late_mean(replace(problem, model=wide, subject=w**count))
     tests = [*law.conditions, *outermost(law.form, sp.Rel)]
     if any(w in test.free_symbols for test in tests):
         raise NotApplicable("the generating function has cases of its own")

@@ -25,7 +25,7 @@ def solve(problem: Problem) -> Solution:
     if low.is_infinite or high.is_infinite or high.has(*model.variables):
         raise NotApplicable(f"{state} is not bounded")
     spread = (end - low) * (high - end)
-    inside, mean = (closed.solve(Problem(model, f, problem.solve)) for f in (spread, end))
+    inside, mean = (closed.late_mean(Problem(model, f, problem.solve)) for f in (spread, end))
     share = (mean.form - low) / (high - low)
     at_low, at_high = (substitute(body, {end: bound}) for bound in (low, high))
     checks = (

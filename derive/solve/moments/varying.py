@@ -19,6 +19,7 @@ from derive.algebra.tree import FOLDS, fresh, rewrite, substitute
 from derive.errors import NotApplicable
 from derive.model.model import Event, Model, at_trial
 from derive.model.operator import branches, starts
+from derive.solve.infinity.exchange import mean_of_limit
 from derive.solve.moments import closure
 from derive.solve.moments.narrate import recurrences
 from derive.solve.moments.schedule import schedule
@@ -27,6 +28,10 @@ from derive.solve.split import Undecided, in_every_case
 
 
 def solve(problem: Problem) -> Solution:
+    return mean_of_limit(problem, late_mean)
+
+
+def late_mean(problem: Problem) -> Solution:
     model, body, steps = problem.model, problem.subject, []
     while known := next(_determined(model, body), None):
         state, value = known
@@ -67,9 +72,6 @@ def _put(node: At, line: sp.Eq, time: sp.Symbol) -> sp.Expr:
 def _as_limit(problem: Problem) -> Solution:
     """A total that grows has no value at infinity, so the mean is found on a trial first."""
     model, body = problem.model, problem.subject
-    jumps = sp.Tuple(*body.atoms(sp.Rel, sp.floor, sp.ceiling, sp.Mod))
-    if jumps.has(*(At(state.name, sp.oo) for state in model.states)):
-        raise NotApplicable("the question may jump at the limit")
     trial = fresh([body, *model.names], "KM")
     finite = rewrite(body, At, lambda at: at.xreplace({sp.oo: trial}))
     wider = replace(model, space=model.space.including({trial: TRIALS}))

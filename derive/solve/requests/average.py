@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import sympy as sp
 
@@ -14,10 +15,11 @@ from derive.algebra.tree import fresh, outermost, rewrite, substitute
 from derive.errors import NoMethod, NotApplicable
 from derive.model.model import Model, at_trial
 from derive.model.reach import finite_values
-from derive.solve.long_run import in_the_end
+from derive.solve import walks
+from derive.solve.infinity.long_run import by_the_limit, in_the_end, limit_of_means
+from derive.solve.moments import closed
 from derive.solve.numeric import enclosed
 from derive.solve.result import Problem, Solution, Status, Step, joined
-from derive.solve.walks.logit import TIME_AVERAGE
 
 _PERIODS = (1, 2, 3, 4, 6)
 
@@ -27,6 +29,15 @@ def solve(problem: Problem) -> Solution:
     if not any(outermost(question, nodes.Question)) and model.is_random(question):
         raise NotApplicable("the average is of a mean, as in average(E(p[n]))")
     solution = problem.solve(model, question)
+    with suppress(
+        NotApplicable, NoMethod
+    ):  # a limit is an average, and often has a shorter formula
+        late = Problem(model, in_the_end(question, model), problem.solve)
+        found = closed.late_mean(late) if model.is_random(late.subject) else solution
+        if set(found.conditions) <= {sp.true} and not found.form.has(
+            nodes.Undefined, model.time, nodes.Computed
+        ):
+            return found
     if not solution.form.has(nodes.Computed):
         try:
             step = Step("A formula that tends to a cycle has the cycle's mean as its average.")
@@ -36,15 +47,17 @@ def solve(problem: Problem) -> Solution:
     if solution.form.has(nodes.Dot):
         with suppress(NotApplicable, NoMethod):
             return _by_discounting(problem, question)
-    subject = in_the_end(question, model)
-    try:
-        found = problem.solve(model, nodes.Expectation(subject, True))
-    except NoMethod:
-        found = None
+    late = replace(problem, subject=in_the_end(question, model))
     # An average needs fewer hypotheses than a limit.
-    if found is None or found.status is not Status.PROVED or found.form.has(nodes.Undefined):
-        return enclosed.solve(replace(problem, subject=subject), time_average=True)
-    return replace(found, notes=tuple(note for note in found.notes if note != TIME_AVERAGE))
+    with suppress(NotApplicable, NoMethod):
+        found = by_the_limit(late, partial(walks.solve, time_average=True))
+        if all(obligation.check() for obligation in found.obligations):
+            return found
+    with suppress(NotApplicable, NoMethod):
+        found = limit_of_means(late)
+        if found.status is Status.PROVED and not found.form.has(nodes.Undefined):
+            return found
+    return by_the_limit(late, partial(enclosed.solve, time_average=True))
 
 
 def _by_discounting(problem: Problem, question: sp.Expr) -> Solution:

@@ -8,12 +8,14 @@ import sympy as sp
 from derive.algebra.nodes import At
 from derive.algebra.tree import substitute
 from derive.errors import NotApplicable
+from derive.model.model import at_trial
 from derive.solve.numeric.chain import chain_for
+from derive.solve.paths import stateful
 from derive.solve.result import Problem, Solution, Step
 from derive.solve.walks import logit, one_way, urn
 
 
-def solve(problem: Problem) -> Solution:
+def solve(problem: Problem, time_average: bool = False) -> Solution:
     chain, horizon = chain_for(problem.model, problem.subject)
     if horizon is not sp.oo:
         raise NotApplicable("the horizon is finite")
@@ -23,7 +25,11 @@ def solve(problem: Problem) -> Solution:
         firsts = (m.chance * substitute(chain.function, chain.values(m)) for m in chain.starts)
         return Solution(sp.Add(*firsts), (), [Step("The state never changes.")])
     if len(chain.states) == 1:
-        return one_way.limit(problem, chain) or logit.limit(problem, chain)
+        if chain.states[0] not in problem.model.states:
+            longer = stateful(problem.model, problem.subject)
+            function = at_trial(longer.function, {*longer.model.states}, sp.oo)
+            problem = Problem(longer.model, function, problem.solve)
+        return one_way.limit(problem, chain) or logit.limit(problem, chain, time_average)
     if set(chain.states) <= set(problem.model.states):
         return urn.limit(problem, chain)
     return one_way.endless_total(problem, chain)

@@ -23,11 +23,6 @@ from derive.solve.result import Problem, Solution, Step, equation
 from derive.solve.walks.ends import at_end, in_exponential, over_starts
 from derive.solve.walks.one_way import interior
 
-TIME_AVERAGE = (
-    "Where the state is drawn back from both ends, this is the average over trials. It is also "
-    "the limit unless the steps lie on a periodic lattice, where the mean may oscillate about it."
-)
-
 
 @dataclass(frozen=True, eq=False)
 class Walk:
@@ -46,7 +41,7 @@ class Walk:
         return low, high
 
 
-def limit(problem: Problem, chain: Chain) -> Solution:
+def limit(problem: Problem, chain: Chain, time_average: bool) -> Solution:
     (x,) = chain.states
     known, inside = interior(problem, x)
     walk = _as_walk(chain, known, inside)
@@ -55,7 +50,7 @@ def limit(problem: Problem, chain: Chain) -> Solution:
     still, moving = where_still(problem, spread, x, inside)
     if any(value.has(sp.oo, -sp.oo, sp.nan) for value in walk.ends(walk.function)):
         raise NotApplicable("the question is not bounded along the walk")
-    found = _between_barriers(walk) or _by_drifts(walk)
+    found = _between_barriers(walk) or _by_drifts(walk, time_average)
     in_state = substitute(found.form, {walk.level: walk.scale})
     restless = Inequality("the state cannot rest inside its range", sp.Gt(spread, 0), moving)
     scaled = [Step("On the scale {0} every step is a constant.", (walk.scale,))]
@@ -152,7 +147,7 @@ def _between_barriers(walk: Walk) -> Solution | None:
     return Solution(low + (high - low) * upwards, obligations, narration, conditions)
 
 
-def _by_drifts(walk: Walk) -> Solution:
+def _by_drifts(walk: Walk, time_average: bool) -> Solution:
     """The signs of the mean step at the two ends decide the fate (Lamperti and Suppes)."""
     space, share, drift = walk.space, _share(walk), walk.mean(1)
     below, above = (_by_steps(end, space) for end in walk.ends(drift))
@@ -171,16 +166,23 @@ def _by_drifts(walk: Walk) -> Solution:
     # Each fate, with the answer if it has a closed form.
     linear = gap != 0 and is_zero(inner - first - (last - first) * share, space)
     balanced = is_zero(sub(*walk.ends(walk.mean(2))), space)
+    # A recurrent walk has no limit of its own, so nothing can be said to equal one.
+    jumps = any(test.has(walk.level) for test in walk.function.atoms(sp.Rel))
+    # Steps on a lattice make the law go round for ever, unless the walk can pause.
+    pause = sp.Add(*(chance for chance, step in walk.moves if step == 0))
+    settles = time_average or holds(sp.Gt(pause, 0), space)
     fates = [
         (apart, low if low == high else None),
-        (flat, (low + high) / 2 if balanced else None),
+        (flat, (low + high) / 2 if balanced and not jumps else None),
         (sp.And(~down[0], ~down[1]), high),
         (sp.And(~up[0], ~up[1]), low),
-        (together, first + (last - first) * below / gap if linear else None),
+        (together, first + (last - first) * below / gap if linear and settles else None),
     ]
     fates = [(test, value) for test, value in fates if decide(test, space) is not False]
     unknown = [test for test, value in fates if value is None]
     if any(holds(test, space) for test in unknown):
+        if linear and not settles and holds(together, space):
+            raise NotApplicable("the walk's law may go round for ever; ask for average(...)")
         raise NotApplicable("the walk has no closed form for these signs of its drift")
     *special, (general, _) = [(value, test) for test, value in fates if value is not None]
     text = (
@@ -188,18 +190,16 @@ def _by_drifts(walk: Walk) -> Solution:
         "be near one end as the other. Otherwise it escapes upwards if neither is negative, and "
         "downwards if neither is positive."
     )
-    steps, notes = [Step(text, (below, above))], tuple[str, ...]()
+    steps = [Step(text, (below, above))]
     if low == high and fates[0][0] == apart:
         steps.append(Step("If {0}, it escapes to one end or the other.", (apart,)))
-    if linear and fates[-1][0] == together:
+    if linear and settles and fates[-1][0] == together:
         mean = sp.Symbol("V")
         text = "If {0}, it is recurrent, and in the long run its mean step is zero:"
         steps.append(Step(text, (together,), (equation(below * (1 - mean) + above * mean, 0),)))
-        lazy = any(step == 0 for _, step in walk.moves)  # a walk that can pause has no period
-        notes = () if lazy else (TIME_AVERAGE,)
     line = Identity("the mean step is linear in one probability", drift, below - gap * share, space)
     form = combine(piecewise([*special, (general, sp.true)]), space)
-    return Solution(form, (line,), steps, tuple(map(sp.Not, unknown)), notes=notes)
+    return Solution(form, (line,), steps, tuple(map(sp.Not, unknown)))
 
 
 def _by_steps(drift: sp.Expr, space: Space) -> sp.Expr:

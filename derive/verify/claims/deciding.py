@@ -9,7 +9,7 @@ import sympy as sp
 from derive.algebra import nodes
 from derive.algebra.sign import decide
 from derive.algebra.tree import outermost, rewrite, substitute
-from derive.errors import NoMethod, NotApplicable
+from derive.errors import InputError, NoMethod, NotApplicable
 from derive.language.derivation import Derivation, Query
 from derive.language.printer import to_text
 from derive.solve.approximate.orbit import unfolded
@@ -21,6 +21,9 @@ from derive.verify.claims.setting import Setting
 from derive.verify.claims.updates import by_induction, from_any_state, with_functions
 from derive.verify.claims.uses import free_states, inlined, is_given_state, is_pathwise, needs
 from derive.verify.proof import Finding, Outcome, judge, quickly_refuted
+
+_UNKNOWN = "a result is not known elsewhere; add that to `given`"
+_INVALID = "the model is not shown to meet that on every trial; narrow the domains or add `assume`"
 
 
 @dataclass
@@ -70,6 +73,20 @@ class Checker:
         return finding
 
     def _decide(self, link: Link, setting: Setting) -> Finding:
+        """With what every way of deciding rests on: the model's validity, and results' notes."""
+        self.answers.notes.clear()
+        whole = setting.fixed(inlined(sp.Tuple(link.left, link.right), self.file))
+        try:
+            doubts = self.answers.workbook.doubts(setting.model, whole) if setting.model else ()
+        except InputError as invalid:
+            return Finding(Outcome.UNDECIDED, invalid.cause)
+        finding = _unless(doubts, self._attempt(link, setting))
+        return replace(
+            finding,
+            reason=". ".join([finding.reason, *(n.rstrip(".") for n in self.answers.notes)]),
+        )
+
+    def _attempt(self, link: Link, setting: Setting) -> Finding:
         try:
             link = self._conditioned(link, setting)
             if self._is_pathwise(link, setting):
@@ -134,7 +151,8 @@ class Checker:
             raise NoMethod("under an approximation, a draw must stand inside E(...)")
         if link.operator == "==" and left == right and left.has(nodes.Computed):
             return _unless(needed, Finding(Outcome.PROVED, "both sides are the same quantity"))
-        space = with_functions(setting.space, left, right).assuming(*needed)
+        usable = (test for test in needed if not test.has(nodes.At))
+        space = with_functions(setting.space, left, right).assuming(*usable)
         return _unless(needed, judge(left, link.operator, right, space, link.tolerance))
 
     def _form(self, expr: sp.Basic, setting: Setting) -> tuple[sp.Basic, Tests]:
@@ -256,5 +274,5 @@ def _unless(needed: Tests, finding: Finding) -> Finding:
     if not needed or finding.verdict in (Outcome.REFUTED, Outcome.UNDECIDED):
         return finding
     where = " and ".join(map(to_text, needed))
-    reason = f"it is {finding.verdict} where {where}, but a result is not known elsewhere"
-    return Finding(Outcome.UNDECIDED, f"{reason}; add that to `given`")
+    remedy = _INVALID if any(test.has(nodes.At) for test in needed) else _UNKNOWN
+    return Finding(Outcome.UNDECIDED, f"it is {finding.verdict} where {where}, but {remedy}")

@@ -28,6 +28,9 @@ class Answers:
     workbook: Workbook
     known: dict[tuple[Derivation, Query], Result | NoMethod] = field(default_factory=dict)
     most: int | None = None  # while this is set, no more than so many are ever asked
+    notes: dict[str, None] = field(
+        default_factory=dict
+    )  # of the results given since it was cleared
 
     def ask(self, file: Derivation, query: Query) -> Result:
         if (file, query) not in self.known:
@@ -41,6 +44,7 @@ class Answers:
                 self.known[file, query] = refusal
         if isinstance(found := self.known[file, query], NoMethod):
             raise found
+        self.notes.update(dict.fromkeys(found.notes))
         return found
 
     def form(
@@ -78,7 +82,7 @@ class Answers:
             query = Query(part, under=under if part.has(nodes.Question) else "", given=usable)
             result = self.ask(file, query)
             forms[part] = _quantity(result)
-            needed.extend(result.conditions)
+            needed.extend(result.needs)
         return rewrite(expr, _PARTS, lambda part: forms.get(part, part)), tuple(needed)
 
     def _used(self, use: Use, under: str, given: Tests) -> tuple[sp.Basic, Tests]:
@@ -97,7 +101,7 @@ class Answers:
             form, tests = self.form(query.question, file, under, query.given)
         else:
             result = self.ask(file, query)
-            form, tests = _quantity(result), result.conditions
+            form, tests = _quantity(result), result.needs
         if at_last:
             form = limit(form, time, bindings.pop(time), file.space)
         return substitute(form, bindings), tuple(substitute(test, bindings) for test in tests)

@@ -1,24 +1,29 @@
 """A limit over trials that no formula gives, as questions about the state at `oo`."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import sympy as sp
 
 from derive.algebra import nodes
 from derive.algebra.cases import cases_of, combine
+from derive.algebra.sign import decide
 from derive.algebra.tree import FOLDS, indicator, piecewise, rewrite, substitute
-from derive.errors import NotApplicable
+from derive.errors import NoMethod, NotApplicable
 from derive.model.model import Model
 from derive.model.operator import average_draws, branches
-from derive.solve.engine import in_means, is_plain_mean
-from derive.solve.result import Problem, Solution, joined
+from derive.model.reach import state_space
+from derive.solve import methods
+from derive.solve.engine import first_that_applies, in_means, is_plain_mean
+from derive.solve.infinity.exchange import reason
+from derive.solve.result import Method, Problem, Solution, joined
 
 
 def solve(problem: Problem) -> Solution:
     model, parts = problem.model, []
 
     def settled(question: sp.Expr) -> Solution:
-        return problem.solve(model, nodes.Expectation(in_the_end(question, model), True))
+        return limit_of_means(replace(problem, subject=in_the_end(question, model)))
 
     def visit(node: nodes.Question) -> sp.Expr:
         if not is_plain_mean(node):
@@ -33,6 +38,32 @@ def solve(problem: Problem) -> Solution:
         raise NotApplicable("it is not a continuous function of means")
     form = rewrite(problem.subject, nodes.Question, visit)
     return where_finite(joined(combine(form, model.space), parts))
+
+
+def limit_of_means(problem: Problem) -> Solution:
+    """The limit of the means of a function of the state, which is written at `oo`."""
+    if not problem.model.is_random(problem.subject):
+        return Solution(problem.subject, ())
+    with suppress(NoMethod):
+        return _late_mean(problem)
+    return by_the_limit(
+        problem, lambda _: problem.solve(problem.model, nodes.Expectation(problem.subject, True))
+    )
+
+
+def by_the_limit(problem: Problem, method: Method) -> Solution:
+    """What a method finds of the state's own limit, where the means tend to that."""
+    try:
+        because = reason(problem, _late_mean)
+    except NotApplicable as lack:
+        raise NotApplicable(f"the means may not tend to the mean of the limit, as {lack}") from None
+    found = method(problem)
+    return joined(found.form, [found, because])
+
+
+def _late_mean(problem: Problem) -> Solution:
+    question = nodes.LimitOf(problem.subject, problem.model.time, sp.oo)
+    return first_that_applies(methods.LATE_MEANS.items(), problem.model, problem.subject, question)
 
 
 def where_finite(solution: Solution) -> Solution:
@@ -73,4 +104,6 @@ def in_the_end(question: sp.Expr, model: Model) -> sp.Expr:
         )
     if body.has(model.time):
         raise NotApplicable("it depends on the trial's number")
+    known = state_space(model)  # a comparison that no trial can change is settled before the limit
+    body = rewrite(body, sp.Rel, lambda t: t if (sure := decide(t, known)) is None else sp.S(sure))
     return substitute(body, {state: nodes.At(state.name, sp.oo) for state in model.states})

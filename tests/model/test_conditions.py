@@ -1,0 +1,95 @@
+"""What an answer needs is listed, and is held to wherever the answer goes."""
+
+from decimal import Decimal
+
+import pytest
+
+import derive
+
+RISING = {"start": {"p": 0}, "draw": {"x": "Bernoulli(p)"}, "update": {"p": "p + 1/100"}}
+
+
+def verdict(says, **model):
+    (found,) = derive.define(**model, claims=[{"label": "c", "says": says}]).check()
+    return found
+
+
+def test_a_model_that_turns_invalid_answers_only_until_then():
+    answer = derive.define(**RISING).ask("Var(x[n])")
+    assert answer.conditions == ["p[n] <= 1"]
+    assert answer.value(n=51) == Decimal("0.25")
+    with pytest.raises(derive.InputError, match="on trial 102"):
+        answer.value(n=150)
+    with pytest.raises(derive.NoMethod):
+        answer.function()
+
+
+@pytest.mark.parametrize(
+    ("says", "outcome", "reason"),
+    [
+        ("P(x[50] == 1) == 49/100", "proved", ""),
+        ("P(x[150] == 1) == 149/100", "undecided", "on trial 102"),
+        ("E(x[n]) == (n - 1)/100", "undecided", "p[n] <= 1"),
+        ("E(x[n]) == E(p[n])", "undecided", "p[n] <= 1"),
+        ("late(n=150) == 149/100", "undecided", "on trial 102"),
+    ],
+)
+def test_a_claim_rests_on_the_models_validity(says, outcome, reason):
+    found = verdict(says, **RISING, results={"late": "E(x[n])"})
+    assert found.verdict == outcome and reason in found.reason
+
+
+def test_the_number_of_a_binomial_draw_is_whole():
+    with pytest.raises(derive.InputError, match="5/2, which is not whole"):
+        derive.define(start={"s": 5}, draw={"x": "Binomial(s, 1/2)"}, update={"s": "s/2"})
+    study = derive.define(
+        parameters={"N": "[1, oo)"}, start={"s": 0}, draw={"x": "Binomial(N, 1/2)"}
+    )
+    assert study.ask("E(x[n])").value(N=4, n=1) == 2
+    with pytest.raises(derive.InputError, match="not whole"):
+        study.ask("E(x[n])").value(N="2.5", n=1)
+
+
+def test_a_condition_that_cannot_happen_leaves_no_value():
+    study = derive.define(
+        parameters={"q": "[0, 1]"},
+        start={"k": 0},
+        draw={"x": "Bernoulli(1/2)", "y": "Bernoulli(q)"},
+        update={"k": "max(k, x)"},
+    )
+    first = study.ask("P(x[1] == 1 | k[n] == 1)")
+    assert first.numbers(n=1).status == "undefined" and first.value(n=2) == 1
+    independent = study.ask("E(x[n] | y[n] == 1)")
+    assert independent.conditions == ["q > 0"]
+    assert independent.numbers(q=0, n=1).status == "undefined"
+    assert study.ask("E(x[2] | k[1] == 1)").status == "undefined"
+
+
+def test_a_claim_names_the_approximation_that_it_used():
+    linear = {"start": {"p": "1/2"}, "draw": {"x": "Bernoulli(p)"}, "update": {"p": "p/2"}}
+    claim = {"label": "c", "says": "E(p[n]) == 1/2^n", "under": "expected_operator"}
+    study = derive.define(**linear, claims=[claim])
+    (note,) = study.ask("E(p[n])", under="expected_operator").notes
+    assert note.rstrip(".") in study.check()[0].reason
+
+
+@pytest.mark.parametrize(
+    ("update", "first", "second"),
+    [
+        ("0 if x > 2 else x", 3, 0),
+        ("abs(x)", -3, 3),
+        ("1 if x == 0 else x^2", 0, 1),
+        ("max(x, 0)", -1, 0),
+    ],
+)
+def test_a_change_of_variable_is_used_only_inside_its_domain(update, first, second):
+    study = derive.define(parameters={"a": "(-oo, oo)"}, start={"x": "a"}, update={"x": update})
+    assert study.ask("E(x[n])").value(a=first, n=2) == second
+
+
+def test_a_quotient_is_not_cancelled_where_it_may_be_zero_over_zero():
+    study = derive.define(start={"w": 1}, draw={"z": "Bernoulli(1/2)"}, update={"w": "w*z"})
+    assert study.ask("E(w[n + 1]/w[n])").numbers(n=3).status == "undefined"
+    halving = derive.define(parameters={"a": "[0, 1]"}, start={"w": "a"}, update={"w": "w/2"})
+    ratio = halving.ask("E(w[n + 1]/w[n])")
+    assert (ratio.formula, ratio.conditions) == ("1/2", ["a > 0"])
