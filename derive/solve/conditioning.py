@@ -20,7 +20,7 @@ def where_possible(solution: Solution, chance: sp.Expr, space: Space) -> Solutio
         hidden = not chance.atoms(Computed) <= form.atoms(Computed)
         null = (Undefined(), sp.Eq(chance, 0, evaluate=False))
         return replace(solution, form=piecewise([null, (form, sp.true)])) if hidden else solution
-    tests, earlier = [], []
+    tests, earlier = list[sp.Basic](), list[sp.Basic]()
     for value, case in cases_of(chance):
         there = space.assuming(case, *map(sp.Not, earlier)).fixing(equalities(case))
         for factor in sp.Mul.make_args(_factored(substitute(value, equalities(case)), there)):
