@@ -117,3 +117,45 @@ def test_a_file_without_a_model_is_bad_input():
     outcome = CliRunner().invoke(main, ["describe", str(CHAPTER / "gulliksen.toml")])
     assert outcome.exit_code == 2
     assert "no model" in outcome.output
+
+
+def of(draw, update, **start):
+    model = {"start": start or {"v": "0"}, "draw": draw, "update": update}
+    return describe(derive.define(model=model).workbook.derivation.model)
+
+
+@pytest.mark.parametrize(
+    ("law", "update", "expected"),
+    [
+        # v = 1 and v = -1 give one law on trial 2; a step up then gives 2 and 0.
+        ("Bernoulli(1/(2 + v^2))", "v + 2*x - 1", {"path_independent": False, "class": "5"}),
+        ("Binomial(3, 1/(2 + v^2))", "v + x - 1", {"path_independent": False, "class": "5"}),
+        ("Bernoulli(1/(2 + abs(v)))", "v + 2*x - 1", {"path_independent": False, "linear": None}),
+        ("Bernoulli(1/(2 + v^2))", "v + x", {"path_independent": True, "class": "3"}),
+        # p runs 1/2, 1/2, 1/3, and so needs the trial.
+        ("Bernoulli(1/(2 + floor(v/2)))", "v + 1", {"class": "2", "linear": None}),
+        # Two steps reach the top, whatever the responses.
+        ("Bernoulli(1/4 + v/4)", "min(v + 1 + x, 2)", {"commute": True, "damping": "erased"}),
+        ("Bernoulli(1/4 + v/2)", "v^2*x + (1 - v)*(1 - x)", {"linear": True}),
+    ],
+)
+def test_a_probability_that_does_not_show_the_state_plainly(law, update, expected):
+    found = of({"x": law}, {"v": update}).properties
+    assert {key: found[key].value for key in expected} == expected
+
+
+def test_a_jump_in_another_variable_is_a_dependence_on_it():
+    update = {"p": "p/2 if u > 1/2 else p/3", "u": "u/2 + x/2"}
+    found = of({"x": "Bernoulli(p)"}, update, p="1/2", u="1/2").properties
+    assert found["path_independent"].value is False
+
+
+def test_an_outcome_that_sets_nothing_may_depend_on_the_response():
+    draw = {"x": "Bernoulli(v)", "y": "Bernoulli(1/4 + x/2)", "w": "Bernoulli(1/2)"}
+    for used, free in [("w", True), ("y", False)]:
+        assert of(draw, {"v": f"v/2 + {used}/2"}).properties["response_independent"].value is free
+
+
+def test_fixed_points_that_were_not_found_are_not_said_to_be_none():
+    (operator,) = own("p^3/2 + 1/5").operators
+    assert p not in operator.fixed

@@ -10,7 +10,7 @@ from derive.algebra.tidy import tidy
 from derive.algebra.tree import substitute
 from derive.model.properties.events import decides
 from derive.model.properties.record import Property, all_zero, witness
-from derive.model.properties.table import State, Study
+from derive.model.properties.table import State, Study, has_cases
 
 Pairs = list[tuple[State, State]]
 
@@ -22,9 +22,10 @@ def response_effects(study: Study, commute: Property) -> dict[str, Property]:
     if decides(outcomes, study):
         none = Property("none", "No operator depends on the response.")
         free = replace(none, value=True)
-        if any(study.draws[draw].has(*study.responses) for draw in outcomes) and not decides(
-            [], study
-        ):
+        swayed = set(study.responses)
+        for draw in outcomes:  # each may depend on those before it
+            swayed |= {draw} if study.draws[draw].free_symbols & swayed else set()
+        if not decides([draw for draw in outcomes if draw not in swayed], study):
             free = Property(False, "The response sets the chances of the operators.")
         return {"response_independent": free, "response_effect": none, "damping": none}
     found = {"response_independent": Property(False, "The response helps to choose the operator.")}
@@ -68,7 +69,8 @@ def _direction(p: sp.Expr, pairs: Pairs, study: Study) -> Property:
     shown = changes[0] if len(changes) == 1 else sp.Tuple(*changes)
     reason = "The response 1 in place of 0 adds {0} to the next probability."
     signs = [sign(change, space) for change in changes]
-    if Sign.ANY in signs and len(study.states) == 1:  # a monotone p moves as the state does
+    if Sign.ANY in signs and len(study.states) == 1 and not has_cases(p):
+        # A monotone p moves as the state does.
         (state,) = study.states
         slope = sign(p.diff(state), space)
         if slope in Sign.NONZERO and slope is not Sign.NONZERO:
@@ -83,10 +85,6 @@ def _direction(p: sp.Expr, pairs: Pairs, study: Study) -> Property:
 
 def _course(p: sp.Expr, pairs: Pairs, study: Study, commute: Property) -> Property:
     space, events = study.space, study.events
-    if commute.value is True:
-        return Property(
-            "undamped", "The operators commute, so a response counts the same on any trial."
-        )
     for lag in range(1, len(study.states) + 2):
         if len(events) ** lag * len(pairs) > _MOST_PATHS:
             break
@@ -100,7 +98,12 @@ def _course(p: sp.Expr, pairs: Pairs, study: Study, commute: Property) -> Proper
                 "A response has no direct effect more than {0} trials on.",
                 (sp.Integer(lag),),
             )
-    if len(study.states) == 1 and not p.has(study.model.time):
+    if commute.value is True:
+        return Property(
+            "undamped", "The operators commute, so a response counts the same on any trial."
+        )
+    smooth = not has_cases(sp.Tuple(p, *(value for u in events for value in u.values())))
+    if len(study.states) == 1 and not p.has(study.model.time) and smooth:
         (state,) = study.states
         slopes = [tidy(update[state].diff(state), space) for update in events]
         if not any(slope.has(state, study.model.time) for slope in [*slopes, p.diff(state)]):

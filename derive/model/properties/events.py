@@ -9,7 +9,8 @@ from derive.algebra.tidy import tidy
 from derive.algebra.tree import substitute
 from derive.algebra.zero import is_zero
 from derive.model.properties.record import Property, all_zero, witness
-from derive.model.properties.table import State, Study
+from derive.model.properties.table import State, Study, has_cases
+from derive.model.reach import finite_values
 from derive.model.validity import Violation, unproved
 
 
@@ -21,23 +22,29 @@ def _label(update: State, study: Study) -> sp.Symbol:
 
 def linear(study: Study) -> Property:
     states, space = study.states, study.space
+    if len(states) == 1 and 0 < len(finite_values(study.model).get(states[0], ())) <= 2:
+        return Property(True, "The state has two values, so every operator is linear on them.")
     for update in study.events:
         for value in update.values():
             line = tidy(value, space).as_poly(*states)
             if line is None or line.total_degree() > 1:
                 inline = (_label(update, study), value)
-                if value.has(sp.Piecewise, sp.Min, sp.Max, sp.Abs):
+                if has_cases(value):
                     return Property(None, "{0} gives {1}, which has cases.", inline)
                 return Property(False, "{0} gives {1}, which is not linear in the state.", inline)
     p = study.p
-    if p is not None and len(states) == 1 and not p.has(sp.Piecewise, sp.Min, sp.Max):
+    if p is not None and len(states) == 1:
         (state,) = states
+        if has_cases(p):
+            return Property(None, "The probability {0} has cases.", (p,))
         for update in study.events if p.diff(state, 2) != 0 else ():
             image = study.after(p, update)
             bend = (image.diff(state) / p.diff(state)).diff(state)
             if (point := witness(bend, space)) is not None:
                 reason = "{0} is linear in {1}, but not in the probability {2}."
                 return Property(False, reason, (_label(update, study), state, p), point)
+            if not is_zero(bend, space):
+                return Property(None, "It is not known whether they are linear in {0}.", (p,))
     return Property(True, "Every operator is of the first degree in the state.")
 
 
@@ -95,6 +102,8 @@ def _mirror(study: Study) -> State | None:
     """The change of state that turns p into 1 - p."""
     p, space = study.p, study.space
     if p is None or any(value.has(*study.draws) for u in study.events for value in u.values()):
+        return None
+    if study.responses and p not in study.chances:  # it is a count, say, and no probability
         return None
     if len(study.states) == 1:
         (state,) = study.states

@@ -12,15 +12,14 @@ import sympy as sp
 
 from derive.algebra.field import to_rational
 from derive.algebra.sample import points
-from derive.algebra.sign import Sign, sign
 from derive.algebra.space import Range, Space
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import substitute
-from derive.algebra.zero import is_zero
 from derive.model.distribution import Distribution
 from derive.model.properties.events import decides
-from derive.model.properties.record import Property, Witness, witness
-from derive.model.properties.table import Study, is_moebius
+from derive.model.properties.parting import parting
+from derive.model.properties.record import Property, Witness, all_zero, witness
+from derive.model.properties.table import Study, has_cases, is_one_to_one
 from derive.model.reach import finite_states
 
 _MOST_STATES = 40
@@ -37,9 +36,15 @@ class Needs:
 def dependence(study: Study) -> dict[str, Property]:
     kind, reason, inline, point = _classify(study)
     if kind is None:
-        return dict.fromkeys(
-            ["path_independent", "quasi_independent", "class"], Property(None, reason)
-        )
+        unknown = Property(None, reason)
+        if (found := parting(study)) is None:
+            return dict.fromkeys(["path_independent", "quasi_independent", "class"], unknown)
+        reason = "The states {0} and {1} give one probability, and the same event then parts them."
+        inline, point = found.states, found.parameters
+        if not (found.on_one_trial or _is_clockwork(study)):
+            no = Property(False, reason, inline, point)
+            return {"path_independent": no, "quasi_independent": unknown, "class": unknown}
+        kind = "other" if found.on_one_trial else "timed"
     number = {"free": 1, "timed": 2, "lagged": 5, "other": 5}[kind]
     number += 2 if number < 5 and not decides([], study) else 0
     arguments = {1: "p", 2: "n and p", 3: "p and the event", 4: "n, p and the event"}
@@ -54,9 +59,9 @@ def dependence(study: Study) -> dict[str, Property]:
 def _classify(study: Study) -> tuple[str | None, str, tuple[sp.Basic, ...], Witness]:
     time, events = study.model.time, study.events
     free = "The next probability depends only on the present one and the event."
-    shown = {part for draw in study.responses for part in study.draws[draw].parameters}
+    shown = study.chances
     timed = any(value.has(time) for update in events for value in update.values())
-    if set(study.states) <= shown and not timed and not any(part.has(time) for part in shown):
+    if not timed and not shown.has(time) and set(study.states) <= set(shown):
         return "free", free, (), {}
     if not timed and not study.responses and study.p is None:
         return "free", "The next state depends only on the present one and the event.", (), {}
@@ -91,10 +96,14 @@ def _classify(study: Study) -> tuple[str | None, str, tuple[sp.Basic, ...], Witn
 def _tells_finite_states_apart(study: Study) -> bool:
     """Whether each of a few states has its own probability, at all but special parameter values."""
     states, reached = finite_states(study.model)
-    if study.p is None or study.p.has(study.model.time) or not {*study.states} <= {*states}:
+    shown = study.chances or sp.Tuple(*study.states)
+    if shown.has(study.model.time, *study.draws) or not {*study.states} <= {*states}:
         return False
     seen = {tuple(to_rational(row[states.index(s)]) for s in study.states) for row in reached}
-    values = {tidy(substitute(study.p, dict(zip(study.states, row))), study.space) for row in seen}
+    values = {
+        tuple(tidy(part, study.space) for part in substitute(shown, dict(zip(study.states, row))))
+        for row in seen
+    }
     return len(values) == len(seen)
 
 
@@ -111,6 +120,10 @@ def _clockwork(study: Study) -> set[sp.Symbol]:
     return found | {model.time}
 
 
+def _is_clockwork(study: Study) -> bool:
+    return study.chances.free_symbols & {*study.states} <= _clockwork(study)
+
+
 def _least_needs(p: sp.Expr, study: Study) -> Needs | None:
     time, clockwork = study.model.time, _clockwork(study)
     images = [study.after(p, update) for update in study.events]
@@ -122,8 +135,6 @@ def _least_needs(p: sp.Expr, study: Study) -> Needs | None:
         )
         images = [substitute(image, values) for image in images]
         options += _needs(substitute(p, values), images, counts, [*counts, time], space)
-    if p.free_symbols & {*study.states} <= clockwork and not options:
-        options.append(Needs((time,), witness(sp.Add(*images) - len(images) * p, study.space)))
     return min(
         options, key=lambda n: (len({*n.coordinates} - clockwork), len(n.coordinates)), default=None
     )
@@ -155,31 +166,27 @@ def _needs(
 ) -> Iterator[Needs]:
     """What the images need besides p, for each pivot in which p is one-to-one."""
     for v in pivots:
-        if not p.has(v) or p.has(sp.Piecewise, sp.Min, sp.Max):
+        if not is_one_to_one(p, v, space):
             continue
-        slope = tidy(p.diff(v), space)
-        if slope == 0 or not (is_moebius(p, v, space) or _is_monotone(slope, space)):
-            continue
-        needed, point = [], None
+        needed, point, slope = [], None, tidy(p.diff(v), space)
         for w, image in product(coordinates, images):
             if w == v or w in needed:
                 continue
+            where = space
             if p.has(w):
                 minor = image.diff(v) * p.diff(w) - image.diff(w) * slope
+            elif space.is_integer(w):
+                minor = substitute(image, {w: w + 1}) - image
             else:
-                minor = (
-                    substitute(image, {w: w + 1}) - image if space.is_integer(w) else image.diff(w)
-                )
-            if not is_zero(minor, space):
+                other = sp.Symbol(f"{w}'")
+                where = space.including({other: space.ranges.get(w, Range())})
+                minor = substitute(image, {w: other}) - image
+            if not all_zero([minor], where):
                 needed.append(w)
-                point = witness(minor, space) if point is None else point
+                point = witness(minor, where) if point is None else point
+            elif p.has(w) and has_cases(image):  # it may still jump
+                needed.append(w)
         yield Needs(tuple(needed), point)
-
-
-def _is_monotone(slope: sp.Expr, space: Space) -> bool:
-    """Of one sign in the state, whatever the sign of its constant factor."""
-    factors = [f for f in sp.Mul.make_args(slope) if not f.is_Symbol]
-    return sign(sp.Mul(*factors), space) in (Sign.POSITIVE, Sign.NEGATIVE)
 
 
 def _needs_only_the_last_event(study: Study) -> bool:

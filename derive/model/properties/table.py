@@ -1,13 +1,13 @@
 """The operator table, with each operator's fixed and limit points."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import sympy as sp
 
 from derive.algebra.cases import zeros_in
-from derive.algebra.sign import decide
+from derive.algebra.sign import Sign, decide, sign
 from derive.algebra.space import Space
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import substitute
@@ -48,6 +48,11 @@ class Study:
         return {s: law for event in self.model.events for s, law in event.draws.items()}
 
     @property
+    def chances(self) -> sp.Tuple:
+        """The parameters of the responses' laws."""
+        return sp.Tuple(*(part for s in self.responses for part in self.draws[s].parameters))
+
+    @property
     def events(self) -> list[State]:
         """The distinct operators on the states that matter."""
         updates = ({s: operator.update[s] for s in self.states} for operator in self.operators)
@@ -76,7 +81,9 @@ def study(model: Model) -> Study:
     if len(laws) == 1 and laws[0] is not None and laws[0].name == "Bernoulli":
         p = laws[0].parameters[0]
     else:
-        p = model.states[0] if len(model.states) == 1 else None
+        parts = [part for symbol in responses for part in draws[symbol].parameters]
+        shown = (s for s in model.states if not responses or shows(parts, s, model, space))
+        p = next(shown, None) if len(model.states) == 1 else None
     constants = {s: model.start[s] for s in model.states if _is_constant(s, model)}
     model = model.mapped(lambda expr: substitute(expr, constants)) if responses else model
     rows = [(event, branches(event)) for event in model.events]
@@ -129,7 +136,11 @@ def _fixed_points(update: State, space: Space) -> dict[sp.Symbol, tuple[sp.Expr,
         return {}
     if not any(move.has(*(moves.keys() - {s})) for s, move in moves.items()):
         rational = {s: move for s, move in moves.items() if move.is_rational_function(s)}
-        return {s: tuple(zeros_in(move, s, space)) for s, move in rational.items()}
+        found = {s: tuple(zeros_in(move, s, space)) for s, move in rational.items()}
+        # An equation of a higher degree may have solutions that were not found.
+        return {
+            s: z for s, z in found.items() if z or sp.degree(moves[s].as_numer_denom()[0], s) < 3
+        }
     lines = [move.as_poly(*moves) for move in moves.values()]
     if any(line is None or line.total_degree() > 1 for line in lines):
         return {}
@@ -140,6 +151,27 @@ def _fixed_points(update: State, space: Space) -> dict[sp.Symbol, tuple[sp.Expr,
 def is_moebius(expr: sp.Expr, state: sp.Symbol, space: Space) -> bool:
     parts = [part.as_poly(state) for part in tidy(expr, space).as_numer_denom()]
     return all(part is not None and part.degree() <= 1 for part in parts)
+
+
+def has_cases(expr: sp.Basic) -> bool:
+    """Whether it may jump or bend, so that its derivative does not tell the whole story."""
+    return expr.has(sp.Piecewise, sp.Min, sp.Max, sp.Abs, sp.floor, sp.ceiling, sp.Mod)
+
+
+def is_one_to_one(expr: sp.Expr, state: sp.Symbol, space: Space) -> bool:
+    """Moebius, or with a slope of one sign in the state, whatever that of its constant factor."""
+    if not expr.has(state) or has_cases(expr) or (slope := tidy(expr.diff(state), space)) == 0:
+        return False
+    varying = slope.as_independent(state, as_Add=False)[1]
+    return is_moebius(expr, state, space) or any(
+        sign(varying, space) in side for side in (Sign.NONNEGATIVE, Sign.NONPOSITIVE)
+    )
+
+
+def shows(parts: Iterable[sp.Expr], state: sp.Symbol, model: Model, space: Space) -> bool:
+    """Whether one of these quantities tells the value of the state."""
+    others = (model.time, *(model.variables - {state}))
+    return any(not part.has(*others) and is_one_to_one(part, state, space) for part in parts)
 
 
 def _limits(
