@@ -95,7 +95,7 @@ def test_agreement_without_a_proof_is_only_supported():
     assert judged(apery).verdict is Outcome.SUPPORTED
 
 
-@pytest.mark.parametrize("line", ["log(-u) == log(-u)", "a*b == a; a > 2", "exp(g) != 3"])
+@pytest.mark.parametrize("line", ["log(-u) == log(-u)", "a*b == a; a > 2", "floor(g) + 1/2 != 0"])
 def test_nothing_is_concluded_without_evidence(line):
     assert judged(line).verdict is Outcome.UNDECIDED
 

@@ -209,6 +209,8 @@ class Checker:
                     return failure
         if finding.verdict is Outcome.SUPPORTED and by_induction(link, setting):
             finding = Finding(Outcome.PROVED, "by induction on the trial")
+        if finding.verdict is not Outcome.PROVED and finding.verdict is not Outcome.REFUTED:
+            finding = paths.cornered(link, known) or finding
         return _unless(needed, finding)
 
     def _almost_surely(self, link: Link, setting: Setting) -> Finding | None:

@@ -2,21 +2,22 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import partial
-from itertools import count, islice
+from functools import lru_cache, partial
+from itertools import count, cycle, groupby, islice, product
+from operator import itemgetter
 from random import Random
-from typing import Any
+from typing import Any, Literal
 
 import sympy as sp
 from flint import arb, ctx, fmpq
 
-from derive.algebra.evaluate import NoValue, Point, Value, evaluate, whole
+from derive.algebra.evaluate import NoValue, Point, Value, evaluate, exact, whole
 from derive.algebra.field import to_rational
 from derive.algebra.nodes import At
 from derive.algebra.sample import completed, points
-from derive.algebra.space import Space
+from derive.algebra.space import Range, Space
 from derive.model.distribution import Distribution
 from derive.model.model import Model
 from derive.verify.claims.reading import Link
@@ -28,27 +29,41 @@ Tried = tuple[bool | None, Witness]
 _FEWEST = 8  # paths that must agree before a link is supported
 _ROUND = [fmpq(1, 2), fmpq(1, 4), fmpq(2), fmpq(3, 4), fmpq(3)]
 _BITS = 1000
-_LONGEST = 2000  # trials of a path
+_LONGEST = 20_000  # trials of a path
 _EXACT_BITS = 20_000  # a nonlinear update doubles a fraction's length on each trial
 # How far unbounded ranges are followed, the chance of a boundary, and how many paths are tried.
 _ROUNDS = ((1, 0.0, 8), (2, 0.0, 12), (3, 0.4, 24), (8, 0.1, 8))
 _FAR = (25, 64)
-_EXTREMES = {-1: 0, -2: -1}  # the seeds of paths that always take the first outcome, or the last
+_HORIZONS = (16, 128, 1024, 4096)
+_FIRMNESS = 0.9
+_DECADES = 9  # a pushed draw comes within 10^-9 of a finite end, or goes as far as 10^9
+_LISTED = 40  # trials whose draws a witness lists one by one
+Push = Literal["", "low", "high", "name", "draw"]
+_PUSHES: tuple[Push, ...] = ("high", "low", "name", "draw", "draw")
 _FAILS = "it fails on a possible path"
 
 
-class Path:
-    """One run of a model, drawn as far as it is looked at. Hints are followed where possible."""
+@dataclass(frozen=True)
+class Course:
+    """How a path's draws are chosen."""
 
-    def __init__(
-        self, model: Model, parameters: Point, seed: int, hints: Mapping[str, fmpq]
-    ) -> None:
-        random = Random(seed)
-        self.model, self.parameters, self.random, self.hints = model, parameters, random, hints
+    seed: int
+    # What pushes each draw to an end of its range: all one way, or each name or each draw its own.
+    pushed: Push = ""
+    hints: Mapping[str, fmpq] = field(default_factory=dict)  # followed where possible
+    aim: fmpq | None = None  # the hint for every other draw
+    nudged: bool = False  # each continuous draw is moved a little
+
+
+class Path:
+    """One run of a model, drawn as far as it is looked at."""
+
+    def __init__(self, model: Model, parameters: Point, course: Course) -> None:
+        random = Random(course.seed)
+        self.model, self.parameters, self.random, self.course = model, parameters, random, course
         self.lean = random.choice([None, None, 0, -1])  # long runs of one outcome are tried too
-        if seed in _EXTREMES:
-            self.lean = _EXTREMES[seed]
-        self.firmness = 1.0 if seed in _EXTREMES else 0.9
+        self.ends: dict[sp.Symbol, int] = {}
+        self.nudges, self.is_continuous = Random(course.seed), False
         self.trials: list[dict[Any, Value]] = [self._drawn(model.start, dict(parameters), 1)]
         self.shown = [s for s, start in model.start.items() if isinstance(start, Distribution)]
 
@@ -72,22 +87,38 @@ class Path:
         self.trials.append({**self.parameters, **after})
 
     def draws(self) -> dict[str, str]:
-        first = {f"{name}[1]": str(self.trials[0][name]) for name in self.shown}
-        return first | {
-            f"{name}[{trial}]": str(values[name])
-            for trial, values in enumerate(self.trials[:-1], 1)
-            for name in self.model.trial.draws
-        }
+        """On a long path, a run of one value is one entry, such as `x[1..3000]`."""
+        found = {f"{name}[1]": str(self.trials[0][name]) for name in self.shown}
+        drawn, names = list(enumerate(self.trials[:-1], 1)), self.model.trial.draws
+        if len(drawn) <= _LISTED:
+            return found | {f"{name}[{n}]": str(now[name]) for n, now in drawn for name in names}
+        for name in names:
+            for value, run in groupby(((n, now[name]) for n, now in drawn), itemgetter(1)):
+                first, *others = (n for n, _ in run)
+                found[f"{name}[{first}..{others[-1]}]" if others else f"{name}[{first}]"] = str(
+                    value
+                )
+        return found
 
     def _drawn(
         self, laws: Mapping[sp.Symbol, sp.Expr], now: dict[Any, Value], trial: int
     ) -> dict[Any, Value]:
         for name, law in laws.items():
-            drawn, hint = isinstance(law, Distribution), self.hints.get(f"{name}[{trial}]")
-            now[name] = self._draw(law, now, hint) if drawn else evaluate(law, now)
+            if isinstance(law, Distribution):
+                hint = self.course.hints.get(f"{name}[{trial}]", self.course.aim)
+                now[name] = self._draw(law, now, hint, self._end(name))
+            else:
+                now[name] = evaluate(law, now)
         return now
 
-    def _draw(self, law: Distribution, now: Point, hint: fmpq | None) -> fmpq:
+    def _end(self, name: sp.Symbol) -> int | None:
+        """The end to which this draw is pushed: 0 for the lower one, and -1 for the upper."""
+        pushed = self.course.pushed
+        if pushed == "draw" or (pushed == "name" and name not in self.ends):
+            self.ends[name] = self.random.choice([0, -1])
+        return {"low": 0, "high": -1}.get(pushed, self.ends.get(name))
+
+    def _draw(self, law: Distribution, now: Point, hint: fmpq | None, end: int | None) -> fmpq:
         if law.outcomes is not None:
             chances = [(value, evaluate(chance, now)) for value, chance in law.outcomes]
             possible = [fmpq(int(value)) for value, chance in chances if chance > 0]
@@ -95,23 +126,53 @@ class Path:
                 raise NoValue("the model is not valid here")
             if hint is not None and hint in possible:
                 return hint
-            leans = self.lean is not None and self.random.random() < self.firmness
-            return possible[self.lean or 0] if leans else self.random.choice(possible)
+            if end is None and self.lean is not None and self.random.random() < _FIRMNESS:
+                end = self.lean
+            return self.random.choice(possible) if end is None else possible[end]
         # Away from its degenerate cases, a law can give any value inside its range.
-        for test in law.requirements:
-            if not evaluate(sp.And(test, sp.Ne(*test.args, evaluate=False)), now):
-                raise NoValue("the law is degenerate here")
-        low, high = (_exact(end, now) for end in (law.range.low, law.range.high))
-        draw, known = sp.Symbol("draw"), replace(law.range, low=low, high=high)
+        known, proper = _spread(law)
+        if not evaluate(proper, now):
+            raise NoValue("the law is degenerate here")
+        ends = [None if e.is_infinite else _exact(e, now) for e in (known.low, known.high)]
+        value = self._inside(ends, known.integer, hint, end)
+        if known.integer:
+            return value
+        self.is_continuous = True
+        room = min((abs(value - e) for e in ends if e is not None), default=fmpq(1))
+        nudge = fmpq(self.nudges.randrange(-(2**40), 2**40), 2**120)
+        return value + min(room, fmpq(1)) * nudge * self.course.nudged
+
+    def _inside(
+        self, ends: list[fmpq | None], integer: bool, hint: fmpq | None, end: int | None
+    ) -> fmpq:
+        (low, high), far = ends, fmpq(10) ** (1 + self.course.seed % _DECADES)
+        if hint is not None and (low is None or hint > low) and (high is None or hint < high):
+            return fmpq(hint.floor()) if integer else hint
+        if end is not None:
+            edge, other, inward = ends[end], ends[-1 - end], 1 + 2 * end
+            if edge is None:
+                return (other or fmpq(0)) - inward * far
+            return edge + inward * (fmpq(1) if other is None else abs(other - edge)) / far * (
+                not integer
+            )
+        first, last = [
+            side * sp.oo if e is None else to_rational(e) for side, e in zip((-1, 1), ends)
+        ]
+        draw, known = sp.Symbol("draw"), Range(first, last, integer=integer)
         return next(points(Space({draw: known}), [draw], self.random.getrandbits(32)))[draw]
 
 
-def _exact(end: sp.Expr, now: Mapping[Any, Value]) -> sp.Expr:
-    if end.is_infinite:
-        return end
+@lru_cache(maxsize=256)
+def _spread(law: Distribution) -> tuple[Range, sp.Basic]:
+    """Its range, and the condition under which it is not degenerate."""
+    strict = (sp.Ne(*test.args, evaluate=False) for test in law.requirements)
+    return law.range, sp.And(*law.requirements, *strict)
+
+
+def _exact(end: sp.Expr, now: Mapping[Any, Value]) -> fmpq:
     if not isinstance(value := evaluate(end, now), fmpq):
         raise NoValue("a law's range has an irrational end")
-    return to_rational(value)
+    return value
 
 
 def _short(value: Value) -> Value:
@@ -123,8 +184,8 @@ def tried(link: Link, setting: Setting, briefly: bool, simplify: bool = True) ->
     if not (model := _runnable(link, setting)):
         return Finding(Outcome.UNDECIDED, "paths are tried only over finitely many plain trials")
     agreeing: list[Witness] = []
-    for seed, point in _points(link, model, setting.space, briefly):
-        run = partial(_run, link, model, setting.space, seed, {})
+    for course, point in _points(link, model, setting.space, briefly):
+        run = partial(_run, link, model, setting.space, course)
         holds, witness = run(point)
         if holds is False:
             witness = _simplest(run, point, witness, setting.space) if simplify else witness
@@ -138,16 +199,32 @@ def tried(link: Link, setting: Setting, briefly: bool, simplify: bool = True) ->
     return Finding(Outcome.APPROXIMATE, reason, worst, _error(worst))
 
 
+def cornered(link: Link, setting: Setting) -> Finding | None:
+    """A failure on an unlikely or a long path. They are dear, so this comes after the proofs."""
+    if not (model := _runnable(link, setting)):
+        return None
+    for course, point in _corners(link, model, setting.space):
+        run = partial(_run, link, model, setting.space, course)
+        holds, witness = run(point)
+        if holds is False:
+            return Finding(Outcome.REFUTED, _FAILS, _simplest(run, point, witness, setting.space))
+    return None
+
+
 def confirmed(link: Link, setting: Setting, suspect: Witness) -> Finding | None:
     """A failure on a possible path, near one that was found without regard to what is possible."""
     if not (model := _runnable(link, setting)):
         return None
     hints = {k: fmpq(text) for k, text in suspect.point.items() if re.fullmatch(r"[-\d/]+", text)}
     starts = points(setting.space, _symbols(link, model))
-    for seed, start in enumerate(islice(starts, 3 * _FEWEST)):
+    if hints.get(model.time.name, 0) > _FAR[-1]:  # a long path is dear
+        courses = [Course(_DECADES // 2, pushed) for pushed in _PUSHES[:2]] + [Course(0, "", hints)]
+    else:
+        courses = [Course(seed, hints=hints) for seed in range(3 * _FEWEST)]
+    for course, start in zip(courses, starts):
         values = {s: hints.get(s.name, value) for s, value in _parameters(start).items()}
-        if point := completed(values, setting.space, (seed, 0.0)):
-            holds, witness = _run(link, model, setting.space, seed, hints, point)
+        if point := completed(values, setting.space, (course.seed, 0.0)):
+            holds, witness = _run(link, model, setting.space, course, point)
             if holds is False:
                 return Finding(Outcome.REFUTED, _FAILS, witness)
     return None
@@ -167,37 +244,55 @@ def _parameters(point: Point) -> dict[sp.Symbol, fmpq]:
     return {key: value for key, value in point.items() if isinstance(key, sp.Symbol)}
 
 
-def _points(link: Link, model: Model, space: Space, briefly: bool) -> Iterator[tuple[int, Point]]:
-    """Seeds and points. Short paths come first, so that a witness is small; then long ones."""
+def _points(
+    link: Link, model: Model, space: Space, briefly: bool
+) -> Iterator[tuple[Course, Point]]:
+    """Short paths come first, so that a witness is small; then long ones."""
     symbols, repeats = _symbols(link, model), 1 + 2 * len(link.when)
     seeds = count()
     for turn, (spread, boundary, share) in enumerate(_ROUNDS[:2] if briefly else _ROUNDS):
         for point in islice(points(space, symbols, turn, spread, boundary), share * repeats):
-            yield next(seeds), point
+            yield Course(next(seeds)), point
+    for far in [] if briefly else _FAR:
+        starts = map(_parameters, islice(points(space, symbols, far), 2 * repeats))
+        yield from ((Course(next(seeds)), p) for start in starts for p in _later(start, far, space))
+
+
+def _later(start: Point, trial: int, space: Space) -> Iterator[Point]:
+    for symbol in filter(space.is_integer, values := _parameters(start)):
+        if moved := completed({**values, symbol: fmpq(trial)}, space, (trial, 0.0)):
+            yield moved
+
+
+def _corners(link: Link, model: Model, space: Space) -> Iterator[tuple[Course, Point]]:
+    """Draws at the ends of their ranges, on short paths and then on ever longer ones."""
+    starts = list(islice(points(space, _symbols(link, model), boundary=0.2), 8))
+    for seed, (pushed, start) in product(range(_DECADES), zip(cycle(_PUSHES), starts * 2)):
+        yield Course(seed + _DECADES * starts.index(start), pushed), start
+    numbers = sorted(sp.Tuple(link.left, link.right, 0).atoms(sp.Rational))[:_DECADES]
+    for aim, start in product([*numbers, *(-number for number in numbers)], starts[:2]):
+        yield Course(0, aim=exact(aim)), start
     # A claim that changes at some trial is likely to name it, or a number that doubling reaches.
     sizes = (abs(int(k)) for k in sp.Tuple(link.left, link.right).atoms(sp.Integer))
-    trials = (size if size < _LONGEST - 2 else size.bit_length() for size in sizes)
-    named = sorted(k + 1 for k in trials if 8 < k < _LONGEST)
-    for far in [] if briefly else [*named[-3:], *_FAR]:
-        starts = map(_parameters, islice(points(space, symbols, far), 2 * repeats))
-        for place, start in enumerate(starts):
-            for symbol in filter(space.is_integer, start):
-                if moved := completed({**start, symbol: fmpq(far)}, space, (far, 0.0)):
-                    extremes = _EXTREMES if place == 0 and far in named else ()
-                    yield from ((seed, moved) for seed in (next(seeds), *extremes))
+    named = sorted({size if size < _LONGEST - 9 else size.bit_length() for size in sizes})
+    for trial in sorted({*(size + step for size in named[-3:] for step in (1, 2)), *_HORIZONS}):
+        for start, pushed in product(starts[: 1 + (trial < 500)], _PUSHES[: 2 + (trial < 500)]):
+            course = Course(_DECADES // 2, pushed)
+            yield from ((course, point) for point in _later(start, trial, space))
 
 
-def _run(
-    link: Link, model: Model, space: Space, seed: int, hints: Mapping[str, fmpq], point: Point
-) -> Tried:
+def _run(link: Link, model: Model, space: Space, course: Course, point: Point) -> Tried:
+    """A failure that needs a continuous draw to hit one value exactly has probability 0."""
     try:
         with ctx.workprec(_BITS):
-            path = Path(model, point, seed, hints)
+            path = Path(model, point, course)
             run = {**point, **{v.name: partial(path.value, v) for v in model.variables}}
             if all(evaluate(test, run) for test in link.when):
                 holds, seen = compare(
                     link.left, link.operator, link.right, run, space, link.tolerance
                 )
+                if holds is False and path.is_continuous and not course.nudged:
+                    holds = _run(link, model, space, replace(course, nudged=True), point)[0]
                 return holds, replace(seen, point=seen.point | path.draws())
     except NoValue:
         pass

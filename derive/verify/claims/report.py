@@ -56,7 +56,8 @@ def _facts(verdict: Verdict) -> Iterator[tuple[str, str | None]]:
     if verdict.error is not None:
         yield "worst error", f"{verdict.error:.3g}"
     if witness:
-        point = ", ".join(f"{name} = {value}" for name, value in witness.point.items())
+        point = ", ".join(f"{name} = {value}" for name, value in witness.brief.items())
+        point += ", ... (--json has all)" * (witness.brief != witness.point)
         yield "witness" if verdict.outcome is Outcome.REFUTED else "worst at", point
         yield "left", witness.left
         yield "right", witness.right

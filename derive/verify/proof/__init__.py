@@ -2,11 +2,13 @@
 
 A few points are tried first. An equation's proof is usually cheaper than the long search for a
 counterexample, and so comes before it; an inequality's comes after. `search` chooses the
-points, `trial` tries the `statement` at one, and `argue` proves it. The outcome is a `finding`.
+points, `roots` finds irrational ones, `trial` tries the `statement` at one, and `argue` proves it.
+The outcome is a `finding`.
 """
 
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from functools import reduce
 
 import sympy as sp
@@ -23,7 +25,7 @@ from derive.algebra.space import Space
 from derive.algebra.tree import FOLDS, rewrite, substitute, unfold
 from derive.errors import NotApplicable
 from derive.language.printer import to_text
-from derive.verify.proof import search
+from derive.verify.proof import roots, search
 from derive.verify.proof.argue import argue
 from derive.verify.proof.finding import Finding, Outcome, Witness
 from derive.verify.proof.statement import MOST_BITS, Statement
@@ -57,7 +59,7 @@ def judge(
     if _failed(trials):
         return _refuted(statement, trials[-1])
     proof = _proved(statement, trials) if operator not in ("==", "~=") else None
-    return proof or _unproved(statement, trials)
+    return proof or _last_search(statement) or _unproved(statement, trials)
 
 
 def prove(left: sp.Expr, operator: str, right: sp.Expr, space: Space) -> str | None:
@@ -144,6 +146,26 @@ def _tried(statement: Statement, points: Iterable[Point], least: int) -> list[Tr
         if _failed(trials) or statement.is_constant or (spent and len(trials) >= least):
             break
     return trials
+
+
+def _last_search(statement: Statement) -> Finding | None:
+    """What is too dear to try before a proof: points of equality, and long horizons."""
+    if statement.is_constant or statement.operator == "~=":
+        return None
+    if statement.operator != "==":
+        if _failed(trials := _tried(statement, search.touching(statement), least=1)):
+            return _refuted(statement, trials[-1])
+        if statement.operator in ("<", ">", "!=") and (witness := roots.meeting(statement)):
+            return Finding(Outcome.REFUTED, "the sides are equal at a point of the domain", witness)
+    patient = replace(statement, terms=_BUDGET // statement.size)
+    for point in search.distant(patient):
+        trial = try_at(patient, point, limits=False)
+        if trial.holds is False:
+            # The least such number is looked for only where that is cheap.
+            return _refuted(patient if trial.cost < _BUDGET // 8 else statement, trial)
+        if trial.holds is None or trial.cost > _BUDGET // 2:
+            break
+    return None
 
 
 def _failed(trials: list[Trial]) -> bool:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+_SHOWN = 100
+
 
 class Outcome(StrEnum):
     """From the best to the worst. A claim is as bad as its worst link.
@@ -36,6 +38,11 @@ class Witness:
     left: str
     right: str
     difference: str = ""  # left - right, to a few digits; empty unless both are finite
+
+    @property
+    def brief(self) -> dict[str, str]:
+        """As much of the point as a reader can use. A long path has thousands of draws."""
+        return dict(list(self.point.items())[:_SHOWN])
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from derive.algebra.sample import Family, completed, points
 from derive.algebra.sign import Sign
 from derive.algebra.space import Space
 from derive.algebra.splitting import where_zero
+from derive.algebra.tidy import size
 from derive.algebra.tree import FOLDS
 from derive.verify.proof.statement import Statement
 from derive.verify.proof.trial import Trial, try_at
@@ -35,6 +36,8 @@ _FRACTIONS = [
     (9, 10),
     (0, 1),
 ]
+_SIMPLEST = [fmpq(1), fmpq(0), fmpq(1, 2), fmpq(2), fmpq(-1)]
+_DOUBLINGS = range(7, 19)
 _SMALL_INTEGERS = 8
 _LANDMARKS = 12  # conditions and numbers of the statement that are looked at
 _DEGREE = 20  # of a gap whose roots are found
@@ -122,18 +125,67 @@ def _crossings(statement: Statement) -> Iterator[Point]:
     """At and between the roots of a rational gap, along each symbol. No dip is too narrow."""
     space, gap = statement.space, statement.left - statement.right
     plain = gap.is_rational_function() and not gap.atoms(sp.Function, At, *FOLDS)
-    if statement.operator in ("==", "~=") or not plain or statement.size > _SMALL_SIZE:
-        return
-    if any(abs(power.exp) > _DEGREE for power in gap.atoms(sp.Pow) if power.exp.is_Integer):
+    if statement.operator in ("==", "~=") or not plain or not is_small(gap):
         return
     for start, x in product(typical(statement, 1), sorted(gap.free_symbols, key=str)):
         line = gap.xreplace({s: to_rational(start[s]) for s in gap.free_symbols - {x}})
-        top = line.as_numer_denom()[0].as_poly(x)
-        if top is not None and top.domain in (sp.ZZ, sp.QQ) and 1 < top.degree() <= _DEGREE:
-            near = [exact(low) for (low, _), _ in top.intervals(eps=sp.Rational(1, 10**50))]
-            marks = [*map(exact, top.ground_roots()), *((a + b) / 2 for a, b in pairwise(near))]
-            marks = [fmpq(m.floor()) for m in marks] if space.is_integer(x) else marks
-            yield from _moved(start, x, marks, space)
+        marks = around_roots(line, x)
+        marks = [fmpq(m.floor()) for m in marks] if space.is_integer(x) else marks
+        yield from _moved(start, x, marks, space)
+
+
+def is_small(expr: sp.Expr) -> bool:
+    """Whether its polynomials are cheap to factor and to solve."""
+    powers = (power.as_base_exp()[1] for power in expr.atoms(sp.Pow, sp.exp))
+    numbers = (number for exponent in powers for number in exponent.atoms(sp.Rational))
+    return size(expr) <= _SMALL_SIZE and all(max(abs(r.p), r.q) <= _DEGREE for r in numbers)
+
+
+def around_roots(line: sp.Expr, x: sp.Symbol) -> list[fmpq]:
+    """A rational function's rational roots, and points between its roots and beyond them."""
+    low = all(abs(power.exp) <= _DEGREE for power in line.atoms(sp.Pow) if power.exp.is_Integer)
+    top = line.as_numer_denom()[0].as_poly(x) if low else None
+    if top is None or top.domain not in (sp.ZZ, sp.QQ) or not 0 < top.degree() <= _DEGREE:
+        return []
+    near = [exact(low) for (low, _), _ in top.intervals(eps=sp.Rational(1, 10**50))]
+    beyond = [fmpq(near[0].floor() - 1), fmpq(near[-1].ceil() + 1)] if near else []
+    return [*map(exact, top.ground_roots()), *((a + b) / 2 for a, b in pairwise(near)), *beyond]
+
+
+def diagonal(statement: Statement) -> Iterator[Point]:
+    """With one simple value for all the symbols that will take it."""
+    space = statement.space
+    for start, value in product(typical(statement, 1), _SIMPLEST):
+        point = start
+        for symbol in space.needed(statement.symbols):
+            point = next(_moved(point, symbol, [value], space), point)
+        if point is not start:
+            yield point
+
+
+def touching(statement: Statement) -> Iterator[Point]:
+    """Where an inequality is most often an equation: at 0 or 1, or where a part of it is zero."""
+    space, symbols = statement.space, statement.space.needed(statement.symbols)
+    yield from diagonal(statement)
+    parts = [part for part in statement.sides.atoms(sp.Add) if part.is_polynomial()]
+    parts = [part for part in parts if not part.atoms(sp.Function, At, *FOLDS)]
+    parts = [part for part in parts if part.free_symbols <= statement.symbols]
+    for start, x in product([*typical(statement, 1), *islice(diagonal(statement), 2)], symbols):
+        values = [*_SIMPLEST, *(start[other] for other in symbols if other != x)]
+        for part in sorted(parts, key=sp.default_sort_key)[:_LANDMARKS]:
+            line = part.xreplace({s: to_rational(start[s]) for s in part.free_symbols - {x}})
+            values += around_roots(line, x)[:2] if line.has(x) else []
+        yield from _moved(start, x, values, space)
+
+
+def distant(statement: Statement) -> Iterator[Point]:
+    """Each whole number doubled again and again, since a sum may drift very slowly."""
+    space = statement.space
+    if statement.is_costly or statement.sides.has(At):
+        return
+    for start, k in product(typical(statement, 1), _DOUBLINGS):
+        for symbol in filter(space.is_integer, space.needed(statement.symbols)):
+            yield from _moved(start, symbol, [fmpq(2**k), fmpq(2**k + 1)][: 1 + (k < 12)], space)
 
 
 def _remote(statement: Statement) -> Iterator[Point]:

@@ -7,6 +7,7 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from derive.algebra.nodes import At, Computed
+from derive.algebra.sample import TERMS
 from derive.algebra.space import Space
 from derive.algebra.tidy import size
 
@@ -22,6 +23,7 @@ class Statement:
     right: sp.Expr
     space: Space
     tolerance: sp.Expr = sp.S.Zero
+    terms: int = TERMS  # of sums and products, that one point may take
 
     @cached_property
     def sides(self) -> sp.Tuple:

@@ -23,7 +23,7 @@ from derive.algebra.evaluate import (
 )
 from derive.algebra.field import to_rational
 from derive.algebra.nodes import At, Computed, Undefined
-from derive.algebra.sample import TERMS, Family
+from derive.algebra.sample import Family
 from derive.algebra.space import Range, Space
 from derive.algebra.tree import FOLDS, substitute
 from derive.algebra.zero import is_zero
@@ -63,7 +63,7 @@ def try_at(statement: Statement, point: Point, bits: int = 0, limits: bool = Tru
     """With `limits`, a side that divides by zero is read as its limit."""
     bits, found, spent = bits or statement.bits, Trial(point, None), 1
     for precision in (bits,) if statement.is_costly else (bits, 4 * bits):
-        work = Work(terms=TERMS, exact_bits=8 * precision, may_guess=True)
+        work = Work(terms=statement.terms, exact_bits=8 * precision, may_guess=True)
         try:
             with ctx.workprec(precision):
                 trial = _tried(statement, point, work, limits)
@@ -72,7 +72,7 @@ def try_at(statement: Statement, point: Point, bits: int = 0, limits: bool = Tru
         except NoValue:
             break
         finally:
-            spent += TERMS - max(work.terms, 0)
+            spent += statement.terms - max(work.terms, 0)
         found = trial if trial.digits > _LEAST_DIGITS or not trial.holds else found
         if trial.holds is False or trial.digits > bits / 5:
             break

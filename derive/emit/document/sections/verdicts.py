@@ -92,7 +92,8 @@ def _witness(witness: Witness, pen: Typesetter) -> list[Span]:
         except InputError:  # a name of the claim's own
             return symbol(text, pen.scope)
 
-    point = series([Math(f"{side(x)} = {side(value)}")] for x, value in witness.point.items())
+    point = series([Math(f"{side(x)} = {side(value)}")] for x, value in witness.brief.items())
+    point += [", and so on,"] * (witness.brief != witness.point)
     opening = ["At ", *point, " the"] if point else ["The"]
     return [
         *opening,
