@@ -180,7 +180,10 @@ class Answer(Resident):
                 )
                 if isinstance(rest, Undefined):
                     return Numbers(Status.UNDEFINED)
-                number = enclose(rest, {}, digits + 3)
+                try:
+                    number = enclose(rest, {}, digits + 3)
+                except Pole:
+                    return Numbers(Status.UNDEFINED)
         except NoValue as reason:
             raise NoMethod(f"the answer has no value at this point: {reason}") from None
         if (truncated and form.has(Computed)) or not _has_digits(number, digits):

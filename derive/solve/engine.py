@@ -27,7 +27,7 @@ from derive.language.printer import to_text
 from derive.model.model import Model
 from derive.solve import methods
 from derive.solve.conditioning import throughout, where_possible
-from derive.solve.divisors import away_from_zero
+from derive.solve.divisors import away_from_zero, may_divide_by_zero, strict
 from derive.solve.result import Problem, Solution, Step, equation, joined
 
 _UNSOLVED = (nodes.Question, nodes.At, nodes.LimitOf, sp.Derivative)
@@ -109,15 +109,22 @@ def mean(model: Model, body: sp.Expr) -> Solution:
     if not model.is_random(body) and not body.has(*paths):
         return Solution(body, ())
 
+    if any(map(model.is_random, body.atoms(nodes.LimitOf, sp.Derivative))):
+        raise NotApplicable("a limit or a derivative stands outside the mean; a state's is p[oo]")
     if begun := _unproved_beginnings(model, body) or away_from_zero(model, body):
         found = mean(replace(model, space=model.space.assuming(*begun)), body)
         return replace(found, conditions=(*begun, *found.conditions))
-    return first_that_applies(methods.for_mean(model), model, body, nodes.Expectation(body, True))
+    return first_that_applies(
+        methods.for_mean(model), model, strict(model, body), nodes.Expectation(body, True)
+    )
 
 
 def _unproved_beginnings(model: Model, body: sp.Expr) -> list[sp.Basic]:
     """A question about `x[n - 1]` assumes that there is such a trial."""
-    times = (at.index for at in model.readings(body))
+    times = [at.index for at in model.readings(body)]
+    for term, index, low, _ in map(unfold, outermost(body, FOLDS)):
+        plain = low.free_symbols and not term.has(sp.Piecewise)
+        times += [substitute(at.index, {index: low}) for at in model.readings(term) if plain]
     bound = {index for fold in body.atoms(*FOLDS) for index in fold.variables}
     known = model.space.ranges.keys() - bound
     tests = (
@@ -198,7 +205,9 @@ def _by_means(model: Model, node: nodes.Question) -> Solution:
 
 def _conditional(model: Model, node: nodes.Expectation) -> Solution:
     body, given = node.args
-    joint = solve(model, nodes.Expectation(body * indicator(given), True))
+    guarded = piecewise([(body, given), (sp.S.Zero, sp.true)])  # as in E(1/k | k > 0)
+    body = guarded if may_divide_by_zero(model, body) else body * indicator(given)
+    joint = solve(model, nodes.Expectation(body, True))
     chance = solve(model, nodes.Probability(given, True))
     space = model.space.assuming(*chance.conditions, *joint.conditions)
     divisor = piecewise((nodes.Undefined() if v == 0 else v, t) for v, t in cases_of(chance.form))

@@ -65,6 +65,17 @@ def test_a_condition_that_cannot_happen_leaves_no_value():
     assert study.ask("E(x[2] | k[1] == 1)").status == "undefined"
 
 
+def test_a_condition_may_keep_a_divisor_from_zero():
+    walk = derive.define(start={"s": 0}, draw={"x": "Bernoulli(1/2)"}, update={"s": "s + 2*x - 1"})
+    assert walk.ask("E(1/s[n] | s[n] > 0)").value(n=3) == Decimal("0.5")
+    assert walk.ask("E(1/s[n])").numbers(n=3).status == "undefined"
+
+
+def test_a_sum_begins_on_a_trial():
+    coin = derive.define(parameters={"m": "0..oo"}, start={"s": 0}, draw={"x": "Bernoulli(1/2)"})
+    assert coin.ask("E(sum(x[j], j, m, n))").conditions == ["m >= 1"]
+
+
 def test_a_claim_names_the_approximation_that_it_used():
     linear = {"start": {"p": "1/2"}, "draw": {"x": "Bernoulli(p)"}, "update": {"p": "p/2"}}
     claim = {"label": "c", "says": "E(p[n]) == 1/2^n", "under": "expected_operator"}
@@ -78,6 +89,7 @@ def test_a_claim_names_the_approximation_that_it_used():
     [
         ("0 if x > 2 else x", 3, 0),
         ("abs(x)", -3, 3),
+        ("-x^2", 2, -4),
         ("1 if x == 0 else x^2", 0, 1),
         ("max(x, 0)", -1, 0),
     ],
@@ -89,7 +101,9 @@ def test_a_change_of_variable_is_used_only_inside_its_domain(update, first, seco
 
 def test_a_quotient_is_not_cancelled_where_it_may_be_zero_over_zero():
     study = derive.define(start={"w": 1}, draw={"z": "Bernoulli(1/2)"}, update={"w": "w*z"})
-    assert study.ask("E(w[n + 1]/w[n])").value(n=3) == Decimal("0.125")  # a factor of 0 wins
+    assert study.ask("E(w[n + 1]/w[n])").value(n=1) == Decimal("0.5")
+    with pytest.raises(derive.NoMethod, match="undefined"):
+        study.ask("E(w[n + 1]/w[n])").value(n=3)
     halving = derive.define(parameters={"a": "[0, 1]"}, start={"w": "a"}, update={"w": "w/2"})
     ratio = halving.ask("E(w[n + 1]/w[n])")
     assert (ratio.formula, ratio.conditions) == ("1/2", ["a > 0"])

@@ -123,6 +123,8 @@ class Flow:
         heads = np.searchsorted(target[order], each)
         mean = pace * duration
         grown = float(mean) * max(1.0, np.bincount(source, abs(entries).astype(float)).max())
+        if not grown < 1e9:
+            raise OverflowError("the rates are too large for so long a time")
         last = int(1.001 * grown) + 2
         while last * math.log(grown) - math.lgamma(last + 1) - float(mean) > -750:
             last += 1 + last // 100

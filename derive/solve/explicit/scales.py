@@ -65,6 +65,8 @@ def _line(expr: sp.Expr, space: Space) -> tuple[sp.Expr, sp.Expr] | None:
         return None
     if line is None or line.degree() > 1:
         return None
+    if line.has(sp.I):  # the logarithm of a negative factor
+        return None
     return tidy(line.coeff_monomial(W), space), tidy(line.coeff_monomial(1), space)
 
 

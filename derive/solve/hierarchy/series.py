@@ -38,6 +38,8 @@ def solve(problem: Problem) -> Solution:
 def _solve(problem: Problem) -> Solution:
     if not is_endless(problem.subject):
         raise NotApplicable("the statistic has a last trial")
+    if any(p.exp.is_negative and problem.model.is_random(p) for p in problem.subject.atoms(sp.Pow)):
+        raise NotApplicable("the statistic divides by the state")
     chain = chain_of(problem.model, problem.subject)
     ledger = Ledger(chain, problem.model.space)
     if not isinstance(chain.state, sp.Dummy) and _is_at_rest(chain):

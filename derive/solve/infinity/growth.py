@@ -10,7 +10,7 @@ from derive.algebra.memory import remembered
 from derive.algebra.nodes import At, Changes, Count, Passage
 from derive.algebra.sign import Sign, holds, sign
 from derive.algebra.space import Space, index_range
-from derive.algebra.tree import FOLDS, outermost, substitute, unfold
+from derive.algebra.tree import FOLDS, outermost, rewrite, substitute, unfold
 from derive.model.model import Model
 from derive.model.operator import branches
 from derive.model.reach import finite_values, is_bounded, path_space, state_space, within
@@ -69,6 +69,10 @@ class Growth:
             return self._holds(expr.base**2 <= 1)
         rest = expr.as_independent(*parts, as_Add=False)[1]
         return self._holds((rest <= 1) & (rest >= -1))
+
+    def is_bounded(self, expr: sp.Expr) -> bool:
+        """As `is_tame`, but it may jump anywhere."""
+        return self.is_tame(rewrite(expr, sp.Rel, lambda _: sp.Gt(sp.Dummy(), 0)))
 
     def is_continuous(self, expr: sp.Expr) -> bool:
         """A jump does no harm if the statistic cannot creep up to it."""

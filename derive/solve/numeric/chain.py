@@ -18,7 +18,7 @@ from derive.algebra.tree import FOLDS, piecewise, substitute
 from derive.errors import NotApplicable
 from derive.model.model import Model, as_bare
 from derive.model.operator import Branch, average, average_draws, branches, starts
-from derive.solve.divisors import may_divide_by_zero
+from derive.solve.infinity.growth import Growth
 from derive.solve.paths import stateful
 
 _LONGEST_LAG = 3  # each trial multiplies the terms of a function by the number of moves
@@ -164,13 +164,14 @@ def _on_one_trial(model: Model, body: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None
     if not any(lags) and not as_bare(body, nodes).has(*model.trial.draws):
         return as_bare(body, nodes), trial
     rows = branches(model.trial)
+    # A rare draw of a large value keeps its share of the mean, but none of the limit.
+    if trial is sp.oo and (not Growth(model).is_bounded(body)):
+        return None
     if any(row.probability.has(model.time) for row in rows):
         return None
     if not any(lags):
         return average_draws(as_bare(body, nodes), rows), trial
     if any(e.has(model.time, At) for e in model.trial.expressions) or any(r.unlisted for r in rows):
-        return None
-    if may_divide_by_zero(model, body):
         return None
     for now in range(max(lags), min(lags) - 1, -1):
         present = [node for node, lag in zip(nodes, lags) if lag == now]

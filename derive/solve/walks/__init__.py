@@ -24,12 +24,13 @@ def solve(problem: Problem, time_average: bool = False) -> Solution:
     if all(move.after == chain.states for move in chain.moves):
         firsts = (m.chance * substitute(chain.function, chain.values(m)) for m in chain.starts)
         return Solution(sp.Add(*firsts), (), [Step("The state never changes.")])
+    own = set(chain.states) <= set(problem.model.states)
+    if chain.states[0] not in problem.model.states:
+        longer = stateful(problem.model, problem.subject)
+        function = at_trial(longer.function, {*longer.model.states}, sp.oo)
+        problem = Problem(longer.model, function, problem.solve)
     if len(chain.states) == 1:
-        if chain.states[0] not in problem.model.states:
-            longer = stateful(problem.model, problem.subject)
-            function = at_trial(longer.function, {*longer.model.states}, sp.oo)
-            problem = Problem(longer.model, function, problem.solve)
         return one_way.limit(problem, chain) or logit.limit(problem, chain, time_average)
-    if set(chain.states) <= set(problem.model.states):
+    if own:
         return urn.limit(problem, chain)
     return one_way.endless_total(problem, chain)
