@@ -14,6 +14,7 @@ from derive.algebra.nodes import Expectation
 from derive.data.contingency import contingency, cues
 from derive.data.fits import Fit, aligned, shown
 from derive.data.fitting import Study
+from derive.data.generation.rounding import Rounding
 from derive.data.maximum.search import STARTS
 from derive.data.nesting import RatioTest, ratio_test
 from derive.data.paths import Experiment
@@ -166,6 +167,7 @@ def compare(
     rows = []
     for name, text in texts.items():
         question = _question(text, [study.book.derivation for study in studies.values()])
+        question = Rounding.of(first.model, simulated=False).decided(question)
         seen = statistic(question, real, first.fixed)
         made = {model: statistic(question, run, first.fixed) for model, run in runs.items()}
         values = dict.fromkeys(fits) | {model: _finite(each.value) for model, each in made.items()}

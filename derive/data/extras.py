@@ -6,6 +6,7 @@ import sympy as sp
 
 from derive.data.generation import runtime
 from derive.data.generation.kernels import IMPORTS, names, render
+from derive.data.generation.rounding import DOUBT, is_blur
 from derive.data.generation.simulator import Simulator, copied, helpers, storage
 from derive.data.likelihood.compiled import Likelihood
 from derive.data.likelihood.forward import recursion
@@ -41,6 +42,7 @@ def module_extras(derivation: Derivation, target: str = "numpy") -> list[str]:
 
 def _simulator(derivation: Derivation, model: Model, target: str) -> list[str]:
     simulator, declared = Simulator.of(model), _declared(derivation, model.parameters)
+    model = simulator.model
     options = {"subjects": "int", "seed": "int | None = None"}
     pieces = [
         helpers(),
@@ -65,6 +67,7 @@ def _simulator(derivation: Derivation, model: Model, target: str) -> list[str]:
         parameters=names(model.parameters),
         clocks=[ring.name for ring in rings],
         states=[state.name for state in model.states],
+        blurred=any(is_blur(state.name) for state in model.states),
         draws=[(d.name, storage(law)) for event in model.events for d, law in event.draws.items()],
     )
     return [*pieces, function]
@@ -79,7 +82,7 @@ def _likelihood(derivation: Derivation, model: Model) -> list[str]:
         roles = assign_roles(
             model, draw_names(written.observed) or draws, draw_names(written.given)
         )
-    parameters, steps = _declared(derivation, roles.parameters), recursion(model, roles)
+    parameters, steps = _declared(derivation, roles.parameters), recursion(model, roles).strictly()
     function = render(
         "log_likelihood",
         parameters=names(parameters),
@@ -95,6 +98,7 @@ def _likelihood(derivation: Derivation, model: Model) -> list[str]:
         },
         checks=python.domain_checks(parameters, model.space.assuming(*steps.requirements)),
         weights=steps.weights,
+        doubt=DOUBT if steps.doubt != 0 else "",
     )
     kernels = [kernel.source for kernel in Likelihood(steps, parameters).kernels()]
     return [

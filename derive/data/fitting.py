@@ -9,6 +9,7 @@ import sympy as sp
 
 from derive import limits
 from derive.data.fits import Fit, Fits
+from derive.data.generation.rounding import DOUBT
 from derive.data.likelihood.compiled import Likelihood
 from derive.data.likelihood.forward import recursion
 from derive.data.maximum.integers import IntegerSearch, Whole, free_parameters, timeless
@@ -134,12 +135,21 @@ class Study:
             def best(task: Task) -> list[Optimum]:
                 return maximise(task, model.space, compiled.parameters, starts, seed)
 
+            def sure(optimum: Optimum, members: np.ndarray) -> Optimum:
+                if optimum.failure or compiled.recursion.doubt == 0:
+                    return optimum
+                point = np.array([[optimum.estimates[s.name] for s in compiled.parameters]])
+                terms = strict.by_trial(data.subset(members), point)[0]
+                return replace(optimum, failure=DOUBT) if (terms == np.inf).any() else optimum
+
+            strict = replace(compiled, recursion=compiled.recursion.strictly())
             if not groups:
-                return best(compiled.pooled(data, model.trial.draws))
+                (pooled,) = best(compiled.pooled(data, model.trial.draws))
+                return [sure(pooled, np.arange(len(data.lengths)))]
             found: dict[int, Optimum] = {}
             for batch in _alike(data, groups):
                 found |= zip(batch, best(compiled.grouped(data, [groups[k] for k in batch])))
-            return [found[k] for k in range(len(groups))]
+            return [sure(found[k], members) for k, members in enumerate(groups)]
 
         def searched(starts: int) -> Optimum:
             space, smooth = self.model.space, self._smooth

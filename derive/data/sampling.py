@@ -11,6 +11,7 @@ import sympy as sp
 
 from derive.data.generation import runtime
 from derive.data.generation.kernels import Kernel, elementwise
+from derive.data.generation.rounding import DOUBT
 from derive.data.generation.simulator import Simulator, helpers, storage
 from derive.data.paths import ClockPaths, Paths, TrialPaths
 from derive.data.roles import concrete
@@ -29,6 +30,12 @@ class Sampler:
     model: Model
     values: Mapping[sp.Symbol, Any]
     target: str = "numpy"
+    questions: tuple[sp.Basic, ...] = ()  # see `Simulator.of`
+    watched: tuple[sp.Basic, ...] = ()
+
+    @cached_property
+    def code(self) -> Simulator:
+        return _simulator(self.model, self.questions, self.watched)
 
     @cached_property
     def parameters(self) -> list[float]:
@@ -45,8 +52,8 @@ class Sampler:
             return 1.0
         clocks = tuple(dict.fromkeys(event.name for event in model.all_events()))
         with _as_input_error():
-            states = _first_state(model)(runtime._generator(0), 100, *self.parameters)
-            return float(np.mean(sum(_rates(model, clocks)(*states, *self.parameters)))) or 1.0
+            states = _first_state(self.code)(runtime._generator(0), 100, *self.parameters)
+            return float(np.mean(sum(_rates(self.code, clocks)(*states, *self.parameters)))) or 1.0
 
     def paths(
         self,
@@ -58,7 +65,7 @@ class Sampler:
         replayed: Mapping[str, np.ndarray] | None = None,
     ) -> Paths:
         """`kept` names the states to record; `settling` is how long stands for `for ever`."""
-        rng, model = runtime._generator(seed), self.model
+        rng, model = runtime._generator(seed), self.code.model
         ends, names = np.full(subjects, horizon), [state.name for state in model.states]
         with _as_input_error():
             first, earlier = self._opened(rng, subjects, settling)
@@ -88,9 +95,9 @@ class Sampler:
             for draw, law in self.model.trial.draws.items()
         }
         history = {
-            s.name: np.empty((trials * (s.name in kept), shape[1])) for s in self.model.states
+            s.name: np.empty((trials * (s.name in kept), shape[1])) for s in self.code.model.states
         }
-        fill = _filler(self.model, self.target, tuple(replayed))
+        fill = _filler(self.code, self.target, tuple(replayed))
         last = fill(rng, states, self.parameters, [*draws.values()], [*history.values()], shape)
         recorded = {name: grid for name, grid in history.items() if name in kept}
         return draws | recorded, runtime._by_subject(last, shape[1])
@@ -98,8 +105,8 @@ class Sampler:
     def _ring(
         self, clocks: Sequence[Event], rng: np.random.Generator, states: np.ndarray, until: float
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        rates = _rates(self.model, tuple(clock.name for clock in clocks))
-        rings = [_step(self.model, clock.name) for clock in clocks]
+        rates = _rates(self.code, tuple(clock.name for clock in clocks))
+        rings = [_step(self.code, clock.name) for clock in clocks]
         return runtime._run_clocks(rates, rings, rng, states, self.parameters, until)
 
     def _opened(
@@ -110,7 +117,7 @@ class Sampler:
         batches: list[np.ndarray] = []
         size = max(subjects, 2000) if opening else subjects
         for _ in range(_ROUNDS):
-            states = runtime._by_subject(_first_state(model)(rng, size, *self.parameters), size)
+            states = runtime._by_subject(_first_state(self.code)(rng, size, *self.parameters), size)
             if opening is None:
                 return states, states
             if opening.settling and model.continuous:
@@ -126,12 +133,12 @@ class Sampler:
 
     def _through_opening(self, rng: np.random.Generator, states: np.ndarray) -> np.ndarray:
         """The states after and before the opening event, of the subjects who qualify."""
-        model, opening, size = self.model, self.model.opening, states.shape[1]
+        model, opening, size = self.code.model, self.code.model.opening, states.shape[1]
         assert opening is not None
         event, drawn, after, now = opening.event, (), states, float(model.origin)
         if event:
             rows = [] if model.continuous else [None] * len(event.draws)
-            drawn, after = _step(model, event.name)(
+            drawn, after = _step(self.code, event.name)(
                 rng, size, now, *states, *self.parameters, *rows
             )
         symbols = [model.time, *model.states, *model.parameters, *(event.draws if event else ())]
@@ -150,16 +157,16 @@ def _as_input_error() -> Iterator[None]:
         with np.errstate(all="ignore"):
             yield
     except ValueError as error:
-        raise InputError(str(error)) from None
+        raise (NoMethod if str(error) == DOUBT else InputError)(str(error)) from None
 
 
 @lru_cache(16)
-def _simulator(model: Model) -> Simulator:
-    return Simulator.of(concrete(model))
+def _simulator(model: Model, *asked: tuple[sp.Basic, ...]) -> Simulator:
+    return Simulator.of(concrete(model), *asked)
 
 
-def _event(model: Model, name: str) -> Event:
-    return {event.name: event for event in model.all_events()}[name]
+def _event(code: Simulator, name: str) -> Event:
+    return {event.name: event for event in code.model.all_events()}[name]
 
 
 def _loaded(kernel: Kernel) -> Callable:
@@ -167,20 +174,20 @@ def _loaded(kernel: Kernel) -> Callable:
 
 
 @lru_cache(16)
-def _first_state(model: Model) -> Callable:
-    return _loaded(_simulator(model).first_state())
+def _first_state(code: Simulator) -> Callable:
+    return _loaded(code.first_state())
 
 
 @lru_cache(64)
-def _step(model: Model, event: str) -> Callable:
-    return _loaded(_simulator(model).step(_event(model, event)))
+def _step(code: Simulator, event: str) -> Callable:
+    return _loaded(code.step(_event(code, event)))
 
 
 @lru_cache(16)
-def _rates(model: Model, clocks: tuple[str, ...]) -> Callable:
-    return _loaded(_simulator(model).rates([_event(model, name) for name in clocks]))
+def _rates(code: Simulator, clocks: tuple[str, ...]) -> Callable:
+    return _loaded(code.rates([_event(code, name) for name in clocks]))
 
 
 @lru_cache(16)
-def _filler(model: Model, target: str, replayed: tuple[str, ...]) -> Callable:
-    return _loaded(_simulator(model).trials(target, replayed))
+def _filler(code: Simulator, target: str, replayed: tuple[str, ...]) -> Callable:
+    return _loaded(code.trials(target, replayed))

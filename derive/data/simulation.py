@@ -11,6 +11,7 @@ import numpy as np
 import sympy as sp
 
 from derive.data.contingency import contingency
+from derive.data.generation.rounding import is_blur
 from derive.data.paths import ClockPaths, Experiment, TrialPaths, batches
 from derive.data.reading.layouts import Layout, draw_names
 from derive.data.reading.observations import observe
@@ -57,7 +58,11 @@ class Simulation:
                 "time": paths.spells[0][step, subject],
                 "clock": np.array([*paths.names, "start"])[clocks[step, subject]],
             }
-            values = {name: grid[step, subject] for name, grid in paths.values.items()}
+            values = {
+                name: grid[step, subject]
+                for name, grid in paths.values.items()
+                if not is_blur(name)
+            }
         else:
             subject = np.arange(len(paths.ends)).repeat(paths.ends)
             when = {"trial": counting(paths.ends) + 1}

@@ -15,6 +15,7 @@ import sympy as sp
 from derive.algebra import nodes
 from derive.algebra.tree import FOLDS, outermost, rewrite, substitute, unfold
 from derive.data.generation.kernels import elementwise
+from derive.data.generation.rounding import LIMIT_DIGITS
 from derive.data.paths import ClockPaths, Experiment, Paths
 from derive.errors import InputError, NoMethod
 from derive.language.derivation import Derivation
@@ -171,7 +172,9 @@ class _Evaluator:
     def at(self, node: nodes.At, point: Point) -> Any:
         if node.index is sp.oo:
             # A path that has converged to within rounding has reached its limit.
-            return np.round(self.paths.at(node.name, self._moment_of(node.index, point)), 10)
+            return np.round(
+                self.paths.at(node.name, self._moment_of(node.index, point)), LIMIT_DIGITS
+            )
         when = self.value(node.index, point)
         value = self.paths.at(node.name, when)
         if not self.scanning:

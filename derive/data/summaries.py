@@ -11,6 +11,7 @@ import sympy as sp
 
 from derive import limits
 from derive.data.fits import Fit
+from derive.data.generation.rounding import Rounding
 from derive.data.maximum.integers import IntegerSearch, Whole, free_parameters, timeless
 from derive.data.maximum.optimise import Score
 from derive.data.maximum.search import STARTS, Task, maximise
@@ -231,6 +232,7 @@ def _measured(
     paths, found = Experiment.of(sequences), []
     for text in texts:
         question = spelled_out(parse_question(text, file.scope), file)
+        question = Rounding.of(concrete(file.model), simulated=False).decided(question)
         found.append(statistic(question, paths, fixed))
         if not np.isfinite(found[-1].replicates).all():
             raise InputError(f"the data are too few or too short to measure {text}")

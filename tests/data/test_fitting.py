@@ -194,7 +194,7 @@ def test_memory_follows_the_rows(model, tmp_path):
     wide.write_text("\n".join(",".join(map(str, row)) for row in rows))
     book = model({"q": UNIT}, {}, {"x": "Bernoulli(q)"}).workbook
     share = np.concatenate(rows).mean()
-    data.compare([book], [[0, 1]])  # for the imports
+    data.fit(book, wide, no_header=True, starts=1)  # for the imports
     tracemalloc.start()
     try:
         for source, layout in (long, {}), (wide, {"no_header": True}), (rows, {}):

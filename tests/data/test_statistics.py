@@ -7,6 +7,7 @@ import pytest
 import sympy as sp
 
 import derive
+import derive.data
 from derive.data.paths import Experiment, TrialPaths
 from derive.data.statistics import statistic
 from derive.errors import InputError, NoMethod
@@ -124,3 +125,41 @@ def switch():
 )
 def test_estimates_for_clocks(switch, question, under, truth):
     assert close(switch.estimate(question, {}, under=under, subjects=3000), truth)
+
+
+URN = {"A": 1, "B": 1}, {"k": "Bernoulli(A/(A + B))", "r": "Bernoulli(1/2 + d*k)"}
+URN += ({"A": "A + k*r", "B": "B + (1 - k)*r"},)
+COIN = {"x": "Bernoulli(1/2)"}
+
+
+@pytest.mark.parametrize(
+    ("tables", "question", "d"),
+    [
+        (URN, "E(k[oo])", 0.05),
+        (URN, "E(k[oo])", 0.0005),
+        (URN, "P(A[oo]/(A[oo] + B[oo]) > 1/2)", 0.0005),
+        (({"s": 0}, {"x": "Bernoulli(d)"}, {"s": "max(s, x)"}), "P(s[oo] == 1)", 1e-9),
+        (({"w": 1}, COIN, {"w": "w*(1 + d*(2*x - 1))"}), "E(w[oo])", 0.001),
+        (({"s": 0}, COIN, {"s": "s + d*(2*x - 1)"}), "E(s[oo])", 0.1),
+        (({"m": 0}, {"y": "Normal(1, 30)"}, {"m": "m + d*(y - m)/n"}), "E(m[oo])", 0.001),
+        (({"s": 0}, {"x": "Bernoulli(d/n)"}, {"s": "s + x"}), "P(s[oo] == 0)", 0.0001),
+        (({}, {"x": "Bernoulli(d/n)"}, {}), "E(sum(x[j], j, 1, oo))", 0.0001),
+        (({"s": 0}, COIN, {"s": "x if d*n > 1 else 0"}), "E(s[oo])", 0.0001),
+        (({"s": 0}, COIN, {"s": "s + d*x"}), "P(s[oo] > 1000)", 0.1),
+        (({"s": 0}, COIN, {"s": "s + d*(2*x - 1)"}), "P(first(s > 50) < oo)", 0.25),
+    ],
+)
+def test_an_estimate_that_still_drifts_is_refused(model, tables, question, d, monkeypatch):
+    monkeypatch.setattr("derive.data.estimation._MOST_STEPS", 800)
+    book = model({"d": "[0, 1/4]"}, *tables).workbook
+    with pytest.raises(NoMethod, match="not settled"):
+        derive.data.estimate(book, question, {"d": d}, subjects=2000)
+
+
+def test_an_urn_without_drift_settles(model):
+    assert close(model({"d": "[0, 1/4]"}, *URN).estimate("E(k[oo])", {"d": 0}, subjects=4000), 0.5)
+
+
+def test_the_mean_of_a_limit_is_not_the_limit_of_the_means(model):
+    study = model({}, {"w": 1}, COIN, {"w": "w*(1/2 + x)"})
+    assert study.estimate("E(w[oo])", {}, subjects=2000).value == pytest.approx(0, abs=1e-9)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 import sympy as sp
 
 from derive.algebra.tree import piecewise
+from derive.data.generation.exponents import has_exponential
 from derive.model.distribution import Distribution
 
 _SLACK = sp.Rational(1, 10**9)  # rounding may carry a probability this far past its bounds
@@ -13,6 +14,10 @@ _SLACK = sp.Rational(1, 10**9)  # rounding may carry a probability this far past
 def chance(law: Distribution, value: sp.Symbol) -> sp.Expr:
     if law.name in _LOGARITHMS:
         return sp.exp(log_chance(law, value), evaluate=False)
+    if law.name == "Bernoulli" and has_exponential(law):
+        (p,) = law.parameters
+        cases = [(1 - v, test) for v, test in (p.args if p.is_Piecewise else [(p, sp.true)])]
+        return piecewise([(p, sp.Eq(value, 1, evaluate=False)), (piecewise(cases), sp.true)])
     if law.name == "Bernoulli":
         # A sum is faster than a choice, and a quotient's complement need not cancel.
         top, bottom = sp.fraction(law.parameters[0])
@@ -45,6 +50,11 @@ def loosened(test: sp.Basic) -> sp.Basic:
         slack = _SLACK if isinstance(test, sp.Le) else -_SLACK
         return test.func(test.lhs, test.rhs + slack, evaluate=False)
     return test
+
+
+def is_loosened(test: sp.Basic) -> bool:
+    bound = test.rhs.as_coeff_Add()[0] if isinstance(test, sp.Le | sp.Ge) else sp.S.One
+    return bound.is_Rational and bound.q % _SLACK.q == 0
 
 
 def barrier(tests: Iterable[sp.Basic]) -> sp.Expr:

@@ -1,6 +1,6 @@
 """Elementwise functions of arrays, generated from expressions."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -9,6 +9,7 @@ import sympy as sp
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from derive.algebra.space import Space
+from derive.data.generation.exponents import steady
 from derive.data.generation.slopes import jacobian
 from derive.emit import python
 
@@ -33,14 +34,23 @@ def elementwise(name: str, arguments: Sequence[sp.Symbol], outputs: Sequence[sp.
 
 
 def differentiated(
-    name: str, arguments: Sequence[sp.Symbol], outputs: Sequence[sp.Expr], by: Sequence[sp.Symbol]
+    name: str,
+    arguments: Sequence[sp.Symbol],
+    outputs: Sequence[sp.Expr],
+    by: Sequence[sp.Symbol],
+    level: Collection[int] = (),
 ) -> Kernel:
-    """A function that returns the outputs, and for each its pairs of a position and a slope."""
+    """A function that returns the outputs, and for each its pairs of a position and a slope.
+
+    The slopes of the outputs whose positions are in `level` are not wanted.
+    """
+    outputs = [steady(output, slopes=True) for output in outputs]
     values = {f"_out{i}": output for i, output in enumerate(outputs)}
-    rows = jacobian(outputs, by)
+    rows = jacobian([sp.S.Zero if i in level else o for i, o in enumerate(outputs)], by)
     slopes = {f"_out{i}_by{j}": slope for i, row in enumerate(rows) for j, slope in row.items()}
     pairs = packed(packed(f"({j}, _out{i}_by{j})" for j in row) for i, row in enumerate(rows))
-    return kernel(name, names(arguments), assigning(values | slopes), f"{packed(values)}, {pairs}")
+    lines = python.statements(values | slopes, Space(), "array") if values else []
+    return kernel(name, names(arguments), lines, f"{packed(values)}, {pairs}")
 
 
 def kernel(name: str, arguments: Sequence[str], lines: Sequence[str], result: str) -> Kernel:
@@ -50,7 +60,8 @@ def kernel(name: str, arguments: Sequence[str], lines: Sequence[str], result: st
 
 
 def assigning(outputs: dict[str, sp.Basic], dialect: str = "array") -> list[str]:
-    return python.statements(outputs, Space(), dialect) if outputs else []
+    safe = {name: steady(output) for name, output in outputs.items()}
+    return python.statements(safe, Space(), dialect) if safe else []
 
 
 def names(symbols: Iterable[sp.Symbol]) -> list[str]:

@@ -8,16 +8,17 @@ from itertools import accumulate
 
 import sympy as sp
 
-from derive.algebra.tree import rewrite, substitute
+from derive.algebra.tree import rebuilt, rewrite, substitute
 from derive.data.generation import runtime
 from derive.data.generation.densities import loosened
 from derive.data.generation.kernels import Kernel, assigning, kernel, names, packed, render
+from derive.data.generation.rounding import DOUBT, Rounding, guarded
 from derive.errors import NoMethod
 from derive.language.printer import to_text
 from derive.model.distribution import Distribution
 from derive.model.model import Event, Model
 from derive.model.reach import finite_values
-from derive.model.validity import Requirement, unproved
+from derive.model.validity import unproved
 
 # Each law from its parameters, a uniform number `u`, and the generator with its `size`.
 _SAMPLERS = {
@@ -30,21 +31,57 @@ _SAMPLERS = {
 }
 
 
+_DRAWN = sp.Symbol("_drawn")  # the moment after an event's last draw
+
+
 @dataclass(frozen=True)
+class Check:
+    event: str | None  # None for the start
+    subject: sp.Symbol | None  # the draw before which it is made; None for a clock's rate
+    condition: sp.Basic
+    failure: str
+
+
+@dataclass(frozen=True, eq=False)
 class Simulator:
     """Every function takes the states and then the model's parameters; see `runtime`."""
 
-    model: Model
-    doubts: Sequence[Requirement]  # what could not be proved of the model is tested as it runs
+    model: Model  # with the blurs among its states
+    checks: Sequence[Check]  # what could not be proved of the model is tested as it runs
     switches: Sequence[sp.Symbol]  # the states that are always 0 or 1
 
     @classmethod
-    def of(cls, model: Model) -> "Simulator":
+    def of(
+        cls, model: Model, questions: Sequence[sp.Basic] = (), watched: Sequence[sp.Basic] = ()
+    ) -> "Simulator":
+        """The `questions` will be asked of its paths. What is `watched` may never be in doubt."""
         events = {event.name: event for event in model.all_events()}
         if any(model.time in event.rate.free_symbols for event in events.values()):
             raise NoMethod(f"a clock whose rate depends on {model.time} cannot be simulated")
         switches = [state for state, values in finite_values(model).items() if {*values} <= {0, 1}]
-        return cls(model, unproved(replace(model, events=tuple(events.values()))), switches)
+        rounding = Rounding.of(model)
+        checks = [
+            Check(
+                doubt.event.name if doubt.event else None,
+                doubt.subject,
+                loosened(
+                    rebuilt(doubt.condition, tuple(map(rounding.decided, doubt.condition.args)))
+                ),
+                f"the model reached a state that breaks {to_text(doubt.condition)}",
+            )
+            for doubt in unproved(replace(model, events=tuple(events.values())))
+        ]
+        for name, event in events.items():
+            for draw, law in event.draws.items():
+                if (test := _overflow(law)) is not None:
+                    checks.append(
+                        Check(name, draw, test, f"the law of {draw} overflows, or is 0/0")
+                    )
+        moments = [(name, [*event.expressions, *watched]) for name, event in events.items()]
+        for moment, parts in [(None, [*model.start.values()]), *moments]:
+            if (doubt := rounding.doubt(parts)) != 0:
+                checks.append(Check(moment, _DRAWN, sp.Eq(doubt, 0, evaluate=False), DOUBT))
+        return cls(guarded(model, [*questions, *watched]), checks, switches)
 
     def first_state(self) -> Kernel:
         lines = self._drawing(None, self.model.start, "array", {})
@@ -123,14 +160,14 @@ class Simulator:
                 lines += self._checks(event, symbol, dialect) + _sampling(name, law, k, dialect)
             else:
                 lines += assigning({name: law}, dialect)
-        return lines
+        return lines + self._checks(event, _DRAWN, dialect)
 
     def _checks(self, event: Event | None, subject: sp.Symbol | None, dialect: str) -> list[str]:
         lines = []
-        for doubt in self.doubts:
-            if doubt.event is event and doubt.subject == subject:
-                told = repr(f"the model reached a state that breaks {to_text(doubt.condition)}")
-                lines += assigning({"_valid": loosened(doubt.condition)}, dialect)
+        for check in self.checks:
+            if (check.event, check.subject) == (event and event.name, subject):
+                told = repr(check.failure)
+                lines += assigning({"_valid": check.condition}, dialect)
                 scalar = ["if not _valid:", f"    raise ValueError({told})"]
                 lines += [f"_require(_valid, {told})"] if dialect == "array" else scalar
         return lines
@@ -150,6 +187,16 @@ def storage(law: Distribution) -> str:
 
 def copied(*functions: Callable) -> str:
     return "\n\n".join(map(getsource, functions))
+
+
+def _overflow(law: Distribution) -> sp.Basic | None:
+    """A test that its parameters are numbers, unless they hold no quotient of two that can grow."""
+    total = sp.Add(*law.parameters, evaluate=False)
+    for product in total.atoms(sp.Mul):
+        divided = any(f.is_Pow and f.exp.is_negative and f.base.is_Add for f in product.args)
+        if divided and sum(not factor.is_number for factor in product.args) > 1:
+            return sp.Lt(sp.Abs(total, evaluate=False), sp.oo, evaluate=False)
+    return None
 
 
 def _sampling(name: str, law: Distribution, position: int, dialect: str) -> list[str]:

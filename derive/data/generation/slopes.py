@@ -30,7 +30,7 @@ def jacobian(outputs: Sequence[sp.Expr], inputs: Sequence[sp.Symbol]) -> list[di
         terms: dict[sp.Symbol, list[sp.Expr]] = {}
         for k, argument in enumerate(node.args):
             if isinstance(argument, sp.Expr) and (inner := partials(argument)):
-                outer = _by_argument(node, k)
+                outer = by_argument(node, k)
                 for symbol, slope in inner.items():
                     terms.setdefault(symbol, []).append(outer * slope)
         return {symbol: sp.Add(*parts) for symbol, parts in terms.items()}
@@ -41,7 +41,7 @@ def jacobian(outputs: Sequence[sp.Expr], inputs: Sequence[sp.Symbol]) -> list[di
     return [row(partials(output)) for output in outputs]
 
 
-def _by_argument(node: sp.Expr, k: int) -> sp.Expr:
+def by_argument(node: sp.Expr, k: int) -> sp.Expr:
     """The derivative of a function by its k-th argument."""
     args = node.args
     if node.is_Add:
@@ -59,7 +59,7 @@ def _by_argument(node: sp.Expr, k: int) -> sp.Expr:
     if isinstance(node, sp.Min | sp.Max):
         chosen = [(sp.S(int(j == k)), sp.Eq(node, a, evaluate=False)) for j, a in enumerate(args)]
         return piecewise([*chosen[:-1], (chosen[-1][0], sp.true)])
-    if isinstance(node, sp.floor | sp.ceiling):
+    if isinstance(node, sp.floor | sp.ceiling | sp.sign):
         return sp.S.Zero
     if isinstance(node, sp.Mod):
         return -sp.floor(args[0] / args[1]) if k else sp.S.One

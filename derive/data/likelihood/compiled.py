@@ -9,6 +9,7 @@ import numpy as np
 import sympy as sp
 
 from derive.data.generation.kernels import Kernel, differentiated, elementwise
+from derive.data.generation.rounding import is_blur
 from derive.data.generation.runtime import _advance, _chained
 from derive.data.likelihood import layers
 from derive.data.likelihood.counts import by_counts
@@ -32,10 +33,15 @@ class Likelihood:
         steps, free = self.recursion, self.parameters
         carried = list(steps.start)
         outputs = [steps.term, *(steps.update[symbol] for symbol in carried)]
+        blurs = [k for k, symbol in enumerate(carried) if is_blur(symbol.name)]
         return (
-            differentiated("_before_data", free, list(steps.start.values()), free),
+            differentiated("_before_data", free, list(steps.start.values()), free, blurs),
             differentiated(
-                "_score_trial", [*carried, *steps.columns, *free], outputs, [*carried, *free]
+                "_score_trial",
+                [*carried, *steps.columns, *free],
+                outputs,
+                [*carried, *free],
+                [k + 1 for k in blurs],
             ),
         )
 

@@ -11,6 +11,7 @@ from itertools import product
 import sympy as sp
 
 from derive.algebra.tree import indicator, rewrite, substitute
+from derive.data.generation.rounding import is_blur
 from derive.data.likelihood.forward import Recursion
 from derive.model.distribution import Distribution
 
@@ -21,7 +22,7 @@ Counter = Callable[[Sequence[int]], sp.Symbol]  # of how often some of the event
 
 def by_counts(general: Recursion, laws: Mapping[sp.Symbol, Distribution]) -> Recursion | None:
     """The same likelihood, carrying only states that no parameter affects, if there is one."""
-    if general.weights:
+    if general.weights or any(is_blur(state.name) for state in general.start):
         return None
     known = {*general.columns, *general.start}
     start, update, closed = {}, {}, {}

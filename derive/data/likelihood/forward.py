@@ -12,6 +12,7 @@ import sympy as sp
 from derive.algebra.graphs import closure
 from derive.algebra.tree import indicator, outermost, piecewise, substitute
 from derive.data.generation.densities import barrier, chance, log_chance, loosened, requirements
+from derive.data.generation.rounding import Rounding, with_blurs
 from derive.data.roles import Roles
 from derive.errors import NoMethod
 from derive.model.distribution import Distribution
@@ -34,6 +35,14 @@ class Recursion:
     term: sp.Expr
     weights: int = 0
     requirements: tuple[sp.Basic, ...] = ()  # on the parameters, for the model to be one
+    doubt: sp.Expr = sp.S.Zero  # positive on a trial that floating point cannot decide
+
+    def strictly(self) -> "Recursion":
+        """The same, but with a term of infinity on such a trial."""
+        if self.doubt == 0:
+            return self
+        unsure = sp.Gt(self.doubt, 0, evaluate=False)
+        return replace(self, term=piecewise([(sp.oo, unsure), (self.term, sp.true)]))
 
 
 @dataclass(frozen=True)
@@ -113,9 +122,24 @@ class _Builder:
             weights.clear()
             del start[symbol]
         columns = (*self.roles.observed, model.time)
-        return Recursion(
-            columns, start, update | weights, term, len(weights), (*self.requirements,)
+        return self._guarded(
+            Recursion(columns, start, update | weights, term, len(weights), (*self.requirements,))
         )
+
+    def _guarded(self, plain: Recursion) -> Recursion:
+        """With the model's comparisons decided, and the blurs that those need."""
+        rounding = Rounding.of(self.model, simulated=False)
+        if not rounding.fragile([*self.model.start.values(), *self.model.trial.expressions]):
+            return plain
+        copies = {c.name for c, state in self.originals.items() if state.name in rounding.computed}
+        rounding = replace(rounding, computed={*rounding.computed, *copies})
+        parts = [plain.term, *plain.update.values()]
+        steps = [*plain.start.items(), *plain.update.items()]
+        tracked = rounding.tracked([plain.term, *(value for _, value in steps)], steps)
+        start = with_blurs(rounding, plain.start, tracked)
+        update = with_blurs(rounding, plain.update, tracked)
+        term, doubt = rounding.decided(plain.term), rounding.doubt(parts)
+        return replace(plain, start=start, update=update, term=term, doubt=doubt)
 
     @property
     def _shared(self) -> list[sp.Symbol]:

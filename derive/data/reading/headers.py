@@ -51,8 +51,15 @@ def likeliest(sheet: Sheet, wanted: Collection[str]) -> tuple[tuple[int, bool], 
     def merit(row: int) -> tuple[int, bool, int]:
         cells = list(map(text_of, sheet.rows[row]))
         named = len(set(map(folded, cells)).intersection(wanted))
-        wide = sum(map(len, numbered_columns(cells).values())) > len(cells) / 2
-        return named, wide, 0 if named or wide else sum(map(bool, cells))
+        runs = numbered_columns(cells)
+        numbered = sum(map(len, runs.values()))
+        wide = numbered > len(cells) / 2
+        # A row of group names may stand above the numbers; a row of data may hold one more.
+        return (
+            named,
+            wide,
+            numbered - ("" in runs) if wide else 0 if named else sum(map(bool, cells)),
+        )
 
     top = max(range(min(len(sheet.rows), _TITLE_ROWS)), key=merit)
     return merit(top)[:2], top

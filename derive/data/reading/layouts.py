@@ -107,6 +107,8 @@ class _Reader:
             return self._arrays({self._only_draw(wanted): data})
         elif not isinstance(data, Mapping) or all(map(_is_column, data.values())):
             table = from_frame(data)
+            positions = [str(k + 1) for k in range(len(table.names))]
+            table = replace(table, names=positions) if layout.no_header else table
         elif found := {draw: data[name] for draw, name in wanted.items() if name in data}:
             return self._arrays(found)
         else:
@@ -238,14 +240,7 @@ class _Reader:
         rows: Sequence[Any] = table.rows or list(zip(*table.arrays))
         named = self._subjects(table)
         used = {k for run in held.values() for k in run.values()}
-        first, *_, last = (table.names[k] for k in sorted(used) * 2)
-        odd = [table.names[k] for k in range(min(used), max(used)) if k not in used]
-        if 0 < len(odd) == trials[-1] - trials[0] + 1 - len(trials):
-            cause = f"the column {odd[0]!r} stands between {first} and {last}, but has no number"
-            raise InputError(cause, table.source)
-        if len(used) == len(table.names) and suspects.counts_rows([row[0] for row in rows]):
-            cause = f"the column {first} seems to number the subjects; pass --subject {first}"
-            raise InputError(cause, table.source)
+        suspects.check_wide(table, used, trials, self.layout.trial)
 
         def picked(run: Mapping[int, int]) -> list[list[Any]]:
             positions = list(run.values())
@@ -294,7 +289,9 @@ class _Reader:
                 {"subject": [str(k + 1) for k in range(count)]},
             )
         longest = max(len(row) for grid in every for row in grid)
-        return self._ragged(grids, range(1, max(longest, 1) + 1), place)
+        if not longest:
+            raise InputError("the arrays are empty")
+        return self._ragged(grids, range(1, longest + 1), place)
 
     def _ragged(
         self,

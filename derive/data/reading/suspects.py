@@ -2,19 +2,22 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from derive.data.reading.cells import Column, is_missing, number, ranks
+from derive.data.reading.headers import SUBJECT, folded
 from derive.data.reading.sequences import Rows, counting
 from derive.data.reading.sheets import text_of
+from derive.data.reading.tables import Table
 from derive.errors import InputError
 
 TRIALS = 24  # so many of a sequence's first values are enough to show that it is a summary
 _EDGE = 6  # a summary is among so many rows at either end
 _COUNT = re.compile("0|[1-9][0-9]*")
+_ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")  # as a spreadsheet saves it
 _SUMMARY = re.compile(
     r"\b((sub|grand)?totals?|totale|totaal|sum|summe|gesamt|mean|average|avg|median|mittelwert"
     r"|moyenne|overall|stdev|std)\b|合計|合计|平均|итого|Σ",
@@ -54,7 +57,28 @@ def check(values: Mapping[str, np.ndarray], rows: Rows, words: Column | None = N
         check_summaries(grid[standing], label, lambda k: rows.place(firsts[standing[k]]), "subject")
 
 
-def counts_rows(cells: Sequence[Any]) -> bool:
+def check_wide(table: Table, used: Collection[int], trials: Sequence[int], trial: str) -> None:
+    """Refuse numbered columns that may not be the trials, or not all of them."""
+    low, high, names = min(used), max(used), table.names
+    odd = [names[k] for k in range(low, high) if k not in used]
+    counter, stem = table.find(trial), folded(names[low].rstrip("0123456789 _."))
+    after = table.column(high + 1).cells if names[high + 1 : high + 2] == [""] else ()
+    if 0 < len(odd) == trials[-1] - trials[0] + 1 - len(trials):
+        cause = f"the column {odd[0]!r} stands between {names[low]} and {names[high]}, unnumbered"
+    elif (counter and 1 < len(set(counter.cells)) == len(counter.cells)) or (
+        len(stem) > 2 and SUBJECT.fullmatch(stem)
+    ):
+        cause = "the rows seem to be trials, and the columns subjects; transpose the table"
+    elif any(number(cell) is not None and not is_missing(cell) for cell in after):
+        cause = f"the column after {names[high]} holds numbers, but has no name"
+    elif len(used) == len(names) and _counts_rows(table.column(0).cells):
+        cause = f"the column {names[0]} seems to number the subjects; pass --subject {names[0]}"
+    else:
+        return
+    raise InputError(cause, table.source)
+
+
+def _counts_rows(cells: Sequence[Any]) -> bool:
     """Whether a column rises as the subjects' numbers would, and as chance would not."""
     values = np.array(list(map(number, cells)), float)
     steps = np.diff(values)
@@ -124,6 +148,9 @@ def _check_labels(
             initials = label == "NA" and trials and trials[k].max() - first < len(trials[k]) > 1
             if (marked and label.startswith("#")) or (label in absent and not initials):
                 raise InputError(f"the cell of {name} holds {label!r}, which is no name", place(k))
+            if trials is None and _ROUNDED.fullmatch(label):
+                cause = f"the cell of {name} holds {label!r}, a long number that has lost digits"
+                raise InputError(cause, place(k))
     seen: dict[tuple, list[int]] = {}
     for k, own in enumerate(zip(*keys.values())):
         alike = seen.setdefault(tuple(map(_spelling, own)), [])

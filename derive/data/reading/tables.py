@@ -107,9 +107,10 @@ def read_table(
         cause = f"this row may be a header or data; {NO_HEADER}, and otherwise --header"
         raise InputError(cause, place(-1))
     header = [""] * headers.has_row_names(sheet, top) + list(map(text_of, sheet.rows[top]))
+    header += [""] * (min(max(map(len, body)), sheet.widths[top]) - len(header))
     table = Table(header, place, body, (), str(path), sheet.delimiter)
     for k, row in enumerate(body if any(max(merits)) else ()):
-        if len(row) > max(len(header), sheet.widths[top]):
+        if len(row) > len(header):
             raise InputError(f"the row has {len(row)} cells, the header {len(header)}", place(k))
         if row == sheet.rows[top] and no_header is None:
             raise InputError("the row repeats the header; remove it, or pass --header", place(k))
