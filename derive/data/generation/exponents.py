@@ -12,8 +12,12 @@ from derive.algebra.tree import piecewise
 Split = tuple[sp.Expr, sp.Expr]  # the value is the first times the exponential of the second
 
 
+class Shift(sp.Function):
+    """Its argument. The value of the whole does not depend on it, so it has no slope."""
+
+
 def steady(expr: sp.Basic, slopes: bool = False) -> sp.Basic:
-    """The same value. With `slopes`, its derivatives do not overflow either."""
+    """The same value, with `Shift`s. With `slopes`, its derivatives do not overflow either."""
 
     @cache
     def visit(node: sp.Basic) -> sp.Basic:
@@ -38,7 +42,10 @@ def steady(expr: sp.Basic, slopes: bool = False) -> sp.Basic:
 
     def logarithm(node: sp.Expr) -> sp.Expr:
         if node.is_Piecewise:
-            return piecewise((logarithm(value), visit(test)) for value, test in node.args)
+            cases = [(logarithm(value), visit(test)) for value, test in node.args]
+            finite = [sp.Add.make_args(value) for value, _ in cases if value.is_finite is not False]
+            shared = sp.Add(*(t for t in next(iter(finite), ()) if all(t in own for own in finite)))
+            return shared + piecewise((v - shared if v != -sp.oo else v, test) for v, test in cases)
         mantissa, exponent = split(node)
         return -sp.oo if mantissa == 0 else sp.log(mantissa, evaluate=False) + exponent
 
@@ -56,7 +63,7 @@ def steady(expr: sp.Basic, slopes: bool = False) -> sp.Basic:
             return mantissa**node.exp, exponent * node.exp
         if _is_total(node):
             parts = list(map(split, node.args))
-            top = sp.Max(*dict.fromkeys(exponent for _, exponent in parts), evaluate=False)
+            top = Shift(sp.Max(*dict.fromkeys(power for _, power in parts), evaluate=False))
             return sp.Add(*(mantissa * _exp(exponent - top) for mantissa, exponent in parts)), top
         return visit(node), sp.S.Zero
 

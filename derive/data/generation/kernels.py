@@ -9,7 +9,8 @@ import sympy as sp
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from derive.algebra.space import Space
-from derive.data.generation.exponents import steady
+from derive.algebra.tree import substitute
+from derive.data.generation.exponents import Shift, steady
 from derive.data.generation.slopes import jacobian
 from derive.emit import python
 
@@ -49,7 +50,7 @@ def differentiated(
     rows = jacobian([sp.S.Zero if i in level else o for i, o in enumerate(outputs)], by)
     slopes = {f"_out{i}_by{j}": slope for i, row in enumerate(rows) for j, slope in row.items()}
     pairs = packed(packed(f"({j}, _out{i}_by{j})" for j in row) for i, row in enumerate(rows))
-    lines = python.statements(values | slopes, Space(), "array") if values else []
+    lines = _lines(values | slopes, "array")
     return kernel(name, names(arguments), lines, f"{packed(values)}, {pairs}")
 
 
@@ -60,8 +61,22 @@ def kernel(name: str, arguments: Sequence[str], lines: Sequence[str], result: st
 
 
 def assigning(outputs: dict[str, sp.Basic], dialect: str = "array") -> list[str]:
-    safe = {name: steady(output) for name, output in outputs.items()}
-    return python.statements(safe, Space(), dialect) if safe else []
+    return _lines({name: steady(output) for name, output in outputs.items()}, dialect)
+
+
+def _lines(outputs: dict[str, sp.Basic], dialect: str) -> list[str]:
+    """Each shift gets a line of its own, inner ones first, so that no algebra looks inside it."""
+    found = set().union(*(output.atoms(Shift) for output in outputs.values()))
+    shifts = sorted(found, key=lambda shift: (len(shift.atoms(Shift)), str(shift)))
+    named = {shift: sp.Symbol(f"_shift{k}") for k, shift in enumerate(shifts)}
+    stages = [{symbol.name: shift.args[0]} for shift, symbol in named.items()]
+    return [
+        line
+        for stage in filter(None, [*stages, outputs])
+        for line in python.statements(
+            {name: substitute(value, named) for name, value in stage.items()}, Space(), dialect
+        )
+    ]
 
 
 def names(symbols: Iterable[sp.Symbol]) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import sympy as sp
 
 from derive.algebra.tree import piecewise
+from derive.data.generation.exponents import Shift
 from derive.errors import NoMethod
 from derive.language.printer import to_text
 
@@ -28,7 +29,7 @@ def jacobian(outputs: Sequence[sp.Expr], inputs: Sequence[sp.Symbol]) -> list[di
 
     def chained(node: sp.Expr) -> Partials:
         terms: dict[sp.Symbol, list[sp.Expr]] = {}
-        for k, argument in enumerate(node.args):
+        for k, argument in enumerate(() if isinstance(node, Shift) else node.args):
             if isinstance(argument, sp.Expr) and (inner := partials(argument)):
                 outer = by_argument(node, k)
                 for symbol, slope in inner.items():

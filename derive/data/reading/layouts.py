@@ -207,7 +207,8 @@ class _Reader:
         held = {draw: runs[folded(name)] for draw, name in wanted.items() if folded(name) in runs}
         draws = {*map(folded, [*wanted.values(), *layout.hidden])}
         spare = {stem: run for stem, run in runs.items() if stem not in draws}
-        wide = 2 * sum(map(len, spare.values())) > len(table.names) and not held
+        most = 2 * sum(map(len, spare.values())) > sum(map(bool, table.names))
+        wide = (most or "" in spare) and not held
         if not spare or not (wide or layout.wide) or plain(layout.wide) in held:
             return held
         draw = self._only_draw(wanted)
