@@ -1,8 +1,9 @@
 """From formulas to data: simulating a model, fitting it, and comparing it with others.
 
 `roles` says which variables matter. `sampling` runs a model to give `paths`, which `simulation`
-tabulates; `statistics` evaluates a question on them, for `estimation`. `fitting` and `summaries`
-give `fits`, which `comparison` and `nesting` set side by side. `extras` adds to generated modules.
+tabulates; `statistics` evaluates a question on them, for `estimation`, and `settling` says whether
+they were long enough. `fitting` and `summaries` give `fits`, which `comparison` and `nesting` set
+side by side; `contingency` says which outcomes can be replayed. `extras` adds to generated modules.
 They rest on four packages: `reading`, `generation`, `likelihood` and `maximum`.
 """
 

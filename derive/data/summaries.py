@@ -17,7 +17,8 @@ from derive.data.maximum.optimise import Score
 from derive.data.maximum.search import STARTS, Task, maximise
 from derive.data.maximum.uncertainty import Optimum
 from derive.data.paths import Experiment
-from derive.data.reading.cells import labels, numbers
+from derive.data.reading.cells import counts as counted
+from derive.data.reading.cells import labels
 from derive.data.reading.layouts import Layout
 from derive.data.reading.observations import observe
 from derive.data.reading.tables import read_table
@@ -249,7 +250,7 @@ def _tables(counts: Any, sheet: str) -> list[Counts]:
     names = table.find("table")
     owners = labels(names)[1] if names else np.zeros(len(which), int)
     tables: dict[int, dict[str, float]] = {}
-    for row, count in enumerate(numbers(table.need("count"))):
+    for row, count in enumerate(counted(table.need("count"))):
         cells, question = tables.setdefault(owners[row], {}), questions[which[row]]
         if question in cells or count < 0:
             raise InputError(f"{question} is repeated, or its count is negative", table.place(row))

@@ -192,6 +192,8 @@ def test_missing_trial_numbers_are_counted(read):
         ("subject,1,2\na,4,2\nsubject,1,2\nb,2,3\n", {}, r"d.csv:3: the row repeats the header"),
         ("subject,1,2,3a,4\na,1,0,1,1\n", {}, r"'3a' stands between 1 and 4"),
         ("trial,S1,S2,S3\n1,1,1,0\n2,0,1,1\n", {}, r"transpose"),
+        ("Study 2\n501,1,0\n", {"no_header": True, "subject": 1}, r"d.csv:1.*has no values"),
+        ("trial;x\n1;1.234\n2;27.500\n", {}, r"decimals or thousands"),
         ("rat1,rat2\n1,1\n0,1\n", {}, r"transpose"),
         ("subject,1,2,\na,1,0,1\nb,1,1,0\n", {}, r"after 2 holds numbers, but has no name"),
         ("subject,x\n1.23457E+17,1\n1.23457E+17,0\n", {"in_order": True}, r"lost digits"),

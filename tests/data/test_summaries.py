@@ -97,3 +97,10 @@ def test_c_and_lambda_from_table_5(run):
     options = ["--counts", table, "--fix", "N=18", "--fix", "pi=0.625", "--json"]
     report = json.loads(run("fit", "derivations/stimulus_sampling/model_1.toml", *options).stdout)
     assert report["estimates"] == pytest.approx(dict(zip(["c", "lambda"], truth)), rel=1e-5)
+
+
+@pytest.mark.parametrize("rows", ["P(x[1] == 1),2.623\nP(x[1] == 0),987", "P(x[1] == 1),54.074"])
+def test_a_point_in_a_count_may_mark_thousands(model, tmp_path, rows):
+    (tmp_path / "c.csv").write_text(f"question,count\n{rows}\n")
+    with pytest.raises(InputError, match="c.csv:2: .*thousands"):
+        model({"q": "[0, 1]"}, {}, {"x": "Bernoulli(q)"}).fit_summaries(counts=tmp_path / "c.csv")

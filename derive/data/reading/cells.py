@@ -79,6 +79,15 @@ def numbers(column: Column) -> np.ndarray:
     return values
 
 
+def counts(column: Column) -> np.ndarray:
+    """Numbers that are seldom fractions, so that `1.234` is in doubt whatever the file is like."""
+    values = numbers(column)
+    grouped = np.array([bool(_GROUPED.fullmatch(text_of(cell))) for cell in column.cells])
+    if (grouped | (values % 1 == 0)).all():
+        column.refuse(grouped, "where the mark may be for thousands; save the counts without it")
+    return values
+
+
 def readings(column: Column, codes: Mapping[str, Any] | None = None) -> np.ndarray:
     """The cells' values, and NaN where one is missing. `codes` has the user's own codes."""
     if not codes and _is_numeric(column.cells):
@@ -117,7 +126,7 @@ def _ambiguous(texts: list[str], decimal_comma: bool) -> set[str]:
     commas, points = ({t for t in texts if mark in t and _NUMBER.fullmatch(t)} for mark in ",.")
     if commas and all(map(_GROUPED.fullmatch, commas)) and (points or not decimal_comma):
         return commas
-    if not commas and not (decimal_comma and any(map(str.isdigit, texts))):
+    if not (commas or decimal_comma):
         return set()
     return points if all(map(_GROUPED.fullmatch, points)) else set()
 

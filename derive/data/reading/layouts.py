@@ -318,7 +318,14 @@ class _Reader:
         }
         values = self._values(columns)
         filled = np.any([column == column for column in values.values()], axis=0)
-        last = np.maximum.reduceat(step * filled, np.cumsum(widths) - widths)
+        begins = np.cumsum(widths) - widths
+        last = np.maximum.reduceat(step * filled, begins)
+        for k in np.flatnonzero((last == 0) & ~filled[begins])[
+            : int(self.layout.missing != "skip")
+        ]:
+            raise InputError(
+                "the row has no values; remove it, or pass --missing skip", place(k, 0)
+            )
         kept = np.flatnonzero(step <= last[row])
         columns = {draw: column.taking(kept) for draw, column in columns.items()}
         values = {draw: column[kept] for draw, column in values.items()}
