@@ -51,6 +51,9 @@ FOLLOWED = [
     (rf"\newif\iflong\longtrue\iflong{NEW_B}\else{NEW_A}\fi", ""),
     (NEW_B + rf"\ifdefined\rate\else{NEW_A}\fi", ""),
     (r"\def\version{2}\ifnum\version=2 \def\rate{b}\else\def\rate{a}\fi", ""),
+    (rf"\unless\iftrue{NEW_A}\else{NEW_B}\fi", ""),
+    (NEW_B, rf"$${TO_A} \rate$$"),
+    (r"\def\({b}\def\rate{\(}", ""),
     (NEW_B, f"% {TO_A}\n"),
     (NEW_A, rf"50\% {TO_B}"),
     (NEW_B, f"one\\\\% {TO_A}\n two"),
@@ -71,6 +74,9 @@ NOT_CERTAIN = [
     (NEW_A + r"\def\other{b}\RenewCommandCopy\rate\other", ""),
     (NEW_A + rf"\AddToHook{{env/equation/begin}}{{{TO_B}}}{TO_A}", ""),
     (NEW_B + r"\includeonly{to_b}", r"\include{to_a}"),
+    (NEW_A + r"\makeatletter\@namedef{rate}{b}\makeatother", ""),
+    (NEW_A + rf"\makeatletter\@ifundefined{{other}}{{{TO_B}}}{{}}\makeatother", ""),
+    (NEW_A + r"\ExplSyntaxOn\cs_set:Npn\rate{b}\ExplSyntaxOff", ""),
     (NEW_A, r"\InputIfFileExists{to_b}{}{}"),
     (NEW_A, r"\input{../outside}"),
 ]
@@ -130,6 +136,13 @@ def test_a_display_may_stand_in_a_file_that_is_read(check, paper, tmp_path):
     (tmp_path / "part.tex").write_text(r"\begin{equation} \rate = b \label{two} \end{equation}")
     pointer = paper(NEW_B, r"\input{part}") | {"label": "two"}
     assert check(HEAD, equation=pointer).outcome == "proved"
+
+
+def test_a_subfile_is_a_group_and_an_import_is_not(check, paper, tmp_path):
+    part = rf"\documentclass{{subfiles}}\gdef\rate{{a}}\begin{{document}}{TO_A}\end{{document}}"
+    (tmp_path / "part.tex").write_text(part)
+    for parts in [(NEW_B, r"\subfile{part}"), (NEW_A, r"\import{parts/}{inner}")]:
+        assert check(HEAD, equation=paper(*parts)).outcome == "proved"
 
 
 def test_a_file_that_reads_itself_is_bad_input(check, paper):

@@ -66,6 +66,9 @@ TRUE = rows(r"""
     |a| = a \;\; (a > 0)
     a \underbrace{+ b - b}_{0} = a
     cᵏ = c^k
+    k^2 = k \quad (k = 0, 1; m = 1, 2)
+    km \le 8 \quad \text{for } k = 1, 2, m = 3, 4
+    \begin{aligned} & 2a = 3a \\ & \qquad - a = a + a \end{aligned}
     \frac{\Gamma(c + 1)}{\Gamma(c)} = c
     {(a + b)}^2 = (a + b)^2
     c^T c = c^{T + 1}
@@ -96,6 +99,11 @@ REFUSED = rows(r"""
     c^\top d = d^\top c
     \mathbf{c}^T d = \mathbf{d}^T c
     cᵀd = dᵀc
+    c^{\mathbf{T}} d = d^{\rm{T}} c
+    c^{\rm{T}} = c
+    (\mathbf{c} + \mathbf{d})^T = c + d
+    k < 3 \quad (k = 0(1)5)
+    ab < 1 \quad \text{for } c > 0, a, b \in (0, 1)
     c^{(2)} = c (c + 1)
     (c)^{(m)} = c^m
     {a + b}^2 = (a + b)^2

@@ -88,7 +88,8 @@ def carries_on(before: Row, line: Row) -> bool:
     last, start = trimmed(before)[-1], trimmed(line)[0]
     if start.is_("-") and has(line, *RELATIONS) and has(before, *RELATIONS):
         # It begins a relation of its own, unless it stands to the right of an earlier left side.
-        return last.is_(*_JOINS) or (line[0].is_("&", "gap") and not before[0].is_("&"))
+        indent = line[: line.index(start)]
+        return last.is_(*_JOINS) or has(indent, "gap") or bool(indent and not before[0].is_("&"))
     return last.is_(*_JOINS) or start.is_(*_JOINS, *CONDITIONS, "and", "or")
 
 
@@ -150,6 +151,9 @@ def _clauses(reader: Reader, line: Row) -> list[Row]:
 
 
 def _shares(reader: Reader, last: Row, part: Row) -> bool:
+    """Whether the comma between them may belong to a list."""
+    if has(pieces(last, *_TESTS)[-1], ","):
+        return True
     last = tuple(atom for atom in last if not atom.is_(*CONDITIONS, "all"))
     with placed(part[0]):
         return lists.is_shared(reader, last, part)

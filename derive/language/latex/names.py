@@ -43,9 +43,7 @@ def read(reader: Reader, use: Use, row: Row, start: int) -> tuple[sp.Basic, int]
     else:
         value = scope.index(known.name, indices) if indices else scope.value(known.name)
     if use.exponent:
-        exponent = reader.exponent(use.exponent)
-        if row[start].bold and [atom.text for atom in use.exponent] == ["T"]:
-            raise InputError("this could be a transpose or a power; put the base in brackets")
+        exponent = reader.exponent(use.exponent, row[start])
         if bracket and known.arguments and not (exponent.is_Integer and exponent > 0):
             raise InputError("this could be an inverse or an iterate; declare it with a `symbol`")
         value = power(value, exponent)

@@ -187,7 +187,7 @@ def _question(reader: Reader, atom: Atom, row: Row, start: int) -> Read:
     if len(stages) > 1 and given is not None:
         value = Expectation(value, True)
     if atom.above:
-        if not (exponent := reader.exponent(atom.above)).is_Integer or exponent < 2:
+        if not (exponent := reader.exponent(atom.above, atom)).is_Integer or exponent < 2:
             raise InputError(f"this could be a power of {name} or a label")
         value = power(value, exponent)
     return reader.raised(value, row[start]), start + 1

@@ -32,6 +32,7 @@ from derive.language.latex.syntax import (
     pieces,
     split,
     trimmed,
+    walk,
 )
 from derive.language.plain import Chain
 from derive.language.scope import Scope
@@ -59,8 +60,8 @@ class Reader:
         return Chain(values, tuple(mark.text for mark in signs), tuple(own.met))
 
     def condition(self, row: Row) -> sp.Basic:
-        options = [pieces(option, "and") for option in pieces(row, "or")]
-        if options[1:] and has(row, ",", "and"):
+        options = [pieces(option, "and", ";") for option in pieces(row, "or")]
+        if options[1:] and has(row, ",", "and", ";"):
             raise InputError('it is not clear what "or" joins; add brackets')
         tests = ([t for part in parts for t in lists.conditions(self, part)] for parts in options)
         return sp.Or(*(sp.And(*parts) for parts in tests))
@@ -189,12 +190,16 @@ class Reader:
             raise Unreadable("a subscript or a prime has no meaning here", atom.at)
         if atom.shape is Shape.FENCE and len(atom.above or ()) == 1 and has(atom.above or (), "+"):
             return self.builtin("max", value, sp.S.Zero)
-        return value if atom.above is None else builtins.power(value, self.exponent(atom.above))
+        return (
+            value if atom.above is None else builtins.power(value, self.exponent(atom.above, atom))
+        )
 
-    def exponent(self, row: Row) -> sp.Expr:
+    def exponent(self, row: Row, base: Atom) -> sp.Expr:
         """An upright letter is a mark, as of a transpose, and so may be one in brackets."""
         marks = [atom for atom in row if not atom.is_("-")]
-        if len(marks) == 1 and marks[0].upright and len(marks[0].text) == 1:
+        letter = len(marks) == 1 and len(marks[0].text) == 1
+        bold = any(atom.bold for atom in walk((base, *row)))
+        if letter and (marks[0].upright or (bold and marks[0].text == "T")):
             raise InputError("this could be a transpose or a label; declare it with a `symbol`")
         bracketed = len(row) == 1 and row[0].shape is Shape.FENCE and row[0].text in "([{⟨"
         if bracketed and len(row[0].parts[0]) == 1 and not row[0].has_scripts:

@@ -37,10 +37,11 @@ _REWRITES = {
     r"\\not\s*=": r"\\ne ",
     r"(?<=[^\s!])!=": "! =",  # as TeX prints it
     r"(?<=\d)\{,\}(?=\d{3}(?!\d))": "",
-    r"\{\s*\\(rm|sf|bf)\b\s*([A-Za-z]+)\s*\}": r"{\\math\1{\2}}",
+    r"\{\s*\\(rm|sf|bf)\b\s*([A-Za-z]+|\{[A-Za-z]+\})\s*\}": r"{\\math\1{\2}}",
     rf"\\hspace\*?\{{(?!-|\.|0|\d(pt|mu))[^{{}}]*\}}|\\hfill\b|(?:{_SPACER}){{2,}}": r"\\quad ",
 }
 _REFUSED = {
+    r"=\s*\d+\(\d+\)\w": r"this could be a product or a list with its step; write \cdot or \dots",
     r"\s!=": r"this could be a factorial or an inequality; write \ne, or no space before the !",
     r"\d\{,\}\d|\d,0\d\d": "a comma inside a number is not read; write 1000 or 0.5",
     r"(?<![\^_])\d[eE][-+]?\d": r"this could be a power of ten or a product; write \times 10^{...}",

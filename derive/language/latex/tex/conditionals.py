@@ -29,12 +29,12 @@ def is_conditional(machine: Machine, token: Token) -> bool:
     return isinstance(meaning, Uncertain) or machine.stream.peek().text != "{"
 
 
-def enter(machine: Machine, token: Token) -> None:
+def enter(machine: Machine, token: Token, wanted: bool = True) -> None:
     meaning = machine.commands.of(token)
     holds = _decided(machine, meaning.text) if isinstance(meaning, Token) else None
     if holds is None:
         machine.unsure(f"it is not known which branch of {token.text} is taken", token)
-    if holds is not False or _skip(machine, r"\else"):
+    if holds in (None, wanted) or _skip(machine, r"\else"):
         machine.branches.append(token.text if holds is None else "")
 
 

@@ -69,12 +69,7 @@ class _Formula(Machine):
 
     def _check(self, token: Token) -> None:
         doubt = self.commands.meanings.get(UNKNOWN)
-        named = (
-            token.is_command
-            and token.text[1].isalpha()
-            and token.text not in KNOWN
-            and token.text not in DEFINERS
-        )
+        named = token.is_word and token.text not in KNOWN and token.text not in DEFINERS
         if isinstance(doubt, Uncertain) and named:
             raise InputError(f"the meaning of {token.text} is not certain: {doubt.reason}")
 

@@ -12,6 +12,12 @@ from derive.language.latex.tex.tokens import END, Mismatch, Stream, Token, Token
 
 _CALLS = 2000  # that one command of the text may lead to
 _PREFIXES = (r"\global", r"\long", r"\outer", r"\protected")
+_LETTERS = {
+    r"\makeatletter": "@",
+    r"\makeatother": "",
+    r"\ExplSyntaxOn": "_:",
+    r"\ExplSyntaxOff": "",
+}
 _OPENERS = {
     **dict.fromkeys(["{", r"\bgroup"], "}"),
     **{r"\begingroup": r"\endgroup", r"\(": r"\)", r"\[": r"\]", r"\left": r"\right"},
@@ -59,7 +65,7 @@ class Machine:
 
     def define(self, name: str, meaning: Meaning, everywhere: bool = False) -> None:
         everywhere = everywhere or r"\global" in self.prefixes
-        if name in STRUCTURE:
+        if not name or name in STRUCTURE:
             return
         for copy in self.copies.pop(name, ()):
             why = Uncertain(f"it is a copy of {name}, whose later definition may change it too")
@@ -104,6 +110,8 @@ class Machine:
             self.call(token, meaning)
         elif conditionals.is_conditional(self, token):
             conditionals.enter(self, token)
+        elif name == r"\unless":
+            conditionals.enter(self, self.stream.take(), wanted=False)
         elif name in (r"\else", r"\fi"):
             conditionals.leave(self, name)
         elif name == r"\expandafter":
@@ -180,15 +188,17 @@ class Machine:
                 DEFINERS[name](self)
             except Mismatch:
                 self.unsure(f"a definition with {name} is unfinished")
-        elif name in (r"\makeatletter", r"\makeatother"):
+        elif name in _LETTERS:
             for file in self.stream.files[-1:]:
-                file.letters = "@" * (name == r"\makeatletter")
+                file.letters = _LETTERS[name]
         elif name in _OPENERS:
             self.open(_OPENERS[name])
         elif name in _CLOSERS:
             self.close(_CLOSERS[name])
         elif name == "$":
-            (self.close if self.closer == "$" else self.open)("$")
+            double = self.closer != "$" and not self.in_formula and self.stream.skip("$")
+            mark = "$$" if double else "$"
+            (self.close if self.closer == mark else self.open)(mark)
         elif name in ("&", "\\\\") and ALIGNMENTS.search(closer := self.closer):
             self.close(closer)  # each cell is a group
             self.open(closer)

@@ -108,7 +108,7 @@ class _Reader(Machine):
             self._enter_argument(token.trail)
         elif name in _ACTIONS:
             _ACTIONS[name](self)
-        elif not self.carried_out(token) and name[1:2].isalpha() and name not in standard.KNOWN:
+        elif not self.carried_out(token) and token.is_word and name not in standard.KNOWN:
             if may_define(name):
                 self._doubt_name(target(name, self._ahead()), f"{name} cannot be followed")
             self._enter_argument(name)
@@ -118,7 +118,7 @@ class _Reader(Machine):
         stream = self.stream
         stream.skip("*")
         stream.skip("=")
-        if self.closer not in ("$", r"\)") and stream.peek().text == "[":
+        if self.closer not in ("$", "$$", r"\)", r"\]") and stream.peek().text == "[":
             argument = stream.optional() or ()
         elif stream.peek().text == "{":
             argument = stream.argument()
@@ -290,6 +290,7 @@ _ACTIONS: dict[str, Callable[[_Reader], object]] = {
     **dict.fromkeys([r"\import", r"\subimport"], _Reader._elsewhere),
     **dict.fromkeys([r"\usepackage", r"\RequirePackage"], _Reader._packages),
     **dict.fromkeys([r"\documentclass", r"\LoadClass"], partial(_Reader._packages, ending=".cls")),
+    r"\string": lambda reader: reader.stream.take(),
     r"\AtBeginDocument": lambda reader: reader.opening.extend(reader.stream.argument()),
     r"\excludecomment": lambda reader: reader.verbatim.update(reader._names()),
     r"\includecomment": lambda reader: reader.verbatim.difference_update(reader._names()),

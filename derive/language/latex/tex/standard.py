@@ -125,7 +125,7 @@ FAMILIAR = frozenset(
 INSTALLED = frozenset({"glyphtounicode", "epsf", "xy", "xypic", "pdfcolor", "amssym", "amssym.def"})
 # They lay a document out, so a class or a package may redefine them without changing a formula.
 STRUCTURE = _commands(
-    r"begin end label tag nonumber notag ref eqref par input include usepackage \ [ ] ( )"
+    r"begin end label tag nonumber notag ref eqref par input include usepackage \ "
 )
 KNOWN = TAKEN | OFTEN_TAKEN | STRUCTURE
 DISPLAYS = re.compile(

@@ -17,6 +17,10 @@ class Token:
     def is_command(self) -> bool:
         return len(self.text) > 1
 
+    @property
+    def is_word(self) -> bool:
+        return len(self.text) > 2 or self.text[1:].isalpha()
+
 
 Tokens = tuple[Token, ...]
 END = Token("")
