@@ -217,7 +217,7 @@ def main() -> None:
             if ours and theirs:
                 # Our own workloads name their symbols and count their trials differently.
                 same = options.ours or agree(ours.formula, theirs.formula)
-                outcome = "both" if same else "both, with different values"
+                outcome = "both" if same else "both, not shown equal"
                 ratios += [theirs.seconds / ours.seconds] * same
             outcomes[outcome] += 1
             cells = [f"{t.seconds:.3f}" if t else "" for t in (ours, theirs)]

@@ -252,3 +252,10 @@ def test_one_parameter_on_a_lattice(target):
     """NumPy 2.0.0 makes a scalar of an array with one entry."""
     answer = model(1, "s/(1 + s)", "c*s if x == 1 else s/2").ask("E(s[n]/(1 + s[n]))")
     assert_gives(answer, {"c": 0.25, "n": 2}, (1 / 5 + 1 / 3) / 2, target)
+
+
+def test_the_listed_arguments_need_not_tell_that_an_event_can_happen():
+    """One switch from 0 in two draws, of which each gives 1 with the chance 1/4."""
+    study = derive.load(ROOT / "derivations/stimulus_sampling/model_1.toml")
+    function = study.ask("switches_given_draws").function()
+    assert function(j=1, h=2, X_0=0, k_0=1, N=4) == pytest.approx(3 / 16 + 1 / 16, rel=1e-12)

@@ -186,9 +186,15 @@ def of_result(result: Result, form: sp.Expr) -> Domain:
 
 
 def _required(result: Result, histories: dict[str, Range]) -> Iterator[sp.Basic]:
-    """Every condition of the result. There is no function unless it can test them all."""
+    """Every condition of the result. There is no function unless it can test them all.
+
+    One kind may go: that the event conditioned on can happen, if the file's own list of arguments
+    leaves out what decides it. The value is then right wherever the question has one.
+    """
     numbers = {symbol for symbol in result.arguments if symbol.name not in histories}
     for test in result.requirements:
+        if test in result.presumed and not test.free_symbols <= set(result.arguments):
+            continue
         if test.has(*_OPAQUE) or not test.free_symbols <= numbers:
             raise NotApplicable(f"its arguments cannot tell whether {to_text(test)}")
         yield test
