@@ -2,12 +2,12 @@
 
 import csv
 import json
-import tracemalloc
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 
-from derive import data
 from derive.errors import InputError, NoMethod
 
 REAL, UNIT = "(-oo, oo)", "[0, 1]"
@@ -184,24 +184,36 @@ def test_no_maximum_where_one_parameter_makes_up_for_an_open_end(model):
         study.fit({"x": [[1] * 20], "r": [[1, 0] * 10]}, given="r")
 
 
-def test_memory_follows_the_rows(model, tmp_path):
-    """Padded to the longest, these 13,000 trials would be 15 million."""
+MEASURED_FITS = """
+import json, sys, tracemalloc
+import derive
+from derive import data
+
+long, wide, rows = json.load(sys.stdin)
+book = derive.define(parameters={"q": "[0, 1]"}, draw={"x": "Bernoulli(q)"}).workbook
+data.fit(book, wide, no_header=True, starts=1)  # for the imports
+tracemalloc.start()
+fits = [data.fit(book, long), data.fit(book, wide, no_header=True), data.fit(book, rows)]
+fits += data.fit(book, long, per_subject=True, starts=1).values()
+peak = tracemalloc.get_traced_memory()[1]
+print(json.dumps([peak, [fit.estimates["q"] for fit in fits]]))
+"""
+
+
+def test_memory_follows_the_rows(tmp_path):
+    """Padded to the longest, these 13,000 trials would be 15 million.
+
+    They are fitted in a new interpreter. Python now and then rebuilds its table of interned
+    strings, which earlier tests can grow to 31 MB, and the new table would count in the peak.
+    """
     rng = np.random.default_rng(0)
     rows = [rng.integers(2, size=length).tolist() for length in [3000, *[2] * 5000]]
     long, wide = tmp_path / "long.csv", tmp_path / "wide.csv"
     lines = (f"{k},{n},{x}" for k, row in enumerate(rows) for n, x in enumerate(row))
     long.write_text("\n".join(["subject,trial,x", *lines]))
     wide.write_text("\n".join(",".join(map(str, row)) for row in rows))
-    book = model({"q": UNIT}, {}, {"x": "Bernoulli(q)"}).workbook
-    share = np.concatenate(rows).mean()
-    data.fit(book, wide, no_header=True, starts=1)  # for the imports
-    tracemalloc.start()
-    try:
-        for source, layout in (long, {}), (wide, {"no_header": True}), (rows, {}):
-            assert data.fit(book, source, **layout).estimates["q"] == pytest.approx(share)
-        fits = data.fit(book, long, per_subject=True, starts=1)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    assert [fit.estimates["q"] for fit in fits.values()] == pytest.approx(list(map(np.mean, rows)))
+    sources = json.dumps([str(long), str(wide), rows])
+    printed = subprocess.check_output([sys.executable, "-c", MEASURED_FITS], input=sources.encode())
+    peak, estimates = json.loads(printed)
+    assert estimates == pytest.approx([*[np.concatenate(rows).mean()] * 3, *map(np.mean, rows)])
     assert peak < 30e6
