@@ -37,6 +37,11 @@ DENSITY = "exp(-(y - a)^2/(2*u^2))/(u*sqrt(2*Pi))"
         "mod(n^2 + n + 41, 1681) != 0",  # n = 40
         "integral(y*exp(-u*y), y, 0, oo) == 1/u",  # 1/u^2
         f"integral(y^4*{DENSITY}, y, -oo, oo) == a^4 + 3*u^4",  # 6 a^2 u^2 is missing
+        "sum(q^j, j, 0, oo)*(1 - q) == 1",  # infinity times 0 at q = 1
+        "sqrt(sum(q^j, j, 0, oo))*sqrt(1 - q) == 1",
+        "q*oo == oo",
+        "(q - 1/3)^2*oo == oo",
+        "sqrt(2)*oo == -oo",
     ],
 )
 def test_false(check, claim):
@@ -112,3 +117,37 @@ def test_a_fault_of_the_checker_leaves_the_claim_undecided(check, monkeypatch):
     verdict = check(REALS, says="a == a")
     assert verdict.outcome == "undecided"
     assert "KeyError" in verdict.reason
+
+
+@pytest.mark.parametrize(
+    ("claim", "point"),
+    [
+        ("(u if u^2 != 2 else 0) == u", {"u": "sqrt(2)"}),
+        ("(a if a^2 != 2 else 0) == a", {"a": "-sqrt(2)"}),
+        ("(a if exp(a) != 2 else 0) == a", {"a": "0.693147180559945"}),
+        ("(u if (u^2 - 2)^2 > 0 else 0) == u", {"u": "sqrt(2)"}),
+        ("(u^2 <= 2) == (u^2 < 2)", {"u": "sqrt(2)"}),
+        ("(u^2 == 2 and 3*q^2 == 1) == 0", {"u": "sqrt(2)", "q": "sqrt(3)/3"}),
+    ],
+)
+def test_a_case_at_an_irrational_point(check, claim, point):
+    verdict = check(REALS, says=claim)
+    assert (verdict.outcome, verdict.witness.point) == ("refuted", point)
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        "(a^3 if a^2 != 2 else 2*a) == a^3",
+        "(q if q^2 != 2 else 0) == q",  # the roots are outside the domain
+        "(a if 1/(a^2 - 2) != 0 else 0) == a",  # a pole is no tie
+        "sqrt(2)*(1 + q)*oo == oo",
+    ],
+)
+def test_harmless_borders(check, claim):
+    assert check(REALS, says=claim).outcome in ("proved", "supported")
+
+
+def test_points_that_were_passed_over_are_counted(check):
+    verdict = check(REALS, says="floor(log(4 + 4*q)/log(2)) == 2 + floor(q)")
+    assert "the sides could not be compared" in verdict.reason

@@ -64,6 +64,16 @@ def _added(*terms: Value) -> Value:
     return total
 
 
+def _multiplied(*factors: Value) -> Value:
+    """Arb loses an infinity that it multiplies by a ball, so only the signs go in."""
+    if any(map(values.is_infinite, factors)):
+        if any(factor == 0 for factor in factors):
+            raise Meaningless("zero times infinity")
+        factors = tuple(1 if x > 0 else -1 if x < 0 else arb.nan() for x in factors)
+        return reduce(operator.mul, factors, arb.pos_inf())
+    return reduce(operator.mul, factors)
+
+
 def _power(node: sp.Pow, point: Point) -> Value:
     base, exponent = node.args
     return values.power(evaluate(base, point), evaluate(exponent, point), _exact_bits(point))
@@ -201,7 +211,7 @@ _FUNCTIONS: dict[type, Callable[..., Value]] = {
     nodes.Undefined: _nothing(Meaningless),
     sp.Not: operator.not_,
     sp.Add: _added,
-    sp.Mul: lambda *factors: reduce(operator.mul, factors),
+    sp.Mul: _multiplied,
     sp.exp: values.exp,
     sp.log: values.log,
     sp.erf: lambda x: arb(x).erf(),

@@ -85,6 +85,8 @@ def whole(value: Value) -> int:
 
 
 def power(base: Value, exponent: Value, exact_bits: int) -> Value:
+    if is_infinite(base) and base > 0 and (exponent > 0 or exponent < 0):
+        return arb.pos_inf() if exponent > 0 else fmpq(0)
     if isinstance(exponent, fmpq) and exponent.q == 1:
         times = int(exponent.p)
         if isinstance(base, fmpq):

@@ -17,7 +17,7 @@ from sympy.core.function import AppliedUndef
 
 from derive.algebra.calculus import differentiate, limit
 from derive.algebra.domain import unmet_needs
-from derive.algebra.evaluate import WORK, NoValue, Point, Work, evaluate
+from derive.algebra.evaluate import WORK, NoValue, Point, Value, Work, evaluate
 from derive.algebra.nodes import LimitOf
 from derive.algebra.normal import UNREADABLE, normal_form
 from derive.algebra.sign import Sign
@@ -149,7 +149,7 @@ def _tried(statement: Statement, points: Iterable[Point], least: int) -> list[Tr
 
 
 def _last_search(statement: Statement) -> Finding | None:
-    """What is too dear to try before a proof: points of equality, and long horizons."""
+    """What is too dear to try before a proof: points of equality, borders, and long horizons."""
     if statement.is_constant or statement.operator == "~=":
         return None
     if statement.operator != "==":
@@ -157,6 +157,8 @@ def _last_search(statement: Statement) -> Finding | None:
             return _refuted(statement, trials[-1])
         if statement.operator in ("<", ">", "!=") and (witness := roots.meeting(statement)):
             return Finding(Outcome.REFUTED, "the sides are equal at a point of the domain", witness)
+    if not statement.is_costly and (witness := roots.failing_case(statement)):
+        return Finding(Outcome.REFUTED, "it fails at a point where a case changes", witness)
     patient = replace(statement, terms=_BUDGET // statement.size)
     for point in search.distant(patient):
         trial = try_at(patient, point, limits=False)
@@ -265,7 +267,7 @@ def _unproved(statement: Statement, trials: list[Trial]) -> Finding:
             Outcome.UNDECIDED,
             "no proof was found, and the sides could be compared at too few points",
         )
-    places = {tuple(v for s, v in t.point.items() if isinstance(s, sp.Symbol)) for t in agreeing}
+    places = set(map(_place, agreeing))
     count = f"{len(places)} points" if len(places) > 1 else "one point"
     singularities = _singularities(statement)
     if statement.operator == "~=":
@@ -281,4 +283,10 @@ def _unproved(statement: Statement, trials: list[Trial]) -> Finding:
     reason = f"no proof was found; it holds at {count}"
     if statement.operator == "==":
         reason += f", {closely}"
+    if skipped := len({_place(trial) for trial in trials} - places):
+        reason += f"; at {skipped} more the sides could not be compared"
     return Finding(Outcome.SUPPORTED, reason, singularities=singularities)
+
+
+def _place(trial: Trial) -> tuple[Value, ...]:
+    return tuple(value for key, value in trial.point.items() if isinstance(key, sp.Symbol))

@@ -68,6 +68,9 @@ def delicate(statement: Statement) -> Iterator[Point]:
     needs = [need for side in statement.sides for need in unmet_needs(side, space)]
     regions += [need.quantity for need in needs if need.quantity.free_symbols <= symbols]
     signed = {need.quantity for need in needs if need.allowed is Sign.NONZERO}
+    for term in sorted(statement.sides.atoms(sp.Mul), key=sp.default_sort_key):
+        weights = (part for part in term.args if term.has(sp.oo, -sp.oo) and part.is_polynomial())
+        regions += [w for w in weights if w.free_symbols and w.free_symbols <= symbols]
     # An equation among the facts may have several branches, and sampling finds only one.
     for fact in sorted(sp.Tuple(*space.facts).atoms(sp.Eq), key=sp.default_sort_key):
         if fact.free_symbols & symbols and not fact.has(At, AppliedUndef, Computed):
