@@ -13,6 +13,7 @@ from derive.errors import TimeLimit
 SECONDS = 60.0
 READING_SECONDS = 2.0  # the least that opening a file gets, as it loads the parser too
 FILE_BYTES = 2_000_000
+CERTIFICATE_BYTES = 4_000_000
 FORMULA_CHARACTERS = 200_000
 FORMULA_PARTS = 100_000  # names and numbers, once its definitions are written out
 NESTING = 100

@@ -1,5 +1,6 @@
 """What a certificate is made of: statements that can be checked without the method's help."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -37,6 +38,18 @@ class Inequality:
 
     def check(self) -> bool:
         return holds(self.condition, self.space)
+
+
+@dataclass(frozen=True)
+class ByRule:
+    """An obligation that a rule of the checker decides. The rule raises with its reason."""
+
+    statement: str
+    rule: Callable[[], object]
+
+    def check(self) -> bool:
+        self.rule()
+        return True
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import click
 
 from derive.errors import DeriveError
 
-_COMMANDS = ("new", "ask", "check", "build", "describe", "simulate", "fit", "compare")
+_COMMANDS = ("new", "ask", "check", "verify", "build", "describe", "simulate", "fit", "compare")
 
 
 class _Commands(click.Group):

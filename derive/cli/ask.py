@@ -21,6 +21,7 @@ from derive.cli import options
 @click.option("--seed", type=click.IntRange(0), default=0, help="The simulation's seed.")
 @click.option("--plot", type=options.PATH, help="Draw the answer into a PNG, PDF or SVG file.")
 @options.assignments("--over", metavar="NAME=DOMAIN", help="A plot's axis, such as n=1..25.")
+@click.option("--certificate", type=options.PATH, help="Save the answer with its proof, as JSON.")
 @options.time_limit
 @options.as_json
 def command(file: Path, as_json: bool, seconds: float, **request: Any) -> None:
@@ -50,9 +51,16 @@ def _answer(
     seed: int,
     plot: Path | None,
     over: dict[str, str],
+    certificate: Path | None,
 ) -> dict[str, Any]:
+    from derive.errors import InputError
     from derive.solve.result import Status
+    from derive.writing import write
 
+    if simulate and certificate:
+        raise InputError(
+            "a simulated answer has no proof, so --certificate cannot go with --simulate"
+        )
     if simulate:
         found = study.estimate(question, at, under=under, subjects=subjects, seed=seed)
         return dict.fromkeys(["formula", "latex", "bounds"]) | {
@@ -63,6 +71,8 @@ def _answer(
             "notes": list(found.notes),
         }
     answer = study.ask(question, at, under=under, given=list(given))
+    if certificate:
+        write(certificate, study.workbook.certificate(answer.result))
     if plot:
         answer.plot(plot, over)
     return answer.as_dict(digits)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import sympy as sp
 
@@ -59,6 +60,23 @@ class Model:
     continuous: bool = False
     opening: Opening | None = None
     counter: sp.Symbol | None = None  # the current trial's name, where a question uses `n` too
+
+    @cached_property
+    def _content(self) -> tuple[object, ...]:
+        """Equal models share what has been worked out about either."""
+        space, opening = self.space, self.opening
+        events = tuple(
+            (e.name, e.rate, *e.draws.items(), None, *e.update.items()) for e in self.all_events()
+        )
+        begun = opening and (len(opening.settling), opening.given, opening.drawn)
+        known = (*space.ranges.items(), space.facts, *space.families.items())
+        return known, tuple(self.start.items()), events, self.continuous, begun, self.counter
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Model) and self._content == other._content
+
+    def __hash__(self) -> int:
+        return hash(self._content)
 
     @property
     def time(self) -> sp.Symbol:

@@ -38,6 +38,7 @@ def finite_values(model: Model) -> dict[sp.Symbol, tuple[sp.Rational, ...]]:
     }
 
 
+@remembered
 def finite_states(model: Model) -> tuple[tuple[sp.Symbol, ...], list[Configuration]]:
     """Those variables, and their joint values."""
     moves = [(event.rate, row) for event in model.all_events() for row in branches(event)]

@@ -5,7 +5,7 @@ tried on each. `result` has the records that pass between them.
 
 - Methods for means: `moments`, `hierarchy`, `explicit`, `ladders`, `walks`, `clocks`, `numeric`.
 - Other questions: `requests`, `approximate`, and a scenario's `opening`.
-- What methods share: `paths` and `times` read a question, `split` takes it case by case,
+- What methods share: `split` takes a question case by case, `conditioning` divides by a chance,
   `restart` applies the Markov property, `summing` averages over a known law, and `infinity` says
   where a limit and a mean may be exchanged.
 """

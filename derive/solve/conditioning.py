@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import sympy as sp
 
-from derive.algebra.cases import cases_of, equalities, positive
+from derive.algebra.cases import cases_of, equalities
 from derive.algebra.nodes import Computed, Undefined
-from derive.algebra.sign import Sign, decide, sign
+from derive.algebra.sign import decide
 from derive.algebra.space import Space
-from derive.algebra.tidy import tidy
-from derive.algebra.tree import conjuncts, piecewise, substitute
+from derive.algebra.tree import piecewise, substitute
+from derive.question.means import where_not_zero
 from derive.solve.result import Solution
 
 
@@ -20,16 +20,10 @@ def where_possible(solution: Solution, chance: sp.Expr, space: Space) -> Solutio
         hidden = not chance.atoms(Computed) <= form.atoms(Computed)
         null = (Undefined(), sp.Eq(chance, 0, evaluate=False))
         return replace(solution, form=piecewise([null, (form, sp.true)])) if hidden else solution
-    tests, earlier = list[sp.Basic](), list[sp.Basic]()
-    for value, case in cases_of(chance):
-        there = space.assuming(case, *map(sp.Not, earlier)).fixing(equalities(case))
-        for factor in sp.Mul.make_args(_factored(substitute(value, equalities(case)), there)):
-            tests.append(sp.Or(*earlier, sp.Not(case), _not_zero(factor, there)))
-        earlier.append(case)
+    tests = where_not_zero(chance, space)
     if any(decide(test, space) is False for test in tests):
         return replace(solution, form=Undefined())
-    open_ = (part for test in tests for part in conjuncts(test) if not decide(part, space))
-    presumed = tuple(dict.fromkeys([*solution.presumed, *open_]))
+    presumed = tuple(dict.fromkeys([*solution.presumed, *tests]))
 
     def is_null(case: sp.Basic) -> bool:
         face = equalities(case)
@@ -37,22 +31,6 @@ def where_possible(solution: Solution, chance: sp.Expr, space: Space) -> Solutio
 
     form = piecewise((value, case) for value, case in cases_of(form) if not is_null(case))
     return replace(solution, form=form, presumed=presumed)
-
-
-def _factored(value: sp.Expr, space: Space) -> sp.Expr:
-    return value if value.has(Undefined) or sp.count_ops(value) > 200 else tidy(value, space)
-
-
-def _not_zero(factor: sp.Expr, space: Space) -> sp.Basic:
-    base, exponent = factor.as_base_exp()
-    if isinstance(factor, Undefined) or sign(exponent, space) is Sign.NEGATIVE:
-        return sp.true
-    side = sign(base, space)
-    if side in Sign.NONNEGATIVE or side in Sign.NONPOSITIVE:
-        test = positive(base if side in Sign.NONNEGATIVE else -base, space)
-    else:
-        test = sp.true if side in Sign.NONZERO else sp.Ne(base, 0, evaluate=False)
-    return test if sign(exponent, space) is Sign.POSITIVE else sp.Or(test, sp.Eq(exponent, 0))
 
 
 def throughout(solution: Solution, variable: sp.Symbol, first: sp.Expr | None) -> Solution:

@@ -15,19 +15,19 @@ from derive.algebra.space import TIMES, TRIALS, Range, Space, index_range
 from derive.algebra.tree import (
     FOLDS,
     fresh,
-    indicator,
     outermost,
-    piecewise,
     rewrite,
     substitute,
     unfold,
 )
+from derive.check.theorem import prove
 from derive.errors import DeriveError, NoMethod, NotApplicable, broke_down
 from derive.language.printer import to_text
 from derive.model.model import Model
+from derive.question.divisors import away_from_zero, strict
+from derive.question.means import in_means, is_plain_mean, joint_mean, quotient
 from derive.solve import methods
 from derive.solve.conditioning import throughout, where_possible
-from derive.solve.divisors import away_from_zero, may_divide_by_zero, strict
 from derive.solve.result import Problem, Solution, Step, equation, joined
 
 _UNSOLVED = (nodes.Question, nodes.At, nodes.LimitOf, sp.Derivative)
@@ -145,9 +145,7 @@ def first_that_applies(
             solution = methods.load(module)(Problem(model, subject, solve))
             if isinstance(question, nodes.Expectation) and model.is_random(solution.form):
                 raise NotApplicable("its answer is still random")
-            for obligation in solution.obligations:
-                if not obligation.check():
-                    raise NotApplicable(f"it could not be shown that {obligation.statement}")
+            return _checked(solution, model, subject, question)
         except NotApplicable as reason:
             tried.append((name, str(reason)))
         except NoMethod as refusal:
@@ -158,40 +156,31 @@ def first_that_applies(
             raise
         except Exception as error:
             tried.append((name, broke_down(error)))
-        else:
-            checked = tuple(Checked(obligation.statement) for obligation in solution.obligations)
-            return replace(solution, obligations=checked)
     raise NoMethod(f"no method for {to_text(question)}", tried)
+
+
+def _checked(solution: Solution, model: Model, subject: sp.Basic, question: sp.Basic) -> Solution:
+    lemmas = solution.lemmas
+    if solution.witness and is_plain_mean(question):
+        asked = nodes.Expectation(subject, True)
+        lemmas = (prove(model, asked, solution.form, solution.conditions, solution.witness),)
+        statements = list(lemmas[0].statements)
+    else:
+        for obligation in solution.obligations:
+            if not obligation.check():
+                raise NotApplicable(f"it could not be shown that {obligation.statement}")
+        statements = [obligation.statement for obligation in solution.obligations]
+    return replace(
+        solution, obligations=tuple(map(Checked, statements)), witness=None, lemmas=lemmas
+    )
 
 
 def _including(model: Model, index: sp.Symbol, known: Range) -> Model:
     return replace(model, space=model.space.including({index: known}))
 
 
-def is_plain_mean(node: sp.Basic) -> bool:
-    return isinstance(node, nodes.Expectation) and node.args[1] is sp.true
-
-
-def in_means(node: nodes.Question) -> sp.Expr:
-    """A probability, a variance, a covariance or a conditional mean, by its definition."""
-    *arguments, given = node.args
-    if isinstance(given, sp.Tuple):
-        raise NotApplicable("after | a question takes conditions, such as x[n] == 1")
-
-    def mean_of(body: sp.Expr) -> sp.Expr:
-        return nodes.Expectation(body, given)
-
-    if isinstance(node, nodes.Probability):
-        return mean_of(indicator(arguments[0]))
-    if isinstance(node, nodes.Expectation):
-        chance = nodes.Probability(given, True)
-        return nodes.Expectation(arguments[0] * indicator(given), True) / chance
-    a, b = arguments[0], arguments[-1]
-    return mean_of(a * b) - mean_of(a) * mean_of(b)
-
-
 def _by_means(model: Model, node: nodes.Question) -> Solution:
-    reduced = in_means(node)
+    reduced = in_means(node, model)
     if isinstance(node, nodes.Expectation):
         solution = _conditional(model, node)
     else:
@@ -204,14 +193,10 @@ def _by_means(model: Model, node: nodes.Question) -> Solution:
 
 
 def _conditional(model: Model, node: nodes.Expectation) -> Solution:
-    body, given = node.args
-    guarded = piecewise([(body, given), (sp.S.Zero, sp.true)])  # as in E(1/k | k > 0)
-    body = guarded if may_divide_by_zero(model, body) else body * indicator(given)
-    joint = solve(model, nodes.Expectation(body, True))
-    chance = solve(model, nodes.Probability(given, True))
+    joint = solve(model, joint_mean(node, model))
+    chance = solve(model, nodes.Probability(node.args[1], True))
     space = model.space.assuming(*chance.conditions, *joint.conditions)
-    divisor = piecewise((nodes.Undefined() if v == 0 else v, t) for v, t in cases_of(chance.form))
-    share = sp.Mul(joint.form, 1 / divisor, evaluate=not divisor.has(nodes.Undefined))
+    share = quotient(joint.form, chance.form)
     return where_possible(joined(combine(share, space), [chance, joint]), chance.form, space)
 
 

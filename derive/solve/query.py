@@ -10,6 +10,9 @@ from derive.algebra.cases import combine, settle
 from derive.algebra.sign import decide
 from derive.algebra.space import Space, index_range
 from derive.algebra.tree import FOLDS, rewrite, substitute, unfold
+from derive.check.formulas import Rejected
+from derive.check.theorem import NoRule, Theorem, prove
+from derive.check.witness import Parts
 from derive.errors import InputError, NoMethod
 from derive.language.derivation import Derivation, Query
 from derive.language.printer import to_text
@@ -88,12 +91,34 @@ def answer(derivation: Derivation, query: Query, lookup: Lookup) -> Result:
         solution.steps,
         tuple(dict.fromkeys(obligation.statement for obligation in solution.obligations)),
         tuple(presumed),
+        None
+        if used or late or query.under
+        else _theorem(asked, question, solution, (*needed, *presumed)),
     )
     missing = set(result.variables(result.form)) - set(result.arguments)
     if missing and result.status is not Status.UNDEFINED:
         names = ", ".join(sorted(map(to_text, missing)))
         raise InputError(f"the result depends on {names}, which `arguments` does not list")
     return result
+
+
+def _theorem(
+    model: Model, question: sp.Basic, solution: Solution, conditions: tuple[sp.Basic, ...]
+) -> Theorem | None:
+    """The whole answer, if the checker has accepted each of its means."""
+    within = replace(model, space=model.space.assuming(*conditions))
+    known = tuple(theorem for theorem in solution.lemmas if theorem.covers(within))
+    if not known or solution.form.has(nodes.Computed):
+        return None
+    parts = Parts(list({theorem.question: theorem.lemma for theorem in known}.values()))
+    try:
+        return prove(model, question, solution.form, conditions, parts, known)
+    except NoRule:
+        return None
+    except Rejected as reason:
+        raise NoMethod(
+            f"the checker rejects the formula for {to_text(question)}: {reason}"
+        ) from None
 
 
 def _moving(question: sp.Basic) -> list[sp.Symbol]:

@@ -16,6 +16,8 @@ from derive.algebra.nodes import At, Computed, Undefined
 from derive.algebra.obligation import Obligation
 from derive.algebra.space import Space
 from derive.algebra.tree import conjuncts, substitute
+from derive.check.theorem import Theorem
+from derive.check.witness import Witness
 from derive.language.derivation import Derivation, Query
 from derive.model.model import Model
 
@@ -81,6 +83,8 @@ class Solution:
     status: Status = Status.PROVED
     notes: tuple[str, ...] = ()  # sentences that qualify the answer, as of an approximation
     presumed: tuple[sp.Basic, ...] = ()  # that what the question conditions on can happen
+    witness: Witness | None = None  # for the checker; it takes the place of the obligations
+    lemmas: tuple[Theorem, ...] = ()  # what the checker has accepted on the way
 
 
 class Solver(Protocol):
@@ -116,6 +120,7 @@ class Result:
     steps: Iterable[Step]
     certificate: tuple[str, ...]  # the statements that were checked
     presumed: tuple[sp.Basic, ...] = ()  # the conditions without which the question has no value
+    theorem: Theorem | None = None  # where the checker has a rule for each part of the question
 
     @property
     def needs(self) -> tuple[sp.Basic, ...]:
@@ -162,4 +167,5 @@ def joined(form: sp.Basic, parts: list[Solution], *steps: Step) -> Solution:
         Status.UNDEFINED if isinstance(form, Undefined) else status,
         tuple(dict.fromkeys(chain(*(part.notes for part in parts)))),
         tuple(dict.fromkeys(chain(*(part.presumed for part in parts)))),
+        lemmas=tuple(chain(*(part.lemmas for part in parts))),
     )

@@ -9,13 +9,11 @@ from derive.algebra.cases import as_condition, combine, positive, settle
 from derive.algebra.sign import holds
 from derive.algebra.space import Space
 from derive.algebra.tree import piecewise, substitute
+from derive.check.witness import Cases, Late
 from derive.errors import NotApplicable
 from derive.model.model import Model
+from derive.question.times import Undecided
 from derive.solve.result import Narration, Solution, Step, joined
-
-
-class Undecided(Exception):
-    """The method needs to know whether a comparison of parameters, `args[0]`, holds."""
 
 
 def in_every_case(
@@ -40,6 +38,11 @@ def in_every_case(
     first, other = Step("Suppose first that {0}.", (when,)), Step("Now suppose that it is not so.")
     steps = Narration(lambda: [first, *parts[0].steps, other, *parts[1].steps])
     whole = joined(combine(form, model.space), parts)
+    yes, no = (part.witness for part in parts)
+    if isinstance(yes, Late) and isinstance(no, Late):
+        whole = replace(whole, witness=Cases(test, list(values.items()), yes, no))
+    elif yes or no:
+        raise NotApplicable("its cases have proofs of different kinds")
     return replace(whole, conditions=tuple(needs), steps=steps)
 
 

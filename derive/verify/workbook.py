@@ -7,10 +7,13 @@ import sympy as sp
 from derive import limits
 from derive.algebra.cases import settle
 from derive.algebra.tree import substitute
-from derive.errors import InputError
+from derive.check import certificate
+from derive.check.formulas import Rejected
+from derive.errors import InputError, NoMethod
 from derive.language.derivation import Derivation, Query
 from derive.language.file import check_under, parse_conditions
 from derive.language.plain import parse_question
+from derive.language.printer import to_text
 from derive.language.validity import last_time, validity_conditions
 from derive.model.model import Model
 from derive.solve.query import answer
@@ -55,6 +58,21 @@ class Workbook:
                 needed = (*own, *self.doubts(model, substitute(asked, values)))
                 result = replace(result, conditions=tuple(dict.fromkeys(needed)))
             return crosschecked(result)
+
+    def certificate(self, result: Result) -> bytes:
+        """The result's proof as a file. It is read back, so that what is saved is checked."""
+        file, query = self.derivation, result.query
+        if result.theorem is None or file.imports:
+            raise NoMethod(
+                f"{to_text(query.question)} has no certificate: one is written for means whose "
+                "moments close, in a file without imports"
+            )
+        content = certificate.written(file.source.text, query.question, query.given, result.theorem)
+        try:
+            certificate.verified(content)
+        except Rejected as reason:
+            raise NoMethod(f"{to_text(query.question)} has no certificate: {reason}") from None
+        return content
 
     def doubts(self, model: Model, asked: sp.Basic) -> tuple[sp.Basic, ...]:
         """What is still in doubt of the model's validity, as far as something reads the model."""

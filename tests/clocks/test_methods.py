@@ -223,3 +223,10 @@ def test_the_gallery():
     items = derive.load(GALLERY / "immigration_death.toml")
     at = {"nu": 3, "delta": 2, "h": 1}
     assert value(items, "stationary_covariance", at) == pytest.approx(1.5 * math.exp(-2))
+
+
+def test_an_integral_over_a_window_that_begins_later():
+    flips = {"flip": {"rate": "1", "update": {"X": "1 - X"}}}
+    answer = derive.define(start={"X": 0}, clocks=flips).ask("E(integral(X[s], s, 1, 2))")
+    # The chance of X = 1 at time s is (1 - exp(-2 s))/2.
+    assert float(answer.value()) == pytest.approx(0.5 - (math.exp(-2) - math.exp(-4)) / 4)

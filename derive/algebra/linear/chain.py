@@ -45,38 +45,32 @@ class Chain:
     def repeated(self) -> list[Stage]:
         return [stage for stage in self.stages if stage.length is not None]
 
+    @property
+    def entries(self) -> list[Fraction]:
+        rows = [self.readout, *(row for stage in self.stages for row in stage.rows)]
+        return [*self.start, *(entry for row in rows for entry in row.values())]
+
     def product(self, row: Row, vector: Sequence[Fraction] | Row) -> Fraction:
         return self.field.sum(entry * vector[j] for j, entry in row.items())
 
 
-@dataclass(frozen=True)
-class Resolvent:
-    """The obligation that (z - A) x = v, which makes x the generating function of A^k v."""
-
-    chain: Chain
-    stage: Stage
-    given: Sequence[Fraction]
-    found: Sequence[Fraction]
-    statement: str = "the generating functions satisfy the recurrences and their first values"
-
-    def check(self) -> bool:
-        z = self.chain.field(self.stage.variable)
-        return not any(
-            z * x - self.chain.product(row, self.found) - v
-            for row, x, v in zip(self.stage.rows, self.found, self.given, strict=True)
-        )
-
-
-def generating_function(chain: Chain) -> tuple[Fraction, list[Resolvent]]:
+def generating_function(chain: Chain) -> Fraction:
     """The sum of value/z^(length + 1) over each stage's length, or the Laplace transform."""
-    vector, obligations = list(chain.start), []
+    vector = list(chain.start)
     for stage in chain.stages:
         if stage.length is None:
             vector = [chain.product(row, vector).reduced() for row in stage.rows]
         else:
-            obligations.append(Resolvent(chain, stage, vector, _resolve(chain, stage, vector)))
-            vector = list(obligations[-1].found)
-    return chain.product(chain.readout, vector).reduced(), obligations
+            vector = _resolve(chain, stage, vector)
+    return chain.product(chain.readout, vector).reduced()
+
+
+def specialised(function: Fraction, values: Mapping[sp.Symbol, sp.Expr]) -> Fraction:
+    """With values for some of the field's symbols."""
+    for symbol, value in values.items():
+        if symbol in function.field.position:
+            function = function.at(function.field.position[symbol], function.field(value))
+    return function.reduced()
 
 
 def _resolve(chain: Chain, stage: Stage, given: Sequence[Fraction]) -> list[Fraction]:

@@ -7,7 +7,13 @@ import sympy as sp
 
 from derive.algebra.cases import Values, as_condition, fewest, zeros
 from derive.algebra.field import Fraction
-from derive.algebra.linear.chain import Chain, TooLarge, generating_function, matrix_form
+from derive.algebra.linear.chain import (
+    Chain,
+    TooLarge,
+    generating_function,
+    matrix_form,
+    specialised,
+)
 from derive.algebra.linear.limit import ending
 from derive.algebra.linear.modes import NoRadicals, exponential_sum
 from derive.algebra.linear.triangular import by_substitution
@@ -36,10 +42,9 @@ def closed_form(chain: Chain, space: Space) -> ClosedForm:
     found = ClosedForm()
     endless = any(stage.length is sp.oo for stage in chain.stages)
     try:
-        function, resolvents = generating_function(chain)
+        function = generating_function(chain)
         if chain.repeated and not endless and len(function.top) > _READABLE_TERMS:
             raise TooLarge("its closed form is too long")
-        found.obligations += resolvents
         found.form = piecewise(_cases(chain, function, space, {}, found))
         found.function = function
     except (TooLarge, NoRadicals):
@@ -57,9 +62,7 @@ def closed_form(chain: Chain, space: Space) -> ClosedForm:
 
 
 def _entries_exist(chain: Chain, space: Space) -> list[sp.Basic]:
-    rows = [chain.readout, *(row for stage in chain.stages for row in stage.rows)]
-    entries = [*chain.start, *(entry for row in rows for entry in row.values())]
-    below = dict.fromkeys(factor for entry in entries for factor in entry.bottom)
+    below = dict.fromkeys(factor for entry in chain.entries for factor in entry.bottom)
     shown = [factored(chain.field.polynomial(chain.field.factors[f]), space) for f in below]
     return [sp.Ne(part, 0, evaluate=False) for part in shown if Sign.ZERO in sign(part, space)]
 
@@ -77,12 +80,10 @@ def _cases(
         elif not any(test is sp.true for _, test in general):
             end = ending(value, chain.field.position[stage.variable], chain.continuous, space)
             value, general, edges = end.value.reduced(), general + end.cases, edges + end.edges
-            found.obligations += end.obligations
             found.conditions += [_where(fixed, test) for test in end.conditions]
     if not any(test is sp.true for _, test in general):
         terms = exponential_sum(value, stages, chain.continuous, space)
         general, edges = general + terms.cases, edges + terms.edges
-        found.obligations += terms.obligations
     general = [(form, test) for form, test in general if test is not sp.false]
     general = general[: [test for _, test in general].index(sp.true) + 1]
     faces, unlisted = _special_points(edges, function, space)
@@ -95,7 +96,7 @@ def _cases(
     for face in faces:
         there = {symbol: substitute(old, face) for symbol, old in fixed.items()} | face
         try:
-            inner = _cases(chain, _at(function, face), space.fixing(face), there, found)
+            inner = _cases(chain, specialised(function, face), space.fixing(face), there, found)
         except ZeroDivisionError:
             continue  # the model itself has no value there
         except NotApplicable:
@@ -110,13 +111,6 @@ def _cases(
 
 def _where(fixed: Values, test: sp.Basic) -> sp.Basic:
     return sp.Or(sp.Not(as_condition(fixed)), test)
-
-
-def _at(function: Fraction, values: Values) -> Fraction:
-    for symbol, value in values.items():
-        if symbol in function.field.position:
-            function = function.at(function.field.position[symbol], function.field(value))
-    return function.reduced()
 
 
 def _special_points(

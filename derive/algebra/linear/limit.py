@@ -9,9 +9,8 @@ from derive.algebra.cases import positive
 from derive.algebra.field import Fraction
 from derive.algebra.graphs import blocks
 from derive.algebra.linear.chain import Chain
-from derive.algebra.linear.poles import PartialFractions, Pole, poles, principal_part
+from derive.algebra.linear.poles import Pole, poles, principal_part
 from derive.algebra.nodes import Undefined
-from derive.algebra.obligation import Inequality, Obligation
 from derive.algebra.sign import Sign, sign
 from derive.algebra.space import Space
 from derive.algebra.tidy import factored
@@ -27,7 +26,6 @@ class Ending:
     cases: list[tuple[sp.Expr, sp.Basic]] = field(default_factory=list)
     edges: list[Fraction] = field(default_factory=list)
     conditions: list[sp.Basic] = field(default_factory=list)
-    obligations: list[Obligation] = field(default_factory=list)
 
 
 def ending(function: Fraction, position: int, continuous: bool, space: Space) -> Ending:
@@ -37,9 +35,7 @@ def ending(function: Fraction, position: int, continuous: bool, space: Space) ->
     doubtful: list[tuple[Pole, list[sp.Basic]]] = []
 
     def weights(pole: Pole) -> list[Fraction]:
-        part = principal_part(function, position, pole)
-        found.obligations.append(PartialFractions(function, position, [(pole, part)]))
-        return part
+        return principal_part(function, position, pole)
 
     def infinite(weight: Fraction, where: sp.Basic) -> None:
         if any(symbol.is_Dummy for symbol in weight.to_sympy().free_symbols):
@@ -63,8 +59,6 @@ def ending(function: Fraction, position: int, continuous: bool, space: Space) ->
             known = sign(shown, space)
             if known in Sign.NONNEGATIVE and margin:
                 found.edges.append(margin)
-                fades = sp.Ge(shown, 0, evaluate=False)
-                found.obligations.append(Inequality("the other terms die out", fades, space))
             else:
                 needed.append(positive(shown, space))
         if needed:

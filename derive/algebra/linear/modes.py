@@ -12,8 +12,7 @@ from derive.algebra.cases import by_cases, cases_of
 from derive.algebra.exponentials import add_up, collected, square_root
 from derive.algebra.field import Fraction
 from derive.algebra.linear.chain import Stage
-from derive.algebra.linear.poles import PartialFractions, Pole, poles, principal_part
-from derive.algebra.obligation import Obligation
+from derive.algebra.linear.poles import Pole, poles, principal_part
 from derive.algebra.sign import Sign, decide, sign
 from derive.algebra.space import Space
 from derive.algebra.tidy import factored, size
@@ -38,7 +37,6 @@ class _Mode:
 class ExponentialSum:
     cases: list[tuple[sp.Expr, sp.Basic]] = field(default_factory=list)
     edges: list[Fraction] = field(default_factory=list)  # the formula fails where one is 0
-    obligations: list[Obligation] = field(default_factory=list)
 
 
 def exponential_sum(
@@ -46,7 +44,7 @@ def exponential_sum(
 ) -> ExponentialSum:
     found = ExponentialSum()
     groups: dict[tuple[tuple[int, int], ...], list[tuple[tuple[_Mode, ...], Fraction]]] = {}
-    for modes, weight in _terms(function, stages, found):
+    for modes, weight in _terms(function, stages):
         # Terms with the same exponentials are written together.
         key = tuple(
             (m.pole.factor, m.order if m.pole.degree == 2 or _is_early(m, continuous) else 0)
@@ -66,7 +64,7 @@ def exponential_sum(
 
 
 def _terms(
-    function: Fraction, stages: Sequence[Stage], found: ExponentialSum
+    function: Fraction, stages: Sequence[Stage]
 ) -> Iterator[tuple[tuple[_Mode, ...], Fraction]]:
     if not stages:
         yield (), function
@@ -77,13 +75,12 @@ def _terms(
         if pole.degree * pole.order > 2 and pole.degree > 1:
             raise NoRadicals("its rates are the roots of an irreducible polynomial")
         parts.append((pole, principal_part(function, position, pole)))
-    found.obligations.append(PartialFractions(function, position, parts))
     for pole, weights in parts:
         if pole.degree == 2:  # in terms of the two roots' difference quotient and their mean
             half = pole.monic[1] / function.field.constant(2)
             weights = [(weights[0] - weights[1] * half).reduced(), weights[1]]
         for order, weight in enumerate(weights):
-            for modes, inner in _terms(weight, stages[1:], found) if weight else ():
+            for modes, inner in _terms(weight, stages[1:]) if weight else ():
                 yield (_Mode(stages[0], pole, order), *modes), inner
 
 

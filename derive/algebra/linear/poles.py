@@ -91,32 +91,3 @@ def _modulo(above: list[Fraction], divisors: list[list[Fraction]], pole: Pole) -
         inverse, w = (u * u - b * u * v + c * v * v).inverse(), u - b * v
         x, y = ((part * inverse).reduced() for part in remainder([x * w, y * w - x * v, -y * v]))
     return [x, y]
-
-
-@dataclass(frozen=True)
-class PartialFractions:
-    """The obligation that a function vanishes at infinity, and has these parts at these poles."""
-
-    function: Fraction
-    position: int
-    parts: list[tuple[Pole, list[Fraction]]]
-    statement: str = "the formula has the same generating function"
-
-    def check(self) -> bool:
-        field = self.function.field
-        z = field(field.symbols[self.position])
-        degrees = [
-            power * field.factors[factor].degrees()[self.position]
-            for factor, power in self.function.bottom.items()
-        ]
-        if self.function and self.function.top.degrees()[self.position] >= sum(degrees):
-            return False
-        for pole, c in self.parts:
-            inverse = field.sum(a * z**k for k, a in enumerate(pole.monic)).inverse()
-            weights = [inverse * z] if pole.degree == 2 else []
-            weights += [inverse ** (d + 1) for d in range(1, len(c)) if pole.degree == 1]
-            rest = self.function - field.sum(a * w for a, w in zip(c, [inverse, *weights]))
-            power = rest.bottom.get(pole.factor, 0)
-            if divmod(rest.top, field.factors[pole.factor] ** power)[1]:
-                return False
-        return True

@@ -15,8 +15,8 @@ from derive.errors import NotApplicable
 from derive.model.model import Model
 from derive.model.operator import Branch, average, branches
 from derive.model.reach import state_space
+from derive.question.paths import stateful
 from derive.solve.engine import solve
-from derive.solve.paths import stateful
 from derive.solve.result import Result
 
 _MOST_MEANS = 12

@@ -23,11 +23,11 @@ from derive.model.jumps import State, Table, table
 from derive.model.model import Model
 from derive.model.operator import apply, starts
 from derive.model.relevance import without_constants
+from derive.question.times import at_one_time
 from derive.solve import summing
 from derive.solve.clocks.capped import by_capping
 from derive.solve.clocks.counters import tallied
 from derive.solve.result import Narration, Problem, Solution, Step, equation
-from derive.solve.times import at_one_time
 
 ZERO = sp.S.Zero
 _WHOLE = Range(ZERO, integer=True)

@@ -15,12 +15,12 @@ from derive.errors import NotApplicable
 from derive.model.jumps import table
 from derive.model.model import Event, Model
 from derive.model.relevance import without_constants
+from derive.question.growth import Growth
+from derive.question.times import fixed_readings
 from derive.solve.clocks.counters import extended, tallied, unused
 from derive.solve.infinity.exchange import mean_of_limit
-from derive.solve.infinity.growth import Growth
 from derive.solve.moments import closed
 from derive.solve.result import Problem, Solution, Step, joined
-from derive.solve.times import fixed_readings
 
 
 def solve(problem: Problem) -> Solution:

@@ -9,11 +9,11 @@ from derive.model.distribution import Distribution
 from derive.model.jumps import table
 from derive.model.model import Model
 from derive.model.reach import finite_values
+from derive.question.times import fixed_readings, timeline
 from derive.solve import restart
 from derive.solve.clocks.counters import tallied
 from derive.solve.result import Problem, Solution, Step, joined
 from derive.solve.split import in_every_case
-from derive.solve.times import fixed_readings, timeline
 
 
 def solve(problem: Problem) -> Solution:

@@ -16,8 +16,7 @@ from derive.algebra.nodes import Expectation
 from derive.algebra.tree import substitute
 from derive.errors import NotApplicable
 from derive.model.model import Model, at_trial
-from derive.solve.moments.closed import constant_system
-from derive.solve.moments.closure import Recurrences
+from derive.solve.moments.closed import constant_system, obligations_of
 from derive.solve.moments.narrate import narrate
 from derive.solve.result import Narration, Problem, Solution, Solver, Step, joined
 from derive.solve.split import in_every_case
@@ -35,7 +34,7 @@ def _solve(model: Model, body: sp.Expr, solve: Solver) -> Solution:
     system = constant_system(replace(model, opening=None), body)
     if not system.chain.repeated:
         raise NotApplicable("it reads only the first state")
-    added = {s: first for s, first in system.schedule.model.start.items() if s not in model.start}
+    added = {s: first for s, first in system.goal.model.start.items() if s not in model.start}
     parts = [
         solve(
             model, Expectation(at_trial(substitute(m, added), set(model.states), sp.S.Zero), True)
@@ -51,7 +50,7 @@ def _solve(model: Model, body: sp.Expr, solve: Solver) -> Solution:
         yield Step("The moments at time 0 are those that the scenario gives.")
         yield from narrate(system, found)
 
-    obligations = (Recurrences(system), *found.obligations)
+    obligations = (system.obligation, *obligations_of(found, system.chain, model.space))
     own = Solution(found.form, obligations, Narration(steps), tuple(found.conditions))
     return joined(found.form, [own, *(replace(part, steps=()) for part in parts)])
 

@@ -20,13 +20,13 @@ from derive.model.explosion import runs_away
 from derive.model.jumps import Table, table
 from derive.model.model import Model
 from derive.model.reach import state_space
+from derive.question.times import fixed_readings, timeline
 from derive.solve.clocks.balls import Stage, Uniformisation
 from derive.solve.clocks.counters import tallied
 from derive.solve.clocks.tallies import Tally, by_stretches, never_falls, shaped, within_degree
 from derive.solve.opening import ways
 from derive.solve.result import Problem, Solution, Status, Step
 from derive.solve.split import in_every_case
-from derive.solve.times import fixed_readings, timeline
 
 _EXPLORED = 5000  # states at a small point, beyond which the chain counts as infinite
 

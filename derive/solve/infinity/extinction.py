@@ -11,7 +11,7 @@ from derive.errors import NotApplicable
 from derive.model.operator import apply, branches
 from derive.model.reach import state_space
 from derive.model.relevance import relevant
-from derive.solve.paths import stateful
+from derive.question.paths import stateful
 from derive.solve.result import Problem, Solution, Step
 from derive.solve.walks.ends import at_end
 

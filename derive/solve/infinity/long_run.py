@@ -13,8 +13,9 @@ from derive.errors import NoMethod, NotApplicable
 from derive.model.model import Model
 from derive.model.operator import average_draws, branches
 from derive.model.reach import state_space
+from derive.question.means import in_means, is_plain_mean
 from derive.solve import methods
-from derive.solve.engine import first_that_applies, in_means, is_plain_mean
+from derive.solve.engine import first_that_applies
 from derive.solve.infinity.exchange import reason
 from derive.solve.result import Method, Problem, Solution, joined
 
@@ -27,7 +28,7 @@ def solve(problem: Problem) -> Solution:
 
     def visit(node: nodes.Question) -> sp.Expr:
         if not is_plain_mean(node):
-            return rewrite(in_means(node), nodes.Question, visit)
+            return rewrite(in_means(node, model), nodes.Question, visit)
         parts.append(where_finite(settled(node)))
         return parts[-1].form
 
@@ -54,7 +55,7 @@ def limit_of_means(problem: Problem) -> Solution:
 def by_the_limit(problem: Problem, method: Method) -> Solution:
     """What a method finds of the state's own limit, where the means tend to that."""
     try:
-        because = reason(problem, _late_mean)
+        because, _ = reason(problem, _late_mean)
     except NotApplicable as lack:
         raise NotApplicable(f"the means may not tend to the mean of the limit, as {lack}") from None
     found = method(problem)

@@ -31,11 +31,11 @@ from derive.model.jumps import table
 from derive.model.model import Model
 from derive.model.operator import starts
 from derive.model.relevance import without_constants
+from derive.question.times import at_one_time
 from derive.solve.ladders.balance import Signed
 from derive.solve.ladders.ladder import Ladder, interior, ladder_of
 from derive.solve.restart import tidied
 from derive.solve.result import Problem, Solution, Step, equation
-from derive.solve.times import at_one_time
 
 Function = Callable[[sp.Expr], sp.Expr]
 

@@ -16,6 +16,7 @@ from derive.algebra.tree import fresh, substitute
 from derive.errors import NotApplicable
 from derive.model.jumps import table
 from derive.model.relevance import without_constants
+from derive.question.times import at_one_time
 from derive.solve import summing
 from derive.solve.ladders import balance
 from derive.solve.ladders.factorial import by_factorial_moments
@@ -24,7 +25,6 @@ from derive.solve.ladders.guess import guess
 from derive.solve.ladders.ladder import Ladder, interior, ladder_of
 from derive.solve.restart import tidied
 from derive.solve.result import Narration, Problem, Solution, Step, equation
-from derive.solve.times import at_one_time
 
 
 @dataclass(frozen=True)

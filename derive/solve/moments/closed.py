@@ -1,20 +1,27 @@
 """Moments that close: a linear system with constant coefficients, for trials and for clocks."""
 
 from dataclasses import replace
+from functools import partial
 
 import sympy as sp
 
 from derive.algebra.cases import cases_of
-from derive.algebra.linear.formula import closed_form
+from derive.algebra.linear.chain import Chain
+from derive.algebra.linear.formula import ClosedForm, closed_form
+from derive.algebra.obligation import ByRule, Obligation
 from derive.algebra.sign import holds
+from derive.algebra.space import Space
 from derive.algebra.tidy import size
-from derive.algebra.tree import fresh, piecewise, rewrite, substitute
+from derive.algebra.tree import piecewise
+from derive.check.rules import linear
+from derive.check.rules.sequences import require_formula
+from derive.check.witness import Late
 from derive.errors import NotApplicable
 from derive.model.model import Model
+from derive.question.goal import goal_of, without_time
 from derive.solve.infinity.exchange import mean_of_limit
-from derive.solve.moments.closure import Recurrences, System, linearise
+from derive.solve.moments.closure import System, linearise
 from derive.solve.moments.narrate import narrate
-from derive.solve.moments.schedule import Schedule, Stretch, schedule
 from derive.solve.result import Narration, Problem, Solution
 from derive.solve.split import in_every_case
 
@@ -26,7 +33,13 @@ def solve(problem: Problem) -> Solution:
 
 
 def late_mean(problem: Problem) -> Solution:
-    return in_every_case(problem.model, problem.subject, _solve)
+    """The limit of the means, for the methods that build on it."""
+    found = in_every_case(problem.model, problem.subject, _solve)
+    if not isinstance(witness := found.witness, Late):
+        return found
+    model = replace(problem.model, space=problem.model.space.assuming(*found.conditions))
+    rule = partial(linear.require_late_mean, model, problem.subject, found.form, witness)
+    return replace(found, obligations=(ByRule(" and ".join(linear.STATEMENTS), rule),))
 
 
 def _solve(model: Model, body: sp.Expr) -> Solution:
@@ -35,11 +48,14 @@ def _solve(model: Model, body: sp.Expr) -> Solution:
     form = found.form
     if not system.chain.repeated and size(form) > _READABLE:
         raise NotApplicable("multiplying out its few trials gives a very long formula")
-    if form.has(-sp.oo) and holds(sp.Ge(system.schedule.function, 0, evaluate=False), model.space):
+    if form.has(-sp.oo) and holds(sp.Ge(system.goal.function, 0, evaluate=False), model.space):
         form = _never_negative(form)
     steps = Narration(lambda: narrate(system, found))
-    obligations = [Recurrences(system), *found.obligations]
-    return Solution(form, tuple(obligations), steps, tuple(found.conditions))
+    if found.obligations:  # a formula that is too long to multiply out has a proof of its own
+        return Solution(
+            form, (system.obligation, *found.obligations), steps, tuple(found.conditions)
+        )
+    return Solution(form, (), steps, tuple(found.conditions), witness=system.witness)
 
 
 def _never_negative(form: sp.Expr) -> sp.Expr:
@@ -51,8 +67,8 @@ def _never_negative(form: sp.Expr) -> sp.Expr:
 
 
 def constant_system(model: Model, body: sp.Expr) -> System:
-    plan = schedule(model, body)
-    steady = _without_time(plan)
+    plan = goal_of(model, body)
+    steady = without_time(plan)
     try:
         return linearise(steady)
     except NotApplicable:
@@ -61,40 +77,7 @@ def constant_system(model: Model, body: sp.Expr) -> System:
         raise NotApplicable("its coefficients depend on the trial") from None
 
 
-def _without_time(plan: Schedule) -> Schedule:
-    """Make the trial's number, and each power c^trial, a state variable."""
-    model, time = plan.model, plan.model.time
-    parts = [e for stretch in plan.stretches for event in stretch.events for e in event.expressions]
-    if model.continuous or not any(time in part.free_symbols for part in parts):
-        return plan
-    taken = model.names
-    clocks: dict[sp.Expr, sp.Symbol] = {}  # by the ratio from trial to trial; 1 is the number
-
-    def clock(ratio: sp.Expr) -> sp.Symbol:
-        return clocks.setdefault(ratio, fresh([*taken, *clocks.values()], "GHT"))
-
-    def steady(node: sp.Expr) -> sp.Expr:
-        if time not in node.exp.free_symbols or time in node.base.free_symbols:
-            return timeless(node.base) ** node.exp
-        slope = sp.expand(node.exp).coeff(time)
-        first = substitute(node, {time: 1})
-        if time in sp.expand(node.exp - slope * time).free_symbols:
-            raise NotApplicable("an exponent is not linear in the trial")
-        return first * clock(node.base**slope) if node.base**slope != 1 else first
-
-    def timeless(expr: sp.Basic) -> sp.Basic:
-        return rewrite(expr, (sp.Pow, sp.exp), steady) if time in expr.free_symbols else expr
-
-    def counted(expr: sp.Basic) -> sp.Basic:
-        expr = timeless(expr)
-        return substitute(expr, {time: clock(sp.S.One)}) if time in expr.free_symbols else expr
-
-    events = [stretch.events[0].mapped(counted) for stretch in plan.stretches]
-    update = {s: s + 1 if ratio == 1 else ratio * s for ratio, s in clocks.items()}
-    meanings = {s: time if ratio == 1 else ratio ** (time - 1) for ratio, s in clocks.items()}
-    stretches = (
-        Stretch((replace(event, update={**event.update, **update}),), old.begin, old.length)
-        for old, event in zip(plan.stretches, events)
-    )
-    model = replace(model, start={**model.start, **dict.fromkeys(update, sp.S.One)})
-    return Schedule(model, tuple(stretches), plan.function, {**plan.meanings, **meanings})
+def obligations_of(found: ClosedForm, chain: Chain, space: Space) -> tuple[Obligation, ...]:
+    """That a closed form is the value of a chain which is no goal's own."""
+    rule = partial(require_formula, found.form, chain, space.assuming(*found.conditions))
+    return tuple(found.obligations) or (ByRule(linear.STATEMENTS[1], rule),)

@@ -1,26 +1,24 @@
 """The operator on monomials, followed backwards from a question until nothing new appears."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import product
+from dataclasses import dataclass
+from functools import cached_property
 
 import sympy as sp
 from flint import fmpq
 
 from derive.algebra.field import Field, Fraction
 from derive.algebra.linear.chain import Chain, Row, Stage
-from derive.algebra.tree import outermost, substitute
-from derive.algebra.zero import is_zero
+from derive.algebra.obligation import ByRule
+from derive.algebra.tree import outermost
+from derive.check import witness
+from derive.check.rules import linear
+from derive.check.witness import Linear
 from derive.errors import NotApplicable
 from derive.model.distribution import Distribution
-from derive.model.explosion import has_all_moments
-from derive.model.model import Event, at_trial
-from derive.model.operator import Branch, average, branches, starts
-from derive.model.reach import finite_values
-from derive.model.relevance import relevant
-from derive.solve.divisors import may_divide_by_zero
+from derive.model.operator import Branch, branches, starts
+from derive.question.goal import Goal, Stretch
 from derive.solve.moments.coordinates import Coordinates
-from derive.solve.moments.schedule import Schedule, Stretch
 
 Monomial = tuple[int, ...]  # the coordinates' exponents
 Polynomial = dict[Monomial, Fraction]
@@ -39,37 +37,27 @@ class System:
     """A question as a chain of linear maps between lists of moments."""
 
     chain: Chain
-    schedule: Schedule
+    goal: Goal
     stretches: Sequence[Stretch]  # one for each stage
     moments: Sequence[Sequence[sp.Expr]]  # functions of the state: at the start, after each stage
 
+    @cached_property
+    def witness(self) -> Linear:
+        def shown(row: Row) -> dict[int, sp.Basic]:
+            return {j: entry.to_sympy() for j, entry in row.items()}
 
-@dataclass(frozen=True)
-class Recurrences:
-    """The obligation that each row is what the model's operator makes of its moment."""
+        stages = []
+        for stage, stretch, moments in zip(self.chain.stages, self.stretches, self.moments[1:]):
+            acts = (
+                "never" if not stretch.events else "once" if stage.length is None else "throughout"
+            )
+            stages.append(witness.Stage(acts, list(moments), list(map(shown, stage.rows))))  # type: ignore[arg-type]
+        return Linear(list(self.moments[0]), stages, shown(self.chain.readout))
 
-    system: System
-    statement: str = "the operator maps these moments to these combinations of each other"
-
-    def check(self) -> bool:
-        system, model = self.system, self.system.schedule.model
-        finite = finite_values(replace(model, events=_events(system.schedule)))
-        for i, (stage, stretch) in enumerate(zip(system.chain.stages, system.stretches)):
-            flows = int(model.continuous and stage.length is not None)
-            for moment, row in zip(system.moments[i + 1], stage.rows) if stretch.events else ():
-                image = sp.Add(
-                    *(
-                        e.rate * (average(moment, branches(e)) - flows * moment)
-                        for e in stretch.events
-                    ),
-                    *(flows * moment.diff(s) * rate for s, rate in system.schedule.drifts.items()),
-                )
-                gap = image - sp.Add(*(a.to_sympy() * system.moments[i][j] for j, a in row.items()))
-                tables = [[(s, v) for v in finite[s]] for s in finite if gap.has(s)]
-                cases = (substitute(gap, dict(values)) for values in product(*tables))
-                if not all(is_zero(case, model.space) for case in cases):
-                    return False
-        return True
+    @property
+    def obligation(self) -> ByRule:
+        """For a method that solves the system in a way of its own."""
+        return ByRule(linear.STATEMENTS[0], lambda: linear.require_steps(self.goal, self.witness))
 
 
 @dataclass(frozen=True)
@@ -81,54 +69,35 @@ class _Move:
     unlisted: Mapping[sp.Symbol, Distribution]
 
 
-def linearise(schedule: Schedule) -> System:
+def linearise(goal: Goal) -> System:
     """Raises `NotApplicable` unless the moments close. The trial may stay in the entries."""
-    system, model = _linearised(schedule), replace(schedule.model, events=_events(schedule))
-    if model.continuous:
-        read = sp.Tuple(schedule.function, *schedule.drifts.values()).free_symbols
-        if not has_all_moments(relevant(model, read)):
-            raise NotApplicable("the rates grow so fast that the chain, or a moment, may explode")
-    if may_divide_by_zero(model, at_trial(schedule.function, {*model.states}, model.time)):
-        raise NotApplicable("the question divides by a state that may be zero")
-    return system
-
-
-def _linearised(schedule: Schedule) -> System:
-    model = schedule.model
-    events = _events(schedule)
-    finite = finite_values(replace(model, events=events))
-    finite = {state: values for state, values in finite.items() if state not in schedule.drifts}
-    parts = [schedule.function, *(expr for event in events for expr in event.expressions)]
+    model = goal.model
+    events, finite = goal.whole.events, goal.finite
+    parts = [goal.function, *(expr for event in events for expr in event.expressions)]
     tested = set().union(*(t.free_symbols for part in parts for t in outermost(part, sp.Rel)))
     # Powers of a many-valued state often close at once, where its indicators would be many.
     few = {s: values for s, values in finite.items() if len(values) <= 2 or s in tested}
     try:
-        return _Closure(schedule, Coordinates.choose(model, few)).system()
+        return _Closure(goal, Coordinates.choose(model, few)).system()
     except NotApplicable:
         if few == finite:
             raise
-    return _Closure(schedule, Coordinates.choose(model, finite)).system()
-
-
-def _events(schedule: Schedule) -> tuple[Event, ...]:
-    kept = {state: state for state in schedule.model.states}
-    events = (event for stretch in schedule.stretches for event in stretch.events)
-    return tuple(replace(event, update={**kept, **event.update}) for event in events)
+    return _Closure(goal, Coordinates.choose(model, finite)).system()
 
 
 class _Closure:
-    def __init__(self, schedule: Schedule, coordinates: Coordinates) -> None:
-        self.schedule, self.coordinates, model = schedule, coordinates, schedule.model
+    def __init__(self, goal: Goal, coordinates: Coordinates) -> None:
+        self.goal, self.coordinates, model = goal, coordinates, goal.model
         self.first = [self._move(sp.S.One, row) for row in starts(model)]
         self.moves = [
             [self._move(event.rate, row) for event in stretch.events for row in branches(event)]
-            for stretch in schedule.stretches
+            for stretch in goal.stretches
         ]
-        self.function = coordinates(schedule.function)
-        self.drifts = {state: coordinates(rate) for state, rate in schedule.drifts.items()}
-        self.variables = [sp.Dummy("z") for _ in schedule.stretches]
+        self.function = coordinates(goal.function)
+        self.drifts = {state: coordinates(rate) for state, rate in goal.drifts.items()}
+        self.variables = [sp.Dummy("z") for _ in goal.stretches]
         parts = [self.function, *self.drifts.values(), *coordinates.symbols, *self.variables]
-        parts += [s.length for s in schedule.stretches if s.length not in (None, sp.oo)]
+        parts += [s.length for s in goal.stretches if s.length not in (None, sp.oo)]
         for move in (move for moves in [self.first, *self.moves] for move in moves):
             parts += [move.weight, *move.update.values(), *move.unlisted]
             parts += [law.moment(k) for law in move.unlisted.values() for k in (1, 2)]
@@ -154,14 +123,12 @@ class _Closure:
         return _Move(weight, self.coordinates.moved(row.update), laws)
 
     def system(self) -> System:
-        schedule, field = self.schedule, self.field
+        goal, field = self.goal, self.field
         readout = self._split(field(self.function))
         wanted = [list(readout)]
         stages: list[Stage] = []
         stretches: list[Stretch] = []
-        for stretch, moves, z in reversed(
-            list(zip(schedule.stretches, self.moves, self.variables))
-        ):
+        for stretch, moves, z in reversed(list(zip(goal.stretches, self.moves, self.variables))):
             for part, later, earlier, rows in self._stages(stretch, moves, wanted[-1]):
                 if stages and len(later) > len(wanted[-1]):
                     # A closed system holds more moments than the next stage wants.
@@ -174,9 +141,9 @@ class _Closure:
         one = (0,) * len(self.positions)
         start = [self._image(m, self.first).get(one, field.zero) for m in wanted[-1]]
         last = dict(enumerate(readout.values()))
-        chain = Chain(field, start, stages[::-1], last, schedule.model.continuous)
+        chain = Chain(field, start, stages[::-1], last, goal.model.continuous)
         moments = [[self._shown(monomial) for monomial in basis] for basis in reversed(wanted)]
-        return System(chain, schedule, stretches[::-1], moments)
+        return System(chain, goal, stretches[::-1], moments)
 
     def _stages(
         self, stretch: Stretch, moves: list[_Move], wanted: list[Monomial]
@@ -185,7 +152,7 @@ class _Closure:
 
         A stage's monomials begin with the wanted ones, so the rows already found stay right.
         """
-        model, length = self.schedule.model, stretch.length
+        model, length = self.goal.model, stretch.length
         steps = 1 if length is None else None
         if not model.continuous and length is not None and length.is_Integer:
             steps = int(length) if length <= _MOST_STEPS else None
@@ -215,7 +182,7 @@ class _Closure:
         number = {monomial: i for i, monomial in enumerate(basis)}
         plain = len(self.positions) - sum(map(len, self.groups))
         for i, monomial in enumerate(basis):
-            image = self._image(monomial, moves, flow=self.schedule.model.continuous)
+            image = self._image(monomial, moves, flow=self.goal.model.continuous)
             for other in image:
                 if other not in number:
                     pairs = list(zip(other[:plain], monomial))

@@ -10,7 +10,7 @@ from derive.algebra.sign import decide
 from derive.algebra.space import Range, Space
 from derive.algebra.tree import indicator, outermost, substitute
 from derive.model.model import Model
-from derive.solve.split import Undecided
+from derive.question.times import Undecided
 
 
 @dataclass(frozen=True)

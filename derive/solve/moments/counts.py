@@ -63,8 +63,12 @@ def solve(problem: Problem) -> Solution:
         return Sum(chance(i) * of_rational(rational, k - i, inner), (i, 0, sp.Min(k, e)))
 
     def of_rational(series: sp.Expr, order: sp.Expr, space: Space) -> sp.Expr:
-        found = closed_form(_recurrence(series, w, order, space), space)
-        parts.append(Solution(found.form, tuple(found.obligations), (), tuple(found.conditions)))
+        found = closed_form(chain := _recurrence(series, w, order, space), space)
+        parts.append(
+            Solution(
+                found.form, closed.obligations_of(found, chain, space), (), tuple(found.conditions)
+            )
+        )
         return found.form
 
     form = by_cases(law.form, model.space, coefficient)

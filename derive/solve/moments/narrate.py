@@ -39,7 +39,7 @@ def narrate(system: System, found: ClosedForm) -> Iterator[Step]:
 
 def _transform(system: System, function: Fraction, kind: str) -> Iterator[Step]:
     """The generating function, with each pole in sight."""
-    model, field, (stage,) = system.schedule.model, function.field, system.chain.repeated
+    model, field, (stage,) = system.goal.model, function.field, system.chain.repeated
     taken = model.names
     z = fresh(taken, "srq" if model.continuous else "zwy")
     rest, below = function, []
@@ -62,12 +62,12 @@ def _transform(system: System, function: Fraction, kind: str) -> Iterator[Step]:
 
 def recurrences(system: System) -> Iterator[Step]:
     """What the added variables are, the equations of each stage, and the first values."""
-    model, chain = system.schedule.model, system.chain
+    model, chain = system.goal.model, system.chain
     used = {s for basis in system.moments for moment in basis for s in moment.free_symbols}
     copies = _copies(system)
     added = tuple(
         equation(At(state.name, model.time), meaning)
-        for state, meaning in system.schedule.meanings.items()
+        for state, meaning in system.goal.meanings.items()
         if state in used and state.name not in copies
     )
     if added:
@@ -98,7 +98,7 @@ def recurrences(system: System) -> Iterator[Step]:
 
 def _copies(system: System) -> dict[str, At]:
     """The added variables that only remember a value, which can be shown in their place."""
-    time, meanings = system.schedule.model.time, system.schedule.meanings
+    time, meanings = system.goal.model.time, system.goal.meanings
     running = set() if system.chain.continuous else {time}
     return {
         state.name: meaning
@@ -109,7 +109,7 @@ def _copies(system: System) -> dict[str, At]:
 
 def _mean(system: System, moment: sp.Expr, when: sp.Expr) -> sp.Expr:
     copies = _copies(system)
-    timed = at_trial(moment, set(system.schedule.model.states), when)
+    timed = at_trial(moment, set(system.goal.model.states), when)
     timed = rewrite(timed, At, lambda node: copies.get(node.name, node))
     if is_indicator(timed):
         return Probability(timed.args[0][1], True)
@@ -117,7 +117,7 @@ def _mean(system: System, moment: sp.Expr, when: sp.Expr) -> sp.Expr:
 
 
 def _equations(system: System, i: int, stage: Stage, now: sp.Expr) -> Iterator[sp.Basic]:
-    model = system.schedule.model
+    model = system.goal.model
     for moment, row in zip(system.moments[i + 1], stage.rows):
         means = {j: _mean(system, system.moments[i][j], now) for j in row}
         right = sp.Add(*(factored(a, model.space, means[j]) for j, a in row.items()))

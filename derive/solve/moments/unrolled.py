@@ -7,7 +7,7 @@ from derive.algebra.obligation import Identity
 from derive.algebra.tree import substitute
 from derive.errors import NotApplicable
 from derive.model.operator import average, branches, starts
-from derive.solve.paths import stateful
+from derive.question.paths import stateful
 from derive.solve.result import Problem, Solution, Step
 
 _MOST_PATHS = 16

@@ -19,12 +19,13 @@ from derive.algebra.tree import FOLDS, fresh, rewrite, substitute
 from derive.errors import NotApplicable
 from derive.model.model import Event, Model, at_trial
 from derive.model.operator import branches, starts
+from derive.question.goal import goal_of
+from derive.question.times import Undecided
 from derive.solve.infinity.exchange import mean_of_limit
 from derive.solve.moments import closure
 from derive.solve.moments.narrate import recurrences
-from derive.solve.moments.schedule import schedule
 from derive.solve.result import Narration, Problem, Solution, Step, equation
-from derive.solve.split import Undecided, in_every_case
+from derive.solve.split import in_every_case
 
 
 def solve(problem: Problem) -> Solution:
@@ -88,7 +89,7 @@ def _eliminating(model: Model, state: sp.Symbol, value: sp.Expr) -> Model:
 
 
 def _solve(model: Model, body: sp.Expr) -> Solution:
-    plan = schedule(model, body)
+    plan = goal_of(model, body)
     system = closure.linearise(plan)
     chain, space, time = system.chain, plan.model.space, plan.model.time
     obligations: list[Identity] = []
@@ -117,7 +118,7 @@ def _solve(model: Model, body: sp.Expr) -> Solution:
     last = Step(
         "Each equation is of first order once the lower moments are known, so solve them in turn."
     )
-    checks: tuple[Obligation, ...] = (closure.Recurrences(system), *obligations)
+    checks: tuple[Obligation, ...] = (system.obligation, *obligations)
     return Solution(form, checks, Narration(lambda: [*recurrences(system), last]))
 
 

@@ -18,8 +18,8 @@ from derive.algebra.tree import FOLDS, piecewise, substitute
 from derive.errors import NotApplicable
 from derive.model.model import Model, as_bare
 from derive.model.operator import Branch, average, average_draws, branches, starts
-from derive.solve.infinity.growth import Growth
-from derive.solve.paths import stateful
+from derive.question.growth import Growth
+from derive.question.paths import stateful
 
 _LONGEST_LAG = 3  # each trial multiplies the terms of a function by the number of moves
 

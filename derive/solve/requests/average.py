@@ -34,8 +34,11 @@ def solve(problem: Problem) -> Solution:
     ):  # a limit is an average, and often has a shorter formula
         late = Problem(model, in_the_end(question, model), problem.solve)
         found = closed.late_mean(late) if model.is_random(late.subject) else solution
-        if set(found.conditions) <= {sp.true} and not found.form.has(
-            nodes.Undefined, model.time, nodes.Computed
+        plain = not found.form.has(nodes.Undefined, model.time, nodes.Computed)
+        if (
+            plain
+            and set(found.conditions) <= {sp.true}
+            and all(o.check() for o in found.obligations)
         ):
             return found
     if not solution.form.has(nodes.Computed):

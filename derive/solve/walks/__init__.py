@@ -9,8 +9,8 @@ from derive.algebra.nodes import At
 from derive.algebra.tree import substitute
 from derive.errors import NotApplicable
 from derive.model.model import at_trial
+from derive.question.paths import stateful
 from derive.solve.numeric.chain import chain_for
-from derive.solve.paths import stateful
 from derive.solve.result import Problem, Solution, Step
 from derive.solve.walks import logit, one_way, urn
 

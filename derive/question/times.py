@@ -9,7 +9,10 @@ from derive.algebra.nodes import At, Before, Changes, Count, Passage
 from derive.algebra.sign import holds
 from derive.errors import NotApplicable
 from derive.model.model import Model, as_bare
-from derive.solve.split import Undecided
+
+
+class Undecided(Exception):
+    """The method needs to know whether a comparison of parameters, `args[0]`, holds."""
 
 
 def fixed_readings(model: Model, body: sp.Basic) -> list[At]:

@@ -1,7 +1,8 @@
-"""A question as a timetable: stretches of time over which one operator acts."""
+"""A mean as a goal: a first law, and stretches of time over which one operator acts."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import sympy as sp
 
@@ -11,8 +12,9 @@ from derive.algebra.sign import holds
 from derive.algebra.tree import fresh, indicator, outermost, rewrite, substitute, unfold
 from derive.errors import NotApplicable
 from derive.model.model import Event, Model
-from derive.solve.paths import described
-from derive.solve.times import in_order
+from derive.model.reach import finite_values
+from derive.question.paths import described
+from derive.question.times import in_order
 
 # When a comparison of the trial changes its truth: on the threshold (0), or just after it (1).
 _CHANGES = {"<": [0], ">=": [0], "<=": [1], ">": [1], "==": [0, 1], "!=": [0, 1]}
@@ -26,7 +28,7 @@ class Stretch:
 
 
 @dataclass(frozen=True)
-class Schedule:
+class Goal:
     """The mean of `function` of the state, after the stretches have acted on the model's start."""
 
     model: Model  # with the added variables
@@ -35,8 +37,28 @@ class Schedule:
     meanings: Mapping[sp.Symbol, sp.Expr]
     drifts: Mapping[sp.Symbol, sp.Expr] = field(default_factory=dict)  # rates of steady change
 
+    @cached_property
+    def whole(self) -> Model:
+        """A model that can take any step of any stretch, for what holds throughout."""
+        kept = {state: state for state in self.model.states}
+        events = [event for stretch in self.stretches for event in stretch.events]
+        if (
+            self.drifts
+        ):  # as a jump, so that neither an integral nor its copy is taken for a constant
+            events.append(Event({}, {s: s + rate for s, rate in self.drifts.items()}))
+        return replace(
+            self.model, events=tuple(replace(e, update={**kept, **e.update}) for e in events)
+        )
 
-def schedule(model: Model, body: sp.Expr) -> Schedule:
+    @cached_property
+    def finite(self) -> dict[sp.Symbol, tuple[sp.Rational, ...]]:
+        """The values of each state that takes only a few."""
+        return {
+            s: values for s, values in finite_values(self.whole).items() if s not in self.drifts
+        }
+
+
+def goal_of(model: Model, body: sp.Expr) -> Goal:
     if model.opening is not None:
         raise NotApplicable("the scenario does not begin at the model's start")
     return _of_clocks(model, body) if model.continuous else _of_trials(model, body)
@@ -56,7 +78,7 @@ def _span(begin: sp.Expr, end: sp.Expr) -> sp.Expr:
     return end if end is sp.oo else end - begin
 
 
-def _of_trials(model: Model, body: sp.Expr) -> Schedule:
+def _of_trials(model: Model, body: sp.Expr) -> Goal:
     (model, function, horizon), meanings = described(model, body)
     trial, time = model.trial, model.time
     tests = {
@@ -80,7 +102,7 @@ def _of_trials(model: Model, body: sp.Expr) -> Schedule:
         event = trial.mapped(lambda expr: substitute(expr, truth))  # noqa: B023
         length = _span(marks[i], marks[i + 1])
         stretches.append(Stretch((event,), marks[i], length))
-    return Schedule(model, tuple(stretches), function, meanings)
+    return Goal(model, tuple(stretches), function, meanings)
 
 
 def _threshold(test: sp.Rel, model: Model) -> tuple[str, sp.Expr]:
@@ -92,7 +114,7 @@ def _threshold(test: sp.Rel, model: Model) -> tuple[str, sp.Expr]:
     raise NotApplicable("a condition on the trial is not a plain comparison with a whole number")
 
 
-def _of_clocks(model: Model, body: sp.Expr) -> Schedule:
+def _of_clocks(model: Model, body: sp.Expr) -> Goal:
     if model.is_timed(model.events):
         raise NotApplicable("the rates change with time")
     taken = [body, *model.names]
@@ -152,4 +174,43 @@ def _of_clocks(model: Model, body: sp.Expr) -> Schedule:
         stretches.append(Stretch(model.events, time, _span(time, following)))
     unset = {state: sp.S.Zero for state in meanings if state not in model.start}
     model = _extended(model, unset, lambda event: {})
-    return Schedule(model, tuple(stretches), substitute(body, values), meanings, drifts)
+    return Goal(model, tuple(stretches), substitute(body, values), meanings, drifts)
+
+
+def without_time(plan: Goal) -> Goal:
+    """Make the trial's number, and each power c^trial, a state variable."""
+    model, time = plan.model, plan.model.time
+    parts = [e for stretch in plan.stretches for event in stretch.events for e in event.expressions]
+    if model.continuous or not any(time in part.free_symbols for part in parts):
+        return plan
+    taken = model.names
+    clocks: dict[sp.Expr, sp.Symbol] = {}  # by the ratio from trial to trial; 1 is the number
+
+    def clock(ratio: sp.Expr) -> sp.Symbol:
+        return clocks.setdefault(ratio, fresh([*taken, *clocks.values()], "GHT"))
+
+    def steady(node: sp.Expr) -> sp.Expr:
+        if time not in node.exp.free_symbols or time in node.base.free_symbols:
+            return timeless(node.base) ** node.exp
+        slope = sp.expand(node.exp).coeff(time)
+        first = substitute(node, {time: 1})
+        if time in sp.expand(node.exp - slope * time).free_symbols:
+            raise NotApplicable("an exponent is not linear in the trial")
+        return first * clock(node.base**slope) if node.base**slope != 1 else first
+
+    def timeless(expr: sp.Basic) -> sp.Basic:
+        return rewrite(expr, (sp.Pow, sp.exp), steady) if time in expr.free_symbols else expr
+
+    def counted(expr: sp.Basic) -> sp.Basic:
+        expr = timeless(expr)
+        return substitute(expr, {time: clock(sp.S.One)}) if time in expr.free_symbols else expr
+
+    events = [stretch.events[0].mapped(counted) for stretch in plan.stretches]
+    update = {s: s + 1 if ratio == 1 else ratio * s for ratio, s in clocks.items()}
+    meanings = {s: time if ratio == 1 else ratio ** (time - 1) for ratio, s in clocks.items()}
+    stretches = (
+        Stretch((replace(event, update={**event.update, **update}),), old.begin, old.length)
+        for old, event in zip(plan.stretches, events)
+    )
+    model = replace(model, start={**model.start, **dict.fromkeys(update, sp.S.One)})
+    return Goal(model, tuple(stretches), plan.function, {**plan.meanings, **meanings})

@@ -1,0 +1,160 @@
+"""Moments that close: if T m = A m for functions m of the state, then E m moves by A."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+
+import sympy as sp
+
+from derive.algebra.field import Field
+from derive.algebra.linear import chain
+from derive.algebra.nodes import At
+from derive.algebra.tree import substitute
+from derive.algebra.zero import is_zero
+from derive.check.formulas import Rejected, follows, require
+from derive.check.rules.sequences import require_formula
+from derive.check.witness import Cases, Late, Linear, Row, Stage
+from derive.model.explosion import has_all_moments
+from derive.model.model import Model, at_trial
+from derive.model.operator import average, branches, starts
+from derive.model.relevance import relevant
+from derive.question.divisors import may_divide_by_zero
+from derive.question.goal import Goal, Stretch, goal_of, without_time
+from derive.question.times import Undecided
+
+STATEMENTS = (
+    "the operator maps these moments to these combinations of each other",
+    "the formula is what the recurrences give from their first values",
+)
+
+
+def require_late_mean(
+    model: Model, body: sp.Expr, formula: sp.Expr, witness: Late, finite: bool = False
+) -> None:
+    """The formula is the body's mean; for an endless body, the limit of the means.
+
+    `finite` says that the limit is known not to be infinite.
+    """
+    if isinstance(witness, Cases):
+        values, space = dict(witness.values), model.space.assuming(witness.test)
+        for symbol, value in values.items():
+            sets = symbol in space.ranges and not value.has(*values, *model.variables, At)
+            require(sets and follows(sp.Eq(symbol, value), space), f"the case sets {symbol}")
+        require(witness.test.free_symbols <= space.ranges.keys(), "a case is one of parameters")
+        inside = replace(model, space=space).fixing(values)
+        special, value = substitute(body, values), substitute(formula, values)
+        require_late_mean(inside, special, value, witness.inside, finite)
+        outside = replace(model, space=model.space.assuming(sp.Not(witness.test)))
+        require_late_mean(outside, body, formula, witness.outside, finite)
+        return
+    try:
+        goal = without_time(goal_of(model, body))
+    except Undecided:
+        raise Rejected("the order of the question's times is not settled") from None
+    require_formula(formula, steady_system(goal, witness), model.space, finite)
+
+
+def steady_system(goal: Goal, witness: Linear) -> chain.Chain:
+    """The witness as a product of constant matrices, once it is seen to be the goal."""
+    model, lengths = goal.model, require_steps(goal, witness)
+    start = [average(moment, starts(model)) for moment in witness.first]
+    entries = [*start, *_entries(witness)]
+    timed = not model.continuous and sp.Tuple(*entries).has(model.time)
+    require(not timed, "the coefficients do not depend on the trial")
+    variables = [sp.Dummy("z") for _ in lengths]
+    field = Field([*entries, *variables])
+
+    def row_of(row: Row) -> chain.Row:
+        return {j: value for j, entry in row.items() if (value := field(entry))}
+
+    stages = [
+        chain.Stage(list(map(row_of, stage.rows)), length, z)
+        for stage, length, z in zip(witness.stages, lengths, variables)
+    ]
+    first = list(map(field, start))
+    return chain.Chain(field, first, stages, row_of(witness.readout), model.continuous)
+
+
+def require_steps(goal: Goal, witness: Linear) -> list[sp.Expr | None]:
+    """Each row is what the model makes of its moment. Gives how long each stage is repeated."""
+    whole, earlier, lengths = goal.whole, witness.first, []
+    constant = not sp.Tuple(*_entries(witness)).has(*whole.variables)
+    require(constant, "the coefficients are not random")
+    for stage, stretch in _aligned(goal, witness.stages):
+        repeated = stage.acts == "throughout"
+        require(len(stage.rows) == len(stage.moments), "each moment has one row")
+        require(not repeated or stage.moments == earlier, "a repeated stage keeps its moments")
+        for moment, row in zip(stage.moments, stage.rows):
+            image = _image(moment, stretch, goal, flows=repeated and whole.continuous)
+            _require_combination(image, row, earlier, goal, STATEMENTS[0])
+        earlier = stage.moments
+        lengths.append(stretch.length if stretch and repeated else None)
+    _require_combination(goal.function, witness.readout, earlier, goal, "the moments give the mean")
+    _require_moments_exist(goal, witness)
+    return lengths
+
+
+def _aligned(goal: Goal, stages: list[Stage]) -> Iterator[tuple[Stage, Stretch | None]]:
+    """Each stage with its stretch. Together they must last as long as the goal."""
+    left = [
+        (s, sp.S.One if s.length is None else s.length) for s in goal.stretches if s.length != 0
+    ]
+    for stage in stages:
+        if stage.acts == "never":
+            yield stage, None
+            continue
+        require(left, "the stages end where the question does")
+        stretch, length = left.pop(0)
+        if stage.acts == "throughout":
+            require(length == stretch.length, "a repeated stage is a whole stretch")
+        else:
+            counted = length.is_Integer and (stretch.length is None or not goal.model.continuous)
+            require(counted, "a single step is one of a known number")
+            left[:0] = [(stretch, length - 1)] if length > 1 else []
+        yield stage, stretch
+    require(not left, "the stages end where the question does")
+
+
+def _image(moment: sp.Expr, stretch: Stretch | None, goal: Goal, flows: bool) -> sp.Expr:
+    if stretch is None:
+        return moment
+    draws = goal.whole.variables - set(goal.model.states)
+    require(not moment.has(*draws, goal.model.time), "a moment is a function of the state")
+    stays = moment if flows else 0
+    jumps = (event.rate * (average(moment, branches(event)) - stays) for event in stretch.events)
+    drifts = (moment.diff(state) * rate for state, rate in goal.drifts.items() if flows)
+    return sp.Add(*jumps, *drifts)
+
+
+def _require_combination(
+    function: sp.Expr, row: Row, moments: list[sp.Basic], goal: Goal, statement: str
+) -> None:
+    require(set(row) <= set(range(len(moments))), "a row names moments that there are")
+    gap = function - sp.Add(*(entry * moments[j] for j, entry in row.items()))
+    tables = [[(s, value) for value in goal.finite[s]] for s in goal.finite if gap.has(s)]
+    states = (substitute(gap, dict(values)) for values in product(*tables))
+    require(all(is_zero(case, goal.model.space) for case in states), statement)
+
+
+def _require_moments_exist(goal: Goal, witness: Linear) -> None:
+    """A draw has all moments. So has the state, unless clocks drive it too fast."""
+    whole = goal.whole
+    moments = sp.Tuple(*witness.first, *(m for stage in witness.stages for m in stage.moments))
+    plain = {test: sp.Gt(sp.Dummy(), 0) for test in moments.atoms(sp.Rel)}
+    for factor in {f for moment in moments.xreplace(plain) for f in sp.Mul.make_args(moment)}:
+        base, power = factor.as_base_exp()
+        bounded = factor.is_Piecewise and not factor.has(*whole.states)
+        require(bounded or (base.is_Atom and power.is_Integer), "each moment is a monomial")
+    if whole.continuous:
+        read = sp.Tuple(goal.function, moments, *goal.drifts.values()).free_symbols
+        if not has_all_moments(relevant(whole, read)):
+            raise Rejected("the rates grow so fast that the chain, or a moment, may explode")
+    if may_divide_by_zero(
+        whole, at_trial(sp.Tuple(goal.function, moments), {*whole.states}, whole.time)
+    ):
+        raise Rejected("the question divides by a state that may be zero")
+
+
+def _entries(witness: Linear) -> list[sp.Basic]:
+    rows = [witness.readout, *(row for stage in witness.stages for row in stage.rows)]
+    return [entry for row in rows for entry in row.values()]

@@ -1,0 +1,137 @@
+"""The one way to a theorem."""
+
+from dataclasses import dataclass, replace
+
+import sympy as sp
+
+from derive.algebra import nodes
+from derive.algebra.sign import decide
+from derive.algebra.tree import FOLDS, rewrite
+from derive.check.formulas import Rejected, follows, require, require_same
+from derive.check.rules import exchange, linear
+from derive.check.witness import Exchange, Lemma, Parts, Witness
+from derive.language.printer import to_text
+from derive.model.model import Model
+from derive.question.growth import Growth
+from derive.question.means import in_means, is_plain_mean, joint_mean, quotient, where_not_zero
+
+
+class NoRule(Rejected):
+    """A question, or a part of one, that nothing in the witness speaks of."""
+
+
+@dataclass(frozen=True, eq=False)
+class Theorem:
+    """Wherever the model is valid and the conditions hold, the question equals the formula."""
+
+    model: Model
+    question: sp.Basic
+    formula: sp.Expr
+    conditions: tuple[sp.Basic, ...]
+    witness: Witness
+    statements: tuple[str, ...]  # what was checked
+
+    def covers(self, model: Model) -> bool:
+        """Whether it is about this model, on a space that is no smaller."""
+        own, space = self.model.space, model.space
+        alike = (own.ranges, own.families) == (space.ranges, space.families)
+        return (
+            alike
+            and replace(self.model, space=space) == model
+            and all(follows(fact, space) for fact in own.facts)
+        )
+
+    @property
+    def lemma(self) -> Lemma:
+        assert not isinstance(self.witness, Parts)
+        return Lemma(self.question, self.formula, list(self.conditions), self.witness)
+
+
+def prove(
+    model: Model,
+    question: sp.Basic,
+    formula: sp.Expr,
+    conditions: tuple[sp.Basic, ...],
+    witness: Witness,
+    known: tuple[Theorem, ...] = (),
+) -> Theorem:
+    """Raises `Rejected` at the first step that fails. A lemma that is `known` is not redone."""
+    conditions = tuple(dict.fromkeys(test for test in conditions if test is not sp.true))
+    stated = sp.Tuple(formula, *conditions)
+    plain = not model.is_random(stated) and not stated.has(nodes.Question, nodes.Computed)
+    require(plain, "the formula and its conditions are of the parameters alone")
+    within = replace(model, space=model.space.assuming(*conditions))
+    if isinstance(witness, Parts):
+        statements = _by_parts(within, question, formula, witness, known)
+    else:
+        require(is_plain_mean(question), "the question is a plain mean")
+        statements = _of_mean(within, question.args[0], formula, witness)
+    return Theorem(model, question, formula, conditions, witness, statements)
+
+
+def _of_mean(model: Model, body: sp.Expr, formula: sp.Expr, witness: Witness) -> tuple[str, ...]:
+    assert not isinstance(witness, Parts)
+    require(
+        not body.has(nodes.Question, nodes.LimitOf, sp.Derivative), "the mean is of a statistic"
+    )
+    if isinstance(witness, Exchange):
+        return (*linear.STATEMENTS, *exchange.require_mean_of_limit(model, body, formula, witness))
+    require(not Growth(model).endless(body), "the limit and the mean may be exchanged")
+    linear.require_late_mean(model, body, formula, witness)
+    return linear.STATEMENTS
+
+
+def _by_parts(
+    model: Model, question: sp.Basic, formula: sp.Expr, parts: Parts, known: tuple[Theorem, ...]
+) -> tuple[str, ...]:
+    """Put each lemma's formula for its mean, in the definition of the question."""
+    statements: list[str] = []
+    divisors: list[sp.Expr] = []
+    used: dict[sp.Basic, Lemma] = {}
+
+    def mean(node: nodes.Expectation) -> sp.Expr:
+        body = value(node.args[0], inside=True)
+        if not model.is_random(body) and not body.has(nodes.Changes, nodes.Count, nodes.Before):
+            return body
+        node = nodes.Expectation(body, True)
+        lemma = next((lemma for lemma in parts.lemmas if lemma.question == node), None)
+        if lemma is None:
+            raise NoRule(f"no lemma gives {to_text(node)}")
+        return used.setdefault(node, lemma).formula
+
+    def meaning(node: nodes.Question) -> sp.Expr:
+        if is_plain_mean(node):
+            return mean(node)
+        if isinstance(node, nodes.Named | nodes.Request):
+            raise NoRule(f"no rule covers {to_text(node)}")
+        if not isinstance(node, nodes.Expectation):
+            return value(in_means(node, model))
+        divisors.append(value(nodes.Probability(node.args[1], True)))
+        return quotient(mean(joint_mean(node, model)), divisors[-1])
+
+    def value(expr: sp.Basic, inside: bool = False) -> sp.Expr:
+        folds = any(fold.has(nodes.Question) for fold in expr.atoms(*FOLDS))
+        if folds or expr.has(nodes.LimitOf, sp.Derivative):
+            raise NoRule("no rule covers a sum, a limit or a derivative of means")
+        found = rewrite(expr, nodes.Question, meaning)
+        if not inside and model.is_random(found):
+            raise NoRule("no rule covers a state outside a mean")
+        return found
+
+    expected = value(question)
+    for lemma in used.values():
+        theorem = next((old for old in known if old.lemma == lemma and old.covers(model)), None)
+        theorem = theorem or prove(
+            model, lemma.question, lemma.formula, tuple(lemma.conditions), lemma.witness
+        )
+        for test in lemma.conditions:
+            require(follows(test, model.space), f"{to_text(test)}, which a lemma needs")
+        statements += theorem.statements
+    possible = [test for chance in divisors for test in where_not_zero(chance, model.space)]
+    if any(decide(test, model.space) is False for test in possible):
+        expected = nodes.Undefined()
+    elif not isinstance(formula, nodes.Undefined):
+        happens = all(follows(test, model.space) for test in possible)
+        require(happens, "what the question conditions on can happen")
+    require_same(formula, expected, model.space, "the formula is what its parts give")
+    return tuple(dict.fromkeys(statements))
