@@ -9,6 +9,7 @@ from derive.algebra.sign import Sign, sign
 from derive.algebra.space import Space
 from derive.algebra.tidy import factored, size, tidy
 from derive.algebra.tree import rewrite
+from derive.errors import NotApplicable
 
 _CANCELLED_TERMS = 12
 _LONGEST = 1500  # formulas beyond this size are left as they are
@@ -157,10 +158,22 @@ def exponential_terms(expr: sp.Expr, variable: sp.Symbol) -> list[tuple[sp.Expr,
     names = {part: sp.Dummy() for part in sorted(moving, key=sp.default_sort_key)}
     if not names:
         return []
+    polynomial = expr.xreplace(names).as_poly(*names.values(), domain="EX")
+    if polynomial is None:
+        raise NotApplicable("the formula is not a sum of exponentials")
+    flows = all(isinstance(part, sp.exp) for part in names)
+    slopes = [(part, part.exp.diff(variable)) for part in names]
     found: dict[sp.Expr, sp.Expr] = {}
-    flat = expr.xreplace(names)
-    for part, name in names.items():
-        slope = part.exp.diff(variable)
-        rate = slope if isinstance(part, sp.exp) else part.base**slope
-        found[rate] = found.get(rate, 0) + flat.diff(name) * part.xreplace({variable: 0})
+    for powers, _ in polynomial.terms():
+        used = [(part, k * slope, k) for (part, slope), k in zip(slopes, powers) if k]
+        if not used:
+            continue
+        steps = (slope if flows else part.base**slope for part, slope, _ in used)
+        rate = (sp.Add if flows else sp.Mul)(*steps)
+        weight = expr.xreplace(names).diff(*((names[part], k) for part, _, k in used))
+        weight = weight.xreplace(dict.fromkeys(names.values(), sp.S.Zero))
+        scale = sp.Mul(
+            *(part.xreplace({variable: 0}) ** k / sp.factorial(k) for part, _, k in used)
+        )
+        found[rate] = found.get(rate, 0) + weight * scale
     return list(found.items())

@@ -107,3 +107,11 @@ def test_a_quotient_is_not_cancelled_where_it_may_be_zero_over_zero():
     halving = derive.define(parameters={"a": "[0, 1]"}, start={"w": "a"}, update={"w": "w/2"})
     ratio = halving.ask("E(w[n + 1]/w[n])")
     assert (ratio.formula, ratio.conditions) == ("1/2", ["a > 0"])
+
+
+def test_which_root_is_the_slowest_is_a_condition():
+    rates = dict.fromkeys("ab", "(0, 1)")
+    study = derive.define(parameters=rates, start={"u": 1, "v": 1}, update={"u": "a*u", "v": "b*v"})
+    slowest = study.ask("root(E(u[n] + v[n]), 1)")
+    assert slowest.value(a="0.2", b="0.9") == slowest.value(a="0.9", b="0.2") == Decimal("0.9")
+    assert study.ask("root(E(u[n])*E(v[n]), 1)").formula == "a*b"
