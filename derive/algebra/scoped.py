@@ -8,6 +8,7 @@ An empty sum is 0 and an empty product 1, which is not SymPy's convention: never
 from typing import Any
 
 import sympy as sp
+from sympy.core.symbol import Str
 from sympy.functions.elementary.piecewise import ExprCondPair
 
 
@@ -21,6 +22,11 @@ class _Fold(sp.Expr):
         fold = sp.Expr.__new__(cls, body, *limits)
         fold.is_commutative = True
         return fold
+
+    @property
+    def is_number(self) -> bool:
+        """A sum of draws has no free symbol either, but it names something."""
+        return not self.free_symbols and not self.has(Str)
 
 
 class Sum(_Fold, sp.Sum):

@@ -9,7 +9,7 @@ from derive.algebra.cases import Values, by_cases, cases_of, settle
 from derive.algebra.nodes import Undefined
 from derive.algebra.sign import Sign, decide, sign
 from derive.algebra.space import Space
-from derive.algebra.splitting import is_empty
+from derive.algebra.splitting import is_empty, where_zero
 from derive.algebra.tree import conjuncts, disjuncts, substitute
 from derive.algebra.zero import is_zero
 from derive.errors import NotApplicable
@@ -44,7 +44,8 @@ def regions(test: sp.Basic, space: Space) -> Iterator[tuple[Values, Space]]:
         if decide(part, space) is not False:
             values, facts = settle([part], space)
             inner = space.assuming(*facts).fixing(values)
-            if not is_empty(inner):
+            gaps = (substitute(f.lhs - f.rhs, values) for f in facts if isinstance(f, sp.Eq))
+            if not is_empty(inner) and all(where_zero(gap, inner) for gap in gaps):
                 yield values, inner
 
 

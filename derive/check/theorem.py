@@ -6,14 +6,16 @@ import sympy as sp
 
 from derive.algebra import nodes
 from derive.algebra.sign import decide
-from derive.algebra.tree import FOLDS, rewrite
+from derive.algebra.tree import FOLDS, outermost, rewrite
 from derive.check.formulas import Rejected, follows, require, require_same
-from derive.check.rules import exchange, linear
-from derive.check.witness import Exchange, Lemma, Parts, Witness
+from derive.check.rules import exchange, induction, linear
+from derive.check.witness import Exchange, Induction, Late, Lemma, Parts, Witness
 from derive.language.printer import to_text
 from derive.model.model import Model
 from derive.question.growth import Growth
 from derive.question.means import in_means, is_plain_mean, joint_mean, quotient, where_not_zero
+
+_OUTSIDE = (nodes.Question, nodes.Passage, *FOLDS)
 
 
 class NoRule(Rejected):
@@ -58,19 +60,24 @@ def prove(
     """Raises `Rejected` at the first step that fails. A lemma that is `known` is not redone."""
     conditions = tuple(dict.fromkeys(test for test in conditions if test is not sp.true))
     stated = sp.Tuple(formula, *conditions)
-    plain = not model.is_random(stated) and not stated.has(nodes.Question, nodes.Computed)
-    require(plain, "the formula and its conditions are of the parameters alone")
+    require(not stated.has(nodes.Question, nodes.Computed), "the answer is a formula")
+    random = sp.Tuple(*conditions, *([formula] if is_plain_mean(question) else []))
+    require(not model.is_random(random), "a mean and its conditions are of the parameters alone")
     within = replace(model, space=model.space.assuming(*conditions))
     if isinstance(witness, Parts):
         statements = _by_parts(within, question, formula, witness, known)
+    elif isinstance(witness, Induction):
+        induction.require_state(within, question, formula, witness)
+        statements = induction.STATEMENTS
     else:
         require(is_plain_mean(question), "the question is a plain mean")
         statements = _of_mean(within, question.args[0], formula, witness)
     return Theorem(model, question, formula, conditions, witness, statements)
 
 
-def _of_mean(model: Model, body: sp.Expr, formula: sp.Expr, witness: Witness) -> tuple[str, ...]:
-    assert not isinstance(witness, Parts)
+def _of_mean(
+    model: Model, body: sp.Expr, formula: sp.Expr, witness: Late | Exchange
+) -> tuple[str, ...]:
     require(
         not body.has(nodes.Question, nodes.LimitOf, sp.Derivative), "the mean is of a statistic"
     )
@@ -84,7 +91,7 @@ def _of_mean(model: Model, body: sp.Expr, formula: sp.Expr, witness: Witness) ->
 def _by_parts(
     model: Model, question: sp.Basic, formula: sp.Expr, parts: Parts, known: tuple[Theorem, ...]
 ) -> tuple[str, ...]:
-    """Put each lemma's formula for its mean, in the definition of the question."""
+    """Put each lemma's formula for its mean or its state, in the definition of the question."""
     statements: list[str] = []
     divisors: list[sp.Expr] = []
     used: dict[sp.Basic, Lemma] = {}
@@ -93,13 +100,17 @@ def _by_parts(
         body = value(node.args[0], inside=True)
         if not model.is_random(body) and not body.has(nodes.Changes, nodes.Count, nodes.Before):
             return body
-        node = nodes.Expectation(body, True)
+        return given(nodes.Expectation(body, True))
+
+    def given(node: sp.Expr) -> sp.Expr:
         lemma = next((lemma for lemma in parts.lemmas if lemma.question == node), None)
         if lemma is None:
             raise NoRule(f"no lemma gives {to_text(node)}")
         return used.setdefault(node, lemma).formula
 
-    def meaning(node: nodes.Question) -> sp.Expr:
+    def meaning(node: sp.Expr) -> sp.Expr:
+        if isinstance(node, nodes.At):
+            return given(node) if node.variable in model.start else node
         if is_plain_mean(node):
             return mean(node)
         if isinstance(node, nodes.Named | nodes.Request):
@@ -113,10 +124,13 @@ def _by_parts(
         folds = any(fold.has(nodes.Question) for fold in expr.atoms(*FOLDS))
         if folds or expr.has(nodes.LimitOf, sp.Derivative):
             raise NoRule("no rule covers a sum, a limit or a derivative of means")
-        found = rewrite(expr, nodes.Question, meaning)
-        if not inside and model.is_random(found):
-            raise NoRule("no rule covers a state outside a mean")
-        return found
+        if not inside and any(
+            model.is_random(p)
+            for p in outermost(expr, _OUTSIDE)
+            if not isinstance(p, nodes.Question)
+        ):
+            raise NoRule("no rule covers a statistic of the path outside a mean")
+        return rewrite(expr, nodes.Question if inside else (nodes.Question, nodes.At), meaning)
 
     expected = value(question)
     for lemma in used.values():

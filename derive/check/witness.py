@@ -57,18 +57,24 @@ class Exchange(Record, frozen=True):
     reasons: list[Bound | Contraction]
 
 
+class Induction(Record, frozen=True):
+    """Each state that the question needs, as a formula of the trial and the earlier draws."""
+
+    formulas: list[tuple[sp.Basic, sp.Basic]]
+
+
 class Lemma(Struct, frozen=True, forbid_unknown_fields=True):
     question: sp.Basic
     formula: sp.Basic
     conditions: list[sp.Basic]
-    witness: Linear | Cases | Exchange
+    witness: Linear | Cases | Exchange | Induction
 
 
 class Parts(Record, frozen=True):
-    """A question that is built from plain means, with a lemma for each."""
+    """A question that is built from plain means and states, with a lemma for each."""
 
     lemmas: list[Lemma]
 
 
 Late = Linear | Cases  # shows a mean at finite times, or else the limit of such means
-Witness = Linear | Cases | Exchange | Parts
+Witness = Linear | Cases | Exchange | Induction | Parts

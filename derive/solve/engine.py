@@ -161,8 +161,8 @@ def first_that_applies(
 
 def _checked(solution: Solution, model: Model, subject: sp.Basic, question: sp.Basic) -> Solution:
     lemmas = solution.lemmas
-    if solution.witness and is_plain_mean(question):
-        asked = nodes.Expectation(subject, True)
+    if solution.witness and (is_plain_mean(question) or isinstance(question, nodes.At)):
+        asked = nodes.Expectation(subject, True) if is_plain_mean(question) else question
         lemmas = (prove(model, asked, solution.form, solution.conditions, solution.witness),)
         statements = list(lemmas[0].statements)
     else:

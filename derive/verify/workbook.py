@@ -64,8 +64,8 @@ class Workbook:
         file, query = self.derivation, result.query
         if result.theorem is None or file.imports:
             raise NoMethod(
-                f"{to_text(query.question)} has no certificate: one is written for means whose "
-                "moments close, in a file without imports"
+                f"{to_text(query.question)} has no certificate: one is written for explicit "
+                "formulas and closed moments, in a file without imports"
             )
         content = certificate.written(file.source.text, query.question, query.given, result.theorem)
         try:

@@ -7,6 +7,7 @@ import sys
 import sympy as sp
 from support import ROOT
 
+from derive.algebra.nodes import At
 from derive.algebra.scoped import Piecewise, Sum
 
 
@@ -31,3 +32,9 @@ print(sp.Integral(2*x*step, (x, 0, 2)).function.is_Piecewise, sp.integrate(2*x*s
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert run.stdout.split() == ["True", "1"]
+
+
+def test_a_statistic_of_the_whole_path_is_no_number():
+    j = sp.Symbol("j")
+    assert not Sum(At("x", j), (j, 1, sp.oo)).is_number
+    assert Sum(2**-j, (j, 1, sp.oo)).is_number

@@ -11,7 +11,7 @@ from derive.algebra.cases import cases_of
 from derive.algebra.tree import piecewise
 from derive.check.formulas import Rejected
 from derive.check.theorem import prove
-from derive.check.witness import Exchange, Linear, Stage
+from derive.check.witness import Exchange, Induction, Linear, Stage
 from derive.language.plain import parse_question
 from derive.solve import engine
 from derive.solve.moments import closed
@@ -162,3 +162,13 @@ def test_equations_that_close_on_a_chain_that_explodes():
     witness = Linear(moments, [Stage("throughout", moments, [{1: -one}, {}])], {0: one})
     with pytest.raises(Rejected, match="explode"):
         prove(model, question, 1 - sp.Symbol("t"), (), witness)
+
+
+def test_an_explicit_formula_that_starts_or_steps_wrongly():
+    (theorem,) = engine.solve(*posed("linear", "p[n]")).lemmas
+    ((state, formula),), (a, n) = theorem.witness.formulas, sp.symbols("a n")
+    for wrong in (formula + a**n, formula + n - 1, formula.xreplace({n: n + 1})):
+        with pytest.raises(Rejected):
+            check(theorem, formula=wrong)
+        with pytest.raises(Rejected):
+            check(theorem, formula=wrong, witness=Induction([(state, wrong)]))

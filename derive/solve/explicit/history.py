@@ -2,19 +2,21 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import sympy as sp
 
-from derive.algebra.cases import combine
 from derive.algebra.graphs import closure
 from derive.algebra.nodes import At, Dot, MatrixPower
-from derive.algebra.obligation import Identity, Obligation
+from derive.algebra.obligation import ByRule, Obligation
 from derive.algebra.powers import gathered
 from derive.algebra.scoped import Sum
 from derive.algebra.sign import holds
 from derive.algebra.space import TRIALS, Space
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import fresh, piecewise, substitute
+from derive.check.rules import induction
+from derive.check.witness import Induction
 from derive.errors import NotApplicable
 from derive.model.distribution import Distribution
 from derive.model.model import Model, at_trial
@@ -22,15 +24,20 @@ from derive.solve.explicit.linear import N, outcomes, recurrence
 from derive.solve.explicit.scales import Scale, W, linearise
 from derive.solve.result import Problem, Solution, Step, equation
 
-_STEP = "the formula satisfies the update"
-_START = "the formula gives the first value"
-
 
 @dataclass(frozen=True)
 class Solved:
     formulas: Mapping[sp.Symbol, sp.Expr]  # of n, and the draws before trial n
-    obligations: tuple[Obligation, ...]
     steps: tuple[Step, ...]
+
+    @property
+    def witness(self) -> Induction:
+        return Induction(list(self.formulas.items()))
+
+    def obligations(self, model: Model) -> tuple[Obligation, ...]:
+        """For a method that builds on the formulas."""
+        rule = partial(induction.require_formulas, model, self.witness)
+        return (ByRule(" and ".join(induction.STATEMENTS), rule),) if self.formulas else ()
 
 
 def solve(problem: Problem) -> Solution:
@@ -45,7 +52,7 @@ def solve(problem: Problem) -> Solution:
     solved = explicit(model, [variable])
     form = substitute(solved.formulas[variable], {N: trial})
     needed = () if holds(trial >= 1, model.space) else (trial >= 1,)
-    return Solution(form, solved.obligations, solved.steps, needed)
+    return Solution(form, (), solved.steps, needed, witness=solved.witness)
 
 
 def explicit(model: Model, variables: Iterable[sp.Symbol]) -> Solved:
@@ -53,7 +60,7 @@ def explicit(model: Model, variables: Iterable[sp.Symbol]) -> Solved:
     model = replace(model, space=model.space.including({N: TRIALS}))
     reads = {state: _reads(model, state) for state in model.states}
     needed = set().union(*(reads[variable] | {variable} for variable in variables))
-    done = Solved({}, (), ())
+    done = Solved({}, ())
     for state in sorted(model.states, key=lambda state: len(reads[state] | {state})):
         if state in needed and state not in done.formulas:
             group = [
@@ -62,7 +69,6 @@ def explicit(model: Model, variables: Iterable[sp.Symbol]) -> Solved:
             new = _coupled(model, group, done) if len(group) > 1 else _single(model, state, done)
             done = Solved(
                 {**done.formulas, **new.formulas},
-                done.obligations + new.obligations,
                 done.steps + new.steps,
             )
     return done
@@ -94,7 +100,7 @@ def _update(model: Model, state: sp.Symbol, done: Solved) -> sp.Expr:
 def _single(model: Model, state: sp.Symbol, done: Solved) -> Solved:
     space, start, update = model.space, _start(model, state), _update(model, state, done)
     if not update.has(state):
-        return _lagged(state, start, update, space)
+        return _lagged(state, start, update)
     table = outcomes(model.trial.update[state], model)
     updates = [substitute(update, outcome.values) for outcome in table]
     drawn = {s.name: law.range for s, law in model.start.items() if isinstance(law, Distribution)}
@@ -105,15 +111,10 @@ def _single(model: Model, state: sp.Symbol, done: Solved) -> Solved:
         )
     rule = recurrence(table, scale.lines, space)
     w = rule.solution(W, [*model.variables])
-    general, obligations = _transformed_back(w, scale, state, space)
+    general = _transformed_back(w, scale, state, space)
     formula = _oriented(substitute(general, {state: start}), start, rule.centre, space)
-    obligations.append(Identity(_START, substitute(formula, {N: 1}), start, space))
-    obligations.append(rule.obligation(_STEP, [*model.variables]))
-    for outcome, moved in zip(table, updates):
-        stepped = substitute(scale.back, {W: substitute(rule.step(W), outcome.values)})
-        obligations.append(Identity(_STEP, stepped, substitute(moved, {state: scale.back}), space))
     steps = _narrate(model, state, scale.forward, rule.step, w)
-    return Solved({state: formula}, tuple(obligations), () if update == state else tuple(steps))
+    return Solved({state: formula}, () if update == state else tuple(steps))
 
 
 def _oriented(formula: sp.Expr, start: sp.Expr, centre: sp.Expr, space: Space) -> sp.Expr:
@@ -124,36 +125,31 @@ def _oriented(formula: sp.Expr, start: sp.Expr, centre: sp.Expr, space: Space) -
     return formula.xreplace({start - centre: -gap}).xreplace({gap: centre - start})
 
 
-def _lagged(state: sp.Symbol, start: sp.Expr, update: sp.Expr, space: Space) -> Solved:
+def _lagged(state: sp.Symbol, start: sp.Expr, update: sp.Expr) -> Solved:
     """A variable that forgets its own past."""
     formula = sp.Add(*map(gathered, sp.Add.make_args(substitute(update, {N: N - 1}))))
     if formula.has(At, sp.Sum, sp.Product) or substitute(formula, {N: 1}) != start:
         formula = piecewise([(start, sp.Eq(N, 1)), (formula, sp.true)])
-    later = Identity(_STEP, combine(substitute(formula, {N: N + 1}), space), update, space)
     step = Step(
         "The update of {0} does not read its old value:",
         (state,),
         (equation(At(state.name, N + 1), update),),
     )
-    return Solved({state: formula}, (later,), (step,))
+    return Solved({state: formula}, (step,))
 
 
-def _transformed_back(
-    w: sp.Expr, scale: Scale, state: sp.Symbol, space: Space
-) -> tuple[sp.Expr, list[Obligation]]:
+def _transformed_back(w: sp.Expr, scale: Scale, state: sp.Symbol, space: Space) -> sp.Expr:
     """The formula from any first value, written so that a fixed point is no division by zero."""
     if scale.back == W:
-        return substitute(w, {W: state}), []
+        return substitute(w, {W: state})
     rate, rest = w.diff(W), substitute(w, {W: 0})
     if isinstance(scale.forward, sp.log):
         value = scale.forward.args[0] ** rate * sp.exp(rest)
-        return scale.back.xreplace({sp.exp(W): value}), []
+        return scale.back.xreplace({sp.exp(W): value})
     held = {sp.Dummy(): part for part in (rate, rest)}
     a, b = (part if part.is_Atom else name for name, part in held.items())
     mapped = substitute(scale.back, {W: a * scale.forward + b})
-    general = tidy(mapped, space)
-    claim = "the formula is the solution, transformed back"
-    return substitute(general, held), [Identity(claim, general, mapped, space)]
+    return substitute(tidy(mapped, space), held)
 
 
 def _narrate(
@@ -182,7 +178,7 @@ def _coupled(model: Model, group: list[sp.Symbol], done: Solved) -> Solved:
     space, names = model.space, ", ".join(map(str, group))
     updates = [_update(model, state, done) for state in group]
     table = outcomes(sp.Tuple(*(model.trial.update[state] for state in group)), model)
-    rows, inputs, obligations = [], [], []
+    rows, inputs = [], []
     for update in updates:
         moved = [substitute(update, outcome.values) for outcome in table]
         row = [tidy(sp.diff(moved[0], state), space) for state in group]
@@ -194,10 +190,6 @@ def _coupled(model: Model, group: list[sp.Symbol], done: Solved) -> Solved:
             raise NotApplicable(f"{names} are not coupled by a constant matrix")
         rows.append(sp.Tuple(*row))
         inputs.append(tidy(sp.Add(*(r * o.flag for r, o in zip(rests, table))), space))
-        obligations += [
-            Identity(_STEP, value, linear + substitute(inputs[-1], outcome.values), space)
-            for value, outcome in zip(moved, table)
-        ]
     j, matrix = fresh([*space.ranges, *model.variables, *inputs]), sp.Tuple(*rows)
     starts, column = sp.Tuple(*(_start(model, s) for s in group)), sp.Tuple(*inputs)
     formulas: dict[sp.Symbol, sp.Expr] = {}
@@ -207,4 +199,4 @@ def _coupled(model: Model, group: list[sp.Symbol], done: Solved) -> Solved:
         formulas[state] = Dot(pick, MatrixPower(matrix, N - 1), starts)
         formulas[state] += Sum(driven, (j, 1, N - 1)) if set(inputs) != {0} else 0
     text = "Each trial multiplies the vector {0} by {1}, and adds {2}. Now use induction."
-    return Solved(formulas, tuple(obligations), (Step(text, (sp.Tuple(*group), matrix, column)),))
+    return Solved(formulas, (Step(text, (sp.Tuple(*group), matrix, column)),))

@@ -74,7 +74,7 @@ def _after(walk: Walk, event: sp.Expr, trial: sp.Symbol) -> State:
     solved = explicit(
         model, [state for state in model.states if sp.Tuple(*update.values()).has(state)]
     )
-    walk.obligations += solved.obligations
+    walk.obligations += solved.obligations(model)
     state = {
         s: substitute(substitute(new, solved.formulas), {N: trial}) for s, new in update.items()
     }

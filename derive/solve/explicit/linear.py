@@ -9,7 +9,6 @@ import sympy as sp
 
 from derive import limits
 from derive.algebra.nodes import At
-from derive.algebra.obligation import Identity
 from derive.algebra.scoped import Product, Sum
 from derive.algebra.sign import Sign, sign
 from derive.algebra.space import Range, Space
@@ -75,18 +74,6 @@ class Recurrence:
         # A plain mean of the draws has no value before the first, and forgets the start.
         remembers = substitute(self.step(start), {N: 1}).has(start)
         return piecewise([(start, sp.Eq(N, 1)), (later + first if remembers else later, sp.true)])
-
-    def obligation(self, statement: str, taken: Sequence[sp.Basic]) -> Identity:
-        """That the solution satisfies the recurrence, for any positive constant rates.
-
-        Both sides are polynomials in a rate whose exponents are counts, so 0 is covered too.
-        """
-        names = {base: sp.Dummy() for base, _ in self.powers if not base.has(N)}
-        space = self.space.including(dict.fromkeys(names.values(), Range(ZERO, low_open=True)))
-        powers = tuple((names.get(base, base), exponent) for base, exponent in self.powers)
-        general = Recurrence(powers, self.inputs, self.centre, space)
-        w = general.solution(sp.Dummy("w"), taken)
-        return Identity(statement, substitute(w, {N: N + 1}), general.step(w), space)
 
     def _rates(self, low: sp.Expr, index: sp.Symbol, space: Space) -> sp.Expr:
         """The product of A over the trials low..n-1."""

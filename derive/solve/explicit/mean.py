@@ -52,7 +52,7 @@ def solve(problem: Problem) -> Solution:
     form, steps = _by_counts(path, model) if model.is_random(path) else (path, [])
     form = substitute(form, {N: trial, held: N})
     needed = () if holds(trial >= 1, model.space) else (trial >= 1,)
-    return Solution(form, solved.obligations, (*solved.steps, *steps), needed)
+    return Solution(form, solved.obligations(model), (*solved.steps, *steps), needed)
 
 
 def _without_records(problem: Problem, records: list[At]) -> Solution:
@@ -66,7 +66,7 @@ def _without_records(problem: Problem, records: list[At]) -> Solution:
         raise NotApplicable("a state that records the draws is not a plain sum of them")
     shown = Step("By induction,", displays=tuple(equation(*pair) for pair in sums.items()))
     inner = problem.solve(problem.model, Expectation(body, True))
-    return joined(inner.form, [Solution(body, solved.obligations), inner], shown)
+    return joined(inner.form, [Solution(body, solved.obligations(problem.model)), inner], shown)
 
 
 def _by_counts(path: sp.Expr, model: Model) -> tuple[sp.Expr, list[Step]]:

@@ -107,7 +107,7 @@ class Walk:
         moves = {s: substitute(value, shifted) for s, value in update.items()}
         alone = Model(space.including({_HELD: TRIALS}), first, (Event({}, moves),))
         solved = explicit(alone, alone.states)
-        self.obligations += solved.obligations
+        self.obligations += solved.obligations(alone)
         if trial == 1 and solved.formulas:
             shown = (equation(At(s.name, N), f) for s, f in solved.formulas.items())
             text = "One operator acts" + ("" if weight == 1 else " while {0} is not 0")
