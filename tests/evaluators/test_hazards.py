@@ -259,3 +259,39 @@ def test_the_listed_arguments_need_not_tell_that_an_event_can_happen():
     study = derive.load(ROOT / "derivations/stimulus_sampling/model_1.toml")
     function = study.ask("switches_given_draws").function()
     assert function(j=1, h=2, X_0=0, k_0=1, N=4) == pytest.approx(3 / 16 + 1 / 16, rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("terms", "z"),
+    [
+        ("1/j^z", 0.9),
+        ("1/(j + 30)^z", 0.9999),
+        ("(-1)^j*j^z", 0.5),
+        ("(-1)^j*(1 + z/j)", 1),
+        ("z^j/j^2", -1.0001),
+        ("z^j", 1),
+    ],
+)
+def test_a_divergent_series_is_not_continued_analytically(terms, z):
+    with pytest.raises(ArithmeticError):
+        plain(f"sum({terms}, j, 1, oo)").function()(z)
+
+
+@pytest.mark.parametrize(
+    ("terms", "z", "expected"),
+    [
+        ("1/j^z", 1.01, lambda z: mp.zeta(z)),
+        ("1/(j + 30)^z", 1.0001, lambda z: mp.zeta(z, 31)),
+        ("(-1)^j/j^z", 0.01, lambda z: -mp.altzeta(z)),
+        ("z^j*j^2", -0.99999, lambda z: z * (1 + z) / (1 - z) ** 3),
+        (
+            "(-1)^j/log(j + z)",
+            1,
+            lambda z: mp.nsum(lambda j: (-1) ** j / mp.log(j + z), [1, mp.inf]),
+        ),
+    ],
+)
+def test_a_series_that_barely_converges(terms, z, expected):
+    assert plain(f"sum({terms}, j, 1, oo)").function()(z) == pytest.approx(
+        float(expected(z)), rel=1e-12, abs=0
+    )

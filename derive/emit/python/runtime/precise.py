@@ -226,11 +226,37 @@ def _slope(
     return slope * mp.inf if grows else slope
 
 
+def _converges(terms: list[Any], most: int) -> bool:
+    """Whether the ratio of terms tends to less than 1 in size, or else passes Raabe's test.
+
+    Levin's transformation cannot tell: it gives a divergent series its analytic continuation.
+    """
+    ratios = {k: abs(terms[k + 1] / terms[k]) for k in range(most // 2, most, most // 32)}
+
+    def limit(values: dict[int, Any]) -> tuple[Any, Any]:
+        """Bounds on it, from two polynomials in 1/k."""
+        fine, rough = (
+            sum(
+                math.prod((k / _context().mpf(k - j) for j in ks if j != k), start=values[k])
+                for k in ks
+            )
+            for ks in (list(values), list(values)[2:])
+        )
+        doubt = 10 * abs(fine - rough) + 1e-18
+        return fine - doubt, fine + doubt
+
+    low, high = limit(ratios)
+    if high < 1 or low > 1:
+        return bool(high < 1)
+    alternates = terms[most] * terms[most - 1] < 0
+    return bool(limit({k: k * (1 - ratio) for k, ratio in ratios.items()})[0] > 1 - alternates)
+
+
 def _extrapolated(terms: list[Any], most: int, total: Any, error: Any, unit: Any) -> Any:
     """Levin's transformation, if the series was cut off and two stretches of it agree."""
     if len(terms) <= most:
         return total, error
-    if not all(terms[most // 2 :]):
+    if not all(terms[most // 2 :]) or not _converges(terms, most):
         return total, math.nan
 
     def levin(first: int, order: int = 24) -> tuple[Any, Any]:
