@@ -151,3 +151,16 @@ def test_harmless_borders(check, claim):
 def test_points_that_were_passed_over_are_counted(check):
     verdict = check(REALS, says="floor(log(4 + 4*q)/log(2)) == 2 + floor(q)")
     assert "the sides could not be compared" in verdict.reason
+
+
+@pytest.mark.parametrize(
+    ("claim", "verdict"),
+    [("diff(fair, q) == 0", "malformed"), ("diff(wide, q) == 2*(n - 1)", "proved")],
+)
+def test_a_special_case_has_no_slope(check, claim, verdict):
+    results = """
+    [results]
+    fair = { ask = "E(s[n])", given = ["q == 1/2"] }
+    wide = { ask = "E(s[n])", given = ["q > 1/2"] }
+    """
+    assert check(WALK + results, says=claim).outcome == verdict

@@ -89,6 +89,13 @@ def needs(expr: sp.Basic, file: Derivation, space: Space) -> Iterator[sp.Basic]:
         inner = space.including({variable: space.ranges.get(variable, TRIALS)})
         yield from (test for test in needs(body, file, inner) if not test.has(variable))
         return
+    if isinstance(expr, sp.Derivative):
+        for use in filter(None, (use_of(node, file) for node in expr.atoms(nodes.Named))):
+            for test in (substitute(test, use.bindings) for test in use.query.given):
+                if isinstance(test, sp.Eq) and (test.lhs - test.rhs).has(*expr.variables):
+                    raise InputError(
+                        f"{to_text(expr)} varies a result that is given {to_text(test)}"
+                    )
     if isinstance(expr, sp.Piecewise):
         for value, test in expr.args:
             yield from needs(test, file, space)
