@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 
 import sympy as sp
 
+from derive.algebra.domain import unmet_needs
 from derive.algebra.sign import Sign, holds, sign
 from derive.errors import NotApplicable
 from derive.model.model import Model
 from derive.model.operator import Branch, apply, branches
 from derive.model.reach import finite_values, is_bounded, state_space, within
+from derive.model.relevance import relevant
 
 Degrees = Mapping[sp.Symbol, sp.Expr]
 
@@ -23,6 +26,12 @@ def has_all_moments(model: Model) -> bool:
     moves = [(event.rate, row) for event in model.events for row in branches(event)]
     finite = finite_values(model)
     free = [state for state in model.states if state not in finite]
+    if any(unmet_needs(rate, model.space) for rate, _ in moves if rate.has(*free)):
+        known = state_space(model)  # a rate such as 1/x is unbounded where x nears an open end
+        ends = {s: replace(known.ranges[s], low_open=False, high_open=False) for s in free}
+        closed = model.space.including({**{s: known.ranges[s] for s in finite}, **ends})
+        if any(unmet_needs(rate, closed) for rate, _ in moves):
+            return False
     sizes = (
         _degree(row.update[s], dict.fromkeys(free, sp.S.One), row) for _, row in moves for s in free
     )
@@ -37,18 +46,30 @@ def has_all_moments(model: Model) -> bool:
         return step is Sign.ZERO or any(step in way and holds(side, space) for way, side in towards)
 
     shares = [state for state in free if holds(state >= 0, space)]
-    if shares and all(shrinks(sp.Add(*shares), *move) for move in moves):
-        free = [state for state in free if state not in shares]
-    growing = [(s, *move) for s in free for move in moves if not shrinks(s, *move)]
-    degrees = dict.fromkeys(free, sp.S.One)
+    total, degrees = sp.Add(*shares), dict.fromkeys(free, sp.S.One)
+
+    def pace(size: sp.Expr, rate: sp.Expr, row: Branch) -> sp.Expr:
+        jump = sp.expand(size.xreplace(row.update) - size)
+        return _degree(rate, degrees, row) + _degree(jump, degrees, row)
+
+    # States may feed on each other, as predators do on prey, while their total grows slowly.
+    others = [state for state in free if state not in shares]
+    slow = all(shrinks(total, *move) or pace(total, *move) <= 1 for move in moves)
+    watched = [] if slow and not others else free
+    growing = [(s, *move) for s in watched for move in moves if not shrinks(s, *move)]
     for _ in range(len(free) + 1):
         before = dict(degrees)
         for state, rate, row in growing:
-            jump = _degree(sp.expand(row.update[state] - state), degrees, row)
-            degrees[state] = max(degrees[state], _degree(rate, degrees, row) + jump)
+            degrees[state] = max(degrees[state], pace(state, rate, row))
         if degrees == before:
             return sp.oo not in degrees.values()
     return False
+
+
+def require_no_explosion(model: Model, function: sp.Basic) -> None:
+    """For the generator to give the rate of change of a function's mean."""
+    if model.continuous and not has_all_moments(relevant(model, function.free_symbols)):
+        raise NotApplicable("the rates grow so fast that the chain, or a moment, may explode")
 
 
 def runs_away(model: Model) -> bool:

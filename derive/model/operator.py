@@ -74,6 +74,8 @@ def average(f: sp.Expr, rows: list[Branch]) -> sp.Expr:
     for row in rows:
         term = row.probability * substitute(f, {**row.drawn, **row.update})
         for symbol, law in reversed(list(row.unlisted.items())):
+            if symbol not in term.free_symbols:
+                continue
             polynomial = term.as_poly(symbol)
             if polynomial is None:
                 raise NotApplicable(f"the draw {symbol} does not enter as a polynomial")

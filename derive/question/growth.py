@@ -74,6 +74,12 @@ class Growth:
         """As `is_tame`, but it may jump anywhere."""
         return self.is_tame(rewrite(expr, sp.Rel, lambda _: sp.Gt(sp.Dummy(), 0)))
 
+    def tests_finiteness(self, expr: sp.Expr) -> bool:
+        """Whether it compares a growing statistic with oo, which no cut of the path can settle."""
+        tests = (test for test in expr.atoms(sp.Rel) if {sp.oo, -sp.oo} & {*test.args})
+        parts = (part for test in tests for part in self.endless(test))
+        return any(not isinstance(part, At) or self.direction(part) for part in parts)
+
     def is_continuous(self, expr: sp.Expr) -> bool:
         """A jump does no harm if the statistic cannot creep up to it."""
         for jump in outermost(expr, (*_JUMPS, *_STATISTICS)):

@@ -62,7 +62,10 @@ def described(model: Model, body: sp.Expr) -> tuple[Stateful, Mapping[sp.Symbol,
         if node.index is not sp.oo and not model.space.is_integer(node.index):
             raise NotApplicable(f"the trial {node.index} may not be a whole number")
     horizon = _latest([builder.known_from(node) for node in points], model)
-    function = substitute(flat, {node: builder.remembered(node, horizon) for node in points})
+    # A draw at the limit is held for one trial, so the states beside it must be held too.
+    held = any(node.index is sp.oo and node.variable in model.trial.draws for node in points)
+    values = {node: builder.remembered(node, horizon, held) for node in points}
+    function = substitute(flat, values)
     return Stateful(builder.finished(horizon), function, horizon), builder.meanings
 
 
@@ -248,10 +251,11 @@ class _Builder:
         self.update[state], self.meanings[state] = previous, At(name, self.time - depth)
         return state
 
-    def remembered(self, node: At, horizon: sp.Expr) -> sp.Symbol:
+    def remembered(self, node: At, horizon: sp.Expr, held: bool) -> sp.Symbol:
         """The variable that holds a value on the last trial."""
         source = node.variable
-        if self.known_from(node) == horizon and not self._is_draw(node):
+        lagged = held and source in self.model.start
+        if self.known_from(node) == horizon and not self._is_draw(node) and not lagged:
             return source
         if node.index is sp.oo:
             return self._lag(node.name, sp.S.One)

@@ -40,6 +40,7 @@ _CLOCK_MEANS = {
     "a birth-and-death chain": "ladders.absorption",
     "a first passage": "clocks.passage",
     "the stationary law": "ladders.stationary",
+    "a state that dies out": "infinity.extinction",
     "the law of a count": "clocks.counts",
     "a generating function": "clocks.generating",
     "the Markov property": "clocks.markov",

@@ -18,6 +18,7 @@ from derive.language.derivation import Derivation, Query
 from derive.language.printer import to_text
 from derive.model.model import Event, Model
 from derive.solve import engine, methods
+from derive.solve.conditioning import where_varied
 from derive.solve.result import Result, Solution, Status, joined
 
 # Gives a result of the file by name, derived and checked.
@@ -54,7 +55,7 @@ def answer(derivation: Derivation, query: Query, lookup: Lookup) -> Result:
             raise NoMethod(f"the model of {node.name} is not shown to be valid")
         presumed = tuple(substitute(substitute(t, bindings), values) for t in result.presumed)
         needed = tuple(test for test in conditions if test not in presumed)
-        known = asked.space.ranges.keys()
+        known = {s for s, own in asked.space.ranges.items() if space.ranges.get(s) is own}
         if not all(test.free_symbols <= known for test in needed):
             raise NoMethod(f"{to_text(node)} may leave the domain of {node.name}")
         presumed = tuple(test for test in presumed if test.free_symbols <= known)
@@ -67,10 +68,12 @@ def answer(derivation: Derivation, query: Query, lookup: Lookup) -> Result:
         solution = engine.first_that_applies(candidates, asked, question, query.question)
     else:
         solution = engine.solve(asked, question)
+    general = asked.space
     asked, form = asked.fixing(late) if late else asked, substitute(solution.form, late)
     tidied = (used or late) and isinstance(form, sp.Expr)
     solution = joined(combine(form, asked.space) if tidied else form, [*used, solution])
-    solution = replace(solution, conditions=tuple(substitute(t, late) for t in solution.conditions))
+    varied = where_varied(question, solution.conditions, general)
+    solution = replace(solution, conditions=tuple(substitute(test, late) for test in varied))
     presumed = [substitute(test, late) for test in solution.presumed]
     if any(decide(test, asked.space) is False for test in presumed):
         solution, presumed = replace(solution, form=nodes.Undefined(), status=Status.UNDEFINED), []
@@ -147,7 +150,7 @@ def _needs(
             raise InputError(f"write limit({node.name}, {symbol}, oo) for {to_text(node)}")
         if home.is_integer(symbol) and value.is_Rational and not value.is_Integer:
             raise InputError(f"{to_text(node)} lies outside its domain: {symbol} is whole")
-    symbols = home.needed(result.form.free_symbols)
+    symbols = home.needed(result.form.free_symbols | bindings.keys())
     tests = [test for s in symbols if s in home.ranges for test in home.ranges[s].bounds(s)]
     tests += [fact for fact in home.facts if fact.free_symbols <= set(symbols)]
     tests = [test for test in tests if not own or test.free_symbols & bindings.keys()]

@@ -12,6 +12,7 @@ from derive.algebra.tree import piecewise
 from derive.check.formulas import Rejected
 from derive.check.theorem import prove
 from derive.check.witness import Exchange, Induction, Linear, Stage
+from derive.errors import NotApplicable
 from derive.language.plain import parse_question
 from derive.solve import engine
 from derive.solve.moments import closed
@@ -160,7 +161,7 @@ def test_equations_that_close_on_a_chain_that_explodes():
     model, question = posed("births", "E(1/k[t])")
     moments, one = [1 / sp.Symbol("k"), sp.S.One], sp.S.One
     witness = Linear(moments, [Stage("throughout", moments, [{1: -one}, {}])], {0: one})
-    with pytest.raises(Rejected, match="explode"):
+    with pytest.raises(NotApplicable, match="explode"):
         prove(model, question, 1 - sp.Symbol("t"), (), witness)
 
 

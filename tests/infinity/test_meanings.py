@@ -41,6 +41,24 @@ def test_a_fair_game_that_ends_in_ruin(study, state):
     assert study.ask(f"limit(E({state}[n]), n, oo)").formula == "1"
 
 
+def test_a_critical_population_dies_out():
+    assert clocks(1, up="k", down="k").ask("E(k[oo])").formula == "0"
+
+
+def test_a_biased_walk_escapes():
+    biased = model({"s": "s + 2*x - 1"}, {"s": 0}, {"x": "Bernoulli(1/3)"})
+    assert [biased.ask(f"E(s[oo]^{k})").formula for k in (1, 2)] == ["-oo", "oo"]
+
+
+def test_a_state_and_a_draw_at_the_limit_are_of_one_trial():
+    assert model({"y": "(y + x)/2"}, {"y": 0}).ask("Cov(y[oo], x[oo])").formula == "0"
+
+
+def test_clocks_can_explode_inside_a_bounded_range():
+    halving = derive.define(start={"k": 1}, clocks={"c": {"rate": "1/k", "update": {"k": "k/2"}}})
+    assert halving.ask("E(k[t])").formula is None  # the equations close, and give 1 - t/2
+
+
 def test_an_endless_product_with_mean_one_is_zero():
     study = model({"s": "s + x"}, {"s": 0}, {"x": "Bernoulli(q)"}, q="(0, 1)")
     assert study.ask("E(prod(x[j]/q, j, 1, oo))").formula == "0"
@@ -66,14 +84,19 @@ def test_an_endless_product_with_mean_one_is_zero():
         (rotating, "P(x[oo] == 1)"),
         (rotating, "limit(P(x[n] == 1), n, oo)"),
         (model({"m": "1", "w": "1 if m == 0 else 2*x*w"}, {"m": 0, "w": 0}), "E(w[oo])"),
-        (clocks(1, up="k", down="k"), "E(k[oo])"),
+        (barriers, "P(last(x == 1) < oo)"),
+        (barriers, "P(sum(x[j], j, 1, oo) == oo)"),
+        (model({"p": "p/2 if x == 1 else p/3"}, {"p": 1}), "P(first(p == 0) < oo)"),
+        (clocks(2, up="k^2*(k - 1)", down="k^2*(k - 1)"), "ode(E(k[t]))"),
         (clocks(1, up="k*(k + 1)"), "E(1/k[t])"),
         (clocks(2, up="k^2*(k - 1)", down="k^2*(k - 1)"), "E(k[t])"),
     ],
 )
 def test_what_has_no_value_or_another_one_gets_none(study, question):
     try:
-        assert study.ask(question).value(**({"t": 10} if "[t]" in question else {})) is None
+        answer = study.ask(question)
+        assert answer.formula is None
+        assert answer.value(**({"t": 10} if "[t]" in question else {})) is None
     except NoMethod as refusal:
         assert "time limit" not in str(refusal)
 

@@ -115,3 +115,32 @@ def test_which_root_is_the_slowest_is_a_condition():
     slowest = study.ask("root(E(u[n] + v[n]), 1)")
     assert slowest.value(a="0.2", b="0.9") == slowest.value(a="0.9", b="0.2") == Decimal("0.9")
     assert study.ask("root(E(u[n])*E(v[n]), 1)").formula == "a*b"
+
+
+NOISY = derive.define(
+    parameters={"a": "(-2, 2)"},
+    start={"y": 0},
+    draw={"z": "Normal(1, 1)"},
+    update={"y": "a*y + z"},
+    results={"m": "E(y[oo])", "third": {"ask": "E(y[3])", "given": "a == 1/2"}},
+)
+
+
+@pytest.mark.parametrize(
+    "question",
+    ["limit(m, a, 3/2)", "integral(m, a, -3/2, 0)", "series(m, a, 3/2, 2)", "diff(third, a)"],
+)
+def test_a_variable_is_not_moved_out_of_its_conditions(question):
+    with pytest.raises(derive.NoMethod):
+        NOISY.ask(question)
+
+
+def test_a_limit_inside_the_conditions_needs_none():
+    answer = NOISY.ask("limit(m, a, 1/2)")
+    assert (answer.formula, answer.conditions) == ("2", [])
+
+
+def test_a_path_does_not_go_on_after_dividing_by_zero():
+    study = derive.define(start={"y": "-1/2"}, update={"y": "y/(1 + y)"})  # y[2] is -1
+    with pytest.raises(derive.NoMethod):
+        study.ask("y[n]")

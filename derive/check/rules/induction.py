@@ -15,6 +15,7 @@ from derive.check.formulas import follows, require, require_same
 from derive.check.witness import Induction
 from derive.model.distribution import Distribution
 from derive.model.model import Model, at_trial
+from derive.question.divisors import may_divide_by_zero
 
 STATEMENTS = ("the formula gives the first value", "the formula satisfies the update")
 
@@ -42,6 +43,8 @@ def require_formulas(model: Model, witness: Induction) -> dict[sp.Symbol, sp.Exp
         require(
             update.free_symbols & {*model.states} <= formulas.keys(), "each state has a formula"
         )
+        divides = may_divide_by_zero(model, at_trial(update, model.variables, n))
+        require(not divides, "the update never divides by zero")
         stepped = substitute(at_trial(update, set(model.trial.draws), n), formulas)
         gap = _with_last_terms(substitute(formula, {n: n + 1}), n) - stepped
         for drawn in _outcomes(model, gap):

@@ -14,10 +14,9 @@ from derive.algebra.zero import is_zero
 from derive.check.formulas import Rejected, follows, require
 from derive.check.rules.sequences import require_formula
 from derive.check.witness import Cases, Late, Linear, Row, Stage
-from derive.model.explosion import has_all_moments
+from derive.model.explosion import require_no_explosion
 from derive.model.model import Model, at_trial
-from derive.model.operator import average, branches, starts
-from derive.model.relevance import relevant
+from derive.model.operator import Branch, average, branches, starts
 from derive.question.divisors import may_divide_by_zero
 from derive.question.goal import Goal, Stretch, goal_of, without_time
 from derive.question.times import Undecided
@@ -84,8 +83,9 @@ def require_steps(goal: Goal, witness: Linear) -> list[sp.Expr | None]:
         repeated = stage.acts == "throughout"
         require(len(stage.rows) == len(stage.moments), "each moment has one row")
         require(not repeated or stage.moments == earlier, "a repeated stage keeps its moments")
+        table = [(e.rate, branches(e)) for e in stretch.events] if stretch else None
         for moment, row in zip(stage.moments, stage.rows):
-            image = _image(moment, stretch, goal, flows=repeated and whole.continuous)
+            image = _image(moment, table, goal, flows=repeated and whole.continuous)
             _require_combination(image, row, earlier, goal, STATEMENTS[0])
         earlier = stage.moments
         lengths.append(stretch.length if stretch and repeated else None)
@@ -115,13 +115,15 @@ def _aligned(goal: Goal, stages: list[Stage]) -> Iterator[tuple[Stage, Stretch |
     require(not left, "the stages end where the question does")
 
 
-def _image(moment: sp.Expr, stretch: Stretch | None, goal: Goal, flows: bool) -> sp.Expr:
-    if stretch is None:
+def _image(
+    moment: sp.Expr, table: list[tuple[sp.Expr, list[Branch]]] | None, goal: Goal, flows: bool
+) -> sp.Expr:
+    if table is None:
         return moment
     draws = goal.whole.variables - set(goal.model.states)
     require(not moment.has(*draws, goal.model.time), "a moment is a function of the state")
     stays = moment if flows else 0
-    jumps = (event.rate * (average(moment, branches(event)) - stays) for event in stretch.events)
+    jumps = (rate * (average(moment, rows) - stays) for rate, rows in table)
     drifts = (moment.diff(state) * rate for state, rate in goal.drifts.items() if flows)
     return sp.Add(*jumps, *drifts)
 
@@ -145,10 +147,7 @@ def _require_moments_exist(goal: Goal, witness: Linear) -> None:
         base, power = factor.as_base_exp()
         bounded = factor.is_Piecewise and not factor.has(*whole.states)
         require(bounded or (base.is_Atom and power.is_Integer), "each moment is a monomial")
-    if whole.continuous:
-        read = sp.Tuple(goal.function, moments, *goal.drifts.values()).free_symbols
-        if not has_all_moments(relevant(whole, read)):
-            raise Rejected("the rates grow so fast that the chain, or a moment, may explode")
+    require_no_explosion(whole, sp.Tuple(goal.function, moments, *goal.drifts.values()))
     if may_divide_by_zero(
         whole, at_trial(sp.Tuple(goal.function, moments), {*whole.states}, whole.time)
     ):

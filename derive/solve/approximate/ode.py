@@ -7,6 +7,7 @@ from derive.algebra.obligation import Identity
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import rewrite, substitute
 from derive.errors import NotApplicable
+from derive.model.explosion import require_no_explosion
 from derive.model.model import Model
 from derive.model.operator import apply
 from derive.solve.approximate import concentrated
@@ -51,6 +52,7 @@ def _exact(request: Request, model: Model) -> Solution:
     question, function = _observed(request, model)
     if not isinstance(question, Expectation) or question.args[1] is not sp.true:
         raise NotApplicable("the question is not a plain mean")
+    require_no_explosion(model, function)
     change = sp.expand(apply(model, function) + sp.diff(function, model.time))
     now = {state: At(state.name, model.time) for state in model.states}
     weights: dict[sp.Expr, sp.Expr] = {}

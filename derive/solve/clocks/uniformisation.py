@@ -20,6 +20,7 @@ from derive.model.explosion import runs_away
 from derive.model.jumps import Table, table
 from derive.model.model import Model
 from derive.model.reach import state_space
+from derive.question.growth import Growth
 from derive.question.times import fixed_readings, timeline
 from derive.solve.clocks.balls import Stage, Uniformisation
 from derive.solve.clocks.counters import tallied
@@ -34,6 +35,8 @@ _EXPLORED = 5000  # states at a small point, beyond which the chain counts as in
 def solve(problem: Problem) -> Solution:
     if problem.subject.has(Passage):
         raise NotApplicable("it asks for a time of passage")
+    if Growth(problem.model).tests_finiteness(problem.subject):
+        raise NotApplicable("it asks whether a total is finite")
     if runs_away(problem.model):
         raise NotApplicable("a state grows faster than in proportion, so the chain may explode")
     return in_every_case(problem.model, problem.subject, _solve)

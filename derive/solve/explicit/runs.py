@@ -125,7 +125,7 @@ class Walk:
         for factor in factors:
             ratio *= substitute(combine(factor, late), {_J: count})
         ratio = limit(neat(ratio, late), count, sp.oo, late)
-        if ratio.has(Undefined, sp.oo):
+        if ratio.has(Undefined, sp.oo, sp.nan, sp.zoo):
             raise NotApplicable("the series is not known to converge")
         claim = "the series converges, by the ratio test"
         self.obligations.append(Inequality(claim, (ratio < 1) & (ratio > -1), space))

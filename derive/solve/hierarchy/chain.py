@@ -107,6 +107,11 @@ class Chain:
 
     def weights(self, weight: sp.Expr, space: Space) -> list[sp.Expr]:
         """The weight of each outcome, as a function of u."""
+        jumps = weight.atoms(sp.Rel, sp.floor, sp.ceiling, sp.Mod)
+        if any(
+            jump.has(self.state) for jump in jumps
+        ):  # its value at the fixed point would mislead
+            raise NotApplicable(f"the statistic is not continuous in {self.state}")
         drawn = (substitute(weight, row.drawn) for row, _ in self.moves)
         return [without_zero_powers(self.at(value, U), space) for value in drawn]
 

@@ -15,6 +15,8 @@ from derive.algebra.tree import outermost, piecewise
 from derive.errors import NotApplicable
 from derive.model.distribution import Distribution
 from derive.model.model import Model
+from derive.question.growth import Growth
+from derive.question.paths import without_passages
 from derive.solve.numeric import residual, tail
 from derive.solve.numeric.barriers import martingale
 from derive.solve.numeric.chain import Chain, Domain, Move, chain_for, ordered
@@ -76,6 +78,8 @@ def solve(problem: Problem, time_average: bool = False) -> Solution:
         raise NotApplicable("the horizon is finite")
     if chain.steps.has(At):
         raise NotApplicable("the model has a sequence parameter")
+    if Growth(model).tests_finiteness(without_passages(problem.subject, model)):
+        raise NotApplicable("it asks whether a total is finite")
     line = line_of(chain, model.space)
     with suppress(NotApplicable):
         if len(chain.states) == 1 and not spread and (solution := martingale(problem, line)):

@@ -13,6 +13,7 @@ from derive.algebra.space import Space
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import FOLDS, fresh, indicator, substitute
 from derive.errors import NotApplicable
+from derive.model.explosion import require_no_explosion
 from derive.model.model import Model, as_bare, at_trial
 from derive.model.operator import apply, over_draws
 from derive.model.reach import state_space
@@ -33,6 +34,7 @@ def solve(problem: Problem) -> Solution:
     if {node.index for node in nodes} != {time} or body.has(*FOLDS):
         raise NotApplicable(f"the mean must be of a function of the variables at {time}")
     f = over_draws(as_bare(body, nodes), model)
+    require_no_explosion(model, f)
     if model.continuous:
         left = sp.Derivative(Expectation(body, True), time, evaluate=False)
         image = apply(model, f) + (f.diff(time) if f.has(time) else 0)

@@ -9,6 +9,7 @@ from operator import sub
 import sympy as sp
 
 from derive.algebra.cases import combine, positive
+from derive.algebra.nodes import Undefined
 from derive.algebra.obligation import Identity, Inequality, Obligation
 from derive.algebra.scoped import Sum
 from derive.algebra.sign import Sign, decide, holds, sign
@@ -48,9 +49,11 @@ def limit(problem: Problem, chain: Chain, time_average: bool) -> Solution:
     squares = (move.chance * (move.after[0] - x) ** 2 for move in chain.moves)
     spread = tidy(sp.Add(*squares), inside)
     still, moving = where_still(problem, spread, x, inside)
-    if any(value.has(sp.oo, -sp.oo, sp.nan) for value in walk.ends(walk.function)):
+    ends = walk.ends(walk.function)
+    bounded = not any(value.has(sp.oo, -sp.oo, sp.nan, Undefined) for value in ends)
+    if not bounded and (time_average or any(e.has(sp.nan, Undefined) for e in ends)):
         raise NotApplicable("the question is not bounded along the walk")
-    found = _between_barriers(walk) or _by_drifts(walk, time_average)
+    found = (bounded and _between_barriers(walk)) or _by_drifts(walk, time_average, bounded)
     in_state = substitute(found.form, {walk.level: walk.scale})
     restless = Inequality("the state cannot rest inside its range", sp.Gt(spread, 0), moving)
     scaled = [Step("On the scale {0} every step is a constant.", (walk.scale,))]
@@ -147,7 +150,7 @@ def _between_barriers(walk: Walk) -> Solution | None:
     return Solution(low + (high - low) * upwards, obligations, narration, conditions)
 
 
-def _by_drifts(walk: Walk, time_average: bool) -> Solution:
+def _by_drifts(walk: Walk, time_average: bool, bounded: bool) -> Solution:
     """The signs of the mean step at the two ends decide the fate (Lamperti and Suppes)."""
     space, share, drift = walk.space, _share(walk), walk.mean(1)
     below, above = (_by_steps(end, space) for end in walk.ends(drift))
@@ -164,7 +167,7 @@ def _by_drifts(walk: Walk, time_average: bool) -> Solution:
     apart, together = where(Sign.NEGATIVE, down[0], up[1]), where(Sign.POSITIVE, up[0], down[1])
     flat = where(Sign.ZERO, sp.Eq(below, 0), sp.Eq(above, 0))
     # Each fate, with the answer if it has a closed form.
-    linear = gap != 0 and is_zero(inner - first - (last - first) * share, space)
+    linear = bounded and gap != 0 and is_zero(inner - first - (last - first) * share, space)
     balanced = is_zero(sub(*walk.ends(walk.mean(2))), space)
     # A recurrent walk has no limit of its own, so nothing can be said to equal one.
     jumps = any(test.has(walk.level) for test in walk.function.atoms(sp.Rel))
@@ -173,7 +176,7 @@ def _by_drifts(walk: Walk, time_average: bool) -> Solution:
     settles = time_average or holds(sp.Gt(pause, 0), space)
     fates = [
         (apart, low if low == high else None),
-        (flat, (low + high) / 2 if balanced and not jumps else None),
+        (flat, (low + high) / 2 if bounded and balanced and not jumps else None),
         (sp.And(~down[0], ~down[1]), high),
         (sp.And(~up[0], ~up[1]), low),
         (together, first + (last - first) * below / gap if linear and settles else None),
