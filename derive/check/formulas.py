@@ -10,7 +10,7 @@ from derive.algebra.nodes import Undefined
 from derive.algebra.sign import Sign, decide, sign
 from derive.algebra.space import Space
 from derive.algebra.splitting import is_empty, where_zero
-from derive.algebra.tree import conjuncts, disjuncts, substitute
+from derive.algebra.tree import conjuncts, disjuncts, outermost, substitute
 from derive.algebra.zero import is_zero
 from derive.errors import NotApplicable
 
@@ -84,12 +84,18 @@ def _is_same(a: sp.Expr, b: sp.Expr, space: Space) -> bool:
 
 
 def _is_special(term: sp.Expr) -> bool:
-    return term.has(Undefined, sp.nan, sp.zoo) or any(f.is_infinite for f in sp.Mul.make_args(term))
+    return any(factor in (sp.oo, -sp.oo) for factor in sp.Mul.make_args(term)) or _is_undefined(
+        term
+    )
+
+
+def _is_undefined(value: sp.Expr) -> bool:
+    return next(outermost(value, (Undefined, type(sp.nan), type(sp.zoo))), None) is not None
 
 
 def _special(value: sp.Expr, space: Space) -> sp.Expr:
     """An infinite or undefined value, without the finite terms and factors beside it."""
-    if value.has(Undefined, sp.nan, sp.zoo):
+    if _is_undefined(value):
         return Undefined()
     terms = [term for term in sp.Add.make_args(value) if _is_special(term)]
     sides = {sign(term.xreplace({sp.oo: sp.S.One, -sp.oo: -sp.S.One}), space) for term in terms}

@@ -12,10 +12,10 @@ from typing import Any, Protocol
 import sympy as sp
 
 from derive.algebra.cases import settle
-from derive.algebra.nodes import At, Computed, Undefined
+from derive.algebra.nodes import At, Computed, LimitOf, Passage, Undefined
 from derive.algebra.obligation import Obligation
 from derive.algebra.space import Space
-from derive.algebra.tree import conjuncts, substitute
+from derive.algebra.tree import FOLDS, conjuncts, outermost, substitute
 from derive.check.theorem import Theorem
 from derive.check.witness import Witness
 from derive.language.derivation import Derivation, Query
@@ -147,8 +147,10 @@ class Result:
 
     def variables(self, expr: sp.Basic) -> tuple[sp.Symbol, ...]:
         """What it depends on, in order. A draw or a sequence stands for its history."""
-        histories = {node.variable for node in expr.atoms(At)}
-        free = expr.free_symbols | histories
+        # A long formula shares its parts, which SymPy's own walks would visit again and again.
+        parts = list(outermost(expr, (sp.Symbol, At, Passage, LimitOf, *FOLDS)))
+        histories = {node.variable for part in parts for node in part.atoms(At)}
+        free = histories.union(*(part.free_symbols for part in parts))
         declared = [sp.Symbol(name) for name in self.derivation.scope.declarations]
         *parameters, time = self.derivation.order
         own = [symbol for symbol in declared if symbol in histories]

@@ -54,7 +54,7 @@ def _require_case(
                 _require_case(substitute(value, more), whole, chain, both, there, finite)
         function, special = end.value.reduced(), special + end.cases
     if finite:
-        special = [case for case in special if not case[0].is_infinite]
+        special = [case for case in special if case[0] not in (sp.oo, -sp.oo)]
     sure = any(test is sp.true for _, test in special)
     general = sp.S.Zero if sure else _coefficient(function, stages, chain.continuous)
     if stages:  # a pole of the partial fractions must not be all that is left of the space
