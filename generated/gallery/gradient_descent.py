@@ -80,6 +80,9 @@ _Kernel = Callable[..., Any]
 _FAILURES = (ArithmeticError, ValueError, TypeError)  # the last: a complex number was compared
 _THREAD = threading.local()
 _MOST_BITS = 200_000
+_TIE_BITS = 3322  # two sides that agree to 1,000 digits are taken to be equal
+_TIE = 0.0  # 2^-_TIE_BITS, once there is a type that holds it
+_UNSETTLED = -2.0  # in place of an error: a comparison or a floor needs more bits
 
 
 # Compiled code keeps its tables in arrays of floats, which would lose the further digits.
@@ -113,8 +116,14 @@ def _context() -> Any:
     if not hasattr(_THREAD, "mp"):
         import mpmath
 
-        _THREAD.mp = mpmath.mp.clone()
+        _THREAD.mp = mpmath.MPContext()
     return _THREAD.mp
+
+
+def _typed(x: Any) -> Any:
+    """The decimal that a float prints as, if that is short enough to have been meant."""
+    text = f"{float(x):.15g}"
+    return _context().mpf(text) if float(text) == x else x
 
 
 def _of_zero(exponential: _Kernel, value: Any, x: Any) -> Any:
@@ -158,7 +167,8 @@ def _in_mpmath(kernel: _Kernel, bits: int, spent: list[Any]) -> _Kernel:
     names |= {"lgamma": mp.loggamma, "_whole_gamma": mp.gamma, "_digamma": mp.digamma}
     names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5, "_routine": partial(_fine_routine, spent)}
     numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits), **_patience(math.inf)}
-    return _rebound(kernel, names | numbers | {"_TINY": mp.ldexp(1, -4 * _MOST_BITS)})
+    numbers |= {"_TINY": mp.ldexp(1, -4 * _MOST_BITS), "_TIE": mp.ldexp(1, -_TIE_BITS)}
+    return _rebound(kernel, names | numbers)
 
 
 def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: int = 56) -> Any:
@@ -172,6 +182,10 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
                 value, error = mp.mpf(value), mp.mpf(error)
             except _FAILURES:
                 break
+            if error == _UNSETTLED:
+                if spent or (bits := max(2 * bits, _TIE_BITS + 100)) > _MOST_BITS:
+                    raise ArithmeticError("a comparison or a floor is too close to call")
+                continue
             if error < 0 or mp.isinf(value):
                 return value
             if not mp.isfinite(value + error):
@@ -231,7 +245,8 @@ def _precisely(
                 return near
         else:
             return near * mp.inf if abs(near) > abs(far) else mp.zero
-    return mp.nan
+    value = _refined(kernels, point, _TIE_BITS, good)  # a divisor may have cancelled to nothing
+    return mp.nan if value is None else value
 
 
 def _slope(
@@ -258,6 +273,7 @@ def _slope(
 
 
 _LARGEST = sys.float_info.max
+_WHOLE = 2**53 - 1  # beyond it, floats skip some whole numbers
 _SCALARS = frozenset({float, int})
 
 
@@ -284,7 +300,7 @@ class _Argument(NamedTuple):
     def read(self, given: Any) -> Any:
         """An array of real numbers."""
         try:
-            array = np.asarray(given)
+            array = exact = np.asarray(given)
             if array.dtype.kind == "O" and given is not None:
                 array = array.astype(float)
         except (TypeError, ValueError, OverflowError) as error:
@@ -293,6 +309,11 @@ class _Argument(NamedTuple):
             raise ValueError(f"{self.name} must be a real number or an array of them")
         if self.history and not array.ndim:
             raise ValueError(f"{self.name} must be an array with trials on its last axis")
+        integers = self.whole and exact.dtype.kind in "iuO" and array.size
+        if integers and (abs(array) if self.low < 0 else array).max() > _WHOLE:
+            large = exact[abs(array) > _WHOLE].tolist()
+            if rounded := [x for x in large if float(x) != x]:
+                raise ValueError(f"{self.name} is {rounded[0]}, which no float holds exactly")
         return array
 
     def accept(self, given: Any) -> None:
@@ -590,6 +611,7 @@ def mean(eta: ArrayLike, h: ArrayLike, w_1: ArrayLike, n: ArrayLike) -> Any:
         and _type(h) in _SCALARS
         and _type(w_1) in _SCALARS
         and _type(n) in _SCALARS
+        and n <= _WHOLE
     ):
         try:
             _value, _error = _mean__direct(eta, h, w_1, n)
@@ -609,65 +631,76 @@ def _variance__direct(eta: Any, h: Any, sigma: Any, n: Any) -> tuple[Any, Any]:
         and floor(n) == n
     ):
         return _NAN, _NAN
-    if h == 2.0 / eta:
-        v3 = eta * eta
-        v4 = sigma * sigma
-        v5 = n - 1.0
-        v6 = v3 * v4 * v5
-        v1 = v6
-        v2 = 4.0 * v6 + (_TINY * (v4 + _UNIT * _TINY) + _TINY * v3) * v5
+    v1 = 1.0 / (_ONE if eta > 0.0 else ((-1.0 * _ONE) if eta < 0.0 else eta))
+    v2 = eta * h
+    v3 = v2 - 2.0
+    v4 = abs(v3)
+    v5 = v4 - (4.0 * _ONE) * 1.1102230246251565e-16 * (v4 + 3.0 * v2) >= 0.0
+    v6 = v1 * (_ONE if v3 > 0.0 else ((-1.0 * _ONE) if v3 < 0.0 else v3)) == 0.0
+    if v6:
+        v9 = eta * eta
+        v10 = sigma * sigma
+        v11 = n - 1.0
+        v12 = v9 * v10 * v11
+        v7 = v12
+        v8 = 4.0 * v12 + (_TINY * (v10 + _UNIT * _TINY) + _TINY * v9) * v11
     else:
-        v7 = eta * h
-        v8 = 1.0 - v7
-        v9 = 2.0 * n - 2.0
-        v10 = 1.0 - 2.0 * (v9 - 2.0 * floor(v9 / 2.0)) if v8 < 0.0 else _ONE
-        v11 = abs(v8) + max(1e-06 * _UNIT * v7 - _TINY, 0.0)
-        v12 = v9 * (log(v11) if v11 else -1e200)
-        v13 = exp(v12)
-        v14 = v13 * (4.0 * abs(v12) + (1.0 + v7 / (v11 + 0.001 * _TINY)) * v9) * abs(v10)
-        v15 = v10 * v13
-        v16 = 1.0 - v15
-        v17 = 3.0 * abs(v15) + v14
-        v18 = eta * (sigma * sigma)
-        v19 = h * (2.0 - v7)
-        v20 = (_TINY * eta + _TINY) * (abs(v16) + _UNIT * v17) + v17 * v18 + _TINY
-        v21 = abs(v19)
-        v22 = v18 * v16 / v19
-        v23 = abs(v22)
-        v1 = v22
-        v2 = 5.0 * v23 + (v20 + (2.0 * v21 + (v7 * h + _TINY)) * v23) / v21
-    return v1, v2
+        v13 = 1.0 - v2
+        v14 = 2.0 * n - 2.0
+        v15 = 1.0 - 2.0 * (v14 - 2.0 * floor(v14 / 2.0)) if v13 < 0.0 else _ONE
+        v16 = abs(v13) + max(1e-06 * _UNIT * v2 - _TINY, 0.0)
+        v17 = v14 * (log(v16) if v16 else -1e200)
+        v18 = exp(v17)
+        v19 = v18 * (4.0 * abs(v17) + (1.0 + v2 / (v16 + 0.001 * _TINY)) * v14)
+        v20 = v15 * v18
+        v21 = 1.0 - v20
+        v22 = 3.0 * abs(v20) + v19 * abs(v15)
+        v23 = eta * (sigma * sigma)
+        v24 = h * (2.0 - v2)
+        v25 = (_TINY * eta + _TINY) * (abs(v21) + _UNIT * v22) + v22 * v23 + _TINY
+        v26 = abs(v24)
+        v27 = v23 * v21 / v24
+        v28 = abs(v27)
+        v7 = v27
+        v8 = 5.0 * v28 + (v25 + (2.0 * v26 + (v2 * h + _TINY)) * v28) / v26
+    return v7, _NAN if (_ONE if not v5 else _ZERO) > 0.0 else v8
 
 
 def _variance__direct_array(eta: Any, h: Any, sigma: Any, n: Any) -> tuple[Any, Any]:
-    v3 = h == 2.0 / eta
-    v4 = eta * h
-    v5 = 1.0 - v4
-    v6 = 2.0 * n - 2.0
-    v7 = np.where(v5 < 0.0, 1.0 - 2.0 * (v6 - 2.0 * np.floor(v6 / 2.0)), _ONE)
-    v8 = abs(v5) + np.maximum(1e-06 * _UNIT * v4 - _TINY, 0.0)
-    v9 = v6 * _finite(np.log(v8))
-    v10 = np.exp(v9)
-    v11 = v10 * (4.0 * abs(v9) + (1.0 + v4 / (v8 + 0.001 * _TINY)) * v6) * abs(v7)
-    v12 = v7 * v10
-    v13 = 1.0 - v12
-    v14 = 3.0 * abs(v12) + v11
-    v15 = eta * (sigma * sigma)
-    v16 = h * (2.0 - v4)
-    v17 = (_TINY * eta + _TINY) * (abs(v13) + _UNIT * v14) + v14 * v15 + _TINY
-    v18 = abs(v16)
-    v19 = v15 * v13 / v16
-    v20 = abs(v19)
-    v1 = v19
-    v2 = 5.0 * v20 + (v17 + (2.0 * v18 + (v4 * h + _TINY)) * v20) / v18
-    if _any(v3):
-        v21 = eta * eta
-        v22 = sigma * sigma
-        v23 = n - 1.0
-        v24 = v21 * v22 * v23
-        v1 = np.where(v3, v24, v1)
-        v2 = np.where(v3, 4.0 * v24 + (_TINY * (v22 + _UNIT * _TINY) + _TINY * v21) * v23, v2)
-    return v1, v2
+    v1 = np.where(eta > 0.0, _ONE, np.where(eta < 0.0, (-1.0 * _ONE), eta))
+    v2 = eta * h
+    v3 = v2 - 2.0
+    v4 = abs(v3)
+    v5 = v4 - (4.0 * _ONE) * 1.1102230246251565e-16 * (v4 + 3.0 * v2) >= 0.0
+    v6 = 1.0 / v1 * np.where(v3 > 0.0, _ONE, np.where(v3 < 0.0, (-1.0 * _ONE), v3))
+    v9 = v6 == 0.0
+    v10 = 1.0 - v2
+    v11 = 2.0 * n - 2.0
+    v12 = np.where(v10 < 0.0, 1.0 - 2.0 * (v11 - 2.0 * np.floor(v11 / 2.0)), _ONE)
+    v13 = abs(v10) + np.maximum(1e-06 * _UNIT * v2 - _TINY, 0.0)
+    v14 = v11 * _finite(np.log(v13))
+    v15 = np.exp(v14)
+    v16 = v15 * (4.0 * abs(v14) + (1.0 + v2 / (v13 + 0.001 * _TINY)) * v11)
+    v17 = v12 * v15
+    v18 = 1.0 - v17
+    v19 = 3.0 * abs(v17) + v16 * abs(v12)
+    v20 = eta * (sigma * sigma)
+    v21 = h * (2.0 - v2)
+    v22 = (_TINY * eta + _TINY) * (abs(v18) + _UNIT * v19) + v19 * v20 + _TINY
+    v23 = abs(v21)
+    v24 = v20 * v18 / v21
+    v25 = abs(v24)
+    v7 = v24
+    v8 = 5.0 * v25 + (v22 + (2.0 * v23 + (v2 * h + _TINY)) * v25) / v23
+    if _any(v9):
+        v26 = eta * eta
+        v27 = sigma * sigma
+        v28 = n - 1.0
+        v29 = v26 * v27 * v28
+        v7 = np.where(v9, v29, v7)
+        v8 = np.where(v9, 4.0 * v29 + (_TINY * (v27 + _UNIT * _TINY) + _TINY * v26) * v28, v8)
+    v30 = np.where(np.where(np.logical_not(v5), _ONE, _ZERO) > 0.0, _NAN, v8)
+    return v7, v30
 
 
 def _variance__early(eta: Any, h: Any, sigma: Any, n: Any) -> tuple[Any, Any]:
@@ -679,30 +712,97 @@ def _variance__early(eta: Any, h: Any, sigma: Any, n: Any) -> tuple[Any, Any]:
         and floor(n) == n
     ):
         return _NAN, _NAN
-    if h == 2.0 / eta:
-        v1 = _NAN
-        v2 = abs(_NAN)
+    v1 = 1.0 / (_ONE if eta > 0.0 else ((-1.0 * _ONE) if eta < 0.0 else eta))
+    v2 = eta * h
+    v3 = v2 - 2.0
+    v4 = abs(v3)
+    v5 = v4 - (4.0 * _ONE) * 1.1102230246251565e-16 * (v4 + 3.0 * v2) >= 0.0
+    v6 = v1 * (_ONE if v3 > 0.0 else ((-1.0 * _ONE) if v3 < 0.0 else v3)) == 0.0
+    if v6:
+        v7 = _NAN
+        v8 = abs(_NAN)
     elif n == 1.0:
-        v1 = _ZERO
-        v2 = _ZERO
+        v7 = _ZERO
+        v8 = _ZERO
     else:
-        v1 = _NAN
-        v2 = abs(_NAN)
-    return v1, v2
+        v7 = _NAN
+        v8 = abs(_NAN)
+    return v7, _NAN if (_ONE if not v5 else _ZERO) > 0.0 else v8
 
 
 def _variance__early_array(eta: Any, h: Any, sigma: Any, n: Any) -> tuple[Any, Any]:
-    v3 = h == 2.0 / eta
-    v4 = n == 1.0
-    v1 = _NAN
-    v2 = abs(_NAN)
-    if _any(v4):
-        v1 = np.where(v4, _ZERO, v1)
-        v2 = np.where(v4, _ZERO, v2)
-    if _any(v3):
-        v1 = np.where(v3, _NAN, v1)
-        v2 = np.where(v3, abs(_NAN), v2)
-    return v1, v2
+    v1 = np.where(eta > 0.0, _ONE, np.where(eta < 0.0, (-1.0 * _ONE), eta))
+    v2 = eta * h
+    v3 = v2 - 2.0
+    v4 = abs(v3)
+    v5 = v4 - (4.0 * _ONE) * 1.1102230246251565e-16 * (v4 + 3.0 * v2) >= 0.0
+    v6 = 1.0 / v1 * np.where(v3 > 0.0, _ONE, np.where(v3 < 0.0, (-1.0 * _ONE), v3))
+    v9 = v6 == 0.0
+    v10 = n == 1.0
+    v7 = _NAN
+    v8 = abs(_NAN)
+    if _any(v10):
+        v7 = np.where(v10, _ZERO, v7)
+        v8 = np.where(v10, _ZERO, v8)
+    if _any(v9):
+        v7 = np.where(v9, _NAN, v7)
+        v8 = np.where(v9, abs(_NAN), v8)
+    v11 = np.where(np.where(np.logical_not(v5), _ONE, _ZERO) > 0.0, _NAN, v8)
+    return v7, v11
+
+
+def _variance__direct_settled(eta: Any, h: Any, sigma: Any, n: Any) -> tuple[Any, Any]:
+    if not (
+        0.0 < eta < _INF
+        and 0.0 < h < _INF
+        and 0.0 < sigma < _INF
+        and 1.0 <= n < _INF
+        and floor(n) == n
+    ):
+        return _NAN, _NAN
+    v1 = 1.0 / (_ONE if eta > 0.0 else ((-1.0 * _ONE) if eta < 0.0 else eta))
+    v2 = eta * h
+    v3 = v2 - 2.0
+    v4 = 4.0 * _UNIT
+    v5 = abs(v3)
+    v6 = v4 * (v5 + v2)
+    v7 = v5 - v6 <= 0.0
+    v8 = _typed(eta) * _typed(h)
+    v9 = abs(v8 - 2.0)
+    v10 = v4 * (v9 + 3.0 * v8)
+    v11 = v9 - v10 <= 0.0
+    v12 = (_ONE if v7 and v6 > 0.0 and max(_UNIT, v6) > _TIE else _ZERO) + (
+        _ONE if v11 and v10 > 0.0 and max(_UNIT, v10) > _TIE else _ZERO
+    )
+    v13 = _ZERO if v7 or v11 else v3
+    v14 = v1 * (_ONE if v13 > 0.0 else ((-1.0 * _ONE) if v13 < 0.0 else v13))
+    if v14 == 0.0:
+        v17 = eta * eta
+        v18 = sigma * sigma
+        v19 = n - 1.0
+        v20 = v17 * v18 * v19
+        v15 = v20
+        v16 = 4.0 * v20 + (_TINY * (v18 + _UNIT * _TINY) + _TINY * v17) * v19
+    else:
+        v21 = 1.0 - v2
+        v22 = 2.0 * n - 2.0
+        v23 = 1.0 - 2.0 * (v22 - 2.0 * floor(v22 / 2.0)) if v21 < 0.0 else _ONE
+        v24 = abs(v21) + max(1e-06 * _UNIT * v2 - _TINY, 0.0)
+        v25 = v22 * (log(v24) if v24 else -1e200)
+        v26 = exp(v25)
+        v27 = v26 * (4.0 * abs(v25) + (1.0 + v2 / (v24 + 0.001 * _TINY)) * v22)
+        v28 = v23 * v26
+        v29 = 1.0 - v28
+        v30 = 3.0 * abs(v28) + v27 * abs(v23)
+        v31 = eta * (sigma * sigma)
+        v32 = h * (2.0 - v2)
+        v33 = (_TINY * eta + _TINY) * (abs(v29) + _UNIT * v30) + v30 * v31 + _TINY
+        v34 = abs(v32)
+        v35 = v31 * v29 / v32
+        v36 = abs(v35)
+        v15 = v35
+        v16 = 5.0 * v36 + (v33 + (2.0 * v34 + (v2 * h + _TINY)) * v36) / v34
+    return v15, _UNSETTLED if v12 > 0.0 else v16
 
 
 _variance__arguments = (
@@ -717,7 +817,7 @@ _variance__formula = _Formula(
         _Route(_variance__direct, _variance__direct_array),
         _Route(_variance__early, _variance__early_array),
     ),
-    (_variance__direct,),
+    (_variance__direct_settled,),
 )
 
 
@@ -738,6 +838,7 @@ def variance(eta: ArrayLike, h: ArrayLike, sigma: ArrayLike, n: ArrayLike) -> An
         and _type(h) in _SCALARS
         and _type(sigma) in _SCALARS
         and _type(n) in _SCALARS
+        and n <= _WHOLE
     ):
         try:
             _value, _error = _variance__direct(eta, h, sigma, n)
@@ -758,213 +859,349 @@ def _fourth_moment__direct(eta: Any, h: Any, sigma: Any, w_1: Any, n: Any) -> tu
         and floor(n) == n
     ):
         return _NAN, _NAN
-    if h == 2.0 / eta:
-        v3 = w_1 * w_1
-        v4 = _UNIT * _TINY
-        v5 = eta * eta
-        v6 = sigma * sigma
-        v7 = n - 1.0
-        v8 = _TINY * (v6 + v4)
-        v9 = _TINY * v5
-        v10 = 2.0 * v3 + v5 * v6
-        v11 = 3.0 * v5
-        v12 = v11 * v6 * v7
-        v13 = v8 + v9 + _TINY
-        v14 = ((v8 + _TINY * v11) * v7 + _TINY) * (v10 + _UNIT * v13) + v13 * v12
-        v15 = v6 * v6
-        v16 = 3.0 * v7 * (n - 2.0)
-        v17 = v16 * (v5 * v5)
-        v18 = v8 + _TINY * v6 + _TINY
-        v19 = (_TINY * (v5 + v4) + v9 + _TINY) * abs(v16) * (v15 + _UNIT * v18)
-        v20 = v17 * v15
-        v21 = v3 * v3 + v12 * v10
-        v22 = v21 + v20
-        v23 = (
-            12.0 * (v21 + abs(v20))
-            + (_TINY * (v3 + v4) + _TINY * v3 + v14)
-            + (v19 + v18 * abs(v17))
-        )
-        v1 = v22
-        v2 = abs(v22) + v23
+    v1 = 1.0 / (_ONE if eta > 0.0 else ((-1.0 * _ONE) if eta < 0.0 else eta))
+    v2 = eta * h
+    v3 = v2 - 2.0
+    v4 = abs(v3)
+    v5 = v4 - (4.0 * _ONE) * 1.1102230246251565e-16 * (v4 + 3.0 * v2) >= 0.0
+    v6 = v1 * (_ONE if v3 > 0.0 else ((-1.0 * _ONE) if v3 < 0.0 else v3)) == 0.0
+    if v6:
+        v9 = w_1 * w_1
+        v10 = _UNIT * _TINY
+        v11 = eta * eta
+        v12 = sigma * sigma
+        v13 = n - 1.0
+        v14 = _TINY * (v12 + v10)
+        v15 = _TINY * v11
+        v16 = 2.0 * v9 + v11 * v12
+        v17 = 3.0 * v11
+        v18 = v17 * v12 * v13
+        v19 = v14 + v15 + _TINY
+        v20 = ((v14 + _TINY * v17) * v13 + _TINY) * (v16 + _UNIT * v19) + v19 * v18
+        v21 = v12 * v12
+        v22 = 3.0 * v13 * (n - 2.0)
+        v23 = v22 * (v11 * v11)
+        v24 = v14 + _TINY * v12 + _TINY
+        v25 = (_TINY * (v11 + v10) + v15 + _TINY) * abs(v22) * (v21 + _UNIT * v24)
+        v26 = v23 * v21
+        v27 = v9 * v9 + v18 * v16
+        v28 = v27 + v26
+        v29 = 12.0 * (v27 + abs(v26)) + (_TINY * (v9 + v10) + _TINY * v9 + v20)
+        v7 = v28
+        v8 = abs(v28) + (v29 + (v25 + v24 * abs(v23)))
     else:
-        v24 = h * h
-        v25 = eta * h
-        v26 = 1.0 - v25
-        v27 = 4.0 * n - 4.0
-        v28 = v26 < 0.0
-        v29 = 1.0 - 2.0 * (v27 - 2.0 * floor(v27 / 2.0)) if v28 else _ONE
-        v30 = abs(v26) + max(1e-06 * _UNIT * v25 - _TINY, 0.0)
-        v31 = log(v30) if v30 else -1e200
-        v32 = 1.0 + v25 / (v30 + 0.001 * _TINY)
-        v33 = v27 * v31
-        v34 = exp(v33)
-        v35 = v29 * v34
-        v36 = 2.0 - v25
-        v37 = abs(v36)
-        v38 = v37 + _UNIT * v25
-        v39 = v36 * v36
-        v40 = sigma * sigma
-        v41 = _UNIT * _TINY
-        v42 = _TINY * (v40 + v41)
-        v43 = v40 * v40
-        v44 = 3.0 * (eta * eta)
-        v45 = v42 + _TINY * v40 + _TINY
-        v46 = _TINY * (v43 + _UNIT * v45) + v45 * v44
-        v47 = v44 * v43
-        v48 = w_1 * w_1
-        v49 = v48 + v41
-        v50 = _TINY * v49
-        v51 = v48 * v48
-        v52 = v50 + _TINY * v48 + _TINY
-        v53 = v24 * v51
-        v54 = v25 * v38 + v25 * v37 + _TINY
-        v55 = v39 + _UNIT * v54
-        v56 = (_TINY * (v51 + _UNIT * v52) + v52 * v24 + _TINY) * v55 + v54 * v53
-        v57 = 6.0 * eta
-        v58 = v57 * h
-        v59 = v58 * v40
-        v60 = v59 * v48
-        v61 = ((v42 + _TINY * v58 + _TINY) * v49 + _TINY * v59 + _TINY) * v38 + v25 * v60
-        v62 = v60 * v36
-        v63 = v47 + v53 * v39
-        v64 = v62 - v63
-        v65 = 10.0 * (v63 + abs(v62)) + (v46 + v56) + v61 + _TINY
-        v66 = (v34 * (4.0 * abs(v33) + v32 * v27) * abs(v29) + _TINY) * (abs(v64) + _UNIT * v65)
-        v67 = v24 * v39
-        v68 = 5.0 * v67 + (_TINY * v55 + v54 * v24 + _TINY)
-        v69 = v35 * v64 / v67
-        v70 = abs(v69)
-        v71 = v47 / v67
-        v72 = 2.0 * n - 2.0
-        v73 = 1.0 - 2.0 * (v72 - 2.0 * floor(v72 / 2.0)) if v28 else _ONE
-        v74 = v72 * v31
-        v75 = exp(v74)
-        v76 = v73 * v75
-        v77 = eta * (v40 + v24 * v48)
-        v78 = 2.0 * h
-        v79 = v78 * v48
-        v80 = v79 - v77
-        v81 = 6.0 * (v79 + v77) + _TINY * v78 + (v50 + _TINY * v24 + _TINY) * eta
-        v82 = v57 * v40
-        v83 = v75 * (4.0 * abs(v74) + v32 * v72) * abs(v73) + _TINY
-        v84 = v82 * v76
-        v85 = (_TINY * v57 + _TINY) * (abs(v76) + _UNIT * v83) + v83 * v82 + _TINY
-        v86 = v81 + _TINY
-        v87 = v84 * v80 / v67
-        v88 = abs(v87)
-        v89 = v85 * (abs(v80) + _UNIT * v86) + v86 * abs(v84) + _TINY + v68 * v88
-        v90 = v71 - v69 + v87
-        v91 = (
-            11.0 * (v71 + v70 + v88)
-            + (v46 + _TINY + v68 * v71) / v67
-            + (v66 + v65 * abs(v35) + _TINY + v68 * v70) / v67
+        v30 = h * h
+        v31 = 1.0 - v2
+        v32 = 4.0 * n - 4.0
+        v33 = v31 < 0.0
+        v34 = 1.0 - 2.0 * (v32 - 2.0 * floor(v32 / 2.0)) if v33 else _ONE
+        v35 = abs(v31) + max(1e-06 * _UNIT * v2 - _TINY, 0.0)
+        v36 = log(v35) if v35 else -1e200
+        v37 = 1.0 + v2 / (v35 + 0.001 * _TINY)
+        v38 = v32 * v36
+        v39 = exp(v38)
+        v40 = v34 * v39
+        v41 = 2.0 - v2
+        v42 = abs(v41)
+        v43 = v42 + _UNIT * v2
+        v44 = v41 * v41
+        v45 = sigma * sigma
+        v46 = _UNIT * _TINY
+        v47 = _TINY * (v45 + v46)
+        v48 = v45 * v45
+        v49 = 3.0 * (eta * eta)
+        v50 = v47 + _TINY * v45 + _TINY
+        v51 = _TINY * (v48 + _UNIT * v50) + v50 * v49
+        v52 = v49 * v48
+        v53 = w_1 * w_1
+        v54 = v53 + v46
+        v55 = _TINY * v54
+        v56 = v53 * v53
+        v57 = v55 + _TINY * v53 + _TINY
+        v58 = v30 * v56
+        v59 = v2 * v43 + v2 * v42 + _TINY
+        v60 = v44 + _UNIT * v59
+        v61 = (_TINY * (v56 + _UNIT * v57) + v57 * v30 + _TINY) * v60 + v59 * v58
+        v62 = 6.0 * eta
+        v63 = v62 * h
+        v64 = v63 * v45
+        v65 = v64 * v53
+        v66 = ((v47 + _TINY * v63 + _TINY) * v54 + _TINY * v64 + _TINY) * v43 + v2 * v65
+        v67 = v65 * v41
+        v68 = v52 + v58 * v44
+        v69 = v67 - v68
+        v70 = 10.0 * (v68 + abs(v67)) + (v51 + v61) + v66 + _TINY
+        v71 = (v39 * (4.0 * abs(v38) + v37 * v32) * abs(v34) + _TINY) * (abs(v69) + _UNIT * v70)
+        v72 = v30 * v44
+        v73 = 5.0 * v72 + (_TINY * v60 + v59 * v30 + _TINY)
+        v74 = v40 * v69 / v72
+        v75 = abs(v74)
+        v76 = v52 / v72
+        v77 = 2.0 * n - 2.0
+        v78 = 1.0 - 2.0 * (v77 - 2.0 * floor(v77 / 2.0)) if v33 else _ONE
+        v79 = v77 * v36
+        v80 = exp(v79)
+        v81 = v78 * v80
+        v82 = eta * (v45 + v30 * v53)
+        v83 = 2.0 * h
+        v84 = v83 * v53
+        v85 = v84 - v82
+        v86 = 6.0 * (v84 + v82) + _TINY * v83 + (v55 + _TINY * v30 + _TINY) * eta
+        v87 = v62 * v45
+        v88 = v80 * (4.0 * abs(v79) + v37 * v77) * abs(v78) + _TINY
+        v89 = v87 * v81
+        v90 = (_TINY * v62 + _TINY) * (abs(v81) + _UNIT * v88) + v88 * v87 + _TINY
+        v91 = v86 + _TINY
+        v92 = v89 * v85 / v72
+        v93 = abs(v92)
+        v94 = v90 * (abs(v85) + _UNIT * v91) + v91 * abs(v89) + _TINY + v73 * v93
+        v95 = v76 - v74 + v92
+        v96 = (
+            11.0 * (v76 + v75 + v93)
+            + (v51 + _TINY + v73 * v76) / v72
+            + (v71 + v70 * abs(v40) + _TINY + v73 * v75) / v72
         )
-        v1 = v90
-        v2 = abs(v90) + (v91 + v89 / v67)
-    return v1, v2
+        v7 = v95
+        v8 = abs(v95) + (v96 + v94 / v72)
+    return v7, _NAN if (_ONE if not v5 else _ZERO) > 0.0 else v8
 
 
 def _fourth_moment__direct_array(eta: Any, h: Any, sigma: Any, w_1: Any, n: Any) -> tuple[Any, Any]:
-    v3 = h == 2.0 / eta
-    v4 = h * h
-    v5 = eta * h
-    v6 = 1.0 - v5
-    v7 = 4.0 * n - 4.0
-    v8 = v6 < 0.0
-    v9 = np.where(v8, 1.0 - 2.0 * (v7 - 2.0 * np.floor(v7 / 2.0)), _ONE)
-    v10 = abs(v6) + np.maximum(1e-06 * _UNIT * v5 - _TINY, 0.0)
-    v11 = _finite(np.log(v10))
-    v12 = 1.0 + v5 / (v10 + 0.001 * _TINY)
-    v13 = v7 * v11
-    v14 = np.exp(v13)
-    v15 = v9 * v14
-    v16 = 2.0 - v5
-    v17 = abs(v16)
-    v18 = v17 + _UNIT * v5
-    v19 = v16 * v16
-    v20 = sigma * sigma
-    v21 = _UNIT * _TINY
-    v22 = _TINY * (v20 + v21)
-    v23 = v20 * v20
-    v24 = 3.0 * (eta * eta)
-    v25 = v22 + _TINY * v20 + _TINY
-    v26 = _TINY * (v23 + _UNIT * v25) + v25 * v24
-    v27 = v24 * v23
-    v28 = w_1 * w_1
-    v29 = v28 + v21
-    v30 = _TINY * v29
-    v31 = v28 * v28
-    v32 = v30 + _TINY * v28 + _TINY
-    v33 = v4 * v31
-    v34 = v5 * v18 + v5 * v17 + _TINY
-    v35 = v19 + _UNIT * v34
-    v36 = (_TINY * (v31 + _UNIT * v32) + v32 * v4 + _TINY) * v35 + v34 * v33
-    v37 = 6.0 * eta
-    v38 = v37 * h
-    v39 = v38 * v20
-    v40 = v39 * v28
-    v41 = ((v22 + _TINY * v38 + _TINY) * v29 + _TINY * v39 + _TINY) * v18 + v5 * v40
-    v42 = v40 * v16
-    v43 = v27 + v33 * v19
-    v44 = v42 - v43
-    v45 = 10.0 * (v43 + abs(v42)) + (v26 + v36) + v41 + _TINY
-    v46 = (v14 * (4.0 * abs(v13) + v12 * v7) * abs(v9) + _TINY) * (abs(v44) + _UNIT * v45)
-    v47 = v4 * v19
-    v48 = 5.0 * v47 + (_TINY * v35 + v34 * v4 + _TINY)
-    v49 = v15 * v44 / v47
-    v50 = abs(v49)
-    v51 = v27 / v47
-    v52 = 2.0 * n - 2.0
-    v53 = np.where(v8, 1.0 - 2.0 * (v52 - 2.0 * np.floor(v52 / 2.0)), _ONE)
-    v54 = v52 * v11
-    v55 = np.exp(v54)
-    v56 = v53 * v55
-    v57 = eta * (v20 + v4 * v28)
-    v58 = 2.0 * h
-    v59 = v58 * v28
-    v60 = v59 - v57
-    v61 = 6.0 * (v59 + v57) + _TINY * v58 + (v30 + _TINY * v4 + _TINY) * eta
-    v62 = v37 * v20
-    v63 = v55 * (4.0 * abs(v54) + v12 * v52) * abs(v53) + _TINY
-    v64 = v62 * v56
-    v65 = (_TINY * v37 + _TINY) * (abs(v56) + _UNIT * v63) + v63 * v62 + _TINY
-    v66 = v61 + _TINY
-    v67 = v64 * v60 / v47
-    v68 = abs(v67)
-    v69 = v65 * (abs(v60) + _UNIT * v66) + v66 * abs(v64) + _TINY + v48 * v68
-    v70 = v51 - v49 + v67
-    v71 = (
-        11.0 * (v51 + v50 + v68)
-        + (v26 + _TINY + v48 * v51) / v47
-        + (v46 + v45 * abs(v15) + _TINY + v48 * v50) / v47
+    v1 = np.where(eta > 0.0, _ONE, np.where(eta < 0.0, (-1.0 * _ONE), eta))
+    v2 = eta * h
+    v3 = v2 - 2.0
+    v4 = abs(v3)
+    v5 = v4 - (4.0 * _ONE) * 1.1102230246251565e-16 * (v4 + 3.0 * v2) >= 0.0
+    v6 = 1.0 / v1 * np.where(v3 > 0.0, _ONE, np.where(v3 < 0.0, (-1.0 * _ONE), v3))
+    v9 = v6 == 0.0
+    v10 = h * h
+    v11 = 1.0 - v2
+    v12 = 4.0 * n - 4.0
+    v13 = v11 < 0.0
+    v14 = np.where(v13, 1.0 - 2.0 * (v12 - 2.0 * np.floor(v12 / 2.0)), _ONE)
+    v15 = abs(v11) + np.maximum(1e-06 * _UNIT * v2 - _TINY, 0.0)
+    v16 = _finite(np.log(v15))
+    v17 = 1.0 + v2 / (v15 + 0.001 * _TINY)
+    v18 = v12 * v16
+    v19 = np.exp(v18)
+    v20 = v14 * v19
+    v21 = 2.0 - v2
+    v22 = abs(v21)
+    v23 = v22 + _UNIT * v2
+    v24 = v21 * v21
+    v25 = sigma * sigma
+    v26 = _UNIT * _TINY
+    v27 = _TINY * (v25 + v26)
+    v28 = v25 * v25
+    v29 = 3.0 * (eta * eta)
+    v30 = v27 + _TINY * v25 + _TINY
+    v31 = _TINY * (v28 + _UNIT * v30) + v30 * v29
+    v32 = v29 * v28
+    v33 = w_1 * w_1
+    v34 = v33 + v26
+    v35 = _TINY * v34
+    v36 = v33 * v33
+    v37 = v35 + _TINY * v33 + _TINY
+    v38 = v10 * v36
+    v39 = v2 * v23 + v2 * v22 + _TINY
+    v40 = v24 + _UNIT * v39
+    v41 = (_TINY * (v36 + _UNIT * v37) + v37 * v10 + _TINY) * v40 + v39 * v38
+    v42 = 6.0 * eta
+    v43 = v42 * h
+    v44 = v43 * v25
+    v45 = v44 * v33
+    v46 = ((v27 + _TINY * v43 + _TINY) * v34 + _TINY * v44 + _TINY) * v23 + v2 * v45
+    v47 = v45 * v21
+    v48 = v32 + v38 * v24
+    v49 = v47 - v48
+    v50 = 10.0 * (v48 + abs(v47)) + (v31 + v41) + v46 + _TINY
+    v51 = (v19 * (4.0 * abs(v18) + v17 * v12) * abs(v14) + _TINY) * (abs(v49) + _UNIT * v50)
+    v52 = v10 * v24
+    v53 = 5.0 * v52 + (_TINY * v40 + v39 * v10 + _TINY)
+    v54 = v20 * v49 / v52
+    v55 = abs(v54)
+    v56 = v32 / v52
+    v57 = 2.0 * n - 2.0
+    v58 = np.where(v13, 1.0 - 2.0 * (v57 - 2.0 * np.floor(v57 / 2.0)), _ONE)
+    v59 = v57 * v16
+    v60 = np.exp(v59)
+    v61 = v58 * v60
+    v62 = eta * (v25 + v10 * v33)
+    v63 = 2.0 * h
+    v64 = v63 * v33
+    v65 = v64 - v62
+    v66 = 6.0 * (v64 + v62) + _TINY * v63 + (v35 + _TINY * v10 + _TINY) * eta
+    v67 = v42 * v25
+    v68 = v60 * (4.0 * abs(v59) + v17 * v57) * abs(v58) + _TINY
+    v69 = v67 * v61
+    v70 = (_TINY * v42 + _TINY) * (abs(v61) + _UNIT * v68) + v68 * v67 + _TINY
+    v71 = v66 + _TINY
+    v72 = v69 * v65 / v52
+    v73 = abs(v72)
+    v74 = v70 * (abs(v65) + _UNIT * v71) + v71 * abs(v69) + _TINY + v53 * v73
+    v75 = v56 - v54 + v72
+    v76 = (
+        11.0 * (v56 + v55 + v73)
+        + (v31 + _TINY + v53 * v56) / v52
+        + (v51 + v50 * abs(v20) + _TINY + v53 * v55) / v52
     )
-    v1 = v70
-    v2 = abs(v70) + (v71 + v69 / v47)
-    if _any(v3):
-        v72 = w_1 * w_1
-        v73 = _UNIT * _TINY
-        v74 = eta * eta
-        v75 = sigma * sigma
-        v76 = n - 1.0
-        v77 = _TINY * (v75 + v73)
-        v78 = _TINY * v74
-        v79 = 2.0 * v72 + v74 * v75
-        v80 = 3.0 * v74
-        v81 = v80 * v75 * v76
-        v82 = v77 + v78 + _TINY
-        v83 = ((v77 + _TINY * v80) * v76 + _TINY) * (v79 + _UNIT * v82) + v82 * v81
-        v84 = v75 * v75
-        v85 = 3.0 * v76 * (n - 2.0)
-        v86 = v85 * (v74 * v74)
-        v87 = v77 + _TINY * v75 + _TINY
-        v88 = (_TINY * (v74 + v73) + v78 + _TINY) * abs(v85) * (v84 + _UNIT * v87)
-        v89 = v86 * v84
-        v90 = v72 * v72 + v81 * v79
-        v91 = v90 + v89
-        v92 = 12.0 * (v90 + abs(v89)) + (_TINY * (v72 + v73) + _TINY * v72 + v83)
-        v1 = np.where(v3, v91, v1)
-        v2 = np.where(v3, abs(v91) + (v92 + (v88 + v87 * abs(v86))), v2)
-    return v1, v2
+    v7 = v75
+    v8 = abs(v75) + (v76 + v74 / v52)
+    if _any(v9):
+        v77 = w_1 * w_1
+        v78 = _UNIT * _TINY
+        v79 = eta * eta
+        v80 = sigma * sigma
+        v81 = n - 1.0
+        v82 = _TINY * (v80 + v78)
+        v83 = _TINY * v79
+        v84 = 2.0 * v77 + v79 * v80
+        v85 = 3.0 * v79
+        v86 = v85 * v80 * v81
+        v87 = v82 + v83 + _TINY
+        v88 = ((v82 + _TINY * v85) * v81 + _TINY) * (v84 + _UNIT * v87) + v87 * v86
+        v89 = v80 * v80
+        v90 = 3.0 * v81 * (n - 2.0)
+        v91 = v90 * (v79 * v79)
+        v92 = v82 + _TINY * v80 + _TINY
+        v93 = (_TINY * (v79 + v78) + v83 + _TINY) * abs(v90) * (v89 + _UNIT * v92)
+        v94 = v91 * v89
+        v95 = v77 * v77 + v86 * v84
+        v96 = v95 + v94
+        v97 = 12.0 * (v95 + abs(v94)) + (_TINY * (v77 + v78) + _TINY * v77 + v88)
+        v7 = np.where(v9, v96, v7)
+        v8 = np.where(v9, abs(v96) + (v97 + (v93 + v92 * abs(v91))), v8)
+    v98 = np.where(np.where(np.logical_not(v5), _ONE, _ZERO) > 0.0, _NAN, v8)
+    return v7, v98
+
+
+def _fourth_moment__direct_settled(
+    eta: Any, h: Any, sigma: Any, w_1: Any, n: Any
+) -> tuple[Any, Any]:
+    if not (
+        0.0 < eta < _INF
+        and 0.0 < h < _INF
+        and 0.0 < sigma < _INF
+        and -_INF < w_1 < _INF
+        and 1.0 <= n < _INF
+        and floor(n) == n
+    ):
+        return _NAN, _NAN
+    v1 = 1.0 / (_ONE if eta > 0.0 else ((-1.0 * _ONE) if eta < 0.0 else eta))
+    v2 = eta * h
+    v3 = v2 - 2.0
+    v4 = 4.0 * _UNIT
+    v5 = abs(v3)
+    v6 = v4 * (v5 + v2)
+    v7 = v5 - v6 <= 0.0
+    v8 = _typed(eta) * _typed(h)
+    v9 = abs(v8 - 2.0)
+    v10 = v4 * (v9 + 3.0 * v8)
+    v11 = v9 - v10 <= 0.0
+    v12 = (_ONE if v7 and v6 > 0.0 and max(_UNIT, v6) > _TIE else _ZERO) + (
+        _ONE if v11 and v10 > 0.0 and max(_UNIT, v10) > _TIE else _ZERO
+    )
+    v13 = _ZERO if v7 or v11 else v3
+    v14 = v1 * (_ONE if v13 > 0.0 else ((-1.0 * _ONE) if v13 < 0.0 else v13))
+    if v14 == 0.0:
+        v17 = w_1 * w_1
+        v18 = _UNIT * _TINY
+        v19 = eta * eta
+        v20 = sigma * sigma
+        v21 = n - 1.0
+        v22 = _TINY * (v20 + v18)
+        v23 = _TINY * v19
+        v24 = 2.0 * v17 + v19 * v20
+        v25 = 3.0 * v19
+        v26 = v25 * v20 * v21
+        v27 = v22 + v23 + _TINY
+        v28 = ((v22 + _TINY * v25) * v21 + _TINY) * (v24 + _UNIT * v27) + v27 * v26
+        v29 = v20 * v20
+        v30 = 3.0 * v21 * (n - 2.0)
+        v31 = v30 * (v19 * v19)
+        v32 = v22 + _TINY * v20 + _TINY
+        v33 = (_TINY * (v19 + v18) + v23 + _TINY) * abs(v30) * (v29 + _UNIT * v32)
+        v34 = v31 * v29
+        v35 = v17 * v17 + v26 * v24
+        v36 = v35 + v34
+        v37 = 12.0 * (v35 + abs(v34)) + (_TINY * (v17 + v18) + _TINY * v17 + v28)
+        v15 = v36
+        v16 = abs(v36) + (v37 + (v33 + v32 * abs(v31)))
+    else:
+        v38 = h * h
+        v39 = 1.0 - v2
+        v40 = 4.0 * n - 4.0
+        v41 = v39 < 0.0
+        v42 = 1.0 - 2.0 * (v40 - 2.0 * floor(v40 / 2.0)) if v41 else _ONE
+        v43 = abs(v39) + max(1e-06 * _UNIT * v2 - _TINY, 0.0)
+        v44 = log(v43) if v43 else -1e200
+        v45 = 1.0 + v2 / (v43 + 0.001 * _TINY)
+        v46 = v40 * v44
+        v47 = exp(v46)
+        v48 = v42 * v47
+        v49 = 2.0 - v2
+        v50 = abs(v49)
+        v51 = v50 + _UNIT * v2
+        v52 = v49 * v49
+        v53 = sigma * sigma
+        v54 = _UNIT * _TINY
+        v55 = _TINY * (v53 + v54)
+        v56 = v53 * v53
+        v57 = 3.0 * (eta * eta)
+        v58 = v55 + _TINY * v53 + _TINY
+        v59 = _TINY * (v56 + _UNIT * v58) + v58 * v57
+        v60 = v57 * v56
+        v61 = w_1 * w_1
+        v62 = v61 + v54
+        v63 = _TINY * v62
+        v64 = v61 * v61
+        v65 = v63 + _TINY * v61 + _TINY
+        v66 = v38 * v64
+        v67 = v2 * v51 + v2 * v50 + _TINY
+        v68 = v52 + _UNIT * v67
+        v69 = (_TINY * (v64 + _UNIT * v65) + v65 * v38 + _TINY) * v68 + v67 * v66
+        v70 = 6.0 * eta
+        v71 = v70 * h
+        v72 = v71 * v53
+        v73 = v72 * v61
+        v74 = ((v55 + _TINY * v71 + _TINY) * v62 + _TINY * v72 + _TINY) * v51 + v2 * v73
+        v75 = v73 * v49
+        v76 = v60 + v66 * v52
+        v77 = v75 - v76
+        v78 = 10.0 * (v76 + abs(v75)) + (v59 + v69) + v74 + _TINY
+        v79 = (v47 * (4.0 * abs(v46) + v45 * v40) * abs(v42) + _TINY) * (abs(v77) + _UNIT * v78)
+        v80 = v38 * v52
+        v81 = 5.0 * v80 + (_TINY * v68 + v67 * v38 + _TINY)
+        v82 = v48 * v77 / v80
+        v83 = abs(v82)
+        v84 = v60 / v80
+        v85 = 2.0 * n - 2.0
+        v86 = 1.0 - 2.0 * (v85 - 2.0 * floor(v85 / 2.0)) if v41 else _ONE
+        v87 = v85 * v44
+        v88 = exp(v87)
+        v89 = v86 * v88
+        v90 = eta * (v53 + v38 * v61)
+        v91 = 2.0 * h
+        v92 = v91 * v61
+        v93 = v92 - v90
+        v94 = 6.0 * (v92 + v90) + _TINY * v91 + (v63 + _TINY * v38 + _TINY) * eta
+        v95 = v70 * v53
+        v96 = v88 * (4.0 * abs(v87) + v45 * v85) * abs(v86) + _TINY
+        v97 = v95 * v89
+        v98 = (_TINY * v70 + _TINY) * (abs(v89) + _UNIT * v96) + v96 * v95 + _TINY
+        v99 = v94 + _TINY
+        v100 = v97 * v93 / v80
+        v101 = abs(v100)
+        v102 = v98 * (abs(v93) + _UNIT * v99) + v99 * abs(v97) + _TINY + v81 * v101
+        v103 = v84 - v82 + v100
+        v104 = (
+            11.0 * (v84 + v83 + v101)
+            + (v59 + _TINY + v81 * v84) / v80
+            + (v79 + v78 * abs(v48) + _TINY + v81 * v83) / v80
+        )
+        v15 = v103
+        v16 = abs(v103) + (v104 + v102 / v80)
+    return v15, _UNSETTLED if v12 > 0.0 else v16
 
 
 _fourth_moment__arguments = (
@@ -977,7 +1214,7 @@ _fourth_moment__arguments = (
 _fourth_moment__formula = _Formula(
     _fourth_moment__arguments,
     (_Route(_fourth_moment__direct, _fourth_moment__direct_array),),
-    (_fourth_moment__direct,),
+    (_fourth_moment__direct_settled,),
 )
 
 
@@ -1006,6 +1243,7 @@ def fourth_moment(
         and _type(sigma) in _SCALARS
         and _type(w_1) in _SCALARS
         and _type(n) in _SCALARS
+        and n <= _WHOLE
     ):
         try:
             _value, _error = _fourth_moment__direct(eta, h, sigma, w_1, n)
@@ -1019,75 +1257,102 @@ def fourth_moment(
 def _limiting_loss__direct(eta: Any, h: Any, sigma: Any, w_1: Any) -> tuple[Any, Any]:
     if not (0.0 < eta < _INF and 0.0 < h < _INF and 0.0 < sigma < _INF and -_INF < w_1 < _INF):
         return _NAN, _NAN
-    v1 = w_1 * w_1
-    v2 = sigma * sigma
-    if eta == 2.0 * h * v1 / (v2 + h * h * v1):
-        v5 = h * v1 / 2.0
-        v3 = v5
-        v4 = 2.0 * v5 + _TINY * h / 2.0
+    v1 = 1.0 / (_ONE if eta > 0.0 else ((-1.0 * _ONE) if eta < 0.0 else eta))
+    v2 = eta * h
+    v3 = v2 - 2.0
+    v4 = abs(v3)
+    v5 = v4 - (4.0 * _ONE) * 1.1102230246251565e-16 * (v4 + 3.0 * v2) >= 0.0
+    v6 = _ONE if not v5 else _ZERO
+    v7 = v3 > 0.0
+    v8 = v1 * (_ONE if v7 else ((-1.0 * _ONE) if v3 < 0.0 else v3)) == 0.0
+    if v8 or v7:
+        v9 = _INF
+        v10 = -1.0 * _ONE
     else:
-        v6 = eta * h
-        if h == 2.0 / eta or v6 > 2.0:
-            v7 = _INF
-            v8 = -1.0 * _ONE
-        else:
-            v9 = 2.0 * (2.0 - v6)
-            v10 = abs(v9)
-            v11 = eta * v2 / v9
-            v12 = abs(v11)
-            v7 = v11
-            v8 = 3.0 * v12 + (_TINY * eta + _TINY + (v10 + v6 * 2.0) * v12) / v10
-        v3 = v7
-        v4 = v8
-    return v3, v4
+        v11 = 2.0 * (2.0 - v2)
+        v12 = abs(v11)
+        v13 = eta * (sigma * sigma) / v11
+        v14 = abs(v13)
+        v9 = v13
+        v10 = 3.0 * v14 + (_TINY * eta + _TINY + (v12 + v2 * 2.0) * v14) / v12
+    return v9, _NAN if v6 + v6 > 0.0 else v10
 
 
 def _limiting_loss__direct_array(eta: Any, h: Any, sigma: Any, w_1: Any) -> tuple[Any, Any]:
-    v1 = w_1 * w_1
-    v2 = sigma * sigma
-    v5 = eta == 2.0 * h * v1 / (v2 + h * h * v1)
-    v6 = eta * h
-    v9 = h == 2.0 / eta
-    v10 = v6 > 2.0
-    v11 = 2.0 * (2.0 - v6)
-    v12 = abs(v11)
-    v13 = eta * v2 / v11
-    v14 = abs(v13)
-    v7 = v13
-    v8 = 3.0 * v14 + (_TINY * eta + _TINY + (v12 + v6 * 2.0) * v14) / v12
-    if _any(v10):
-        v7 = np.where(v10, _INF, v7)
-        v8 = np.where(v10, (-1.0 * _ONE), v8)
-    if _any(v9):
-        v7 = np.where(v9, _INF, v7)
-        v8 = np.where(v9, (-1.0 * _ONE), v8)
-    v3 = v7
-    v4 = v8
-    if _any(v5):
-        v15 = h * v1 / 2.0
-        v3 = np.where(v5, v15, v3)
-        v4 = np.where(v5, 2.0 * v15 + _TINY * h / 2.0, v4)
-    return v3, v4
+    v1 = np.where(eta > 0.0, _ONE, np.where(eta < 0.0, (-1.0 * _ONE), eta))
+    v2 = eta * h
+    v3 = v2 - 2.0
+    v4 = abs(v3)
+    v5 = v4 - (4.0 * _ONE) * 1.1102230246251565e-16 * (v4 + 3.0 * v2) >= 0.0
+    v6 = np.where(np.logical_not(v5), _ONE, _ZERO)
+    v7 = v3 > 0.0
+    v8 = 1.0 / v1 * np.where(v7, _ONE, np.where(v3 < 0.0, (-1.0 * _ONE), v3))
+    v11 = v8 == 0.0
+    v12 = 2.0 * (2.0 - v2)
+    v13 = abs(v12)
+    v14 = eta * (sigma * sigma) / v12
+    v15 = abs(v14)
+    v9 = v14
+    v10 = 3.0 * v15 + (_TINY * eta + _TINY + (v13 + v2 * 2.0) * v15) / v13
+    if _any(v7):
+        v9 = np.where(v7, _INF, v9)
+        v10 = np.where(v7, (-1.0 * _ONE), v10)
+    if _any(v11):
+        v9 = np.where(v11, _INF, v9)
+        v10 = np.where(v11, (-1.0 * _ONE), v10)
+    return v9, np.where(v6 + v6 > 0.0, _NAN, v10)
+
+
+def _limiting_loss__direct_settled(eta: Any, h: Any, sigma: Any, w_1: Any) -> tuple[Any, Any]:
+    if not (0.0 < eta < _INF and 0.0 < h < _INF and 0.0 < sigma < _INF and -_INF < w_1 < _INF):
+        return _NAN, _NAN
+    v1 = 1.0 / (_ONE if eta > 0.0 else ((-1.0 * _ONE) if eta < 0.0 else eta))
+    v2 = eta * h
+    v3 = v2 - 2.0
+    v4 = 4.0 * _UNIT
+    v5 = abs(v3)
+    v6 = v4 * (v5 + v2)
+    v7 = v5 - v6 <= 0.0
+    v8 = _ONE if v7 and v6 > 0.0 and max(_UNIT, v6) > _TIE else _ZERO
+    v9 = _typed(eta) * _typed(h)
+    v10 = abs(v9 - 2.0)
+    v11 = v4 * (v10 + 3.0 * v9)
+    v12 = v10 - v11 <= 0.0
+    v13 = _ONE if v12 and v11 > 0.0 and max(_UNIT, v11) > _TIE else _ZERO
+    v14 = _ZERO if v7 or v12 else v3
+    v15 = v14 > 0.0
+    v16 = v1 * (_ONE if v15 else ((-1.0 * _ONE) if v14 < 0.0 else v14)) == 0.0
+    if v16 or v15:
+        v17 = _INF
+        v18 = -1.0 * _ONE
+    else:
+        v19 = 2.0 * (2.0 - v2)
+        v20 = abs(v19)
+        v21 = eta * (sigma * sigma) / v19
+        v22 = abs(v21)
+        v17 = v21
+        v18 = 3.0 * v22 + (_TINY * eta + _TINY + (v20 + v2 * 2.0) * v22) / v20
+    return v17, _UNSETTLED if v8 + v13 + v8 + v13 > 0.0 else v18
 
 
 _limiting_loss__arguments = (
     _Argument("eta", "(0, oo)", 5e-324, _LARGEST, singled_out=True),
     _Argument("h", "(0, oo)", 5e-324, _LARGEST, singled_out=True),
-    _Argument("sigma", "(0, oo)", 5e-324, _LARGEST, singled_out=True),
-    _Argument("w_1", "(-oo, oo)", -_LARGEST, _LARGEST, singled_out=True),
+    _Argument("sigma", "(0, oo)", 5e-324, _LARGEST),
+    _Argument("w_1", "(-oo, oo)", -_LARGEST, _LARGEST),
 )
 _limiting_loss__formula = _Formula(
     _limiting_loss__arguments,
     (_Route(_limiting_loss__direct, _limiting_loss__direct_array),),
-    (_limiting_loss__direct,),
+    (_limiting_loss__direct_settled,),
 )
 
 
 def limiting_loss(eta: ArrayLike, h: ArrayLike, sigma: ArrayLike, w_1: ArrayLike) -> Any:
-    """E(h*w[oo]^2/2).
+    """limit(E(h*w[n]^2/2), n, oo).
 
-        E(h*w[oo]^2/2) = h*w_1^2/2 if eta == 2*h*w_1^2/(sigma^2 + h^2*w_1^2) else oo if h ==
-            2/eta else oo if eta*h > 2 else eta*sigma^2/(2*(2 - eta*h))
+        limit(E(h*w[n]^2/2), n, oo) = oo if h == 2/eta else oo if eta*h > 2 else
+            eta*sigma^2/(2*(2 - eta*h))
 
     Domain:
         eta in (0, oo); the step size

@@ -112,6 +112,8 @@ _Kernel = Callable[..., Any]
 _FAILURES = (ArithmeticError, ValueError, TypeError)  # the last: a complex number was compared
 _THREAD = threading.local()
 _MOST_BITS = 200_000
+_TIE_BITS = 3322  # two sides that agree to 1,000 digits are taken to be equal
+_UNSETTLED = -2.0  # in place of an error: a comparison or a floor needs more bits
 
 
 # Compiled code keeps its tables in arrays of floats, which would lose the further digits.
@@ -161,7 +163,7 @@ def _context() -> Any:
     if not hasattr(_THREAD, "mp"):
         import mpmath
 
-        _THREAD.mp = mpmath.mp.clone()
+        _THREAD.mp = mpmath.MPContext()
     return _THREAD.mp
 
 
@@ -206,7 +208,8 @@ def _in_mpmath(kernel: _Kernel, bits: int, spent: list[Any]) -> _Kernel:
     names |= {"lgamma": mp.loggamma, "_whole_gamma": mp.gamma, "_digamma": mp.digamma}
     names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5, "_routine": partial(_fine_routine, spent)}
     numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits), **_patience(math.inf)}
-    return _rebound(kernel, names | numbers | {"_TINY": mp.ldexp(1, -4 * _MOST_BITS)})
+    numbers |= {"_TINY": mp.ldexp(1, -4 * _MOST_BITS), "_TIE": mp.ldexp(1, -_TIE_BITS)}
+    return _rebound(kernel, names | numbers)
 
 
 def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: int = 56) -> Any:
@@ -220,6 +223,10 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
                 value, error = mp.mpf(value), mp.mpf(error)
             except _FAILURES:
                 break
+            if error == _UNSETTLED:
+                if spent or (bits := max(2 * bits, _TIE_BITS + 100)) > _MOST_BITS:
+                    raise ArithmeticError("a comparison or a floor is too close to call")
+                continue
             if error < 0 or mp.isinf(value):
                 return value
             if not mp.isfinite(value + error):
@@ -279,7 +286,8 @@ def _precisely(
                 return near
         else:
             return near * mp.inf if abs(near) > abs(far) else mp.zero
-    return mp.nan
+    value = _refined(kernels, point, _TIE_BITS, good)  # a divisor may have cancelled to nothing
+    return mp.nan if value is None else value
 
 
 def _slope(
@@ -306,6 +314,7 @@ def _slope(
 
 
 _LARGEST = sys.float_info.max
+_WHOLE = 2**53 - 1  # beyond it, floats skip some whole numbers
 _SCALARS = frozenset({float, int})
 
 
@@ -332,7 +341,7 @@ class _Argument(NamedTuple):
     def read(self, given: Any) -> Any:
         """An array of real numbers."""
         try:
-            array = np.asarray(given)
+            array = exact = np.asarray(given)
             if array.dtype.kind == "O" and given is not None:
                 array = array.astype(float)
         except (TypeError, ValueError, OverflowError) as error:
@@ -341,6 +350,11 @@ class _Argument(NamedTuple):
             raise ValueError(f"{self.name} must be a real number or an array of them")
         if self.history and not array.ndim:
             raise ValueError(f"{self.name} must be an array with trials on its last axis")
+        integers = self.whole and exact.dtype.kind in "iuO" and array.size
+        if integers and (abs(array) if self.low < 0 else array).max() > _WHOLE:
+            large = exact[abs(array) > _WHOLE].tolist()
+            if rounded := [x for x in large if float(x) != x]:
+                raise ValueError(f"{self.name} is {rounded[0]}, which no float holds exactly")
         return array
 
     def accept(self, given: Any) -> None:
@@ -693,6 +707,8 @@ class Flow:
         heads = np.searchsorted(target[order], each)
         mean = pace * duration
         grown = float(mean) * max(1.0, np.bincount(source, abs(entries).astype(float)).max())
+        if not grown < 1e9:
+            raise OverflowError("the rates are too large for so long a time")
         last = int(1.001 * grown) + 2
         while last * math.log(grown) - math.lgamma(last + 1) - float(mean) > -750:
             last += 1 + last // 100
@@ -759,12 +775,21 @@ class Flow:
 
 
 def _chain_mean(width, stages, may_cut):
-    """The mean that a list of stages describes, and the weight that was lost; see `Flow`."""
+    """The mean that a list of stages describes, and its error; see `Flow`."""
     named = [
         (("move", "condition", "binomial", "wait")[int(action)], rows, duration)
         for action, rows, duration in stages
     ]
-    return Flow.mean(int(width), named, bool(may_cut))
+    bounds = [0.0]
+
+    class Counted(Flow):
+        def evolve(self, edges, vector, duration):
+            vector, bound = self.uniformise(edges, vector, duration)
+            bounds.append(bound)
+            return vector
+
+    total, lost = Counted.mean(int(width), named, bool(may_cut))
+    return total, lost + sum(bounds) / 50 * abs(total)  # about one rounding a step
 
 
 def _computed_60fa5993(delta: Any, j: Any, k_0: Any, nu: Any, t: Any) -> Any:
@@ -857,6 +882,7 @@ def mean(nu: ArrayLike, delta: ArrayLike, k_0: ArrayLike, t: ArrayLike) -> Any:
         and _type(delta) in _SCALARS
         and _type(k_0) in _SCALARS
         and _type(t) in _SCALARS
+        and k_0 <= _WHOLE
     ):
         try:
             _value, _error = _mean__direct(nu, delta, k_0, t)
@@ -975,6 +1001,7 @@ def variance(nu: ArrayLike, delta: ArrayLike, k_0: ArrayLike, t: ArrayLike) -> A
         and _type(delta) in _SCALARS
         and _type(k_0) in _SCALARS
         and _type(t) in _SCALARS
+        and k_0 <= _WHOLE
     ):
         try:
             _value, _error = _variance__direct(nu, delta, k_0, t)
@@ -1103,6 +1130,7 @@ def lagged_covariance(
         and _type(k_0) in _SCALARS
         and _type(h) in _SCALARS
         and _type(t) in _SCALARS
+        and k_0 <= _WHOLE
     ):
         try:
             _value, _error = _lagged_covariance__direct(nu, delta, k_0, h, t)
@@ -1163,7 +1191,7 @@ def stationary_law(nu: ArrayLike, delta: ArrayLike, j: ArrayLike) -> Any:
         delta in (0, oo); the rate at which each item is lost
         j in 0..oo
     """
-    if _type(nu) in _SCALARS and _type(delta) in _SCALARS and _type(j) in _SCALARS:
+    if _type(nu) in _SCALARS and _type(delta) in _SCALARS and _type(j) in _SCALARS and j <= _WHOLE:
         try:
             _value, _error = _stationary_law__direct(nu, delta, j)
             if _error - _LIMIT * _abs(_value) <= _FLOOR:
@@ -1271,7 +1299,7 @@ def arrivals(nu: ArrayLike, j: ArrayLike, t: ArrayLike) -> Any:
         j in 0..oo
         t in [0, oo)
     """
-    if _type(nu) in _SCALARS and _type(j) in _SCALARS and _type(t) in _SCALARS:
+    if _type(nu) in _SCALARS and _type(j) in _SCALARS and _type(t) in _SCALARS and j <= _WHOLE:
         try:
             _value, _error = _arrivals__direct(nu, j, t)
             if _error - _LIMIT * _abs(_value) <= _FLOOR:
@@ -1378,6 +1406,7 @@ def losses_variance(nu: ArrayLike, delta: ArrayLike, k_0: ArrayLike, t: ArrayLik
         and _type(delta) in _SCALARS
         and _type(k_0) in _SCALARS
         and _type(t) in _SCALARS
+        and k_0 <= _WHOLE
     ):
         try:
             _value, _error = _losses_variance__direct(nu, delta, k_0, t)
@@ -1444,6 +1473,8 @@ def law(nu: ArrayLike, delta: ArrayLike, k_0: ArrayLike, j: ArrayLike, t: ArrayL
         and _type(k_0) in _SCALARS
         and _type(j) in _SCALARS
         and _type(t) in _SCALARS
+        and k_0 <= _WHOLE
+        and j <= _WHOLE
     ):
         try:
             _value, _error = _law__direct(nu, delta, k_0, j, t)

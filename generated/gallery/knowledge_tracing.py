@@ -31,6 +31,8 @@ __all__ = [
     "successive_covariance",
 ]
 
+_ONE = 1.0
+_ZERO = 0.0
 _INF = math.inf
 _NAN = math.nan
 _UNIT = 2.0**-53  # the rounding error of one operation; errors are counted in these units
@@ -82,6 +84,8 @@ _Kernel = Callable[..., Any]
 _FAILURES = (ArithmeticError, ValueError, TypeError)  # the last: a complex number was compared
 _THREAD = threading.local()
 _MOST_BITS = 200_000
+_TIE_BITS = 3322  # two sides that agree to 1,000 digits are taken to be equal
+_UNSETTLED = -2.0  # in place of an error: a comparison or a floor needs more bits
 
 
 # Compiled code keeps its tables in arrays of floats, which would lose the further digits.
@@ -115,7 +119,7 @@ def _context() -> Any:
     if not hasattr(_THREAD, "mp"):
         import mpmath
 
-        _THREAD.mp = mpmath.mp.clone()
+        _THREAD.mp = mpmath.MPContext()
     return _THREAD.mp
 
 
@@ -160,7 +164,8 @@ def _in_mpmath(kernel: _Kernel, bits: int, spent: list[Any]) -> _Kernel:
     names |= {"lgamma": mp.loggamma, "_whole_gamma": mp.gamma, "_digamma": mp.digamma}
     names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5, "_routine": partial(_fine_routine, spent)}
     numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits), **_patience(math.inf)}
-    return _rebound(kernel, names | numbers | {"_TINY": mp.ldexp(1, -4 * _MOST_BITS)})
+    numbers |= {"_TINY": mp.ldexp(1, -4 * _MOST_BITS), "_TIE": mp.ldexp(1, -_TIE_BITS)}
+    return _rebound(kernel, names | numbers)
 
 
 def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: int = 56) -> Any:
@@ -174,6 +179,10 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
                 value, error = mp.mpf(value), mp.mpf(error)
             except _FAILURES:
                 break
+            if error == _UNSETTLED:
+                if spent or (bits := max(2 * bits, _TIE_BITS + 100)) > _MOST_BITS:
+                    raise ArithmeticError("a comparison or a floor is too close to call")
+                continue
             if error < 0 or mp.isinf(value):
                 return value
             if not mp.isfinite(value + error):
@@ -233,7 +242,8 @@ def _precisely(
                 return near
         else:
             return near * mp.inf if abs(near) > abs(far) else mp.zero
-    return mp.nan
+    value = _refined(kernels, point, _TIE_BITS, good)  # a divisor may have cancelled to nothing
+    return mp.nan if value is None else value
 
 
 def _slope(
@@ -260,6 +270,7 @@ def _slope(
 
 
 _LARGEST = sys.float_info.max
+_WHOLE = 2**53 - 1  # beyond it, floats skip some whole numbers
 _SCALARS = frozenset({float, int})
 
 
@@ -286,7 +297,7 @@ class _Argument(NamedTuple):
     def read(self, given: Any) -> Any:
         """An array of real numbers."""
         try:
-            array = np.asarray(given)
+            array = exact = np.asarray(given)
             if array.dtype.kind == "O" and given is not None:
                 array = array.astype(float)
         except (TypeError, ValueError, OverflowError) as error:
@@ -295,6 +306,11 @@ class _Argument(NamedTuple):
             raise ValueError(f"{self.name} must be a real number or an array of them")
         if self.history and not array.ndim:
             raise ValueError(f"{self.name} must be an array with trials on its last axis")
+        integers = self.whole and exact.dtype.kind in "iuO" and array.size
+        if integers and (abs(array) if self.low < 0 else array).max() > _WHOLE:
+            large = exact[abs(array) > _WHOLE].tolist()
+            if rounded := [x for x in large if float(x) != x]:
+                raise ValueError(f"{self.name} is {rounded[0]}, which no float holds exactly")
         return array
 
     def accept(self, given: Any) -> None:
@@ -592,6 +608,7 @@ def learning_curve(L_0: ArrayLike, T: ArrayLike, G: ArrayLike, S: ArrayLike, n: 
         and _type(G) in _SCALARS
         and _type(S) in _SCALARS
         and _type(n) in _SCALARS
+        and n <= _WHOLE
     ):
         try:
             _value, _error = _learning_curve__direct(L_0, T, G, S, n)
@@ -665,6 +682,7 @@ def right_answers(L_0: ArrayLike, T: ArrayLike, G: ArrayLike, S: ArrayLike, n: A
         and _type(G) in _SCALARS
         and _type(S) in _SCALARS
         and _type(n) in _SCALARS
+        and n <= _WHOLE
     ):
         try:
             _value, _error = _right_answers__direct(L_0, T, G, S, n)
@@ -676,7 +694,16 @@ def right_answers(L_0: ArrayLike, T: ArrayLike, G: ArrayLike, S: ArrayLike, n: A
 
 
 def _known_after_success__direct(L_0: Any, T: Any, G: Any, S: Any) -> tuple[Any, Any]:
-    if not (0.0 <= L_0 <= 1.0 and 0.0 < T <= 1.0 and 0.0 <= G <= 0.5 and 0.0 <= S <= 0.5):
+    v1 = abs(L_0)
+    v2 = G * (1.0 - L_0)
+    v3 = L_0 * (1.0 - S)
+    v4 = v2 + v3
+    v5 = abs(v4)
+    v6 = v5 + (3.0 * (abs(v2) + abs(v3)) + v1 * abs(G) + abs(S) * v1 + _TINY)
+    v7 = _ZERO if v5 - (4.0 * _ONE) * 1.1102230246251565e-16 * v6 < 0.0 else v4
+    if not (
+        0.0 <= L_0 <= 1.0 and 0.0 < T <= 1.0 and 0.0 <= G <= 0.5 and 0.0 <= S <= 0.5 and v7 > 0.0
+    ):
         return _NAN, _NAN
     v1 = 1.0 - L_0
     v2 = L_0 * (1.0 - S)
@@ -693,6 +720,17 @@ def _known_after_success__direct_array(L_0: Any, T: Any, G: Any, S: Any) -> tupl
     return v4, 8.0 * v4 + (_TINY + _TINY * v4) / v3
 
 
+def _known_after_success__domain(L_0: Any, T: Any, G: Any, S: Any) -> tuple[Any, ...]:
+    v1 = abs(L_0)
+    v2 = G * (1.0 - L_0)
+    v3 = L_0 * (1.0 - S)
+    v4 = v2 + v3
+    v5 = abs(v4)
+    v6 = v5 + (3.0 * (abs(v2) + abs(v3)) + v1 * abs(G) + abs(S) * v1 + _TINY)
+    v7 = np.where(v5 - (4.0 * _ONE) * 1.1102230246251565e-16 * v6 < 0.0, _ZERO, v4)
+    return (v7 > 0.0,)
+
+
 _known_after_success__arguments = (
     _Argument("L_0", "[0, 1]", 0.0, 1.0),
     _Argument("T", "(0, 1]", 5e-324, 1.0),
@@ -703,6 +741,8 @@ _known_after_success__formula = _Formula(
     _known_after_success__arguments,
     (_Route(_known_after_success__direct, _known_after_success__direct_array),),
     (_known_after_success__direct,),
+    _known_after_success__domain,
+    ("G and L_0 and S must satisfy G*(1 - L_0) + L_0*(1 - S) > 0",),
 )
 
 
@@ -716,6 +756,7 @@ def known_after_success(L_0: ArrayLike, T: ArrayLike, G: ArrayLike, S: ArrayLike
         T in (0, 1]; the chance of learning it on a trial
         G in [0, 1/2]; the chance of a right guess
         S in [0, 1/2]; the chance of a slip
+        G*(1 - L_0) + L_0*(1 - S) > 0
 
     Source: Corbett and Anderson (1995)
     """
@@ -832,6 +873,7 @@ def successive_covariance(
         and _type(G) in _SCALARS
         and _type(S) in _SCALARS
         and _type(n) in _SCALARS
+        and n <= _WHOLE
     ):
         try:
             _value, _error = _successive_covariance__direct(L_0, T, G, S, n)

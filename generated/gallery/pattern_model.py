@@ -82,6 +82,8 @@ _Kernel = Callable[..., Any]
 _FAILURES = (ArithmeticError, ValueError, TypeError)  # the last: a complex number was compared
 _THREAD = threading.local()
 _MOST_BITS = 200_000
+_TIE_BITS = 3322  # two sides that agree to 1,000 digits are taken to be equal
+_UNSETTLED = -2.0  # in place of an error: a comparison or a floor needs more bits
 
 
 # Compiled code keeps its tables in arrays of floats, which would lose the further digits.
@@ -115,7 +117,7 @@ def _context() -> Any:
     if not hasattr(_THREAD, "mp"):
         import mpmath
 
-        _THREAD.mp = mpmath.mp.clone()
+        _THREAD.mp = mpmath.MPContext()
     return _THREAD.mp
 
 
@@ -160,7 +162,8 @@ def _in_mpmath(kernel: _Kernel, bits: int, spent: list[Any]) -> _Kernel:
     names |= {"lgamma": mp.loggamma, "_whole_gamma": mp.gamma, "_digamma": mp.digamma}
     names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5, "_routine": partial(_fine_routine, spent)}
     numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits), **_patience(math.inf)}
-    return _rebound(kernel, names | numbers | {"_TINY": mp.ldexp(1, -4 * _MOST_BITS)})
+    numbers |= {"_TINY": mp.ldexp(1, -4 * _MOST_BITS), "_TIE": mp.ldexp(1, -_TIE_BITS)}
+    return _rebound(kernel, names | numbers)
 
 
 def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: int = 56) -> Any:
@@ -174,6 +177,10 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
                 value, error = mp.mpf(value), mp.mpf(error)
             except _FAILURES:
                 break
+            if error == _UNSETTLED:
+                if spent or (bits := max(2 * bits, _TIE_BITS + 100)) > _MOST_BITS:
+                    raise ArithmeticError("a comparison or a floor is too close to call")
+                continue
             if error < 0 or mp.isinf(value):
                 return value
             if not mp.isfinite(value + error):
@@ -233,7 +240,8 @@ def _precisely(
                 return near
         else:
             return near * mp.inf if abs(near) > abs(far) else mp.zero
-    return mp.nan
+    value = _refined(kernels, point, _TIE_BITS, good)  # a divisor may have cancelled to nothing
+    return mp.nan if value is None else value
 
 
 def _slope(
@@ -260,6 +268,7 @@ def _slope(
 
 
 _LARGEST = sys.float_info.max
+_WHOLE = 2**53 - 1  # beyond it, floats skip some whole numbers
 _SCALARS = frozenset({float, int})
 
 
@@ -286,7 +295,7 @@ class _Argument(NamedTuple):
     def read(self, given: Any) -> Any:
         """An array of real numbers."""
         try:
-            array = np.asarray(given)
+            array = exact = np.asarray(given)
             if array.dtype.kind == "O" and given is not None:
                 array = array.astype(float)
         except (TypeError, ValueError, OverflowError) as error:
@@ -295,6 +304,11 @@ class _Argument(NamedTuple):
             raise ValueError(f"{self.name} must be a real number or an array of them")
         if self.history and not array.ndim:
             raise ValueError(f"{self.name} must be an array with trials on its last axis")
+        integers = self.whole and exact.dtype.kind in "iuO" and array.size
+        if integers and (abs(array) if self.low < 0 else array).max() > _WHOLE:
+            large = exact[abs(array) > _WHOLE].tolist()
+            if rounded := [x for x in large if float(x) != x]:
+                raise ValueError(f"{self.name} is {rounded[0]}, which no float holds exactly")
         return array
 
     def accept(self, given: Any) -> None:
@@ -612,6 +626,9 @@ def learning_curve(N: ArrayLike, c: ArrayLike, pi: ArrayLike, k_1: ArrayLike, n:
         and _type(pi) in _SCALARS
         and _type(k_1) in _SCALARS
         and _type(n) in _SCALARS
+        and N <= _WHOLE
+        and k_1 <= _WHOLE
+        and n <= _WHOLE
     ):
         try:
             _value, _error = _learning_curve__direct(N, c, pi, k_1, n)
@@ -795,6 +812,9 @@ def second_moment(N: ArrayLike, c: ArrayLike, pi: ArrayLike, k_1: ArrayLike, n: 
         and _type(pi) in _SCALARS
         and _type(k_1) in _SCALARS
         and _type(n) in _SCALARS
+        and N <= _WHOLE
+        and k_1 <= _WHOLE
+        and n <= _WHOLE
     ):
         try:
             _value, _error = _second_moment__direct(N, c, pi, k_1, n)
@@ -814,13 +834,15 @@ def _asymptotic_variance__direct(N: Any, c: Any, pi: Any, k_1: Any) -> tuple[Any
         and 0.0 <= k_1 < _INF
         and floor(k_1) == k_1
         and k_1 <= N
-        and not (N == 1.0 and c == 1.0)
     ):
         return _NAN, _NAN
     v1 = N == 1.0 and c == 1.0
     if v1 and k_1 == 0.0 or v1 and k_1 == 1.0:
         v2 = pi * (1.0 - pi)
         v3 = _ZERO
+    elif v1:
+        v2 = _NAN
+        v3 = -1.0 * _ONE
     else:
         v2 = pi * (1.0 - pi) / N
         v3 = _ZERO
@@ -833,6 +855,9 @@ def _asymptotic_variance__direct_array(N: Any, c: Any, pi: Any, k_1: Any) -> tup
     v5 = np.logical_and(v1, k_1 == 1.0)
     v2 = pi * (1.0 - pi) / N
     v3 = _ZERO
+    if _any(v1):
+        v2 = np.where(v1, _NAN, v2)
+        v3 = np.where(v1, (-1.0 * _ONE), v3)
     if _any(v5):
         v2 = np.where(v5, pi * (1.0 - pi), v2)
         v3 = np.where(v5, _ZERO, v3)
@@ -843,7 +868,7 @@ def _asymptotic_variance__direct_array(N: Any, c: Any, pi: Any, k_1: Any) -> tup
 
 
 def _asymptotic_variance__domain(N: Any, c: Any, pi: Any, k_1: Any) -> tuple[Any, ...]:
-    return (k_1 <= N, np.logical_not(np.logical_and(N == 1.0, c == 1.0)))
+    return (k_1 <= N,)
 
 
 _asymptotic_variance__arguments = (
@@ -857,7 +882,7 @@ _asymptotic_variance__formula = _Formula(
     (_Route(_asymptotic_variance__direct, _asymptotic_variance__direct_array),),
     (_asymptotic_variance__direct,),
     _asymptotic_variance__domain,
-    ("N and k_1 must satisfy k_1 <= N", "N and c must satisfy not (N == 1 and c == 1)"),
+    ("N and k_1 must satisfy k_1 <= N",),
 )
 
 
@@ -865,7 +890,8 @@ def asymptotic_variance(N: ArrayLike, c: ArrayLike, pi: ArrayLike, k_1: ArrayLik
     """Var(k[oo]/N).
 
         Var(k[oo]/N) = pi*(1 - pi) if N == 1 and c == 1 and k_1 == 0 else pi*(1 - pi) if N
-            == 1 and c == 1 and k_1 == 1 else pi*(1 - pi)/N
+            == 1 and c == 1 and k_1 == 1 else undefined if N == 1 and c == 1 else pi*(1 -
+            pi)/N
 
     Domain:
         N in 1..oo; the number of patterns
@@ -873,7 +899,6 @@ def asymptotic_variance(N: ArrayLike, c: ArrayLike, pi: ArrayLike, k_1: ArrayLik
         pi in [0, 1]; the chance that the first response is reinforced
         k_1 in 0..N; the patterns conditioned to it at the start
         k_1 <= N
-        not (N == 1 and c == 1)
 
     Source: Estes (1959)
     """
@@ -882,6 +907,8 @@ def asymptotic_variance(N: ArrayLike, c: ArrayLike, pi: ArrayLike, k_1: ArrayLik
         and _type(c) in _SCALARS
         and _type(pi) in _SCALARS
         and _type(k_1) in _SCALARS
+        and N <= _WHOLE
+        and k_1 <= _WHOLE
     ):
         try:
             _value, _error = _asymptotic_variance__direct(N, c, pi, k_1)

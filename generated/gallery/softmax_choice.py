@@ -24,9 +24,14 @@ from numpy.typing import ArrayLike
 __all__ = ["log_likelihood", "second_choice", "simulate", "stay_after_reward"]
 
 _ONE = 1.0
+_ZERO = 0.0
 _INF = math.inf
 _NAN = math.nan
 _TINY = 1e-303  # covers the error of an underflow
+
+
+def _any(test: Any) -> Any:
+    return test.any() if isinstance(test, np.ndarray) else test
 
 
 def _each(function: Callable[[float], float], x: Any) -> Any:
@@ -69,6 +74,8 @@ _Kernel = Callable[..., Any]
 _FAILURES = (ArithmeticError, ValueError, TypeError)  # the last: a complex number was compared
 _THREAD = threading.local()
 _MOST_BITS = 200_000
+_TIE_BITS = 3322  # two sides that agree to 1,000 digits are taken to be equal
+_UNSETTLED = -2.0  # in place of an error: a comparison or a floor needs more bits
 
 
 # Compiled code keeps its tables in arrays of floats, which would lose the further digits.
@@ -102,7 +109,7 @@ def _context() -> Any:
     if not hasattr(_THREAD, "mp"):
         import mpmath
 
-        _THREAD.mp = mpmath.mp.clone()
+        _THREAD.mp = mpmath.MPContext()
     return _THREAD.mp
 
 
@@ -147,7 +154,8 @@ def _in_mpmath(kernel: _Kernel, bits: int, spent: list[Any]) -> _Kernel:
     names |= {"lgamma": mp.loggamma, "_whole_gamma": mp.gamma, "_digamma": mp.digamma}
     names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5, "_routine": partial(_fine_routine, spent)}
     numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits), **_patience(math.inf)}
-    return _rebound(kernel, names | numbers | {"_TINY": mp.ldexp(1, -4 * _MOST_BITS)})
+    numbers |= {"_TINY": mp.ldexp(1, -4 * _MOST_BITS), "_TIE": mp.ldexp(1, -_TIE_BITS)}
+    return _rebound(kernel, names | numbers)
 
 
 def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: int = 56) -> Any:
@@ -161,6 +169,10 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
                 value, error = mp.mpf(value), mp.mpf(error)
             except _FAILURES:
                 break
+            if error == _UNSETTLED:
+                if spent or (bits := max(2 * bits, _TIE_BITS + 100)) > _MOST_BITS:
+                    raise ArithmeticError("a comparison or a floor is too close to call")
+                continue
             if error < 0 or mp.isinf(value):
                 return value
             if not mp.isfinite(value + error):
@@ -220,7 +232,8 @@ def _precisely(
                 return near
         else:
             return near * mp.inf if abs(near) > abs(far) else mp.zero
-    return mp.nan
+    value = _refined(kernels, point, _TIE_BITS, good)  # a divisor may have cancelled to nothing
+    return mp.nan if value is None else value
 
 
 def _slope(
@@ -247,6 +260,7 @@ def _slope(
 
 
 _LARGEST = sys.float_info.max
+_WHOLE = 2**53 - 1  # beyond it, floats skip some whole numbers
 _SCALARS = frozenset({float, int})
 
 
@@ -273,7 +287,7 @@ class _Argument(NamedTuple):
     def read(self, given: Any) -> Any:
         """An array of real numbers."""
         try:
-            array = np.asarray(given)
+            array = exact = np.asarray(given)
             if array.dtype.kind == "O" and given is not None:
                 array = array.astype(float)
         except (TypeError, ValueError, OverflowError) as error:
@@ -282,6 +296,11 @@ class _Argument(NamedTuple):
             raise ValueError(f"{self.name} must be a real number or an array of them")
         if self.history and not array.ndim:
             raise ValueError(f"{self.name} must be an array with trials on its last axis")
+        integers = self.whole and exact.dtype.kind in "iuO" and array.size
+        if integers and (abs(array) if self.low < 0 else array).max() > _WHOLE:
+            large = exact[abs(array) > _WHOLE].tolist()
+            if rounded := [x for x in large if float(x) != x]:
+                raise ValueError(f"{self.name} is {rounded[0]}, which no float holds exactly")
         return array
 
     def accept(self, given: Any) -> None:
@@ -622,8 +641,15 @@ def second_choice(alpha: ArrayLike, beta: ArrayLike, pi_0: ArrayLike, pi_1: Arra
 
 
 def _stay_after_reward__direct(alpha: Any, beta: Any, pi_0: Any, pi_1: Any) -> tuple[Any, Any]:
+    v1 = pi_0 + pi_1
+    v2 = abs(v1)
+    v3 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v2 + (abs(pi_0) + abs(pi_1)))
     if not (
-        0.0 < alpha <= 1.0 and 0.0 <= beta < _INF and 0.0 <= pi_0 <= 1.0 and 0.0 <= pi_1 <= 1.0
+        0.0 < alpha <= 1.0
+        and 0.0 <= beta < _INF
+        and 0.0 <= pi_0 <= 1.0
+        and 0.0 <= pi_1 <= 1.0
+        and (_ZERO if v2 - v3 < 0.0 else v1) > 0.0
     ):
         return _NAN, _NAN
     v1 = beta * (alpha / 2.0)
@@ -673,6 +699,13 @@ def _stay_after_reward__direct_array(
     return v14, 11.0 * v14 + v15 / v13
 
 
+def _stay_after_reward__domain(alpha: Any, beta: Any, pi_0: Any, pi_1: Any) -> tuple[Any, ...]:
+    v1 = pi_0 + pi_1
+    v2 = abs(v1)
+    v3 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v2 + (abs(pi_0) + abs(pi_1)))
+    return (np.where(v2 - v3 < 0.0, _ZERO, v1) > 0.0,)
+
+
 _stay_after_reward__arguments = (
     _Argument("alpha", "(0, 1]", 5e-324, 1.0),
     _Argument("beta", "[0, oo)", 0.0, _LARGEST),
@@ -683,6 +716,8 @@ _stay_after_reward__formula = _Formula(
     _stay_after_reward__arguments,
     (_Route(_stay_after_reward__direct, _stay_after_reward__direct_array),),
     (_stay_after_reward__direct,),
+    _stay_after_reward__domain,
+    ("pi_0 and pi_1 must satisfy pi_0 + pi_1 > 0",),
 )
 
 
@@ -698,6 +733,7 @@ def stay_after_reward(alpha: ArrayLike, beta: ArrayLike, pi_0: ArrayLike, pi_1: 
         beta in [0, oo); the inverse temperature
         pi_0 in [0, 1]; the chance of reward after option 0
         pi_1 in [0, 1]; the chance of reward after option 1
+        pi_0 + pi_1 > 0
     """
     if (
         _type(alpha) in _SCALARS
@@ -714,7 +750,7 @@ def stay_after_reward(alpha: ArrayLike, beta: ArrayLike, pi_0: ArrayLike, pi_1: 
     return _stay_after_reward__formula(alpha, beta, pi_0, pi_1)
 
 
-def _generator(seed: int | None) -> np.random.Generator:
+def _generator(seed: Any) -> np.random.Generator:
     return np.random.Generator(np.random.SFC64(seed))
 
 
@@ -900,28 +936,38 @@ def _before_data(alpha, beta):
 
 
 def _score_trial(Q_0, Q_1, x, r, n, alpha, beta):
-    v1 = np.exp(-beta * (Q_1 - Q_0))
-    v2 = 1.0 + v1
-    v3 = 1.0 - x
-    v4 = x + v3 * v1
-    v5 = r - Q_0
-    v6 = alpha * v3
-    v7 = r - Q_1
-    v8 = alpha * x
-    v9 = beta * v3 * v1 / v2
-    v10 = v2 * v2
-    v11 = beta * v4 * v1 / v10
-    v12 = Q_0 - Q_1
-    _out0 = np.log(v4 / v2)
-    _out1 = Q_0 + v6 * v5
-    _out2 = Q_1 + v8 * v7
-    _out0_by0 = v2 * (v9 - v11) / v4
-    _out0_by1 = v2 * (v11 - v9) / v4
-    _out0_by3 = v2 * (v3 * v12 * v1 / v2 - v12 * v4 * v1 / v10) / v4
-    _out1_by0 = 1.0 - v6
-    _out1_by2 = v3 * v5
-    _out2_by1 = 1.0 - v8
-    _out2_by2 = x * v7
+    _shift0 = np.maximum(0.0, -beta * (Q_1 - Q_0))
+    v1 = -_shift0
+    v2 = x == 1.0
+    v3 = -beta * (Q_1 - Q_0)
+    if _any(v2):
+        v3 = np.where(v2, _ZERO, v3)
+    v4 = -beta
+    v5 = np.exp(v1 - beta * (Q_1 - Q_0))
+    v6 = np.exp(v1) + v5
+    v7 = 1.0 - x
+    v8 = r - Q_0
+    v9 = alpha * v7
+    v10 = r - Q_1
+    v11 = alpha * x
+    v12 = beta * v5 / v6
+    v13 = v4
+    if _any(v2):
+        v13 = np.where(v2, _ZERO, v13)
+    v14 = Q_0 - Q_1
+    v15 = v14
+    if _any(v2):
+        v15 = np.where(v2, _ZERO, v15)
+    _out0 = v3 - _shift0 + np.log(1.0 / v6)
+    _out1 = Q_0 + v9 * v8
+    _out2 = Q_1 + v11 * v10
+    _out0_by0 = np.where(v2, _ZERO, beta) - v12
+    _out0_by1 = v12 + v13
+    _out0_by3 = v15 - v14 * v5 / v6
+    _out1_by0 = 1.0 - v9
+    _out1_by2 = v7 * v8
+    _out2_by1 = 1.0 - v11
+    _out2_by2 = x * v10
     return (_out0, _out1, _out2), (
         ((0, _out0_by0), (1, _out0_by1), (3, _out0_by3)),
         ((0, _out1_by0), (2, _out1_by2)),
@@ -944,4 +990,5 @@ def log_likelihood(alpha: Any, beta: Any, x: Any, r: Any) -> tuple[Any, Any]:
         raise ValueError("x holds a value that the model cannot produce")
     if _outside(np.asarray(r, float), 0.0, 1.0, True).any():
         raise ValueError("r holds a value that the model cannot produce")
-    return _sum_trials(_before_data, _score_trial, 0, [alpha, beta], [x, r])
+    _value, _gradient = _sum_trials(_before_data, _score_trial, 0, [alpha, beta], [x, r])
+    return _value, _gradient

@@ -153,6 +153,9 @@ _Kernel = Callable[..., Any]
 _FAILURES = (ArithmeticError, ValueError, TypeError)  # the last: a complex number was compared
 _THREAD = threading.local()
 _MOST_BITS = 200_000
+_TIE_BITS = 3322  # two sides that agree to 1,000 digits are taken to be equal
+_TIE = 0.0  # 2^-_TIE_BITS, once there is a type that holds it
+_UNSETTLED = -2.0  # in place of an error: a comparison or a floor needs more bits
 
 
 # Compiled code keeps its tables in arrays of floats, which would lose the further digits.
@@ -202,8 +205,14 @@ def _context() -> Any:
     if not hasattr(_THREAD, "mp"):
         import mpmath
 
-        _THREAD.mp = mpmath.mp.clone()
+        _THREAD.mp = mpmath.MPContext()
     return _THREAD.mp
+
+
+def _typed(x: Any) -> Any:
+    """The decimal that a float prints as, if that is short enough to have been meant."""
+    text = f"{float(x):.15g}"
+    return _context().mpf(text) if float(text) == x else x
 
 
 def _of_zero(exponential: _Kernel, value: Any, x: Any) -> Any:
@@ -247,7 +256,8 @@ def _in_mpmath(kernel: _Kernel, bits: int, spent: list[Any]) -> _Kernel:
     names |= {"lgamma": mp.loggamma, "_whole_gamma": mp.gamma, "_digamma": mp.digamma}
     names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5, "_routine": partial(_fine_routine, spent)}
     numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits), **_patience(math.inf)}
-    return _rebound(kernel, names | numbers | {"_TINY": mp.ldexp(1, -4 * _MOST_BITS)})
+    numbers |= {"_TINY": mp.ldexp(1, -4 * _MOST_BITS), "_TIE": mp.ldexp(1, -_TIE_BITS)}
+    return _rebound(kernel, names | numbers)
 
 
 def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: int = 56) -> Any:
@@ -261,6 +271,10 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
                 value, error = mp.mpf(value), mp.mpf(error)
             except _FAILURES:
                 break
+            if error == _UNSETTLED:
+                if spent or (bits := max(2 * bits, _TIE_BITS + 100)) > _MOST_BITS:
+                    raise ArithmeticError("a comparison or a floor is too close to call")
+                continue
             if error < 0 or mp.isinf(value):
                 return value
             if not mp.isfinite(value + error):
@@ -320,7 +334,8 @@ def _precisely(
                 return near
         else:
             return near * mp.inf if abs(near) > abs(far) else mp.zero
-    return mp.nan
+    value = _refined(kernels, point, _TIE_BITS, good)  # a divisor may have cancelled to nothing
+    return mp.nan if value is None else value
 
 
 def _slope(
@@ -347,6 +362,7 @@ def _slope(
 
 
 _LARGEST = sys.float_info.max
+_WHOLE = 2**53 - 1  # beyond it, floats skip some whole numbers
 _SCALARS = frozenset({float, int})
 
 
@@ -373,7 +389,7 @@ class _Argument(NamedTuple):
     def read(self, given: Any) -> Any:
         """An array of real numbers."""
         try:
-            array = np.asarray(given)
+            array = exact = np.asarray(given)
             if array.dtype.kind == "O" and given is not None:
                 array = array.astype(float)
         except (TypeError, ValueError, OverflowError) as error:
@@ -382,6 +398,11 @@ class _Argument(NamedTuple):
             raise ValueError(f"{self.name} must be a real number or an array of them")
         if self.history and not array.ndim:
             raise ValueError(f"{self.name} must be an array with trials on its last axis")
+        integers = self.whole and exact.dtype.kind in "iuO" and array.size
+        if integers and (abs(array) if self.low < 0 else array).max() > _WHOLE:
+            large = exact[abs(array) > _WHOLE].tolist()
+            if rounded := [x for x in large if float(x) != x]:
+                raise ValueError(f"{self.name} is {rounded[0]}, which no float holds exactly")
         return array
 
     def accept(self, given: Any) -> None:
@@ -734,6 +755,8 @@ class Flow:
         heads = np.searchsorted(target[order], each)
         mean = pace * duration
         grown = float(mean) * max(1.0, np.bincount(source, abs(entries).astype(float)).max())
+        if not grown < 1e9:
+            raise OverflowError("the rates are too large for so long a time")
         last = int(1.001 * grown) + 2
         while last * math.log(grown) - math.lgamma(last + 1) - float(mean) > -750:
             last += 1 + last // 100
@@ -800,12 +823,21 @@ class Flow:
 
 
 def _chain_mean(width, stages, may_cut):
-    """The mean that a list of stages describes, and the weight that was lost; see `Flow`."""
+    """The mean that a list of stages describes, and its error; see `Flow`."""
     named = [
         (("move", "condition", "binomial", "wait")[int(action)], rows, duration)
         for action, rows, duration in stages
     ]
-    return Flow.mean(int(width), named, bool(may_cut))
+    bounds = [0.0]
+
+    class Counted(Flow):
+        def evolve(self, edges, vector, duration):
+            vector, bound = self.uniformise(edges, vector, duration)
+            bounds.append(bound)
+            return vector
+
+    total, lost = Counted.mean(int(width), named, bool(may_cut))
+    return total, lost + sum(bounds) / 50 * abs(total)  # about one rounding a step
 
 
 def _computed_fdb2d1f2(a: Any, b: Any, delta: Any, j: Any, nu: Any, t: Any) -> Any:
@@ -855,89 +887,96 @@ def _mean__direct(a: Any, b: Any, nu: Any, delta: Any, t: Any) -> tuple[Any, Any
     ):
         return _NAN, _NAN
     v1 = a + b
-    if delta == v1:
-        v4 = v1 * v1
-        v5 = a * nu
-        v6 = 3.0 * v4 + _TINY
-        v7 = v5 / v4
-        v8 = t * v1
-        v9 = 1.0 + v8
-        v10 = exp(-v8)
-        v11 = v5 * v9
-        v12 = v10 * (2.0 * v8) + _TINY
-        v13 = v11 * v10 / v4
-        v14 = (_TINY * v9 * (v10 + _UNIT * v12) + v12 * v11 + _TINY + v6 * v13) / v4
-        v15 = v7 - v13
-        v2 = v15
-        v3 = abs(v15) + (10.0 * (v7 + v13) + (_TINY + v6 * v7) / v4 + v14)
+    v2 = delta - v1
+    v3 = abs(v2)
+    v4 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v3 + 2.0 * (delta + v1))
+    if v2 == 0.0:
+        v7 = v1 * v1
+        v8 = a * nu
+        v9 = 3.0 * v7 + _TINY
+        v10 = v8 / v7
+        v11 = t * v1
+        v12 = 1.0 + v11
+        v13 = exp(-v11)
+        v14 = v8 * v12
+        v15 = v13 * (2.0 * v11) + _TINY
+        v16 = v14 * v13 / v7
+        v17 = (_TINY * v12 * (v13 + _UNIT * v15) + v15 * v14 + _TINY + v9 * v16) / v7
+        v18 = v10 - v16
+        v5 = v18
+        v6 = abs(v18) + (10.0 * (v10 + v16) + (_TINY + v9 * v10) / v7 + v17)
     else:
-        v16 = a * nu
-        v17 = delta * v1
-        v18 = v16 / v17
-        v19 = v1 - delta
-        v20 = t * v1
-        v21 = exp(-v20)
-        v22 = v1 * v19
-        v23 = abs(v22)
-        v24 = v16 * v21 / v22
-        v25 = abs(v24)
-        v26 = (v21 * (2.0 * v20) + _TINY) * v16 + _TINY + (3.0 * v23 + (v1 * v1 + _TINY)) * v25
-        v27 = delta * t
-        v28 = exp(-v27)
-        v29 = delta * v19
-        v30 = abs(v29)
-        v31 = v16 * v28 / v29
-        v32 = abs(v31)
-        v33 = (v28 * v27 + _TINY) * v16 + _TINY + (2.0 * v30 + (v1 * delta + _TINY)) * v32
-        v34 = v18 + v24 - v31
-        v35 = 7.0 * (v18 + v25 + v32) + (_TINY + (2.0 * v17 + _TINY) * v18) / v17
-        v2 = v34
-        v3 = abs(v34) + (v35 + v26 / v23 + v33 / v30)
-    return v2, v3
+        v19 = a * nu
+        v20 = delta * v1
+        v21 = v19 / v20
+        v22 = v1 - delta
+        v23 = t * v1
+        v24 = exp(-v23)
+        v25 = v1 * v22
+        v26 = abs(v25)
+        v27 = v19 * v24 / v25
+        v28 = abs(v27)
+        v29 = (v24 * (2.0 * v23) + _TINY) * v19 + _TINY + (3.0 * v26 + (v1 * v1 + _TINY)) * v28
+        v30 = delta * t
+        v31 = exp(-v30)
+        v32 = delta * v22
+        v33 = abs(v32)
+        v34 = v19 * v31 / v32
+        v35 = abs(v34)
+        v36 = (v31 * v30 + _TINY) * v19 + _TINY + (2.0 * v33 + (v1 * delta + _TINY)) * v35
+        v37 = v21 + v27 - v34
+        v38 = 7.0 * (v21 + v28 + v35) + (_TINY + (2.0 * v20 + _TINY) * v21) / v20
+        v5 = v37
+        v6 = abs(v37) + (v38 + v29 / v26 + v36 / v33)
+    return v5, _NAN if (_ONE if not (v3 - v4 >= 0.0) else _ZERO) > 0.0 else v6
 
 
 def _mean__direct_array(a: Any, b: Any, nu: Any, delta: Any, t: Any) -> tuple[Any, Any]:
     v1 = a + b
-    v4 = delta == v1
-    v5 = a * nu
-    v6 = delta * v1
-    v7 = v5 / v6
-    v8 = v1 - delta
-    v9 = t * v1
-    v10 = np.exp(-v9)
-    v11 = v1 * v8
-    v12 = abs(v11)
-    v13 = v5 * v10 / v11
-    v14 = abs(v13)
-    v15 = (v10 * (2.0 * v9) + _TINY) * v5 + _TINY + (3.0 * v12 + (v1 * v1 + _TINY)) * v14
-    v16 = delta * t
-    v17 = np.exp(-v16)
-    v18 = delta * v8
-    v19 = abs(v18)
-    v20 = v5 * v17 / v18
-    v21 = abs(v20)
-    v22 = (v17 * v16 + _TINY) * v5 + _TINY + (2.0 * v19 + (v1 * delta + _TINY)) * v21
-    v23 = v7 + v13 - v20
-    v24 = 7.0 * (v7 + v14 + v21) + (_TINY + (2.0 * v6 + _TINY) * v7) / v6 + v15 / v12
-    v2 = v23
-    v3 = abs(v23) + (v24 + v22 / v19)
-    if _any(v4):
-        v25 = v1 * v1
-        v26 = a * nu
-        v27 = 3.0 * v25 + _TINY
-        v28 = v26 / v25
-        v29 = t * v1
-        v30 = 1.0 + v29
-        v31 = np.exp(-v29)
-        v32 = v26 * v30
-        v33 = v31 * (2.0 * v29) + _TINY
-        v34 = v32 * v31 / v25
-        v35 = _TINY * v30 * (v31 + _UNIT * v33) + v33 * v32 + _TINY + v27 * v34
-        v36 = v28 - v34
-        v37 = abs(v36) + (10.0 * (v28 + v34) + (_TINY + v27 * v28) / v25 + v35 / v25)
-        v2 = np.where(v4, v36, v2)
-        v3 = np.where(v4, v37, v3)
-    return v2, v3
+    v2 = delta - v1
+    v3 = abs(v2)
+    v4 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v3 + 2.0 * (delta + v1))
+    v7 = v2 == 0.0
+    v8 = a * nu
+    v9 = delta * v1
+    v10 = v8 / v9
+    v11 = v1 - delta
+    v12 = t * v1
+    v13 = np.exp(-v12)
+    v14 = v1 * v11
+    v15 = abs(v14)
+    v16 = v8 * v13 / v14
+    v17 = abs(v16)
+    v18 = (v13 * (2.0 * v12) + _TINY) * v8 + _TINY + (3.0 * v15 + (v1 * v1 + _TINY)) * v17
+    v19 = delta * t
+    v20 = np.exp(-v19)
+    v21 = delta * v11
+    v22 = abs(v21)
+    v23 = v8 * v20 / v21
+    v24 = abs(v23)
+    v25 = (v20 * v19 + _TINY) * v8 + _TINY + (2.0 * v22 + (v1 * delta + _TINY)) * v24
+    v26 = v10 + v16 - v23
+    v27 = 7.0 * (v10 + v17 + v24) + (_TINY + (2.0 * v9 + _TINY) * v10) / v9
+    v5 = v26
+    v6 = abs(v26) + (v27 + v18 / v15 + v25 / v22)
+    if _any(v7):
+        v28 = v1 * v1
+        v29 = a * nu
+        v30 = 3.0 * v28 + _TINY
+        v31 = v29 / v28
+        v32 = t * v1
+        v33 = 1.0 + v32
+        v34 = np.exp(-v32)
+        v35 = v29 * v33
+        v36 = v34 * (2.0 * v32) + _TINY
+        v37 = v35 * v34 / v28
+        v38 = _TINY * v33 * (v34 + _UNIT * v36) + v36 * v35 + _TINY + v30 * v37
+        v39 = v31 - v37
+        v40 = abs(v39) + (10.0 * (v31 + v37) + (_TINY + v30 * v31) / v28 + v38 / v28)
+        v5 = np.where(v7, v39, v5)
+        v6 = np.where(v7, v40, v6)
+    v41 = np.where(np.where(np.logical_not(v3 - v4 >= 0.0), _ONE, _ZERO) > 0.0, _NAN, v6)
+    return v5, v41
 
 
 def _mean__early(a: Any, b: Any, nu: Any, delta: Any, t: Any) -> tuple[Any, Any]:
@@ -949,30 +988,105 @@ def _mean__early(a: Any, b: Any, nu: Any, delta: Any, t: Any) -> tuple[Any, Any]
         and 0.0 <= t < _INF
     ):
         return _NAN, _NAN
-    if delta == a + b:
-        v1 = _NAN
-        v2 = abs(_NAN)
+    v1 = a + b
+    v2 = delta - v1
+    v3 = abs(v2)
+    v4 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v3 + 2.0 * (delta + v1))
+    if v2 == 0.0:
+        v5 = _NAN
+        v6 = abs(_NAN)
     elif t == 0.0:
-        v1 = _ZERO
-        v2 = _ZERO
+        v5 = _ZERO
+        v6 = _ZERO
     else:
-        v1 = _NAN
-        v2 = abs(_NAN)
-    return v1, v2
+        v5 = _NAN
+        v6 = abs(_NAN)
+    return v5, _NAN if (_ONE if not (v3 - v4 >= 0.0) else _ZERO) > 0.0 else v6
 
 
 def _mean__early_array(a: Any, b: Any, nu: Any, delta: Any, t: Any) -> tuple[Any, Any]:
-    v3 = delta == a + b
-    v4 = t == 0.0
-    v1 = _NAN
-    v2 = abs(_NAN)
-    if _any(v4):
-        v1 = np.where(v4, _ZERO, v1)
-        v2 = np.where(v4, _ZERO, v2)
-    if _any(v3):
-        v1 = np.where(v3, _NAN, v1)
-        v2 = np.where(v3, abs(_NAN), v2)
-    return v1, v2
+    v1 = a + b
+    v2 = delta - v1
+    v3 = abs(v2)
+    v4 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v3 + 2.0 * (delta + v1))
+    v7 = v2 == 0.0
+    v8 = t == 0.0
+    v5 = _NAN
+    v6 = abs(_NAN)
+    if _any(v8):
+        v5 = np.where(v8, _ZERO, v5)
+        v6 = np.where(v8, _ZERO, v6)
+    if _any(v7):
+        v5 = np.where(v7, _NAN, v5)
+        v6 = np.where(v7, abs(_NAN), v6)
+    v9 = np.where(np.where(np.logical_not(v3 - v4 >= 0.0), _ONE, _ZERO) > 0.0, _NAN, v6)
+    return v5, v9
+
+
+def _mean__direct_settled(a: Any, b: Any, nu: Any, delta: Any, t: Any) -> tuple[Any, Any]:
+    if not (
+        0.0 < a < _INF
+        and 0.0 < b < _INF
+        and 0.0 < nu < _INF
+        and 0.0 < delta < _INF
+        and 0.0 <= t < _INF
+    ):
+        return _NAN, _NAN
+    v1 = a + b
+    v2 = delta - a
+    v3 = v2 - b
+    v4 = _typed(delta)
+    v5 = 4.0 * _UNIT
+    v6 = abs(v3)
+    v7 = v5 * (v6 + abs(v2))
+    v8 = v6 - v7 <= 0.0
+    v9 = _typed(a) + _typed(b)
+    v10 = abs(v4 - v9)
+    v11 = v5 * (v10 + 2.0 * (v4 + v9))
+    v12 = v10 - v11 <= 0.0
+    v13 = (_ONE if v8 and v7 > 0.0 and max(_UNIT, v7) > _TIE else _ZERO) + (
+        _ONE if v12 and v11 > 0.0 and max(_UNIT, v11) > _TIE else _ZERO
+    )
+    if (_ZERO if v8 or v12 else v3) == 0.0:
+        v16 = v1 * v1
+        v17 = a * nu
+        v18 = 3.0 * v16 + _TINY
+        v19 = v17 / v16
+        v20 = t * v1
+        v21 = 1.0 + v20
+        v22 = exp(-v20)
+        v23 = v17 * v21
+        v24 = v22 * (2.0 * v20) + _TINY
+        v25 = v23 * v22 / v16
+        v26 = _TINY * v21 * (v22 + _UNIT * v24) + v24 * v23 + _TINY + v18 * v25
+        v27 = v19 - v25
+        v28 = abs(v27) + (10.0 * (v19 + v25) + (_TINY + v18 * v19) / v16 + v26 / v16)
+        v14 = v27
+        v15 = v28
+    else:
+        v29 = a * nu
+        v30 = delta * v1
+        v31 = v29 / v30
+        v32 = v1 - delta
+        v33 = t * v1
+        v34 = exp(-v33)
+        v35 = v1 * v32
+        v36 = abs(v35)
+        v37 = v29 * v34 / v35
+        v38 = abs(v37)
+        v39 = (v34 * (2.0 * v33) + _TINY) * v29 + _TINY + (3.0 * v36 + (v1 * v1 + _TINY)) * v38
+        v40 = delta * t
+        v41 = exp(-v40)
+        v42 = delta * v32
+        v43 = abs(v42)
+        v44 = v29 * v41 / v42
+        v45 = abs(v44)
+        v46 = (v41 * v40 + _TINY) * v29 + _TINY + (2.0 * v43 + (v1 * delta + _TINY)) * v45
+        v47 = v31 + v37 - v44
+        v48 = 7.0 * (v31 + v38 + v45) + (_TINY + (2.0 * v30 + _TINY) * v31) / v30
+        v14 = v47
+        v15 = abs(v47) + (v48 + v39 / v36 + v46 / v43)
+    return v14, _UNSETTLED if v13 > 0.0 else v15
 
 
 _mean__arguments = (
@@ -985,7 +1099,7 @@ _mean__arguments = (
 _mean__formula = _Formula(
     _mean__arguments,
     (_Route(_mean__direct, _mean__direct_array), _Route(_mean__early, _mean__early_array)),
-    (_mean__direct,),
+    (_mean__direct_settled,),
 )
 
 
@@ -1140,118 +1254,135 @@ def _stationary_law__direct(a: Any, b: Any, nu: Any, delta: Any, j: Any) -> tupl
         v28 = _ZERO
     v31 = exp(min(v1, 0.0))
     v32 = abs(v27) + v28
-    v33 = _ZERO
-    v34 = _ONE
-    v35 = _ZERO
+    v33 = v5 + delta
+    v34 = _ZERO
+    v35 = _ONE
     v36 = _ZERO
     v37 = _ZERO
     v38 = _ZERO
+    v39 = _ZERO
+    v40 = _ZERO
     while True:
-        v39 = v34 - v38
-        v40 = v36 + v39
-        v41 = v37 + v35
-        v42 = 1.0 + v33
-        v43 = v42 * (v42 + j + a / delta + b / delta)
-        v44 = (v33 + v27) / v43
-        v45 = v1 * v44
-        v46 = abs(v34)
-        v47 = abs(v45)
-        v48 = (v35 + 4.0 * v46) * v47 + (v32 + 4.0 * v43 * abs(v44)) / v43 * v1 * v46
-        v49 = 1.0 - v47
-        v50 = _NAN if v33 > _MOST_TERMS else v41
-        if v49 > 0.0 and v46 <= _UNIT * abs(v40) * v49 or not (v50 < _INF):
+        v41 = v35 - v39
+        v42 = v37 + v41
+        v43 = v38 + v36
+        v44 = 1.0 + v34
+        v45 = v34 + v27
+        v46 = v44 * (v44 + j + a / delta + b / delta)
+        v47 = v45 / v46
+        v48 = v1 * v47
+        v49 = abs(v35)
+        v50 = abs(v48)
+        v51 = (v36 + 4.0 * v49) * v50 + (v32 + 4.0 * v46 * abs(v47)) / v46 * v1 * v49
+        v52 = 1.0 - v50
+        v53 = (
+            v45 >= 0.0 and v50 <= v40 and v50 < 1.0 and v52 > 0.0 and v49 <= _UNIT * abs(v42) * v52
+        )
+        v54 = _NAN if v34 > _MOST_TERMS else v43
+        if v53 or not (v54 < _INF):
             break
-        v33 = v33 + 1.0
-        v34 = v34 * v45
-        v35 = v48
-        v37 = v41
-        v38 = v40 - v36 - v39
-        v36 = v40
-    v51 = v31 * v40
-    v52 = exp(-v1)
-    v53 = v4 * (4.0 * abs(v3) + (1.0 + _TINY / (v2 + 0.001 * _TINY)) * j) + _TINY
-    v54 = a * v4
-    v55 = v19 + _TINY
-    v56 = v54 * v18
-    v57 = v50 * v31 + _TINY
-    v58 = ((v53 * a + _TINY) * (v18 + _UNIT * v55) + v55 * v54 + _TINY) * (abs(v51) + _UNIT * v57)
-    v59 = v56 * v51
-    v60 = v52 * v1 + _TINY
-    v61 = v52 + _UNIT * v60
-    v62 = v5 * v7
-    v63 = v62 * v16
-    v64 = 3.0 * v63 + (((v8 + _TINY) * v5 + _TINY) * (v16 + _UNIT * v17) + v17 * v62)
-    v65 = v59 * v52 / v63
-    v66 = abs(v65)
-    v67 = ((v58 + v57 * v56) * v61 + v60 * abs(v59) + _TINY + v64 * v66) / v63
+        v34 = v34 + 1.0
+        v35 = v35 * v48
+        v36 = v51
+        v38 = v43
+        v39 = v42 - v37 - v41
+        v40 = v50
+        v37 = v42
+    v55 = v31 * v42
+    v56 = exp(-v1)
+    v57 = v4 * (4.0 * abs(v3) + (1.0 + _TINY / (v2 + 0.001 * _TINY)) * j) + _TINY
+    v58 = a * v4
+    v59 = v19 + _TINY
+    v60 = v58 * v18
+    v61 = v54 * v31 + _TINY
+    v62 = ((v57 * a + _TINY) * (v18 + _UNIT * v59) + v59 * v58 + _TINY) * (abs(v55) + _UNIT * v61)
+    v63 = v60 * v55
+    v64 = v56 * v1 + _TINY
+    v65 = v56 + _UNIT * v64
+    v66 = v5 * v7
+    v67 = v66 * v16
+    v68 = 3.0 * v67 + (((v8 + _TINY) * v5 + _TINY) * (v16 + _UNIT * v17) + v17 * v66)
+    v69 = v63 * v56 / v67
+    v70 = abs(v69)
+    v71 = ((v62 + v61 * v60) * v65 + v64 * abs(v63) + _TINY + v68 * v70) / v67
     if v6:
-        v68 = _ONE
-        v69 = _ZERO
+        v72 = _ONE
+        v73 = _ZERO
     else:
-        v70 = _ONE
-        v71 = _ONE
-        v72 = _ZERO
+        v74 = _ONE
+        v75 = _ONE
+        v76 = _ZERO
         while True:
-            v73 = v70 - 1.0 + a / delta
-            v74 = v71 * v73
-            v75 = (v72 + 3.0 * abs(v71)) * v73 + _TINY
-            if v70 >= j:
+            v77 = v74 - 1.0 + a / delta
+            v78 = v75 * v77
+            v79 = (v76 + 3.0 * abs(v75)) * v77 + _TINY
+            if v74 >= j:
                 break
-            v70 = v70 + 1.0
-            v71 = v74
-            v72 = v75
-        v68 = v74
-        v69 = v75
+            v74 = v74 + 1.0
+            v75 = v78
+            v76 = v79
+        v72 = v78
+        v73 = v79
     if v26:
-        v78 = (b + delta) / delta
-        v79 = j + (v5 + delta) / delta
-        v76 = v79 - v78
-        v77 = 4.0 * (v79 + v78)
+        v82 = (b + delta) / delta
+        v83 = j + v33 / delta
+        v80 = v83 - v82
+        v81 = 4.0 * (v83 + v82)
     else:
-        v76 = (b + delta) / delta
-        v77 = _ZERO
-    v80 = 2.0 * abs(v76) + v77
-    v81 = _ZERO
-    v82 = _ONE
-    v83 = _ZERO
-    v84 = _ZERO
+        v80 = (b + delta) / delta
+        v81 = _ZERO
+    v84 = 2.0 * abs(v80) + v81
     v85 = _ZERO
-    v86 = _ZERO
+    v86 = _ONE
+    v87 = _ZERO
+    v88 = _ZERO
+    v89 = _ZERO
+    v90 = _ZERO
+    v91 = _ZERO
     while True:
-        v87 = v82 - v86
-        v88 = v84 + v87
-        v89 = v85 + v83
-        v90 = 1.0 + v81
-        v91 = v90 * (v90 + j + a / delta + b / delta)
-        v92 = (v81 + v76) / v91
-        v93 = v1 * v92
-        v94 = abs(v82)
-        v95 = abs(v93)
-        v96 = (v83 + 4.0 * v94) * v95 + (v80 + 4.0 * v91 * abs(v92)) / v91 * v1 * v94
-        v97 = 1.0 - v95
-        v98 = _NAN if v81 > _MOST_TERMS else v89
-        if v97 > 0.0 and v94 <= _UNIT * abs(v88) * v97 or not (v98 < _INF):
+        v92 = v86 - v90
+        v93 = v88 + v92
+        v94 = v89 + v87
+        v95 = 1.0 + v85
+        v96 = v85 + v80
+        v97 = v95 * (v95 + j + a / delta + b / delta)
+        v98 = v96 / v97
+        v99 = v1 * v98
+        v100 = abs(v86)
+        v101 = abs(v99)
+        v102 = (v87 + 4.0 * v100) * v101 + (v84 + 4.0 * v97 * abs(v98)) / v97 * v1 * v100
+        v103 = 1.0 - v101
+        v104 = (
+            v96 >= 0.0
+            and v101 <= v91
+            and v101 < 1.0
+            and v103 > 0.0
+            and v100 <= _UNIT * abs(v93) * v103
+        )
+        v105 = _NAN if v85 > _MOST_TERMS else v94
+        if v104 or not (v105 < _INF):
             break
-        v81 = v81 + 1.0
-        v82 = v82 * v93
-        v83 = v96
-        v85 = v89
-        v86 = v88 - v84 - v87
-        v84 = v88
-    v99 = v31 * v88
-    v100 = b * v4
-    v101 = v69 + _TINY
-    v102 = v100 * v68
-    v103 = v98 * v31 + _TINY
-    v104 = ((v53 * b + _TINY) * (v68 + _UNIT * v101) + v101 * v100 + _TINY) * (
-        abs(v99) + _UNIT * v103
+        v85 = v85 + 1.0
+        v86 = v86 * v99
+        v87 = v102
+        v89 = v94
+        v90 = v93 - v88 - v92
+        v91 = v101
+        v88 = v93
+    v106 = v31 * v93
+    v107 = b * v4
+    v108 = v73 + _TINY
+    v109 = v107 * v72
+    v110 = v105 * v31 + _TINY
+    v111 = ((v57 * b + _TINY) * (v72 + _UNIT * v108) + v108 * v107 + _TINY) * (
+        abs(v106) + _UNIT * v110
     )
-    v105 = v102 * v99
-    v106 = v105 * v52 / v63
-    v107 = abs(v106)
-    v108 = (v104 + v103 * v102) * v61 + v60 * abs(v105) + _TINY + v64 * v107
-    v109 = v65 + v106
-    return v109, abs(v109) + (17.0 * (v66 + v107) + v67 + v108 / v63)
+    v112 = v109 * v106
+    v113 = v112 * v56 / v67
+    v114 = abs(v113)
+    v115 = (v111 + v110 * v109) * v65 + v64 * abs(v112) + _TINY + v68 * v114
+    v116 = v69 + v113
+    return v116, abs(v116) + (17.0 * (v70 + v114) + v71 + v115 / v67)
 
 
 def _stationary_law__direct_array(a: Any, b: Any, nu: Any, delta: Any, j: Any) -> tuple[Any, Any]:
@@ -1302,15 +1433,17 @@ def _stationary_law__direct_array(a: Any, b: Any, nu: Any, delta: Any, j: Any) -
         v36 = np.where(v34, 4.0 * (v38 + v37), v36)
     v39 = np.exp(np.minimum(v1, 0.0))
     v40 = abs(v35) + v36
+    v41 = v5 + delta
 
-    def step47(
+    def step49(
         live: Any,
-        v41: Any,
         v42: Any,
         v43: Any,
         v44: Any,
         v45: Any,
         v46: Any,
+        v47: Any,
+        v48: Any,
         a: Any,
         delta: Any,
         b: Any,
@@ -1319,117 +1452,129 @@ def _stationary_law__direct_array(a: Any, b: Any, nu: Any, delta: Any, j: Any) -
         v40: Any,
         v1: Any,
     ) -> Any:
-        v48 = v42 - v46
-        v49 = v44 + v48
-        v50 = v45 + v43
-        v51 = 1.0 + v41
-        v52 = v51 * (v51 + j + a / delta + b / delta)
-        v53 = (v41 + v35) / v52
-        v54 = v1 * v53
-        v55 = abs(v42)
-        v56 = abs(v54)
-        v57 = (v43 + 4.0 * v55) * v56 + (v40 + 4.0 * v52 * abs(v53)) / v52 * v1 * v55
-        v58 = 1.0 - v56
-        v59 = np.where(v41 > _MOST_TERMS, _NAN, v50)
-        v60 = np.logical_or(
-            np.logical_and(v58 > 0.0, v55 <= _UNIT * abs(v49) * v58), np.logical_not(v59 < _INF)
-        )
-        return (v60,), (v49, v59), (v41 + 1.0, v42 * v54, v57, v49, v50, v49 - v44 - v48)
+        v50 = v43 - v47
+        v51 = v45 + v50
+        v52 = v46 + v44
+        v53 = 1.0 + v42
+        v54 = v42 + v35
+        v55 = v53 * (v53 + j + a / delta + b / delta)
+        v56 = v54 / v55
+        v57 = v1 * v56
+        v58 = abs(v43)
+        v59 = abs(v57)
+        v60 = (v44 + 4.0 * v58) * v59 + (v40 + 4.0 * v55 * abs(v56)) / v55 * v1 * v58
+        v61 = np.logical_and(v54 >= 0.0, np.logical_and(v59 <= v48, v59 < 1.0))
+        v62 = 1.0 - v59
+        v63 = np.logical_and(np.logical_and(v61, v62 > 0.0), v58 <= _UNIT * abs(v51) * v62)
+        v64 = np.where(v42 > _MOST_TERMS, _NAN, v52)
+        v65 = np.logical_or(v63, np.logical_not(v64 < _INF))
+        return (v65,), (v51, v64), (v42 + 1.0, v43 * v57, v60, v51, v52, v51 - v45 - v50, v59)
 
-    (v61, v62) = _iterate(
-        step47, True, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO), (a, delta, b, j, v35, v40, v1)
+    (v66, v67) = _iterate(
+        step49,
+        True,
+        (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO),
+        (a, delta, b, j, v35, v40, v1),
     )
-    v63 = v39 * v61
-    v64 = np.exp(-v1)
-    v65 = v4 * (4.0 * abs(v3) + (1.0 + _TINY / (v2 + 0.001 * _TINY)) * j) + _TINY
-    v66 = a * v4
-    v67 = v23 + _TINY
-    v68 = v66 * v22
-    v69 = v62 * v39 + _TINY
-    v70 = ((v65 * a + _TINY) * (v22 + _UNIT * v67) + v67 * v66 + _TINY) * (abs(v63) + _UNIT * v69)
-    v71 = v68 * v63
-    v72 = v64 * v1 + _TINY
-    v73 = v64 + _UNIT * v72
-    v74 = v5 * v7
-    v75 = v74 * v20
-    v76 = 3.0 * v75 + (((v8 + _TINY) * v5 + _TINY) * (v20 + _UNIT * v21) + v21 * v74)
-    v77 = v71 * v64 / v75
-    v78 = abs(v77)
-    v79 = ((v70 + v69 * v68) * v73 + v72 * abs(v71) + _TINY + v76 * v78) / v75
+    v68 = v39 * v66
+    v69 = np.exp(-v1)
+    v70 = v4 * (4.0 * abs(v3) + (1.0 + _TINY / (v2 + 0.001 * _TINY)) * j) + _TINY
+    v71 = a * v4
+    v72 = v23 + _TINY
+    v73 = v71 * v22
+    v74 = v67 * v39 + _TINY
+    v75 = ((v70 * a + _TINY) * (v22 + _UNIT * v72) + v72 * v71 + _TINY) * (abs(v68) + _UNIT * v74)
+    v76 = v73 * v68
+    v77 = v69 * v1 + _TINY
+    v78 = v69 + _UNIT * v77
+    v79 = v5 * v7
+    v80 = v79 * v20
+    v81 = 3.0 * v80 + (((v8 + _TINY) * v5 + _TINY) * (v20 + _UNIT * v21) + v21 * v79)
+    v82 = v76 * v69 / v80
+    v83 = abs(v82)
+    v84 = ((v75 + v74 * v73) * v78 + v77 * abs(v76) + _TINY + v81 * v83) / v80
 
-    def step85(live: Any, v82: Any, v83: Any, v84: Any, a: Any, delta: Any, j: Any) -> Any:
-        v86 = v82 - 1.0 + a / delta
-        v87 = v83 * v86
-        v88 = (v84 + 3.0 * abs(v83)) * v86 + _TINY
-        v89 = v82 >= j
-        return (v89,), (v87, v88), (v82 + 1.0, v87, v88)
+    def step90(live: Any, v87: Any, v88: Any, v89: Any, a: Any, delta: Any, j: Any) -> Any:
+        v91 = v87 - 1.0 + a / delta
+        v92 = v88 * v91
+        v93 = (v89 + 3.0 * abs(v88)) * v91 + _TINY
+        v94 = v87 >= j
+        return (v94,), (v92, v93), (v87 + 1.0, v92, v93)
 
-    (v90, v91) = _iterate(step85, _only(True, unless=(v6,)), (_ONE, _ONE, _ZERO), (a, delta, j))
-    v80 = v90
-    v81 = v91
+    (v95, v96) = _iterate(step90, _only(True, unless=(v6,)), (_ONE, _ONE, _ZERO), (a, delta, j))
+    v85 = v95
+    v86 = v96
     if _any(v6):
-        v80 = np.where(v6, _ONE, v80)
-        v81 = np.where(v6, _ZERO, v81)
-    v92 = (b + delta) / delta
-    v93 = _ZERO
+        v85 = np.where(v6, _ONE, v85)
+        v86 = np.where(v6, _ZERO, v86)
+    v97 = (b + delta) / delta
+    v98 = _ZERO
     if _any(v34):
-        v94 = (b + delta) / delta
-        v95 = j + (v5 + delta) / delta
-        v92 = np.where(v34, v95 - v94, v92)
-        v93 = np.where(v34, 4.0 * (v95 + v94), v93)
-    v96 = 2.0 * abs(v92) + v93
+        v99 = (b + delta) / delta
+        v100 = j + v41 / delta
+        v97 = np.where(v34, v100 - v99, v97)
+        v98 = np.where(v34, 4.0 * (v100 + v99), v98)
+    v101 = 2.0 * abs(v97) + v98
 
-    def step103(
+    def step109(
         live: Any,
-        v97: Any,
-        v98: Any,
-        v99: Any,
-        v100: Any,
-        v101: Any,
         v102: Any,
+        v103: Any,
+        v104: Any,
+        v105: Any,
+        v106: Any,
+        v107: Any,
+        v108: Any,
         a: Any,
         delta: Any,
         b: Any,
         j: Any,
-        v92: Any,
-        v96: Any,
+        v97: Any,
+        v101: Any,
         v1: Any,
     ) -> Any:
-        v104 = v98 - v102
-        v105 = v100 + v104
-        v106 = v101 + v99
-        v107 = 1.0 + v97
-        v108 = v107 * (v107 + j + a / delta + b / delta)
-        v109 = (v97 + v92) / v108
-        v110 = v1 * v109
-        v111 = abs(v98)
-        v112 = abs(v110)
-        v113 = (v99 + 4.0 * v111) * v112 + (v96 + 4.0 * v108 * abs(v109)) / v108 * v1 * v111
-        v114 = 1.0 - v112
-        v115 = np.where(v97 > _MOST_TERMS, _NAN, v106)
-        v116 = np.logical_or(
-            np.logical_and(v114 > 0.0, v111 <= _UNIT * abs(v105) * v114),
-            np.logical_not(v115 < _INF),
+        v110 = v103 - v107
+        v111 = v105 + v110
+        v112 = v106 + v104
+        v113 = 1.0 + v102
+        v114 = v102 + v97
+        v115 = v113 * (v113 + j + a / delta + b / delta)
+        v116 = v114 / v115
+        v117 = v1 * v116
+        v118 = abs(v103)
+        v119 = abs(v117)
+        v120 = (v104 + 4.0 * v118) * v119 + (v101 + 4.0 * v115 * abs(v116)) / v115 * v1 * v118
+        v121 = np.logical_and(v114 >= 0.0, np.logical_and(v119 <= v108, v119 < 1.0))
+        v122 = 1.0 - v119
+        v123 = np.logical_and(np.logical_and(v121, v122 > 0.0), v118 <= _UNIT * abs(v111) * v122)
+        v124 = np.where(v102 > _MOST_TERMS, _NAN, v112)
+        v125 = np.logical_or(v123, np.logical_not(v124 < _INF))
+        return (
+            (v125,),
+            (v111, v124),
+            (v102 + 1.0, v103 * v117, v120, v111, v112, v111 - v105 - v110, v119),
         )
-        return (v116,), (v105, v115), (v97 + 1.0, v98 * v110, v113, v105, v106, v105 - v100 - v104)
 
-    (v117, v118) = _iterate(
-        step103, True, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO), (a, delta, b, j, v92, v96, v1)
+    (v126, v127) = _iterate(
+        step109,
+        True,
+        (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO),
+        (a, delta, b, j, v97, v101, v1),
     )
-    v119 = v39 * v117
-    v120 = b * v4
-    v121 = v81 + _TINY
-    v122 = v120 * v80
-    v123 = v118 * v39 + _TINY
-    v124 = ((v65 * b + _TINY) * (v80 + _UNIT * v121) + v121 * v120 + _TINY) * (
-        abs(v119) + _UNIT * v123
+    v128 = v39 * v126
+    v129 = b * v4
+    v130 = v86 + _TINY
+    v131 = v129 * v85
+    v132 = v127 * v39 + _TINY
+    v133 = ((v70 * b + _TINY) * (v85 + _UNIT * v130) + v130 * v129 + _TINY) * (
+        abs(v128) + _UNIT * v132
     )
-    v125 = v122 * v119
-    v126 = v125 * v64 / v75
-    v127 = abs(v126)
-    v128 = (v124 + v123 * v122) * v73 + v72 * abs(v125) + _TINY + v76 * v127
-    v129 = v77 + v126
-    return v129, abs(v129) + (17.0 * (v78 + v127) + v79 + v128 / v75)
+    v134 = v131 * v128
+    v135 = v134 * v69 / v80
+    v136 = abs(v135)
+    v137 = (v133 + v132 * v131) * v78 + v77 * abs(v134) + _TINY + v81 * v136
+    v138 = v82 + v135
+    return v138, abs(v138) + (17.0 * (v83 + v136) + v84 + v137 / v80)
 
 
 _stationary_law__arguments = (
@@ -1470,6 +1615,7 @@ def stationary_law(
         and _type(nu) in _SCALARS
         and _type(delta) in _SCALARS
         and _type(j) in _SCALARS
+        and j <= _WHOLE
     ):
         try:
             _value, _error = _stationary_law__direct(a, b, nu, delta, j)
@@ -1587,38 +1733,44 @@ def _switches__direct(a: Any, b: Any, j: Any, t: Any) -> tuple[Any, Any]:
     v21 = _ZERO
     v22 = _ZERO
     v23 = _ZERO
+    v24 = _ZERO
     while True:
-        v24 = v19 - v23
-        v25 = v21 + v24
-        v26 = v22 + v20
-        v27 = 1.0 + v18
-        v28 = v15 * ((v14 + v18) / (v27 * (v27 + j)))
-        v29 = abs(v19)
-        v30 = abs(v28)
-        v31 = 1.0 - v30
-        v32 = _NAN if v18 > _MOST_TERMS else v26
-        if v31 > 0.0 and v29 <= _UNIT * abs(v25) * v31 or not (v32 < _INF):
+        v25 = v19 - v23
+        v26 = v21 + v25
+        v27 = v22 + v20
+        v28 = 1.0 + v18
+        v29 = v14 + v18
+        v30 = v15 * (v29 / (v28 * (v28 + j)))
+        v31 = abs(v19)
+        v32 = abs(v30)
+        v33 = 1.0 - v32
+        v34 = (
+            v29 >= 0.0 and v32 <= v24 and v32 < 1.0 and v33 > 0.0 and v31 <= _UNIT * abs(v26) * v33
+        )
+        v35 = _NAN if v18 > _MOST_TERMS else v27
+        if v34 or not (v35 < _INF):
             break
         v18 = v18 + 1.0
-        v19 = v19 * v28
-        v20 = (v20 + 4.0 * v29) * v30
-        v22 = v26
-        v23 = v25 - v21 - v24
-        v21 = v25
-    v33 = (_TINY - v17 * (2.0 * v16)) * (abs(v25) + _UNIT * v32) + v32 * v17
-    v34 = v17 * v25
-    v35 = exp(-v8)
-    v36 = v7 * (4.0 * abs(v6) + (1.0 + _TINY / (v4 + v5)) * abs(v2)) + _TINY
-    v37 = v11 * (4.0 * abs(v10) + (1.0 + _TINY / (v9 + v5)) * v1) + _TINY
-    v38 = v7 * v11
-    v39 = v33 + _TINY
-    v40 = (v36 * (v11 + _UNIT * v37) + v37 * v7 + _TINY) * (abs(v34) + _UNIT * v39)
-    v41 = v38 * v34
-    v42 = v35 * v8 + _TINY
-    v43 = v41 * v35 / v12
-    v44 = abs(v43)
-    v45 = (v40 + v39 * v38) * (v35 + _UNIT * v42) + v42 * abs(v41) + 10.0 * v12 * v44
-    return v43, 19.0 * v44 + v45 / v12
+        v19 = v19 * v30
+        v20 = (v20 + 4.0 * v31) * v32
+        v22 = v27
+        v23 = v26 - v21 - v25
+        v24 = v32
+        v21 = v26
+    v36 = (_TINY - v17 * (2.0 * v16)) * (abs(v26) + _UNIT * v35) + v35 * v17
+    v37 = v17 * v26
+    v38 = exp(-v8)
+    v39 = v7 * (4.0 * abs(v6) + (1.0 + _TINY / (v4 + v5)) * abs(v2)) + _TINY
+    v40 = v11 * (4.0 * abs(v10) + (1.0 + _TINY / (v9 + v5)) * v1) + _TINY
+    v41 = v7 * v11
+    v42 = v36 + _TINY
+    v43 = (v39 * (v11 + _UNIT * v40) + v40 * v7 + _TINY) * (abs(v37) + _UNIT * v42)
+    v44 = v41 * v37
+    v45 = v38 * v8 + _TINY
+    v46 = v44 * v38 / v12
+    v47 = abs(v46)
+    v48 = (v43 + v42 * v41) * (v38 + _UNIT * v45) + v45 * abs(v44) + 10.0 * v12 * v47
+    return v46, 19.0 * v47 + v48 / v12
 
 
 def _switches__direct_array(a: Any, b: Any, j: Any, t: Any) -> tuple[Any, Any]:
@@ -1643,7 +1795,7 @@ def _switches__direct_array(a: Any, b: Any, j: Any, t: Any) -> tuple[Any, Any]:
     v17 = np.minimum(v13, 0.0)
     v18 = np.exp(v17)
 
-    def step25(
+    def step26(
         live: Any,
         v19: Any,
         v20: Any,
@@ -1651,43 +1803,47 @@ def _switches__direct_array(a: Any, b: Any, j: Any, t: Any) -> tuple[Any, Any]:
         v22: Any,
         v23: Any,
         v24: Any,
+        v25: Any,
         j: Any,
         v14: Any,
         v16: Any,
     ) -> Any:
-        v26 = v20 - v24
-        v27 = v22 + v26
-        v28 = v23 + v21
-        v29 = 1.0 + v19
-        v30 = v16 * ((v14 + v19) / (v29 * (v29 + j)))
-        v31 = abs(v20)
-        v32 = abs(v30)
-        v33 = 1.0 - v32
-        v34 = np.where(v19 > _MOST_TERMS, _NAN, v28)
-        v35 = np.logical_or(
-            np.logical_and(v33 > 0.0, v31 <= _UNIT * abs(v27) * v33), np.logical_not(v34 < _INF)
-        )
+        v27 = v20 - v24
+        v28 = v22 + v27
+        v29 = v23 + v21
+        v30 = 1.0 + v19
+        v31 = v14 + v19
+        v32 = v16 * (v31 / (v30 * (v30 + j)))
+        v33 = abs(v20)
+        v34 = abs(v32)
+        v35 = np.logical_and(v31 >= 0.0, np.logical_and(v34 <= v25, v34 < 1.0))
+        v36 = 1.0 - v34
+        v37 = np.logical_and(np.logical_and(v35, v36 > 0.0), v33 <= _UNIT * abs(v28) * v36)
+        v38 = np.where(v19 > _MOST_TERMS, _NAN, v29)
+        v39 = np.logical_or(v37, np.logical_not(v38 < _INF))
         return (
-            (v35,),
-            (v27, v34),
-            (v19 + 1.0, v20 * v30, (v21 + 4.0 * v31) * v32, v27, v28, v27 - v22 - v26),
+            (v39,),
+            (v28, v38),
+            (v19 + 1.0, v20 * v32, (v21 + 4.0 * v33) * v34, v28, v29, v28 - v22 - v27, v34),
         )
 
-    (v36, v37) = _iterate(step25, True, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO), (j, v14, v16))
-    v38 = (_TINY - v18 * (2.0 * v17)) * (abs(v36) + _UNIT * v37) + v37 * v18
-    v39 = v18 * v36
-    v40 = np.exp(-v8)
-    v41 = v7 * (4.0 * abs(v6) + (1.0 + _TINY / (v4 + v5)) * abs(v2)) + _TINY
-    v42 = v11 * (4.0 * abs(v10) + (1.0 + _TINY / (v9 + v5)) * v1) + _TINY
-    v43 = v7 * v11
-    v44 = v38 + _TINY
-    v45 = (v41 * (v11 + _UNIT * v42) + v42 * v7 + _TINY) * (abs(v39) + _UNIT * v44)
-    v46 = v43 * v39
-    v47 = v40 * v8 + _TINY
-    v48 = v46 * v40 / v12
-    v49 = abs(v48)
-    v50 = (v45 + v44 * v43) * (v40 + _UNIT * v47) + v47 * abs(v46) + 10.0 * v12 * v49
-    return v48, 19.0 * v49 + v50 / v12
+    (v40, v41) = _iterate(
+        step26, True, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO), (j, v14, v16)
+    )
+    v42 = (_TINY - v18 * (2.0 * v17)) * (abs(v40) + _UNIT * v41) + v41 * v18
+    v43 = v18 * v40
+    v44 = np.exp(-v8)
+    v45 = v7 * (4.0 * abs(v6) + (1.0 + _TINY / (v4 + v5)) * abs(v2)) + _TINY
+    v46 = v11 * (4.0 * abs(v10) + (1.0 + _TINY / (v9 + v5)) * v1) + _TINY
+    v47 = v7 * v11
+    v48 = v42 + _TINY
+    v49 = (v45 * (v11 + _UNIT * v46) + v46 * v7 + _TINY) * (abs(v43) + _UNIT * v48)
+    v50 = v47 * v43
+    v51 = v44 * v8 + _TINY
+    v52 = v50 * v44 / v12
+    v53 = abs(v52)
+    v54 = (v49 + v48 * v47) * (v44 + _UNIT * v51) + v51 * abs(v50) + 10.0 * v12 * v53
+    return v52, 19.0 * v53 + v54 / v12
 
 
 _switches__arguments = (
@@ -1720,6 +1876,7 @@ def switches(a: ArrayLike, b: ArrayLike, j: ArrayLike, t: ArrayLike) -> Any:
         and _type(b) in _SCALARS
         and _type(j) in _SCALARS
         and _type(t) in _SCALARS
+        and j <= _WHOLE
     ):
         try:
             _value, _error = _switches__direct(a, b, j, t)
@@ -1791,6 +1948,7 @@ def law(
         and _type(delta) in _SCALARS
         and _type(j) in _SCALARS
         and _type(t) in _SCALARS
+        and j <= _WHOLE
     ):
         try:
             _value, _error = _law__direct(a, b, nu, delta, j, t)

@@ -21,7 +21,6 @@ from math import exp, floor, gamma, log
 from types import FunctionType
 from typing import Any, NamedTuple
 
-import mpmath
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -148,6 +147,8 @@ _Kernel = Callable[..., Any]
 _FAILURES = (ArithmeticError, ValueError, TypeError)  # the last: a complex number was compared
 _THREAD = threading.local()
 _MOST_BITS = 200_000
+_TIE_BITS = 3322  # two sides that agree to 1,000 digits are taken to be equal
+_UNSETTLED = -2.0  # in place of an error: a comparison or a floor needs more bits
 
 
 # Compiled code keeps its tables in arrays of floats, which would lose the further digits.
@@ -181,7 +182,7 @@ def _context() -> Any:
     if not hasattr(_THREAD, "mp"):
         import mpmath
 
-        _THREAD.mp = mpmath.mp.clone()
+        _THREAD.mp = mpmath.MPContext()
     return _THREAD.mp
 
 
@@ -226,7 +227,8 @@ def _in_mpmath(kernel: _Kernel, bits: int, spent: list[Any]) -> _Kernel:
     names |= {"lgamma": mp.loggamma, "_whole_gamma": mp.gamma, "_digamma": mp.digamma}
     names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5, "_routine": partial(_fine_routine, spent)}
     numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits), **_patience(math.inf)}
-    return _rebound(kernel, names | numbers | {"_TINY": mp.ldexp(1, -4 * _MOST_BITS)})
+    numbers |= {"_TINY": mp.ldexp(1, -4 * _MOST_BITS), "_TIE": mp.ldexp(1, -_TIE_BITS)}
+    return _rebound(kernel, names | numbers)
 
 
 def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: int = 56) -> Any:
@@ -240,6 +242,10 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
                 value, error = mp.mpf(value), mp.mpf(error)
             except _FAILURES:
                 break
+            if error == _UNSETTLED:
+                if spent or (bits := max(2 * bits, _TIE_BITS + 100)) > _MOST_BITS:
+                    raise ArithmeticError("a comparison or a floor is too close to call")
+                continue
             if error < 0 or mp.isinf(value):
                 return value
             if not mp.isfinite(value + error):
@@ -299,7 +305,8 @@ def _precisely(
                 return near
         else:
             return near * mp.inf if abs(near) > abs(far) else mp.zero
-    return mp.nan
+    value = _refined(kernels, point, _TIE_BITS, good)  # a divisor may have cancelled to nothing
+    return mp.nan if value is None else value
 
 
 def _slope(
@@ -326,6 +333,7 @@ def _slope(
 
 
 _LARGEST = sys.float_info.max
+_WHOLE = 2**53 - 1  # beyond it, floats skip some whole numbers
 _SCALARS = frozenset({float, int})
 
 
@@ -352,7 +360,7 @@ class _Argument(NamedTuple):
     def read(self, given: Any) -> Any:
         """An array of real numbers."""
         try:
-            array = np.asarray(given)
+            array = exact = np.asarray(given)
             if array.dtype.kind == "O" and given is not None:
                 array = array.astype(float)
         except (TypeError, ValueError, OverflowError) as error:
@@ -361,6 +369,11 @@ class _Argument(NamedTuple):
             raise ValueError(f"{self.name} must be a real number or an array of them")
         if self.history and not array.ndim:
             raise ValueError(f"{self.name} must be an array with trials on its last axis")
+        integers = self.whole and exact.dtype.kind in "iuO" and array.size
+        if integers and (abs(array) if self.low < 0 else array).max() > _WHOLE:
+            large = exact[abs(array) > _WHOLE].tolist()
+            if rounded := [x for x in large if float(x) != x]:
+                raise ValueError(f"{self.name} is {rounded[0]}, which no float holds exactly")
         return array
 
     def accept(self, given: Any) -> None:
@@ -599,7 +612,7 @@ def _in_extended_floats(route: _Route, tables: Any, columns: Any, count: int) ->
 
 def _bits(unit: Any) -> int:
     """The precision that has this rounding error, or 0 if it is one of the processor's."""
-    return 0 if isinstance(unit, float | np.floating) else 1 - int(mpmath.mag(unit))
+    return 0 if isinstance(unit, float | np.floating) else 1 - int(_context().mag(unit))
 
 
 def _long(values: Any) -> Any:
@@ -638,7 +651,8 @@ def _lattice_mean(
     chain: Callable[..., Any],
     shifts: Any,
     keyed: Any,
-    sharp: bool,
+    sharp: str,
+    rational: bool,
     unit: Any,
     when: Any,
     *parameters: Any,
@@ -646,22 +660,40 @@ def _lattice_mean(
     """The mean of a chain's function on the trials `when`, and its error.
 
     `shifts` count the commuting operators, and the states `keyed` are merged by their values.
-    A chain that compares real states is `sharp`, and runs in fractions.
+    What compares real numbers is `sharp`: the "function" alone, or the "moves" too. It runs in
+    fractions if it is `rational`, and otherwise in as many digits as settle a tie.
     """
+    mp = _context()
+    convert = np.frompyfunc(mp.convert, 1, 1)
+
+    def as_typed(x: Any) -> Any:
+        text = f"{float(x):.15g}"
+        number = Fraction(text if float(text) == x else float(x))
+        return number if rational else mp.mpf(number.numerator) / number.denominator
+
+    exactly = np.frompyfunc(as_typed, 1, 1)
+
+    def sharpened(one: Any, *columns: Any) -> Any:
+        def function(*state: Any) -> Any:
+            with mp.workprec(max(mp.prec, _TIE_BITS + 100)):
+                values = convert(chain(exactly(1), *map(exactly, columns))[2](*map(exactly, state)))
+            return values if isinstance(one, mp.mpf) else _long(values).astype(one.dtype)
+
+        return *chain(one, *columns)[:2], function
 
     def run(trials: Any, rows: Any) -> Any:
         def using(kind: Callable[..., Any], points: Any) -> Any:
-            return _lattice_push(chain, shifts, keyed, trials, kind(1.0), kind(points))
+            tables = sharpened if sharp == "function" else chain
+            return _lattice_push(tables, shifts, keyed, trials, kind(1.0), kind(points))
 
         def finely(points: Any) -> Any:
-            kind = np.frompyfunc(Fraction if sharp else mpmath.mpf, 1, 1)
-            with mpmath.workprec(_bits(unit) + 200):
-                found = np.frompyfunc(mpmath.mpmathify, 1, 1)(using(kind, points))
+            with mp.workprec(max(_bits(unit), _TIE_BITS * (sharp == "moves")) + 200):
+                found = convert(using(exactly if sharp == "moves" else convert, points))
             return np.array([found, abs(found) * (unit if _bits(unit) else 0)])
 
-        if sharp or _bits(unit):
+        if sharp == "moves" or _bits(unit):
             return finely(rows)
-        rough, found = using(np.float64, rows), using(np.longdouble, rows)
+        rough, found = using(np.array, rows), using(np.longdouble, rows)
         # The two differ by the rougher one's error, which tells the finer one's.
         eps = np.finfo(np.longdouble).eps
         gain = eps / np.finfo(float).eps
@@ -711,7 +743,7 @@ def _lattice_push(
     return np.array(means)
 
 
-def _lattice_mean_53c396_table(one, beta_1_, beta_2_, pi_, v_1_):
+def _lattice_mean_4b9926_table(one, beta_1_, beta_2_, pi_, v_1_):
     return [
         [[one * 1, [v_1_]]],
         lambda _trial_, v_: [
@@ -727,12 +759,13 @@ def _lattice_mean_53c396_table(one, beta_1_, beta_2_, pi_, v_1_):
     ]
 
 
-def _lattice_mean_53c396(unit, when, beta_1_, beta_2_, pi_, v_1_):
+def _lattice_mean_4b9926(unit, when, beta_1_, beta_2_, pi_, v_1_):
     return _lattice_mean(
-        _lattice_mean_53c396_table,
+        _lattice_mean_4b9926_table,
         ((1, 0), (0, 1), (0, -1), (-1, 0)),
         [],
-        False,
+        "",
+        True,
         unit,
         when,
         beta_1_,
@@ -896,14 +929,14 @@ def _mean__direct(beta_1: Any, beta_2: Any, pi: Any, v_1: Any, n: Any) -> tuple[
         and floor(n) == n
     ):
         return _NAN, _NAN
-    v1 = _routine(_lattice_mean_53c396, _UNIT, n, beta_1, beta_2, pi, v_1)
+    v1 = _routine(_lattice_mean_4b9926, _UNIT, n, beta_1, beta_2, pi, v_1)
     v2 = v1[0]
     v3 = v1[1]
     return v2, abs(v2) + v3
 
 
 def _mean__direct_array(beta_1: Any, beta_2: Any, pi: Any, v_1: Any, n: Any) -> tuple[Any, Any]:
-    v1 = _at_once(_lattice_mean_53c396, _UNIT, True, n, beta_1, beta_2, pi, v_1)
+    v1 = _at_once(_lattice_mean_4b9926, _UNIT, True, n, beta_1, beta_2, pi, v_1)
     v2 = v1[0]
     v3 = v1[1]
     return v2, abs(v2) + v3
@@ -943,6 +976,7 @@ def mean(beta_1: ArrayLike, beta_2: ArrayLike, pi: ArrayLike, v_1: ArrayLike, n:
         and _type(pi) in _SCALARS
         and _type(v_1) in _SCALARS
         and _type(n) in _SCALARS
+        and n <= _WHOLE
     ):
         try:
             _value, _error = _mean__direct(beta_1, beta_2, pi, v_1, n)

@@ -139,6 +139,8 @@ _Kernel = Callable[..., Any]
 _FAILURES = (ArithmeticError, ValueError, TypeError)  # the last: a complex number was compared
 _THREAD = threading.local()
 _MOST_BITS = 200_000
+_TIE_BITS = 3322  # two sides that agree to 1,000 digits are taken to be equal
+_UNSETTLED = -2.0  # in place of an error: a comparison or a floor needs more bits
 
 
 # Compiled code keeps its tables in arrays of floats, which would lose the further digits.
@@ -172,7 +174,7 @@ def _context() -> Any:
     if not hasattr(_THREAD, "mp"):
         import mpmath
 
-        _THREAD.mp = mpmath.mp.clone()
+        _THREAD.mp = mpmath.MPContext()
     return _THREAD.mp
 
 
@@ -217,7 +219,8 @@ def _in_mpmath(kernel: _Kernel, bits: int, spent: list[Any]) -> _Kernel:
     names |= {"lgamma": mp.loggamma, "_whole_gamma": mp.gamma, "_digamma": mp.digamma}
     names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5, "_routine": partial(_fine_routine, spent)}
     numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits), **_patience(math.inf)}
-    return _rebound(kernel, names | numbers | {"_TINY": mp.ldexp(1, -4 * _MOST_BITS)})
+    numbers |= {"_TINY": mp.ldexp(1, -4 * _MOST_BITS), "_TIE": mp.ldexp(1, -_TIE_BITS)}
+    return _rebound(kernel, names | numbers)
 
 
 def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: int = 56) -> Any:
@@ -231,6 +234,10 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
                 value, error = mp.mpf(value), mp.mpf(error)
             except _FAILURES:
                 break
+            if error == _UNSETTLED:
+                if spent or (bits := max(2 * bits, _TIE_BITS + 100)) > _MOST_BITS:
+                    raise ArithmeticError("a comparison or a floor is too close to call")
+                continue
             if error < 0 or mp.isinf(value):
                 return value
             if not mp.isfinite(value + error):
@@ -290,7 +297,8 @@ def _precisely(
                 return near
         else:
             return near * mp.inf if abs(near) > abs(far) else mp.zero
-    return mp.nan
+    value = _refined(kernels, point, _TIE_BITS, good)  # a divisor may have cancelled to nothing
+    return mp.nan if value is None else value
 
 
 def _slope(
@@ -316,11 +324,37 @@ def _slope(
     return slope * mp.inf if grows else slope
 
 
+def _converges(terms: list[Any], most: int) -> bool:
+    """Whether the ratio of terms tends to less than 1 in size, or else passes Raabe's test.
+
+    Levin's transformation cannot tell: it gives a divergent series its analytic continuation.
+    """
+    ratios = {k: abs(terms[k + 1] / terms[k]) for k in range(most // 2, most, most // 32)}
+
+    def limit(values: dict[int, Any]) -> tuple[Any, Any]:
+        """Bounds on it, from two polynomials in 1/k."""
+        fine, rough = (
+            sum(
+                math.prod((k / _context().mpf(k - j) for j in ks if j != k), start=values[k])
+                for k in ks
+            )
+            for ks in (list(values), list(values)[2:])
+        )
+        doubt = 10 * abs(fine - rough) + 1e-18
+        return fine - doubt, fine + doubt
+
+    low, high = limit(ratios)
+    if high < 1 or low > 1:
+        return bool(high < 1)
+    alternates = terms[most] * terms[most - 1] < 0
+    return bool(limit({k: k * (1 - ratio) for k, ratio in ratios.items()})[0] > 1 - alternates)
+
+
 def _extrapolated(terms: list[Any], most: int, total: Any, error: Any, unit: Any) -> Any:
     """Levin's transformation, if the series was cut off and two stretches of it agree."""
     if len(terms) <= most:
         return total, error
-    if not all(terms[most // 2 :]):
+    if not all(terms[most // 2 :]) or not _converges(terms, most):
         return total, math.nan
 
     def levin(first: int, order: int = 24) -> tuple[Any, Any]:
@@ -337,6 +371,7 @@ def _extrapolated(terms: list[Any], most: int, total: Any, error: Any, unit: Any
 
 
 _LARGEST = sys.float_info.max
+_WHOLE = 2**53 - 1  # beyond it, floats skip some whole numbers
 _SCALARS = frozenset({float, int})
 
 
@@ -363,7 +398,7 @@ class _Argument(NamedTuple):
     def read(self, given: Any) -> Any:
         """An array of real numbers."""
         try:
-            array = np.asarray(given)
+            array = exact = np.asarray(given)
             if array.dtype.kind == "O" and given is not None:
                 array = array.astype(float)
         except (TypeError, ValueError, OverflowError) as error:
@@ -372,6 +407,11 @@ class _Argument(NamedTuple):
             raise ValueError(f"{self.name} must be a real number or an array of them")
         if self.history and not array.ndim:
             raise ValueError(f"{self.name} must be an array with trials on its last axis")
+        integers = self.whole and exact.dtype.kind in "iuO" and array.size
+        if integers and (abs(array) if self.low < 0 else array).max() > _WHOLE:
+            large = exact[abs(array) > _WHOLE].tolist()
+            if rounded := [x for x in large if float(x) != x]:
+                raise ValueError(f"{self.name} is {rounded[0]}, which no float holds exactly")
         return array
 
     def accept(self, given: Any) -> None:
@@ -753,49 +793,50 @@ def _trials_before_success__direct(beta_2: Any, p_1: Any) -> tuple[Any, Any]:
     v11 = _ZERO
     v12 = _ZERO
     while True:
-        v13 = v3 * (v3 - 1.0) / 2.0 * v1
-        v14 = exp(v13)
-        v15 = v14 * (5.0 * abs(v13)) + _TINY
-        v16 = abs(v4)
-        v17 = v4 * v14
-        v18 = v17 - v8
-        v19 = v6 + v18
-        v20 = abs(v17)
-        v21 = v7 + (4.0 * v20 + ((v5 + _TINY) * (v14 + _UNIT * v15) + v15 * v16))
-        v22 = v3 * v1
-        v23 = exp(v22)
-        v24 = v2 + p_1 * v23
-        v25 = 1.0 / v24
-        v26 = p_1 * v25
-        v27 = (v5 + 4.0 * v16) * v26 - v23 * (4.0 * v22) * p_1 * v25 / v24 * p_1 * v16
-        v28 = abs(v19)
-        v29 = v20 * (v20 / (v28 + _TINY)) <= _UNIT * (v9 - v20) and v20 <= _UNIT * v28
-        v30 = v10 + 1.0 if v29 and (1.0 - v26 >= 0.0 or v20 > 0.0) else _ZERO
+        v13 = v3 - 1.0
+        v14 = v3 * v13 / 2.0 * v1
+        v15 = exp(v14)
+        v16 = v15 * (5.0 * abs(v14)) + _TINY
+        v17 = abs(v4)
+        v18 = v4 * v15
+        v19 = v18 - v8
+        v20 = v6 + v19
+        v21 = abs(v18)
+        v22 = v7 + (4.0 * v21 + ((v5 + _TINY) * (v15 + _UNIT * v16) + v16 * v17))
+        v23 = v3 * v1
+        v24 = exp(v23)
+        v25 = v2 + p_1 * v24
+        v26 = 1.0 / v25
+        v27 = p_1 * v26
+        v28 = (v5 + 4.0 * v17) * v27 - v24 * (4.0 * v23) * p_1 * v26 / v25 * p_1 * v17
+        v29 = abs(v20)
+        v30 = v21 * (v21 / (v29 + _TINY)) <= _UNIT * (v9 - v21) and v21 <= _UNIT * v29
+        v31 = v10 + 1.0 if v13 >= 0.0 and v30 and (1.0 - v27 >= 0.0 or v21 > 0.0) else _ZERO
         if v3 > 2000.0:
-            v33 = v12 + 1.0 if abs(v11 - v20) * _MOST_TERMS < 20.0 * v20 else _ZERO
-            v31 = _NAN if 2.0 * v33 > v3 or v3 > _MOST_TERMS else v21
-            v32 = v33
+            v34 = v12 + 1.0 if abs(v11 - v21) * _MOST_TERMS < 20.0 * v21 else _ZERO
+            v32 = _NAN if 2.0 * v34 > v3 or v3 > _MOST_TERMS else v22
+            v33 = v34
         else:
-            v31 = v21
-            v32 = _ZERO
-        v34 = v30 >= ((2.0 * _ONE) if v28 > 0.0 else (12.0 * _ONE)) or not (v31 < _INF)
-        if v34:
+            v32 = v22
+            v33 = _ZERO
+        v35 = v31 >= ((2.0 * _ONE) if v29 > 0.0 else (12.0 * _ONE)) or not (v32 < _INF)
+        if v35:
             break
         v3 = v3 + 1.0
-        v4 = v4 * v26
-        v5 = v27
-        v7 = v21
-        v8 = v19 - v6 - v18
-        v9 = v20
-        v10 = v30
-        v11 = v20
-        v12 = v32
-        v6 = v19
-    v35 = abs(v19)
-    v36 = _ONE if v35 <= 0.0 and abs(v4) > 0.0 and _UNIT > 1e-25 else _ZERO
-    v37 = v19 - 1.0
-    v38 = abs(v37)
-    return _ZERO if v38 < _TINY else v37, v38 + (2.0 * v35 + (v31 + v36))
+        v4 = v4 * v27
+        v5 = v28
+        v7 = v22
+        v8 = v20 - v6 - v19
+        v9 = v21
+        v10 = v31
+        v11 = v21
+        v12 = v33
+        v6 = v20
+    v36 = abs(v20)
+    v37 = _ONE if v36 <= 0.0 and abs(v4) > 0.0 and _UNIT > 1e-25 else _ZERO
+    v38 = v20 - 1.0
+    v39 = abs(v38)
+    return _ZERO if v39 < _TINY else v38, v39 + (2.0 * v36 + (v32 + v37))
 
 
 def _trials_before_success__direct_array(beta_2: Any, p_1: Any) -> tuple[Any, Any]:
@@ -818,54 +859,56 @@ def _trials_before_success__direct_array(beta_2: Any, p_1: Any) -> tuple[Any, An
         p_1: Any,
         v2: Any,
     ) -> Any:
-        v14 = v3 * (v3 - 1.0) / 2.0 * v1
-        v15 = np.exp(v14)
-        v16 = v15 * (5.0 * abs(v14)) + _TINY
-        v17 = abs(v4)
-        v18 = v4 * v15
-        v19 = v18 - v8
-        v20 = v6 + v19
-        v21 = abs(v18)
-        v22 = v7 + (4.0 * v21 + ((v5 + _TINY) * (v15 + _UNIT * v16) + v16 * v17))
-        v23 = v3 * v1
-        v24 = np.exp(v23)
-        v25 = v2 + p_1 * v24
-        v26 = 1.0 / v25
-        v27 = p_1 * v26
-        v28 = (v5 + 4.0 * v17) * v27 - v24 * (4.0 * v23) * p_1 * v26 / v25 * p_1 * v17
-        v29 = abs(v20)
-        v30 = np.logical_and(v21 * (v21 / (v29 + _TINY)) <= _UNIT * (v9 - v21), v21 <= _UNIT * v29)
-        v31 = np.where(
-            np.logical_and(v30, np.logical_or(1.0 - v27 >= 0.0, v21 > 0.0)), v10 + 1.0, _ZERO
+        v14 = v3 - 1.0
+        v15 = v3 * v14 / 2.0 * v1
+        v16 = np.exp(v15)
+        v17 = v16 * (5.0 * abs(v15)) + _TINY
+        v18 = abs(v4)
+        v19 = v4 * v16
+        v20 = v19 - v8
+        v21 = v6 + v20
+        v22 = abs(v19)
+        v23 = v7 + (4.0 * v22 + ((v5 + _TINY) * (v16 + _UNIT * v17) + v17 * v18))
+        v24 = v3 * v1
+        v25 = np.exp(v24)
+        v26 = v2 + p_1 * v25
+        v27 = 1.0 / v26
+        v28 = p_1 * v27
+        v29 = (v5 + 4.0 * v18) * v28 - v25 * (4.0 * v24) * p_1 * v27 / v26 * p_1 * v18
+        v30 = abs(v21)
+        v31 = np.logical_and(v22 * (v22 / (v30 + _TINY)) <= _UNIT * (v9 - v22), v22 <= _UNIT * v30)
+        v32 = np.logical_and(
+            np.logical_and(v14 >= 0.0, v31), np.logical_or(1.0 - v28 >= 0.0, v22 > 0.0)
         )
-        v34 = v3 > 2000.0
-        v32 = v22
-        v33 = _ZERO
-        if _any(v34):
-            v35 = np.where(abs(v11 - v21) * _MOST_TERMS < 20.0 * v21, v12 + 1.0, _ZERO)
-            v36 = np.where(np.logical_or(2.0 * v35 > v3, v3 > _MOST_TERMS), _NAN, v22)
-            v32 = np.where(v34, v36, v32)
-            v33 = np.where(v34, v35, v33)
-        v37 = np.logical_or(
-            v31 >= np.where(v29 > 0.0, (2.0 * _ONE), (12.0 * _ONE)), np.logical_not(v32 < _INF)
+        v33 = np.where(v32, v10 + 1.0, _ZERO)
+        v36 = v3 > 2000.0
+        v34 = v23
+        v35 = _ZERO
+        if _any(v36):
+            v37 = np.where(abs(v11 - v22) * _MOST_TERMS < 20.0 * v22, v12 + 1.0, _ZERO)
+            v38 = np.where(np.logical_or(2.0 * v37 > v3, v3 > _MOST_TERMS), _NAN, v23)
+            v34 = np.where(v36, v38, v34)
+            v35 = np.where(v36, v37, v35)
+        v39 = np.logical_or(
+            v33 >= np.where(v30 > 0.0, (2.0 * _ONE), (12.0 * _ONE)), np.logical_not(v34 < _INF)
         )
         return (
-            (v37,),
-            (v20, v32, v4),
-            (v3 + 1.0, v4 * v27, v28, v20, v22, v20 - v6 - v19, v21, v31, v21, v33),
+            (v39,),
+            (v21, v34, v4),
+            (v3 + 1.0, v4 * v28, v29, v21, v23, v21 - v6 - v20, v22, v33, v22, v35),
         )
 
-    (v38, v39, v40) = _iterate(
+    (v40, v41, v42) = _iterate(
         step13,
         True,
         (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO),
         (v1, p_1, v2),
     )
-    v41 = abs(v38)
-    v42 = np.logical_and(np.logical_and(v41 <= 0.0, abs(v40) > 0.0), _UNIT > 1e-25)
-    v43 = v38 - 1.0
-    v44 = abs(v43)
-    return np.where(v44 < _TINY, _ZERO, v43), v44 + (2.0 * v41 + (v39 + np.where(v42, _ONE, _ZERO)))
+    v43 = abs(v40)
+    v44 = np.logical_and(np.logical_and(v43 <= 0.0, abs(v42) > 0.0), _UNIT > 1e-25)
+    v45 = v40 - 1.0
+    v46 = abs(v45)
+    return np.where(v46 < _TINY, _ZERO, v45), v46 + (2.0 * v43 + (v41 + np.where(v44, _ONE, _ZERO)))
 
 
 def _trials_before_success__extrapolated(beta_2: Any, p_1: Any) -> tuple[Any, Any]:
@@ -884,42 +927,45 @@ def _trials_before_success__extrapolated(beta_2: Any, p_1: Any) -> tuple[Any, An
     v11 = _ZERO
     while True:
         v12 = v4 + 1.0
-        v13 = v4 * (v4 - 1.0) / 2.0 * v1
-        v14 = exp(v13)
-        v15 = v14 * (5.0 * abs(v13)) + _TINY
-        v16 = abs(v5)
-        v17 = v5 * v14
-        v18 = v17 - v9
-        v19 = v7 + v18
-        v20 = abs(v17)
-        v21 = v8 + (4.0 * v20 + ((v6 + _TINY) * (v14 + _UNIT * v15) + v15 * v16))
-        v22 = v4 * v1
-        v23 = exp(v22)
-        v24 = v3 + p_1 * v23
-        v25 = 1.0 / v24
-        v26 = p_1 * v25
-        v27 = (v6 + 4.0 * v16) * v26 - v23 * (4.0 * v22) * p_1 * v25 / v24 * p_1 * v16
-        v28 = abs(v19)
-        v29 = v20 * (v20 / (v28 + _TINY)) <= _UNIT * (v10 - v20) and v20 <= _UNIT * v28
-        v30 = v11 + 1.0 if v29 and (1.0 - v26 >= 0.0 or v20 > 0.0) else _ZERO
-        v2.append(v17)
-        v31 = v30 >= ((2.0 * _ONE) if v28 > 0.0 else (12.0 * _ONE)) or v4 >= 2000.0
-        if v31:
+        v13 = v4 - 1.0
+        v14 = v4 * v13 / 2.0 * v1
+        v15 = exp(v14)
+        v16 = v15 * (5.0 * abs(v14)) + _TINY
+        v17 = abs(v5)
+        v18 = v5 * v15
+        v19 = v18 - v9
+        v20 = v7 + v19
+        v21 = abs(v18)
+        v22 = v8 + (4.0 * v21 + ((v6 + _TINY) * (v15 + _UNIT * v16) + v16 * v17))
+        v23 = v4 * v1
+        v24 = exp(v23)
+        v25 = v3 + p_1 * v24
+        v26 = 1.0 / v25
+        v27 = p_1 * v26
+        v28 = (v6 + 4.0 * v17) * v27 - v24 * (4.0 * v23) * p_1 * v26 / v25 * p_1 * v17
+        v29 = v13 >= 0.0
+        v30 = abs(v20)
+        v31 = v21 * (v21 / (v30 + _TINY)) <= _UNIT * (v10 - v21) and v21 <= _UNIT * v30
+        v32 = v11 + 1.0 if v29 and v31 and (1.0 - v27 >= 0.0 or v21 > 0.0) else _ZERO
+        v33 = v22 if v29 or v4 < 2000.0 else _NAN
+        v2.append(v18)
+        v34 = v32 >= ((2.0 * _ONE) if v30 > 0.0 else (12.0 * _ONE)) or v4 >= 2000.0
+        if v34:
             break
         v4 = v12
-        v5 = v5 * v26
-        v6 = v27
-        v8 = v21
-        v9 = v19 - v7 - v18
-        v10 = v20
-        v11 = v30
-        v7 = v19
-    v32 = _extrapolated(v2, 2000, v19, v21, _UNIT)
-    v33 = v32[0]
-    v34 = v32[1]
-    v35 = v33 - 1.0
-    v36 = abs(v35)
-    return _ZERO if v36 < _TINY else v35, v36 + v34
+        v5 = v5 * v27
+        v6 = v28
+        v8 = v22
+        v9 = v20 - v7 - v19
+        v10 = v21
+        v11 = v32
+        v7 = v20
+    v35 = _extrapolated(v2, 2000, v20, v33, _UNIT)
+    v36 = v35[0]
+    v37 = v35[1]
+    v38 = v36 - 1.0
+    v39 = abs(v38)
+    return _ZERO if v39 < _TINY else v38, v39 + v37
 
 
 _trials_before_success__arguments = (

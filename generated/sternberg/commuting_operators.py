@@ -25,7 +25,6 @@ from math import erfc, exp, expm1, floor, gamma, log, log1p, sqrt
 from types import FunctionType
 from typing import Any, NamedTuple
 
-import mpmath
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -175,6 +174,8 @@ _Kernel = Callable[..., Any]
 _FAILURES = (ArithmeticError, ValueError, TypeError)  # the last: a complex number was compared
 _THREAD = threading.local()
 _MOST_BITS = 200_000
+_TIE_BITS = 3322  # two sides that agree to 1,000 digits are taken to be equal
+_UNSETTLED = -2.0  # in place of an error: a comparison or a floor needs more bits
 
 
 # Compiled code keeps its tables in arrays of floats, which would lose the further digits.
@@ -212,7 +213,7 @@ def _context() -> Any:
     if not hasattr(_THREAD, "mp"):
         import mpmath
 
-        _THREAD.mp = mpmath.mp.clone()
+        _THREAD.mp = mpmath.MPContext()
     return _THREAD.mp
 
 
@@ -257,7 +258,8 @@ def _in_mpmath(kernel: _Kernel, bits: int, spent: list[Any]) -> _Kernel:
     names |= {"lgamma": mp.loggamma, "_whole_gamma": mp.gamma, "_digamma": mp.digamma}
     names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5, "_routine": partial(_fine_routine, spent)}
     numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits), **_patience(math.inf)}
-    return _rebound(kernel, names | numbers | {"_TINY": mp.ldexp(1, -4 * _MOST_BITS)})
+    numbers |= {"_TINY": mp.ldexp(1, -4 * _MOST_BITS), "_TIE": mp.ldexp(1, -_TIE_BITS)}
+    return _rebound(kernel, names | numbers)
 
 
 def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: int = 56) -> Any:
@@ -271,6 +273,10 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
                 value, error = mp.mpf(value), mp.mpf(error)
             except _FAILURES:
                 break
+            if error == _UNSETTLED:
+                if spent or (bits := max(2 * bits, _TIE_BITS + 100)) > _MOST_BITS:
+                    raise ArithmeticError("a comparison or a floor is too close to call")
+                continue
             if error < 0 or mp.isinf(value):
                 return value
             if not mp.isfinite(value + error):
@@ -330,7 +336,8 @@ def _precisely(
                 return near
         else:
             return near * mp.inf if abs(near) > abs(far) else mp.zero
-    return mp.nan
+    value = _refined(kernels, point, _TIE_BITS, good)  # a divisor may have cancelled to nothing
+    return mp.nan if value is None else value
 
 
 def _slope(
@@ -356,11 +363,37 @@ def _slope(
     return slope * mp.inf if grows else slope
 
 
+def _converges(terms: list[Any], most: int) -> bool:
+    """Whether the ratio of terms tends to less than 1 in size, or else passes Raabe's test.
+
+    Levin's transformation cannot tell: it gives a divergent series its analytic continuation.
+    """
+    ratios = {k: abs(terms[k + 1] / terms[k]) for k in range(most // 2, most, most // 32)}
+
+    def limit(values: dict[int, Any]) -> tuple[Any, Any]:
+        """Bounds on it, from two polynomials in 1/k."""
+        fine, rough = (
+            sum(
+                math.prod((k / _context().mpf(k - j) for j in ks if j != k), start=values[k])
+                for k in ks
+            )
+            for ks in (list(values), list(values)[2:])
+        )
+        doubt = 10 * abs(fine - rough) + 1e-18
+        return fine - doubt, fine + doubt
+
+    low, high = limit(ratios)
+    if high < 1 or low > 1:
+        return bool(high < 1)
+    alternates = terms[most] * terms[most - 1] < 0
+    return bool(limit({k: k * (1 - ratio) for k, ratio in ratios.items()})[0] > 1 - alternates)
+
+
 def _extrapolated(terms: list[Any], most: int, total: Any, error: Any, unit: Any) -> Any:
     """Levin's transformation, if the series was cut off and two stretches of it agree."""
     if len(terms) <= most:
         return total, error
-    if not all(terms[most // 2 :]):
+    if not all(terms[most // 2 :]) or not _converges(terms, most):
         return total, math.nan
 
     def levin(first: int, order: int = 24) -> tuple[Any, Any]:
@@ -377,6 +410,7 @@ def _extrapolated(terms: list[Any], most: int, total: Any, error: Any, unit: Any
 
 
 _LARGEST = sys.float_info.max
+_WHOLE = 2**53 - 1  # beyond it, floats skip some whole numbers
 _SCALARS = frozenset({float, int})
 
 
@@ -403,7 +437,7 @@ class _Argument(NamedTuple):
     def read(self, given: Any) -> Any:
         """An array of real numbers."""
         try:
-            array = np.asarray(given)
+            array = exact = np.asarray(given)
             if array.dtype.kind == "O" and given is not None:
                 array = array.astype(float)
         except (TypeError, ValueError, OverflowError) as error:
@@ -412,6 +446,11 @@ class _Argument(NamedTuple):
             raise ValueError(f"{self.name} must be a real number or an array of them")
         if self.history and not array.ndim:
             raise ValueError(f"{self.name} must be an array with trials on its last axis")
+        integers = self.whole and exact.dtype.kind in "iuO" and array.size
+        if integers and (abs(array) if self.low < 0 else array).max() > _WHOLE:
+            large = exact[abs(array) > _WHOLE].tolist()
+            if rounded := [x for x in large if float(x) != x]:
+                raise ValueError(f"{self.name} is {rounded[0]}, which no float holds exactly")
         return array
 
     def accept(self, given: Any) -> None:
@@ -650,7 +689,7 @@ def _in_extended_floats(route: _Route, tables: Any, columns: Any, count: int) ->
 
 def _bits(unit: Any) -> int:
     """The precision that has this rounding error, or 0 if it is one of the processor's."""
-    return 0 if isinstance(unit, float | np.floating) else 1 - int(mpmath.mag(unit))
+    return 0 if isinstance(unit, float | np.floating) else 1 - int(_context().mag(unit))
 
 
 def _long(values: Any) -> Any:
@@ -1017,14 +1056,14 @@ def _marched_82e630(unit, when, alpha_1_, alpha_2_, p_1_):
     return _marched(_marched_82e630_table, unit, when, alpha_1_, alpha_2_, p_1_)
 
 
-def _marched_365a37_table(one, alpha_1_, alpha_2_, k_, p_1_):
+def _marched_8d8752_table(one, alpha_1_, alpha_2_, k_, p_1_):
     return [
         [alpha_1_, alpha_2_],
         lambda _distance_: [
             [
                 (_distance_**-1)
-                * (_distance_**k_)
-                * (alpha_2_ ** (((one * 1 / 2) * (k_**2)) + ((one * -1 / 2) * k_))),
+                * (np.power(_distance_, k_))
+                * (np.power(alpha_2_, (((one * 1 / 2) * (k_**2)) + ((one * -1 / 2) * k_)))),
                 [
                     [0, 0, alpha_1_ * ((one * 1) + ((one * -1) * _distance_))],
                     [0, 1, _distance_ * alpha_2_],
@@ -1036,11 +1075,11 @@ def _marched_365a37_table(one, alpha_1_, alpha_2_, k_, p_1_):
     ]
 
 
-def _marched_365a37(unit, when, alpha_1_, alpha_2_, k_, p_1_):
-    return _marched(_marched_365a37_table, unit, when, alpha_1_, alpha_2_, k_, p_1_)
+def _marched_8d8752(unit, when, alpha_1_, alpha_2_, k_, p_1_):
+    return _marched(_marched_8d8752_table, unit, when, alpha_1_, alpha_2_, k_, p_1_)
 
 
-def _marched_df4479_table(one, alpha_1_, alpha_2_, k_, p_1_):
+def _marched_4be4ef_table(one, alpha_1_, alpha_2_, k_, p_1_):
     return [
         [alpha_1_, alpha_2_],
         lambda _distance_: [
@@ -1048,20 +1087,22 @@ def _marched_df4479_table(one, alpha_1_, alpha_2_, k_, p_1_):
                 (_distance_**-1)
                 * (
                     (
-                        (_distance_**k_)
-                        * (alpha_2_ ** (((one * 1 / 2) * (k_**2)) + ((one * -1 / 2) * k_)))
+                        (np.power(_distance_, k_))
+                        * (np.power(alpha_2_, (((one * 1 / 2) * (k_**2)) + ((one * -1 / 2) * k_))))
                     )
                     + (
-                        (_distance_ ** ((one * 2) + k_))
+                        (np.power(_distance_, ((one * 2) + k_)))
                         * (
-                            alpha_2_
-                            ** ((one * 1) + ((one * 1 / 2) * (k_**2)) + ((one * 3 / 2) * k_))
+                            np.power(
+                                alpha_2_,
+                                ((one * 1) + ((one * 1 / 2) * (k_**2)) + ((one * 3 / 2) * k_)),
+                            )
                         )
                     )
                     + (
                         (one * -2)
-                        * (_distance_ ** ((one * 1) + k_))
-                        * (alpha_2_ ** (((one * 1 / 2) * k_) + ((one * 1 / 2) * (k_**2))))
+                        * (np.power(_distance_, ((one * 1) + k_)))
+                        * (np.power(alpha_2_, (((one * 1 / 2) * k_) + ((one * 1 / 2) * (k_**2)))))
                     )
                 ),
                 [
@@ -1075,11 +1116,11 @@ def _marched_df4479_table(one, alpha_1_, alpha_2_, k_, p_1_):
     ]
 
 
-def _marched_df4479(unit, when, alpha_1_, alpha_2_, k_, p_1_):
-    return _marched(_marched_df4479_table, unit, when, alpha_1_, alpha_2_, k_, p_1_)
+def _marched_4be4ef(unit, when, alpha_1_, alpha_2_, k_, p_1_):
+    return _marched(_marched_4be4ef_table, unit, when, alpha_1_, alpha_2_, k_, p_1_)
 
 
-def _marched_6863bb_table(one, alpha_1_, alpha_2_, k_, p_1_):
+def _marched_2c9240_table(one, alpha_1_, alpha_2_, k_, p_1_):
     return [
         [alpha_1_, alpha_2_],
         lambda _distance_: [
@@ -1088,13 +1129,14 @@ def _marched_6863bb_table(one, alpha_1_, alpha_2_, k_, p_1_):
                 * (
                     sum(
                         (
-                            (_distance_ ** ((one * 2) + i_))
-                            * (alpha_1_ ** ((one * -1) + k_ + ((one * -1) * i_)))
-                            * (alpha_2_ ** ((one * 1) + i_))
+                            (np.power(_distance_, ((one * 2) + i_)))
+                            * (np.power(alpha_1_, ((one * -1) + k_ + ((one * -1) * i_))))
+                            * (np.power(alpha_2_, ((one * 1) + i_)))
                             * (
                                 math.prod(
                                     (
-                                        (alpha_2_**j_) + ((one * -1) * (alpha_1_**j_))
+                                        (np.power(alpha_2_, j_))
+                                        + ((one * -1) * (np.power(alpha_1_, j_)))
                                         for j_ in _span(one, one * 1, i_)
                                     ),
                                     start=one,
@@ -1103,18 +1145,26 @@ def _marched_6863bb_table(one, alpha_1_, alpha_2_, k_, p_1_):
                             * (
                                 math.prod(
                                     (
-                                        (((one * 1) + ((one * -1) * (alpha_1_**_factor_))) ** -1)
+                                        (
+                                            (
+                                                (one * 1)
+                                                + ((one * -1) * (np.power(alpha_1_, _factor_)))
+                                            )
+                                            ** -1
+                                        )
                                         * (
                                             (one * 1)
                                             + (
                                                 (one * -1)
                                                 * (
-                                                    alpha_1_
-                                                    ** (
-                                                        (one * -1)
-                                                        + _factor_
-                                                        + k_
-                                                        + ((one * -1) * i_)
+                                                    np.power(
+                                                        alpha_1_,
+                                                        (
+                                                            (one * -1)
+                                                            + _factor_
+                                                            + k_
+                                                            + ((one * -1) * i_)
+                                                        ),
                                                     )
                                                 )
                                             )
@@ -1140,8 +1190,8 @@ def _marched_6863bb_table(one, alpha_1_, alpha_2_, k_, p_1_):
     ]
 
 
-def _marched_6863bb(unit, when, alpha_1_, alpha_2_, k_, p_1_):
-    return _marched(_marched_6863bb_table, unit, when, alpha_1_, alpha_2_, k_, p_1_)
+def _marched_2c9240(unit, when, alpha_1_, alpha_2_, k_, p_1_):
+    return _marched(_marched_2c9240_table, unit, when, alpha_1_, alpha_2_, k_, p_1_)
 
 
 def _marched_7052fa_table(one, alpha_1_, alpha_2_, p_1_):
@@ -2352,6 +2402,8 @@ def moment(
         and _type(p_1) in _SCALARS
         and _type(m) in _SCALARS
         and _type(n) in _SCALARS
+        and m <= _WHOLE
+        and n <= _WHOLE
     ):
         try:
             _value, _error = _moment__direct(alpha_1, alpha_2, p_1, m, n)
@@ -3340,6 +3392,7 @@ def mean(alpha_1: ArrayLike, alpha_2: ArrayLike, p_1: ArrayLike, n: ArrayLike) -
         and _type(alpha_2) in _SCALARS
         and _type(p_1) in _SCALARS
         and _type(n) in _SCALARS
+        and n <= _WHOLE
     ):
         try:
             _value, _error = _mean__direct(alpha_1, alpha_2, p_1, n)
@@ -3552,192 +3605,201 @@ def _total_errors__lattice(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[Any, A
     v6 = [_ZERO]
     v7 = [_ONE]
     v8 = alpha_2 == 1.0
-    v9 = 1.0 - alpha_1
-    v10 = -expm1(2.0 * v1)
-    v11 = exp(v1)
-    v12 = max(alpha_1, alpha_2)
-    v13 = alpha_2 - alpha_1
-    v14 = -abs(v13) / max(v12, _TINY)
-    v15 = log1p(v14) if v14 > -1.0 else -1e200
-    v16 = log(v12) if v12 else -1e200
-    v17 = exp(v16)
-    v18 = _ONE if v13 < 0.0 else (-1.0 * _ONE)
-    v19 = v18 * expm1(v15)
-    v20 = v19 * v17
-    v21 = v11 * (3.0 * v1) / (v11 + _TINY)
-    v22 = v17 * (3.0 * v16) * abs(v19) / (abs(v20) + _TINY)
-    v23 = _PATIENCE * 400.0
-    v24 = _TINY * 5000000.0
-    v25 = _INF > 10000.0
-    v26 = _PATIENCE * 20000.0
-    v27 = 1.0 - p_1
-    v28 = _ZERO
-    v29 = 32.0 * _ONE
-    v30 = _ZERO
+    v9 = 4.0 * _UNIT
+    v10 = 1.0 - alpha_1
+    v11 = -expm1(2.0 * v1)
+    v12 = exp(v1)
+    v13 = max(alpha_1, alpha_2)
+    v14 = alpha_2 - alpha_1
+    v15 = -abs(v14) / max(v13, _TINY)
+    v16 = log1p(v15) if v15 > -1.0 else -1e200
+    v17 = log(v13) if v13 else -1e200
+    v18 = exp(v17)
+    v19 = _ONE if v14 < 0.0 else (-1.0 * _ONE)
+    v20 = v19 * expm1(v16)
+    v21 = v20 * v18
+    v22 = v12 * (3.0 * v1) / (v12 + _TINY)
+    v23 = v18 * (3.0 * v17) * abs(v20) / (abs(v21) + _TINY)
+    v24 = _PATIENCE * 400.0
+    v25 = _TINY * 5000000.0
+    v26 = _INF > 10000.0
+    v27 = _PATIENCE * 20000.0
+    v28 = 1.0 - p_1
+    v29 = _ZERO
+    v30 = 32.0 * _ONE
     v31 = _ZERO
-    v32 = _INF
-    v33 = _ZERO
+    v32 = _ZERO
+    v33 = _INF
     v34 = _ZERO
     v35 = _ZERO
+    v36 = _ZERO
+    v37 = _ZERO
     while True:
-        v36 = v28 >= v29
-        v37 = v28 >= _INF
-        v38 = v36 or v37
-        if v38:
-            v42 = v30
-            v43 = v33
-            v44 = v34
-            v45 = _ZERO
+        v38 = v29 >= v30
+        v39 = v29 >= _INF
+        v40 = v38 or v39
+        if v40:
+            v45 = v31
+            v46 = v34
+            v47 = v35
+            v48 = _ZERO
+            v49 = _ZERO
             while True:
-                v46 = v28 - v42
-                v47 = v2[int(v46)]
-                v48 = v5[int(v42)]
-                v49 = v47 * v48
-                v50 = v7[int(v42)]
-                v51 = v49 * (5.0 * (-v46 * v1 - v42 * v4)) * p_1
-                v52 = p_1 * v49
-                if v8 and v52 == 1.0:
-                    v53 = _INF
-                    v54 = _ZERO
-                else:
-                    v55 = v52 / v9
-                    v56 = v51 / (v52 + _TINY) - v21 - v22 + 4.0
-                    v57 = _ONE
-                    v58 = v55
-                    v59 = 10.0 * v55 + (v51 + _TINY) / v9
+                v50 = v29 - v45
+                v51 = v2[int(v50)]
+                v52 = v5[int(v45)]
+                v53 = v51 * v52
+                v54 = v7[int(v45)]
+                v55 = v53 * (5.0 * (-v50 * v1 - v45 * v4)) * p_1
+                v56 = p_1 * v53
+                v57 = v56 - 1.0
+                v58 = _ONE if not (-v57 - v9 * (8.0 * v56 + v55 - v57) >= 0.0) else _ZERO
+                if v8 and v57 == 0.0:
+                    v59 = _INF
                     v60 = _ZERO
-                    v61 = _ZERO
-                    v62 = _ZERO
-                    v63 = v10
-                    v64 = v11
-                    v65 = v20
+                else:
+                    v61 = v56 / v10
+                    v62 = v55 / (v56 + _TINY) - v22 - v23 + 4.0
+                    v63 = _ONE
+                    v64 = v61
+                    v65 = 10.0 * v61 + (v55 + _TINY) / v10
                     v66 = _ZERO
                     v67 = _ZERO
-                    v68 = _ONE
+                    v68 = _ZERO
+                    v69 = v11
+                    v70 = v12
+                    v71 = v21
+                    v72 = _ZERO
+                    v73 = _ZERO
+                    v74 = _ONE
                     while True:
-                        v69 = v57 + 1.0
-                        v70 = v58 - v62
-                        v71 = v60 + v70
-                        v72 = v61 + v59
-                        v73 = v52 * (v65 / v63)
-                        v74 = abs(v58)
-                        v75 = abs(v73)
-                        v76 = v57 - 1.0
-                        v77 = 1.0 - v75
-                        v78 = _NAN if v76 > v23 else v72
-                        if v76 > 2000.0:
-                            v81 = v67 + 1.0 if abs(v66 - v74) * _MOST_TERMS < 20.0 * v74 else _ZERO
-                            v79 = _NAN if 2.0 * v81 > v76 or v76 > _MOST_TERMS else v78
-                            v80 = v81
+                        v75 = v63 + 1.0
+                        v76 = v64 - v68
+                        v77 = v66 + v76
+                        v78 = v67 + v65
+                        v79 = v56 * (v71 / v69)
+                        v80 = abs(v64)
+                        v81 = abs(v79)
+                        v82 = v63 - 1.0
+                        v83 = 1.0 - v81
+                        v84 = _NAN if v82 > v24 else v78
+                        if v82 > 2000.0:
+                            v87 = v73 + 1.0 if abs(v72 - v80) * _MOST_TERMS < 20.0 * v80 else _ZERO
+                            v85 = _NAN if 2.0 * v87 > v82 or v82 > _MOST_TERMS else v84
+                            v86 = v87
                         else:
-                            v79 = v78
-                            v80 = _ZERO
-                        if v77 > 0.0 and v74 <= _UNIT * abs(v71) * v77 or not (v79 < _INF):
+                            v85 = v84
+                            v86 = _ZERO
+                        if v83 > 0.0 and v80 <= _UNIT * abs(v77) * v83 or not (v85 < _INF):
                             break
-                        if v68 >= 32.0:
-                            v82 = _ONE
-                            v83 = -expm1((1.0 + v69) * v1)
-                            v84 = exp(v69 * v1)
-                            v85 = v18 * expm1(v69 * v15) * exp(v69 * v16)
+                        if v74 >= 32.0:
+                            v88 = _ONE
+                            v89 = -expm1((1.0 + v75) * v1)
+                            v90 = exp(v75 * v1)
+                            v91 = v19 * expm1(v75 * v16) * exp(v75 * v17)
                         else:
-                            v82 = v68 + 1.0
-                            v83 = alpha_1 * v63 + v9
-                            v84 = v64 * alpha_1
-                            v85 = alpha_2 * v65 + v13 * v64
-                        v57 = v69
-                        v58 = v58 * v73
-                        v59 = (v59 + v56 * v74) * v75
-                        v61 = v72
-                        v62 = v71 - v60 - v70
-                        v63 = v83
-                        v64 = v84
-                        v65 = v85
-                        v66 = v74
-                        v67 = v80
-                        v68 = v82
-                        v60 = v71
-                    v53 = v71
-                    v54 = v79
-                v86 = v50 * v53
-                v87 = abs(v86)
-                v88 = v50 > 0.0
-                v89 = v43 + (v86 if v88 else _ZERO)
-                v90 = 3.0 * v87 + (2.0 * abs(v53) + v54 + _TINY) * abs(v50) + v87 if v88 else _ZERO
-                v91 = v44 + v90
-                v92 = v45 + (v50 * v52 if v88 else _ZERO)
-                if v42 >= v31:
+                            v88 = v74 + 1.0
+                            v89 = alpha_1 * v69 + v10
+                            v90 = v70 * alpha_1
+                            v91 = alpha_2 * v71 + v14 * v70
+                        v63 = v75
+                        v64 = v64 * v79
+                        v65 = (v65 + v62 * v80) * v81
+                        v67 = v78
+                        v68 = v77 - v66 - v76
+                        v69 = v89
+                        v70 = v90
+                        v71 = v91
+                        v72 = v80
+                        v73 = v86
+                        v74 = v88
+                        v66 = v77
+                    v59 = v77
+                    v60 = v85
+                v92 = v54 * v59
+                v93 = abs(v92)
+                v94 = v54 > 0.0
+                v95 = v46 + (v92 if v94 else _ZERO)
+                v96 = 3.0 * v93 + (2.0 * abs(v59) + v60 + _TINY) * abs(v54) + v93 if v94 else _ZERO
+                v97 = v47 + v96
+                v98 = v48 + (v54 * v56 if v94 else _ZERO)
+                if v45 >= v32:
                     break
-                v42 = v42 + 1.0
-                v43 = v89
-                v44 = v91
-                v45 = v92
-            v39 = v89
-            v40 = v91
-            v41 = v92
+                v45 = v45 + 1.0
+                v46 = v95
+                v47 = v97
+                v48 = v98
+                v49 = v49 + v58
+            v41 = v95
+            v42 = v97
+            v43 = v98
+            v44 = v49 + v58
         else:
-            v39 = v32
-            v40 = _NAN
-            v41 = _ONE
-        v93 = abs(v39)
-        v94 = v40 + (4.0 * sqrt(v28) * v93 + 1.0000000000000002e-14 * v28 * v28)
-        v95 = v94 <= 4000.0 * v93 + v24 or v38 and v41 <= 1e-14 and v25 or v37
-        v96 = v94 if v95 else _NAN
-        v97 = v31 - v30
-        if v95 or v28 > _MOST_TERMS or v35 > v26 or v97 > 2044.0:
+            v41 = v33
+            v42 = _NAN
+            v43 = _ONE
+            v44 = _ZERO
+        v99 = abs(v41)
+        v100 = v42 + (4.0 * sqrt(v29) * v99 + 1.0000000000000002e-14 * v29 * v29)
+        v101 = v100 <= 4000.0 * v99 + v25 or v40 and v43 <= 1e-14 and v26 or v39
+        v102 = v100 if v101 else _NAN
+        v103 = v32 - v31
+        if v101 or v29 > _MOST_TERMS or v36 > v27 or v103 > 2044.0:
             break
-        v98 = v28 + 1.0
-        v99 = v30
-        v100 = _ZERO
-        v101 = _ZERO
-        v102 = _ZERO
+        v104 = v29 + 1.0
+        v105 = v31
+        v106 = _ZERO
+        v107 = _ZERO
+        v108 = _ZERO
         while True:
-            v103 = v28 - v99
-            v104 = v2[int(v103)]
-            v105 = v3[int(v103)]
-            v106 = v5[int(v99)]
-            v107 = v6[int(v99)]
-            v108 = v104 * v106
-            v109 = v7[int(v99)]
-            v110 = p_1 * v108
-            v111 = v110 * v109
-            v7[int(v99)] = (v105 + v104 * v107 + v27 * v108) * v109 + v100
-            v112 = v101 + v109 * v110
-            v113 = v109 * (8.0 * v110 + v108 * (5.0 * (-v103 * v1 - v99 * v4)) * p_1 + v110)
-            v114 = v102 + v113
-            if v99 >= v31:
+            v109 = v29 - v105
+            v110 = v2[int(v109)]
+            v111 = v3[int(v109)]
+            v112 = v5[int(v105)]
+            v113 = v6[int(v105)]
+            v114 = v110 * v112
+            v115 = v7[int(v105)]
+            v116 = p_1 * v114
+            v117 = v116 * v115
+            v7[int(v105)] = (v111 + v110 * v113 + v28 * v114) * v115 + v106
+            v118 = v107 + v115 * v116
+            v119 = 8.0 * v116 + v114 * (5.0 * (-v109 * v1 - v105 * v4)) * p_1 + v116
+            v120 = v108 + v115 * v119
+            if v105 >= v32:
                 break
-            v99 = v99 + 1.0
-            v100 = v111
-            v101 = v112
-            v102 = v114
-        v115 = v111 > 1e-30
-        v116 = v98 * v1
-        v2.append(exp(v116))
-        v3.append(-expm1(v116))
-        if v115:
-            v118 = v31 + 1.0
-            v7.append(v111)
-            v119 = v118 * v4
-            v5.append(exp(v119))
-            v6.append(-expm1(v119))
-            v117 = v118
-        elif not v115:
-            v120 = v28 - v31
-            v2[int(v120)] = _ZERO
-            v3[int(v120)] = _ZERO
-            v117 = v31
+            v105 = v105 + 1.0
+            v106 = v117
+            v107 = v118
+            v108 = v120
+        v121 = v117 > 1e-30
+        v122 = v104 * v1
+        v2.append(exp(v122))
+        v3.append(-expm1(v122))
+        if v121:
+            v124 = v32 + 1.0
+            v7.append(v117)
+            v125 = v124 * v4
+            v5.append(exp(v125))
+            v6.append(-expm1(v125))
+            v123 = v124
+        elif not v121:
+            v126 = v29 - v32
+            v2[int(v126)] = _ZERO
+            v3[int(v126)] = _ZERO
+            v123 = v32
         else:
-            v117 = v31
-        v121 = v7[int(v30)]
-        v28 = v98
-        v29 = 2.0 * v29 if v36 else v29
-        v30 = v30 if v121 > 1e-30 or v30 >= v117 else v30 + 1.0
-        v31 = v117
-        v32 = v39
-        v33 = v33 + v112
-        v34 = v34 + v114
-        v35 = v35 + (v97 + 1.0)
-    return v39, v96
+            v123 = v32
+        v127 = v7[int(v31)]
+        v29 = v104
+        v30 = 2.0 * v30 if v38 else v30
+        v31 = v31 if v127 > 1e-30 or v31 >= v123 else v31 + 1.0
+        v32 = v123
+        v33 = v41
+        v34 = v34 + v118
+        v35 = v35 + v120
+        v36 = v36 + (v103 + 1.0)
+        v37 = v37 + v44
+    return v41, _NAN if v37 + v44 > 0.0 else v102
 
 
 def _total_errors__lattice_array(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[Any, Any]:
@@ -3749,29 +3811,29 @@ def _total_errors__lattice_array(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[
     v6 = [_ZERO]
     v7 = [_ONE]
     v8 = alpha_2 == 1.0
-    v9 = 1.0 - alpha_1
-    v10 = -np.expm1(2.0 * v1)
-    v11 = np.exp(v1)
-    v12 = np.maximum(alpha_1, alpha_2)
-    v13 = alpha_2 - alpha_1
-    v14 = -abs(v13) / np.maximum(v12, _TINY)
-    v15 = _finite(np.log1p(v14))
-    v16 = _finite(np.log(v12))
-    v17 = np.exp(v16)
-    v18 = np.where(v13 < 0.0, _ONE, (-1.0 * _ONE))
-    v19 = v18 * np.expm1(v15)
-    v20 = v19 * v17
-    v21 = v11 * (3.0 * v1) / (v11 + _TINY)
-    v22 = v17 * (3.0 * v16) * abs(v19) / (abs(v20) + _TINY)
-    v23 = _PATIENCE * 400.0
-    v24 = _TINY * 5000000.0
-    v25 = _INF > 10000.0
-    v26 = _PATIENCE * 20000.0
-    v27 = 1.0 - p_1
+    v9 = 4.0 * _UNIT
+    v10 = 1.0 - alpha_1
+    v11 = -np.expm1(2.0 * v1)
+    v12 = np.exp(v1)
+    v13 = np.maximum(alpha_1, alpha_2)
+    v14 = alpha_2 - alpha_1
+    v15 = -abs(v14) / np.maximum(v13, _TINY)
+    v16 = _finite(np.log1p(v15))
+    v17 = _finite(np.log(v13))
+    v18 = np.exp(v17)
+    v19 = np.where(v14 < 0.0, _ONE, (-1.0 * _ONE))
+    v20 = v19 * np.expm1(v16)
+    v21 = v20 * v18
+    v22 = v12 * (3.0 * v1) / (v12 + _TINY)
+    v23 = v18 * (3.0 * v17) * abs(v20) / (abs(v21) + _TINY)
+    v24 = _PATIENCE * 400.0
+    v25 = _TINY * 5000000.0
+    v26 = _INF > 10000.0
+    v27 = _PATIENCE * 20000.0
+    v28 = 1.0 - p_1
 
-    def step36(
+    def step38(
         live: Any,
-        v28: Any,
         v29: Any,
         v30: Any,
         v31: Any,
@@ -3779,250 +3841,262 @@ def _total_errors__lattice_array(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[
         v33: Any,
         v34: Any,
         v35: Any,
+        v36: Any,
+        v37: Any,
         v1: Any,
         v4: Any,
         v2: Any,
         v5: Any,
         v7: Any,
         p_1: Any,
-        v8: Any,
         v9: Any,
-        v21: Any,
-        v22: Any,
+        v8: Any,
         v10: Any,
-        v11: Any,
-        v20: Any,
+        v22: Any,
         v23: Any,
+        v11: Any,
+        v12: Any,
+        v21: Any,
+        v24: Any,
+        v17: Any,
         v16: Any,
-        v15: Any,
-        v18: Any,
+        v19: Any,
         alpha_1: Any,
         alpha_2: Any,
-        v13: Any,
-        v24: Any,
+        v14: Any,
         v25: Any,
         v26: Any,
+        v27: Any,
         v3: Any,
         v6: Any,
-        v27: Any,
+        v28: Any,
     ) -> Any:
-        v37 = v28 >= v29
-        v38 = v28 >= _INF
-        v39 = np.logical_or(v37, v38)
-        v40 = v32
-        v41 = _NAN
-        v42 = _ONE
-        if _any(v39):
-            v43 = v30
-            v44 = v33
-            v45 = v34
-            v46 = _ZERO
+        v39 = v29 >= v30
+        v40 = v29 >= _INF
+        v41 = np.logical_or(v39, v40)
+        v42 = v33
+        v43 = _NAN
+        v44 = _ONE
+        v45 = _ZERO
+        if _any(v41):
+            v46 = v31
+            v47 = v34
+            v48 = v35
+            v49 = _ZERO
+            v50 = _ZERO
             while True:
-                v47 = v28 - v43
-                v48 = v2[int(v47)]
-                v49 = v5[int(v43)]
-                v50 = v48 * v49
-                v51 = v7[int(v43)]
-                v52 = v50 * (5.0 * (-v47 * v1 - v43 * v4)) * p_1
-                v53 = p_1 * v50
-                v56 = np.logical_and(v8, v53 == 1.0)
-                v57 = v53 / v9
-                v58 = v52 / (v53 + _TINY) - v21 - v22 + 4.0
+                v51 = v29 - v46
+                v52 = v2[int(v51)]
+                v53 = v5[int(v46)]
+                v54 = v52 * v53
+                v55 = v7[int(v46)]
+                v56 = v54 * (5.0 * (-v51 * v1 - v46 * v4)) * p_1
+                v57 = p_1 * v54
+                v58 = v57 - 1.0
+                v59 = np.where(
+                    np.logical_not(-v58 - v9 * (8.0 * v57 + v56 - v58) >= 0.0), _ONE, _ZERO
+                )
+                v62 = np.logical_and(v8, v58 == 0.0)
+                v63 = v57 / v10
+                v64 = v56 / (v57 + _TINY) - v22 - v23 + 4.0
 
-                def step71(
+                def step77(
                     live: Any,
-                    v59: Any,
-                    v60: Any,
-                    v61: Any,
-                    v62: Any,
-                    v63: Any,
-                    v64: Any,
                     v65: Any,
                     v66: Any,
                     v67: Any,
                     v68: Any,
                     v69: Any,
                     v70: Any,
-                    v53: Any,
-                    v58: Any,
-                    v23: Any,
+                    v71: Any,
+                    v72: Any,
+                    v73: Any,
+                    v74: Any,
+                    v75: Any,
+                    v76: Any,
+                    v57: Any,
+                    v64: Any,
+                    v24: Any,
                     v1: Any,
+                    v17: Any,
                     v16: Any,
-                    v15: Any,
-                    v18: Any,
+                    v19: Any,
                     alpha_1: Any,
-                    v9: Any,
+                    v10: Any,
                     alpha_2: Any,
-                    v13: Any,
+                    v14: Any,
                 ) -> Any:
-                    v72 = v59 + 1.0
-                    v73 = v60 - v64
-                    v74 = v62 + v73
-                    v75 = v63 + v61
-                    v76 = v53 * (v67 / v65)
-                    v77 = abs(v60)
-                    v78 = abs(v76)
-                    v79 = v59 - 1.0
-                    v80 = 1.0 - v78
-                    v81 = np.where(v79 > v23, _NAN, v75)
-                    v84 = v79 > 2000.0
-                    v82 = v81
-                    v83 = _ZERO
-                    if _any(v84):
-                        v85 = np.where(abs(v68 - v77) * _MOST_TERMS < 20.0 * v77, v69 + 1.0, _ZERO)
-                        v86 = np.where(np.logical_or(2.0 * v85 > v79, v79 > _MOST_TERMS), _NAN, v81)
-                        v82 = np.where(v84, v86, v82)
-                        v83 = np.where(v84, v85, v83)
-                    v87 = np.logical_or(
-                        np.logical_and(v80 > 0.0, v77 <= _UNIT * abs(v74) * v80),
-                        np.logical_not(v82 < _INF),
+                    v78 = v65 + 1.0
+                    v79 = v66 - v70
+                    v80 = v68 + v79
+                    v81 = v69 + v67
+                    v82 = v57 * (v73 / v71)
+                    v83 = abs(v66)
+                    v84 = abs(v82)
+                    v85 = v65 - 1.0
+                    v86 = 1.0 - v84
+                    v87 = np.where(v85 > v24, _NAN, v81)
+                    v90 = v85 > 2000.0
+                    v88 = v87
+                    v89 = _ZERO
+                    if _any(v90):
+                        v91 = np.where(abs(v74 - v83) * _MOST_TERMS < 20.0 * v83, v75 + 1.0, _ZERO)
+                        v92 = np.where(np.logical_or(2.0 * v91 > v85, v85 > _MOST_TERMS), _NAN, v87)
+                        v88 = np.where(v90, v92, v88)
+                        v89 = np.where(v90, v91, v89)
+                    v93 = np.logical_or(
+                        np.logical_and(v86 > 0.0, v83 <= _UNIT * abs(v80) * v86),
+                        np.logical_not(v88 < _INF),
                     )
-                    v92 = v70 >= 32.0
-                    v88 = v70 + 1.0
-                    v89 = alpha_1 * v65 + v9
-                    v90 = v66 * alpha_1
-                    v91 = alpha_2 * v67 + v13 * v66
-                    if _any(v92):
-                        v88 = np.where(v92, _ONE, v88)
-                        v89 = np.where(v92, -np.expm1((1.0 + v72) * v1), v89)
-                        v90 = np.where(v92, np.exp(v72 * v1), v90)
-                        v91 = np.where(v92, v18 * np.expm1(v72 * v15) * np.exp(v72 * v16), v91)
+                    v98 = v76 >= 32.0
+                    v94 = v76 + 1.0
+                    v95 = alpha_1 * v71 + v10
+                    v96 = v72 * alpha_1
+                    v97 = alpha_2 * v73 + v14 * v72
+                    if _any(v98):
+                        v94 = np.where(v98, _ONE, v94)
+                        v95 = np.where(v98, -np.expm1((1.0 + v78) * v1), v95)
+                        v96 = np.where(v98, np.exp(v78 * v1), v96)
+                        v97 = np.where(v98, v19 * np.expm1(v78 * v16) * np.exp(v78 * v17), v97)
                     return (
-                        (v87,),
-                        (v74, v82),
+                        (v93,),
+                        (v80, v88),
                         (
-                            v72,
-                            v60 * v76,
-                            (v61 + v58 * v77) * v78,
-                            v74,
-                            v75,
-                            v74 - v62 - v73,
-                            v89,
-                            v90,
-                            v91,
-                            v77,
+                            v78,
+                            v66 * v82,
+                            (v67 + v64 * v83) * v84,
+                            v80,
+                            v81,
+                            v80 - v68 - v79,
+                            v95,
+                            v96,
+                            v97,
                             v83,
-                            v88,
+                            v89,
+                            v94,
                         ),
                     )
 
-                (v93, v94) = _iterate(
-                    step71,
-                    _only(_only(live, v39, unless=()), unless=(v56,)),
+                (v99, v100) = _iterate(
+                    step77,
+                    _only(_only(live, v41, unless=()), unless=(v62,)),
                     (
                         _ONE,
-                        v57,
-                        10.0 * v57 + (v52 + _TINY) / v9,
+                        v63,
+                        10.0 * v63 + (v56 + _TINY) / v10,
                         _ZERO,
                         _ZERO,
                         _ZERO,
-                        v10,
                         v11,
-                        v20,
+                        v12,
+                        v21,
                         _ZERO,
                         _ZERO,
                         _ONE,
                     ),
-                    (v53, v58, v23, v1, v16, v15, v18, alpha_1, v9, alpha_2, v13),
+                    (v57, v64, v24, v1, v17, v16, v19, alpha_1, v10, alpha_2, v14),
                 )
-                v54 = v93
-                v55 = v94
-                if _any(v56):
-                    v54 = np.where(v56, _INF, v54)
-                    v55 = np.where(v56, _ZERO, v55)
-                v95 = v51 * v54
-                v96 = abs(v95)
-                v97 = v51 > 0.0
-                v98 = v44 + np.where(v97, v95, _ZERO)
-                v99 = np.where(
-                    v97, 3.0 * v96 + (2.0 * abs(v54) + v55 + _TINY) * abs(v51) + v96, _ZERO
+                v60 = v99
+                v61 = v100
+                if _any(v62):
+                    v60 = np.where(v62, _INF, v60)
+                    v61 = np.where(v62, _ZERO, v61)
+                v101 = v55 * v60
+                v102 = abs(v101)
+                v103 = v55 > 0.0
+                v104 = v47 + np.where(v103, v101, _ZERO)
+                v105 = np.where(
+                    v103, 3.0 * v102 + (2.0 * abs(v60) + v61 + _TINY) * abs(v55) + v102, _ZERO
                 )
-                v100 = v45 + v99
-                v101 = v46 + np.where(v97, v51 * v53, _ZERO)
-                if v43 >= v31:
+                v106 = v48 + v105
+                v107 = v49 + np.where(v103, v55 * v57, _ZERO)
+                if v46 >= v32:
                     break
-                v43 = v43 + 1.0
-                v44 = v98
-                v45 = v100
-                v46 = v101
-            v40 = np.where(v39, v98, v40)
-            v41 = np.where(v39, v100, v41)
-            v42 = np.where(v39, v101, v42)
-        v102 = abs(v40)
-        v103 = v41 + (4.0 * np.sqrt(v28) * v102 + 1.0000000000000002e-14 * v28 * v28)
-        v104 = np.logical_or(
-            v103 <= 4000.0 * v102 + v24, np.logical_and(np.logical_and(v39, v42 <= 1e-14), v25)
+                v46 = v46 + 1.0
+                v47 = v104
+                v48 = v106
+                v49 = v107
+                v50 = v50 + v59
+            v42 = np.where(v41, v104, v42)
+            v43 = np.where(v41, v106, v43)
+            v44 = np.where(v41, v107, v44)
+            v45 = np.where(v41, v50 + v59, v45)
+        v108 = abs(v42)
+        v109 = v43 + (4.0 * np.sqrt(v29) * v108 + 1.0000000000000002e-14 * v29 * v29)
+        v110 = np.logical_or(
+            v109 <= 4000.0 * v108 + v25, np.logical_and(np.logical_and(v41, v44 <= 1e-14), v26)
         )
-        v105 = np.logical_or(v104, v38)
-        v106 = np.where(v105, v103, _NAN)
-        v107 = v31 - v30
-        v108 = np.logical_or(
-            np.logical_or(v105, np.logical_or(v28 > _MOST_TERMS, v35 > v26)), v107 > 2044.0
+        v111 = np.logical_or(v110, v40)
+        v112 = np.where(v111, v109, _NAN)
+        v113 = v32 - v31
+        v114 = np.logical_or(
+            np.logical_or(v111, np.logical_or(v29 > _MOST_TERMS, v36 > v27)), v113 > 2044.0
         )
-        v109 = v28 + 1.0
-        v110 = v30
-        v111 = _ZERO
-        v112 = _ZERO
-        v113 = _ZERO
+        v115 = v29 + 1.0
+        v116 = v31
+        v117 = _ZERO
+        v118 = _ZERO
+        v119 = _ZERO
         while True:
-            v114 = v28 - v110
-            v115 = v2[int(v114)]
-            v116 = v3[int(v114)]
-            v117 = v5[int(v110)]
-            v118 = v6[int(v110)]
-            v119 = v115 * v117
-            v120 = v7[int(v110)]
-            v121 = p_1 * v119
-            v122 = v121 * v120
-            v7[int(v110)] = (v116 + v115 * v118 + v27 * v119) * v120 + v111
-            v123 = v112 + v120 * v121
-            v124 = 8.0 * v121 + v119 * (5.0 * (-v114 * v1 - v110 * v4)) * p_1 + v121
-            v125 = v113 + v120 * v124
-            if v110 >= v31:
+            v120 = v29 - v116
+            v121 = v2[int(v120)]
+            v122 = v3[int(v120)]
+            v123 = v5[int(v116)]
+            v124 = v6[int(v116)]
+            v125 = v121 * v123
+            v126 = v7[int(v116)]
+            v127 = p_1 * v125
+            v128 = v127 * v126
+            v7[int(v116)] = (v122 + v121 * v124 + v28 * v125) * v126 + v117
+            v129 = v118 + v126 * v127
+            v130 = 8.0 * v127 + v125 * (5.0 * (-v120 * v1 - v116 * v4)) * p_1 + v127
+            v131 = v119 + v126 * v130
+            if v116 >= v32:
                 break
-            v110 = v110 + 1.0
-            v111 = v122
-            v112 = v123
-            v113 = v125
-        v126 = np.any(v122 > 1e-30)
-        v127 = v109 * v1
-        v2.append(np.exp(v127))
-        v3.append(-np.expm1(v127))
-        v129 = np.logical_not(v126)
-        v128 = v31
-        if _any(v129):
-            v130 = v28 - v31
-            v2[int(v130)] = _ZERO
-            v3[int(v130)] = _ZERO
-            v128 = np.where(v129, v31, v128)
-        if _any(v126):
-            v131 = v31 + 1.0
-            v7.append(v122)
-            v132 = v131 * v4
-            v5.append(np.exp(v132))
-            v6.append(-np.expm1(v132))
-            v128 = np.where(v126, v131, v128)
-        v133 = v7[int(v30)]
-        v134 = np.where(np.logical_or(np.any(v133 > 1e-30), v30 >= v128), v30, v30 + 1.0)
+            v116 = v116 + 1.0
+            v117 = v128
+            v118 = v129
+            v119 = v131
+        v132 = np.any(v128 > 1e-30)
+        v133 = v115 * v1
+        v2.append(np.exp(v133))
+        v3.append(-np.expm1(v133))
+        v135 = np.logical_not(v132)
+        v134 = v32
+        if _any(v135):
+            v136 = v29 - v32
+            v2[int(v136)] = _ZERO
+            v3[int(v136)] = _ZERO
+            v134 = np.where(v135, v32, v134)
+        if _any(v132):
+            v137 = v32 + 1.0
+            v7.append(v128)
+            v138 = v137 * v4
+            v5.append(np.exp(v138))
+            v6.append(-np.expm1(v138))
+            v134 = np.where(v132, v137, v134)
+        v139 = v7[int(v31)]
+        v140 = np.where(np.logical_or(np.any(v139 > 1e-30), v31 >= v134), v31, v31 + 1.0)
         return (
-            (v108,),
-            (v40, v106),
+            (v114,),
+            (v37, v45, v42, v112),
             (
-                v109,
-                np.where(v37, 2.0 * v29, v29),
+                v115,
+                np.where(v39, 2.0 * v30, v30),
+                v140,
                 v134,
-                v128,
-                v40,
-                v33 + v123,
-                v34 + v125,
-                v35 + (v107 + 1.0),
+                v42,
+                v34 + v129,
+                v35 + v131,
+                v36 + (v113 + 1.0),
+                v37 + v45,
             ),
         )
 
-    (v135, v136) = _iterate(
-        step36,
+    (v141, v142, v143, v144) = _iterate(
+        step38,
         True,
-        (_ZERO, (32.0 * _ONE), _ZERO, _ZERO, _INF, _ZERO, _ZERO, _ZERO),
+        (_ZERO, (32.0 * _ONE), _ZERO, _ZERO, _INF, _ZERO, _ZERO, _ZERO, _ZERO),
         (
             v1,
             v4,
@@ -4030,29 +4104,30 @@ def _total_errors__lattice_array(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[
             v5,
             v7,
             p_1,
-            v8,
             v9,
-            v21,
-            v22,
+            v8,
             v10,
-            v11,
-            v20,
+            v22,
             v23,
+            v11,
+            v12,
+            v21,
+            v24,
+            v17,
             v16,
-            v15,
-            v18,
+            v19,
             alpha_1,
             alpha_2,
-            v13,
-            v24,
+            v14,
             v25,
             v26,
+            v27,
             v3,
             v6,
-            v27,
+            v28,
         ),
     )
-    return v135, v136
+    return v143, np.where(v141 + v142 > 0.0, _NAN, v144)
 
 
 def _total_errors__panels(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[Any, Any]:
@@ -4115,7 +4190,7 @@ def _total_errors__extrapolated(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[A
             v36 = abs(v34)
             v37 = v20 - 1.0
             v38 = 1.0 - v36
-            v39 = _NAN if v37 > v19 else v33
+            v39 = _NAN if v37 > v19 else (v33 if (True) or v37 < 2000.0 else _NAN)
             v17.append(v21)
             if v38 > 0.0 and v35 <= _UNIT * abs(v32) * v38 or v37 >= 2000.0:
                 break
@@ -4334,9 +4409,10 @@ def _total_errors_identity__extrapolated(alpha_1: Any, p_1: Any) -> tuple[Any, A
         v20 = abs(v16)
         v21 = v17 * (v17 / (v20 + _TINY)) <= _UNIT * (v10 - v17) and v17 <= _UNIT * v20
         v22 = v11 + 1.0 if v21 and (v3 or v17 > 0.0) else _ZERO
+        v23 = v18 if (True) or v19 < 2000.0 else _NAN
         v1.append(v14)
-        v23 = v22 >= ((2.0 * _ONE) if v20 > 0.0 else (12.0 * _ONE)) or v19 >= 2000.0
-        if v23:
+        v24 = v22 >= ((2.0 * _ONE) if v20 > 0.0 else (12.0 * _ONE)) or v19 >= 2000.0
+        if v24:
             break
         v4 = v4 + 1.0
         v6 = (v6 + 2.0 * abs(v5)) * p_1
@@ -4346,10 +4422,10 @@ def _total_errors_identity__extrapolated(alpha_1: Any, p_1: Any) -> tuple[Any, A
         v11 = v22
         v5 = v5 * p_1
         v7 = v16
-    v24 = _extrapolated(v1, 2000, v16, v18, _UNIT)
-    v25 = v24[0]
-    v26 = v24[1]
-    return _ZERO if abs(v25) < _TINY else v25, v26
+    v25 = _extrapolated(v1, 2000, v16, v23, _UNIT)
+    v26 = v25[0]
+    v27 = v25[1]
+    return _ZERO if abs(v26) < _TINY else v26, v27
 
 
 def _total_errors_identity__domain(alpha_1: Any, p_1: Any) -> tuple[Any, ...]:
@@ -5684,7 +5760,7 @@ def _total_errors_variance__extrapolated(alpha_1: Any, alpha_2: Any, p_1: Any) -
             v37 = abs(v35)
             v38 = v21 - 1.0
             v39 = 1.0 - v37
-            v40 = _NAN if v38 > v20 else v34
+            v40 = _NAN if v38 > v20 else (v34 if (True) or v38 < 2000.0 else _NAN)
             v18.append(v22)
             if v39 > 0.0 and v36 <= _UNIT * abs(v33) * v39 or v38 >= 2000.0:
                 break
@@ -5788,7 +5864,7 @@ def _total_errors_variance__extrapolated(alpha_1: Any, alpha_2: Any, p_1: Any) -
             v99 = abs(v95)
             v100 = v96 * (v96 / (v99 + _TINY)) <= _UNIT * (v60 - v96) and v96 <= _UNIT * v99
             v101 = v61 + 1.0 if v100 and (v53 or v96 > 0.0) else _ZERO
-            v102 = _NAN if v62 * (v62 / 2.0) > v20 else v98
+            v102 = _NAN if v62 * (v62 / 2.0) > v20 else (v98 if (True) or v62 < 2000.0 else _NAN)
             v52.append(v93)
             v103 = v101 >= ((2.0 * _ONE) if v99 > 0.0 else (12.0 * _ONE)) or v62 >= 2000.0
             if v103:
@@ -6238,271 +6314,280 @@ def _error_runs__lattice(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[Any, Any
     v6 = [_ZERO]
     v7 = [_ONE]
     v8 = alpha_2 == 1.0
-    v9 = 1.0 - alpha_1
-    v10 = v9 * (1.0 + alpha_1)
-    v11 = 3.0 * v1
-    v12 = -expm1(v11)
-    v13 = 2.0 * v1
-    v14 = exp(v13)
-    v15 = max(alpha_1, alpha_2)
-    v16 = alpha_2 - alpha_1
-    v17 = -abs(v16) / max(v15, _TINY)
-    v18 = log1p(v17) if v17 > -1.0 else -1e200
-    v19 = log(v15) if v15 else -1e200
-    v20 = 2.0 * v19
-    v21 = exp(v20)
-    v22 = _ONE if v16 < 0.0 else (-1.0 * _ONE)
-    v23 = v22 * expm1(2.0 * v18)
-    v24 = v23 * v21
-    v25 = v14 * (3.0 * v13) / (v14 + _TINY)
-    v26 = v21 * (3.0 * v20) * abs(v23) / (abs(v24) + _TINY)
-    v27 = _PATIENCE * 400.0
-    v28 = -expm1(v13)
-    v29 = exp(v1)
-    v30 = exp(v19)
-    v31 = v22 * expm1(v18)
-    v32 = v31 * v30
-    v33 = v29 * v11 / (v29 + _TINY)
-    v34 = v30 * (3.0 * v19) * abs(v31) / (abs(v32) + _TINY)
-    v35 = _TINY * 5000000.0
-    v36 = _INF > 10000.0
-    v37 = _PATIENCE * 20000.0
-    v38 = 1.0 - p_1
-    v39 = 1.0 - alpha_2 + v38 * alpha_2
-    v40 = _ZERO
-    v41 = 32.0 * _ONE
-    v42 = _ZERO
+    v9 = 4.0 * _UNIT
+    v10 = 1.0 - alpha_1
+    v11 = v10 * (1.0 + alpha_1)
+    v12 = 3.0 * v1
+    v13 = -expm1(v12)
+    v14 = 2.0 * v1
+    v15 = exp(v14)
+    v16 = max(alpha_1, alpha_2)
+    v17 = alpha_2 - alpha_1
+    v18 = -abs(v17) / max(v16, _TINY)
+    v19 = log1p(v18) if v18 > -1.0 else -1e200
+    v20 = log(v16) if v16 else -1e200
+    v21 = 2.0 * v20
+    v22 = exp(v21)
+    v23 = _ONE if v17 < 0.0 else (-1.0 * _ONE)
+    v24 = v23 * expm1(2.0 * v19)
+    v25 = v24 * v22
+    v26 = v15 * (3.0 * v14) / (v15 + _TINY)
+    v27 = v22 * (3.0 * v21) * abs(v24) / (abs(v25) + _TINY)
+    v28 = _PATIENCE * 400.0
+    v29 = -expm1(v14)
+    v30 = exp(v1)
+    v31 = exp(v20)
+    v32 = v23 * expm1(v19)
+    v33 = v32 * v31
+    v34 = v30 * v12 / (v30 + _TINY)
+    v35 = v31 * (3.0 * v20) * abs(v32) / (abs(v33) + _TINY)
+    v36 = _TINY * 5000000.0
+    v37 = _INF > 10000.0
+    v38 = _PATIENCE * 20000.0
+    v39 = 1.0 - p_1
+    v40 = 1.0 - alpha_2 + v39 * alpha_2
+    v41 = _ZERO
+    v42 = 32.0 * _ONE
     v43 = _ZERO
-    v44 = _INF
-    v45 = _ZERO
+    v44 = _ZERO
+    v45 = _INF
     v46 = _ZERO
     v47 = _ZERO
+    v48 = _ZERO
+    v49 = _ZERO
     while True:
-        v48 = v40 >= v41
-        v49 = v40 >= _INF
-        v50 = v48 or v49
-        if v50:
-            v54 = v42
-            v55 = v45
-            v56 = v46
-            v57 = _ZERO
+        v50 = v41 >= v42
+        v51 = v41 >= _INF
+        v52 = v50 or v51
+        if v52:
+            v57 = v43
+            v58 = v46
+            v59 = v47
+            v60 = _ZERO
+            v61 = _ZERO
             while True:
-                v58 = v40 - v54
-                v59 = v2[int(v58)]
-                v60 = v5[int(v54)]
-                v61 = v59 * v60
-                v62 = v7[int(v54)]
-                v63 = v61 * (5.0 * (-v58 * v1 - v54 * v4)) * p_1
-                v64 = p_1 * v61
-                if v8 and v64 == 1.0:
-                    v65 = _ZERO
-                    v66 = _ZERO
+                v62 = v41 - v57
+                v63 = v2[int(v62)]
+                v64 = v5[int(v57)]
+                v65 = v63 * v64
+                v66 = v7[int(v57)]
+                v67 = v65 * (5.0 * (-v62 * v1 - v57 * v4)) * p_1
+                v68 = p_1 * v65
+                v69 = v68 - 1.0
+                v70 = _ONE if not (-v69 - v9 * (8.0 * v68 + v67 - v69) >= 0.0) else _ZERO
+                if v8 and v69 == 0.0:
+                    v71 = _ZERO
+                    v72 = _ZERO
                 else:
-                    v67 = v64 * v64 / v10
-                    v68 = 21.0 * v67 + (v63 * (v64 + _UNIT * v63) + v63 * v64 + _TINY) / v10
-                    v69 = v63 / (v64 + _TINY)
-                    v70 = v69 - v25 - v26 + 4.0
-                    v71 = 2.0 * _ONE
-                    v72 = v67
-                    v73 = v68
-                    v74 = _ZERO
-                    v75 = _ZERO
-                    v76 = _ZERO
-                    v77 = v12
-                    v78 = v14
-                    v79 = v24
+                    v73 = v68 * v68 / v11
+                    v74 = 21.0 * v73 + (v67 * (v68 + _UNIT * v67) + v67 * v68 + _TINY) / v11
+                    v75 = v67 / (v68 + _TINY)
+                    v76 = v75 - v26 - v27 + 4.0
+                    v77 = 2.0 * _ONE
+                    v78 = v73
+                    v79 = v74
                     v80 = _ZERO
                     v81 = _ZERO
-                    v82 = _ONE
+                    v82 = _ZERO
+                    v83 = v13
+                    v84 = v15
+                    v85 = v25
+                    v86 = _ZERO
+                    v87 = _ZERO
+                    v88 = _ONE
                     while True:
-                        v83 = v71 + 1.0
-                        v84 = v72 - v76
-                        v85 = v74 + v84
-                        v86 = v75 + v73
-                        v87 = v64 * (v79 / v77)
-                        v88 = abs(v72)
-                        v89 = abs(v87)
-                        v90 = v71 - 2.0
-                        v91 = 1.0 - v89
-                        v92 = _NAN if v90 > v27 else v86
-                        if v90 > 2000.0:
-                            v95 = v81 + 1.0 if abs(v80 - v88) * _MOST_TERMS < 20.0 * v88 else _ZERO
-                            v93 = _NAN if 2.0 * v95 > v90 or v90 > _MOST_TERMS else v92
-                            v94 = v95
+                        v89 = v77 + 1.0
+                        v90 = v78 - v82
+                        v91 = v80 + v90
+                        v92 = v81 + v79
+                        v93 = v68 * (v85 / v83)
+                        v94 = abs(v78)
+                        v95 = abs(v93)
+                        v96 = v77 - 2.0
+                        v97 = 1.0 - v95
+                        v98 = _NAN if v96 > v28 else v92
+                        if v96 > 2000.0:
+                            v101 = v87 + 1.0 if abs(v86 - v94) * _MOST_TERMS < 20.0 * v94 else _ZERO
+                            v99 = _NAN if 2.0 * v101 > v96 or v96 > _MOST_TERMS else v98
+                            v100 = v101
                         else:
-                            v93 = v92
-                            v94 = _ZERO
-                        if v91 > 0.0 and v88 <= _UNIT * abs(v85) * v91 or not (v93 < _INF):
+                            v99 = v98
+                            v100 = _ZERO
+                        if v97 > 0.0 and v94 <= _UNIT * abs(v91) * v97 or not (v99 < _INF):
                             break
-                        if v82 >= 32.0:
-                            v96 = _ONE
-                            v97 = -expm1((1.0 + v83) * v1)
-                            v98 = exp(v83 * v1)
-                            v99 = v22 * expm1(v83 * v18) * exp(v83 * v19)
+                        if v88 >= 32.0:
+                            v102 = _ONE
+                            v103 = -expm1((1.0 + v89) * v1)
+                            v104 = exp(v89 * v1)
+                            v105 = v23 * expm1(v89 * v19) * exp(v89 * v20)
                         else:
-                            v96 = v82 + 1.0
-                            v97 = alpha_1 * v77 + v9
-                            v98 = v78 * alpha_1
-                            v99 = alpha_2 * v79 + v16 * v78
-                        v71 = v83
-                        v72 = v72 * v87
-                        v73 = (v73 + v70 * v88) * v89
-                        v75 = v86
-                        v76 = v85 - v74 - v84
-                        v77 = v97
-                        v78 = v98
-                        v79 = v99
-                        v80 = v88
-                        v81 = v94
-                        v82 = v96
-                        v74 = v85
-                    v100 = alpha_2 * v85
-                    v101 = v64 / v9
-                    v102 = v69 - v33 - v34 + 4.0
-                    v103 = _ONE
-                    v104 = v101
-                    v105 = 10.0 * v101 + (v63 + _TINY) / v9
-                    v106 = _ZERO
-                    v107 = _ZERO
-                    v108 = _ZERO
-                    v109 = v28
-                    v110 = v29
-                    v111 = v32
+                            v102 = v88 + 1.0
+                            v103 = alpha_1 * v83 + v10
+                            v104 = v84 * alpha_1
+                            v105 = alpha_2 * v85 + v17 * v84
+                        v77 = v89
+                        v78 = v78 * v93
+                        v79 = (v79 + v76 * v94) * v95
+                        v81 = v92
+                        v82 = v91 - v80 - v90
+                        v83 = v103
+                        v84 = v104
+                        v85 = v105
+                        v86 = v94
+                        v87 = v100
+                        v88 = v102
+                        v80 = v91
+                    v106 = alpha_2 * v91
+                    v107 = v68 / v10
+                    v108 = v75 - v34 - v35 + 4.0
+                    v109 = _ONE
+                    v110 = v107
+                    v111 = 10.0 * v107 + (v67 + _TINY) / v10
                     v112 = _ZERO
                     v113 = _ZERO
-                    v114 = _ONE
+                    v114 = _ZERO
+                    v115 = v29
+                    v116 = v30
+                    v117 = v33
+                    v118 = _ZERO
+                    v119 = _ZERO
+                    v120 = _ONE
                     while True:
-                        v115 = v103 + 1.0
-                        v116 = v104 - v108
-                        v117 = v106 + v116
-                        v118 = v107 + v105
-                        v119 = v64 * (v111 / v109)
-                        v120 = abs(v104)
-                        v121 = abs(v119)
-                        v122 = v103 - 1.0
-                        v123 = 1.0 - v121
-                        v124 = _NAN if v122 > v27 else v118
-                        if v122 > 2000.0:
-                            v127 = (
-                                v113 + 1.0
-                                if abs(v112 - v120) * _MOST_TERMS < 20.0 * v120
+                        v121 = v109 + 1.0
+                        v122 = v110 - v114
+                        v123 = v112 + v122
+                        v124 = v113 + v111
+                        v125 = v68 * (v117 / v115)
+                        v126 = abs(v110)
+                        v127 = abs(v125)
+                        v128 = v109 - 1.0
+                        v129 = 1.0 - v127
+                        v130 = _NAN if v128 > v28 else v124
+                        if v128 > 2000.0:
+                            v133 = (
+                                v119 + 1.0
+                                if abs(v118 - v126) * _MOST_TERMS < 20.0 * v126
                                 else _ZERO
                             )
-                            v125 = _NAN if 2.0 * v127 > v122 or v122 > _MOST_TERMS else v124
-                            v126 = v127
+                            v131 = _NAN if 2.0 * v133 > v128 or v128 > _MOST_TERMS else v130
+                            v132 = v133
                         else:
-                            v125 = v124
-                            v126 = _ZERO
-                        v128 = v123 > 0.0 and v120 <= _UNIT * abs(v117) * v123 or not (v125 < _INF)
-                        if v128:
+                            v131 = v130
+                            v132 = _ZERO
+                        v134 = v129 > 0.0 and v126 <= _UNIT * abs(v123) * v129 or not (v131 < _INF)
+                        if v134:
                             break
-                        if v114 >= 32.0:
-                            v129 = _ONE
-                            v130 = -expm1((1.0 + v115) * v1)
-                            v131 = exp(v115 * v1)
-                            v132 = v22 * expm1(v115 * v18) * exp(v115 * v19)
+                        if v120 >= 32.0:
+                            v135 = _ONE
+                            v136 = -expm1((1.0 + v121) * v1)
+                            v137 = exp(v121 * v1)
+                            v138 = v23 * expm1(v121 * v19) * exp(v121 * v20)
                         else:
-                            v129 = v114 + 1.0
-                            v130 = alpha_1 * v109 + v9
-                            v131 = v110 * alpha_1
-                            v132 = alpha_2 * v111 + v16 * v110
-                        v103 = v115
-                        v104 = v104 * v119
-                        v105 = (v105 + v102 * v120) * v121
-                        v107 = v118
-                        v108 = v117 - v106 - v116
-                        v109 = v130
-                        v110 = v131
-                        v111 = v132
-                        v112 = v120
-                        v113 = v126
-                        v114 = v129
-                        v106 = v117
-                    v65 = v117 - v100
-                    v66 = 3.0 * (abs(v100) + abs(v117)) + v93 * alpha_2 + v125
-                v133 = v62 * v65
-                v134 = abs(v133)
-                v135 = v62 > 0.0
-                v136 = v55 + (v133 if v135 else _ZERO)
-                v137 = 3.0 * v134 + (abs(v65) + v66 + _TINY) * abs(v62) + v134 if v135 else _ZERO
-                v138 = v56 + v137
-                v139 = v57 + (v62 * v64 if v135 else _ZERO)
-                if v54 >= v43:
+                            v135 = v120 + 1.0
+                            v136 = alpha_1 * v115 + v10
+                            v137 = v116 * alpha_1
+                            v138 = alpha_2 * v117 + v17 * v116
+                        v109 = v121
+                        v110 = v110 * v125
+                        v111 = (v111 + v108 * v126) * v127
+                        v113 = v124
+                        v114 = v123 - v112 - v122
+                        v115 = v136
+                        v116 = v137
+                        v117 = v138
+                        v118 = v126
+                        v119 = v132
+                        v120 = v135
+                        v112 = v123
+                    v71 = v123 - v106
+                    v72 = 3.0 * (abs(v106) + abs(v123)) + v99 * alpha_2 + v131
+                v139 = v66 * v71
+                v140 = abs(v139)
+                v141 = v66 > 0.0
+                v142 = v58 + (v139 if v141 else _ZERO)
+                v143 = 3.0 * v140 + (abs(v71) + v72 + _TINY) * abs(v66) + v140 if v141 else _ZERO
+                v144 = v59 + v143
+                v145 = v60 + (v66 * v68 if v141 else _ZERO)
+                if v57 >= v44:
                     break
-                v54 = v54 + 1.0
-                v55 = v136
-                v56 = v138
-                v57 = v139
-            v51 = v136
-            v52 = v138
-            v53 = v139
+                v57 = v57 + 1.0
+                v58 = v142
+                v59 = v144
+                v60 = v145
+                v61 = v61 + v70
+            v53 = v142
+            v54 = v144
+            v55 = v145
+            v56 = v61 + v70
         else:
-            v51 = v44
-            v52 = _NAN
-            v53 = _ONE
-        v140 = abs(v51)
-        v141 = v52 + (4.0 * sqrt(v40) * v140 + 1.0000000000000002e-14 * v40 * v40)
-        v142 = v141 <= 4000.0 * v140 + v35 or v50 and v53 <= 1e-14 and v36 or v49
-        v143 = v141 if v142 else _NAN
-        v144 = v43 - v42
-        if v142 or v40 > _MOST_TERMS or v47 > v37 or v144 > 2044.0:
+            v53 = v45
+            v54 = _NAN
+            v55 = _ONE
+            v56 = _ZERO
+        v146 = abs(v53)
+        v147 = v54 + (4.0 * sqrt(v41) * v146 + 1.0000000000000002e-14 * v41 * v41)
+        v148 = v147 <= 4000.0 * v146 + v36 or v52 and v55 <= 1e-14 and v37 or v51
+        v149 = v147 if v148 else _NAN
+        v150 = v44 - v43
+        if v148 or v41 > _MOST_TERMS or v48 > v38 or v150 > 2044.0:
             break
-        v145 = v40 + 1.0
-        v146 = v42
-        v147 = _ZERO
-        v148 = _ZERO
-        v149 = _ZERO
+        v151 = v41 + 1.0
+        v152 = v43
+        v153 = _ZERO
+        v154 = _ZERO
+        v155 = _ZERO
         while True:
-            v150 = v40 - v146
-            v151 = v2[int(v150)]
-            v152 = v3[int(v150)]
-            v153 = v5[int(v146)]
-            v154 = v6[int(v146)]
-            v155 = v151 * v153
-            v156 = v152 + v151 * v154
-            v157 = v155 * (5.0 * (-v150 * v1 - v146 * v4))
-            v158 = v7[int(v146)]
-            v159 = p_1 * v155 * v158
-            v7[int(v146)] = (v156 + v38 * v155) * v158 + v147
-            v160 = p_1 * (v156 + v39 * v155)
-            v161 = v160 * v155
-            v162 = v148 + v158 * v161
-            v163 = 23.0 * v161 + (v157 * v39 * p_1 * (v155 + _UNIT * v157) + v157 * v160)
-            v164 = v149 + v158 * (v163 + v161)
-            if v146 >= v43:
+            v156 = v41 - v152
+            v157 = v2[int(v156)]
+            v158 = v3[int(v156)]
+            v159 = v5[int(v152)]
+            v160 = v6[int(v152)]
+            v161 = v157 * v159
+            v162 = v158 + v157 * v160
+            v163 = v161 * (5.0 * (-v156 * v1 - v152 * v4))
+            v164 = v7[int(v152)]
+            v165 = p_1 * v161 * v164
+            v7[int(v152)] = (v162 + v39 * v161) * v164 + v153
+            v166 = p_1 * (v162 + v40 * v161)
+            v167 = v166 * v161
+            v168 = v154 + v164 * v167
+            v169 = 23.0 * v167 + (v163 * v40 * p_1 * (v161 + _UNIT * v163) + v163 * v166)
+            v170 = v155 + v164 * (v169 + v167)
+            if v152 >= v44:
                 break
-            v146 = v146 + 1.0
-            v147 = v159
-            v148 = v162
-            v149 = v164
-        v165 = v159 > 1e-30
-        v166 = v145 * v1
-        v2.append(exp(v166))
-        v3.append(-expm1(v166))
-        if v165:
-            v168 = v43 + 1.0
-            v7.append(v159)
-            v169 = v168 * v4
-            v5.append(exp(v169))
-            v6.append(-expm1(v169))
-            v167 = v168
-        elif not v165:
-            v170 = v40 - v43
-            v2[int(v170)] = _ZERO
-            v3[int(v170)] = _ZERO
-            v167 = v43
+            v152 = v152 + 1.0
+            v153 = v165
+            v154 = v168
+            v155 = v170
+        v171 = v165 > 1e-30
+        v172 = v151 * v1
+        v2.append(exp(v172))
+        v3.append(-expm1(v172))
+        if v171:
+            v174 = v44 + 1.0
+            v7.append(v165)
+            v175 = v174 * v4
+            v5.append(exp(v175))
+            v6.append(-expm1(v175))
+            v173 = v174
+        elif not v171:
+            v176 = v41 - v44
+            v2[int(v176)] = _ZERO
+            v3[int(v176)] = _ZERO
+            v173 = v44
         else:
-            v167 = v43
-        v171 = v7[int(v42)]
-        v40 = v145
-        v41 = 2.0 * v41 if v48 else v41
-        v42 = v42 if v171 > 1e-30 or v42 >= v167 else v42 + 1.0
-        v43 = v167
-        v44 = v51
-        v45 = v45 + v162
-        v46 = v46 + v164
-        v47 = v47 + (v144 + 1.0)
-    return v51, v143
+            v173 = v44
+        v177 = v7[int(v43)]
+        v41 = v151
+        v42 = 2.0 * v42 if v50 else v42
+        v43 = v43 if v177 > 1e-30 or v43 >= v173 else v43 + 1.0
+        v44 = v173
+        v45 = v53
+        v46 = v46 + v168
+        v47 = v47 + v170
+        v48 = v48 + (v150 + 1.0)
+        v49 = v49 + v56
+    return v53, _NAN if v49 + v56 > 0.0 else v149
 
 
 def _error_runs__lattice_array(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[Any, Any]:
@@ -6514,41 +6599,41 @@ def _error_runs__lattice_array(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[An
     v6 = [_ZERO]
     v7 = [_ONE]
     v8 = alpha_2 == 1.0
-    v9 = 1.0 - alpha_1
-    v10 = v9 * (1.0 + alpha_1)
-    v11 = 3.0 * v1
-    v12 = -np.expm1(v11)
-    v13 = 2.0 * v1
-    v14 = np.exp(v13)
-    v15 = np.maximum(alpha_1, alpha_2)
-    v16 = alpha_2 - alpha_1
-    v17 = -abs(v16) / np.maximum(v15, _TINY)
-    v18 = _finite(np.log1p(v17))
-    v19 = _finite(np.log(v15))
-    v20 = 2.0 * v19
-    v21 = np.exp(v20)
-    v22 = np.where(v16 < 0.0, _ONE, (-1.0 * _ONE))
-    v23 = v22 * np.expm1(2.0 * v18)
-    v24 = v23 * v21
-    v25 = v14 * (3.0 * v13) / (v14 + _TINY)
-    v26 = v21 * (3.0 * v20) * abs(v23) / (abs(v24) + _TINY)
-    v27 = _PATIENCE * 400.0
-    v28 = -np.expm1(v13)
-    v29 = np.exp(v1)
-    v30 = np.exp(v19)
-    v31 = v22 * np.expm1(v18)
-    v32 = v31 * v30
-    v33 = v29 * v11 / (v29 + _TINY)
-    v34 = v30 * (3.0 * v19) * abs(v31) / (abs(v32) + _TINY)
-    v35 = _TINY * 5000000.0
-    v36 = _INF > 10000.0
-    v37 = _PATIENCE * 20000.0
-    v38 = 1.0 - p_1
-    v39 = 1.0 - alpha_2 + v38 * alpha_2
+    v9 = 4.0 * _UNIT
+    v10 = 1.0 - alpha_1
+    v11 = v10 * (1.0 + alpha_1)
+    v12 = 3.0 * v1
+    v13 = -np.expm1(v12)
+    v14 = 2.0 * v1
+    v15 = np.exp(v14)
+    v16 = np.maximum(alpha_1, alpha_2)
+    v17 = alpha_2 - alpha_1
+    v18 = -abs(v17) / np.maximum(v16, _TINY)
+    v19 = _finite(np.log1p(v18))
+    v20 = _finite(np.log(v16))
+    v21 = 2.0 * v20
+    v22 = np.exp(v21)
+    v23 = np.where(v17 < 0.0, _ONE, (-1.0 * _ONE))
+    v24 = v23 * np.expm1(2.0 * v19)
+    v25 = v24 * v22
+    v26 = v15 * (3.0 * v14) / (v15 + _TINY)
+    v27 = v22 * (3.0 * v21) * abs(v24) / (abs(v25) + _TINY)
+    v28 = _PATIENCE * 400.0
+    v29 = -np.expm1(v14)
+    v30 = np.exp(v1)
+    v31 = np.exp(v20)
+    v32 = v23 * np.expm1(v19)
+    v33 = v32 * v31
+    v34 = v30 * v12 / (v30 + _TINY)
+    v35 = v31 * (3.0 * v20) * abs(v32) / (abs(v33) + _TINY)
+    v36 = _TINY * 5000000.0
+    v37 = _INF > 10000.0
+    v38 = _PATIENCE * 20000.0
+    v39 = 1.0 - p_1
+    v40 = 1.0 - alpha_2 + v39 * alpha_2
 
-    def step48(
+    def step50(
         live: Any,
-        v40: Any,
         v41: Any,
         v42: Any,
         v43: Any,
@@ -6556,368 +6641,380 @@ def _error_runs__lattice_array(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[An
         v45: Any,
         v46: Any,
         v47: Any,
+        v48: Any,
+        v49: Any,
         v1: Any,
         v4: Any,
         v2: Any,
         v5: Any,
         v7: Any,
         p_1: Any,
-        v8: Any,
-        v10: Any,
-        v25: Any,
-        v26: Any,
-        v12: Any,
-        v14: Any,
-        v24: Any,
-        v27: Any,
-        v19: Any,
-        v18: Any,
-        v22: Any,
-        alpha_1: Any,
         v9: Any,
-        alpha_2: Any,
-        v16: Any,
-        v33: Any,
-        v34: Any,
+        v8: Any,
+        v11: Any,
+        v26: Any,
+        v27: Any,
+        v13: Any,
+        v15: Any,
+        v25: Any,
         v28: Any,
-        v29: Any,
-        v32: Any,
+        v20: Any,
+        v19: Any,
+        v23: Any,
+        alpha_1: Any,
+        v10: Any,
+        alpha_2: Any,
+        v17: Any,
+        v34: Any,
         v35: Any,
+        v29: Any,
+        v30: Any,
+        v33: Any,
         v36: Any,
         v37: Any,
+        v38: Any,
         v3: Any,
         v6: Any,
-        v38: Any,
         v39: Any,
+        v40: Any,
     ) -> Any:
-        v49 = v40 >= v41
-        v50 = v40 >= _INF
-        v51 = np.logical_or(v49, v50)
-        v52 = v44
-        v53 = _NAN
-        v54 = _ONE
-        if _any(v51):
-            v55 = v42
-            v56 = v45
-            v57 = v46
-            v58 = _ZERO
+        v51 = v41 >= v42
+        v52 = v41 >= _INF
+        v53 = np.logical_or(v51, v52)
+        v54 = v45
+        v55 = _NAN
+        v56 = _ONE
+        v57 = _ZERO
+        if _any(v53):
+            v58 = v43
+            v59 = v46
+            v60 = v47
+            v61 = _ZERO
+            v62 = _ZERO
             while True:
-                v59 = v40 - v55
-                v60 = v2[int(v59)]
-                v61 = v5[int(v55)]
-                v62 = v60 * v61
-                v63 = v7[int(v55)]
-                v64 = v62 * (5.0 * (-v59 * v1 - v55 * v4)) * p_1
-                v65 = p_1 * v62
-                v68 = np.logical_and(v8, v65 == 1.0)
-                v69 = v65 * v65 / v10
-                v70 = 21.0 * v69 + (v64 * (v65 + _UNIT * v64) + v64 * v65 + _TINY) / v10
-                v71 = v64 / (v65 + _TINY)
-                v72 = v71 - v25 - v26 + 4.0
+                v63 = v41 - v58
+                v64 = v2[int(v63)]
+                v65 = v5[int(v58)]
+                v66 = v64 * v65
+                v67 = v7[int(v58)]
+                v68 = v66 * (5.0 * (-v63 * v1 - v58 * v4)) * p_1
+                v69 = p_1 * v66
+                v70 = v69 - 1.0
+                v71 = np.where(
+                    np.logical_not(-v70 - v9 * (8.0 * v69 + v68 - v70) >= 0.0), _ONE, _ZERO
+                )
+                v74 = np.logical_and(v8, v70 == 0.0)
+                v75 = v69 * v69 / v11
+                v76 = 21.0 * v75 + (v68 * (v69 + _UNIT * v68) + v68 * v69 + _TINY) / v11
+                v77 = v68 / (v69 + _TINY)
+                v78 = v77 - v26 - v27 + 4.0
 
-                def step85(
+                def step91(
                     live: Any,
-                    v73: Any,
-                    v74: Any,
-                    v75: Any,
-                    v76: Any,
-                    v77: Any,
-                    v78: Any,
                     v79: Any,
                     v80: Any,
                     v81: Any,
                     v82: Any,
                     v83: Any,
                     v84: Any,
-                    v65: Any,
-                    v72: Any,
-                    v27: Any,
+                    v85: Any,
+                    v86: Any,
+                    v87: Any,
+                    v88: Any,
+                    v89: Any,
+                    v90: Any,
+                    v69: Any,
+                    v78: Any,
+                    v28: Any,
                     v1: Any,
+                    v20: Any,
                     v19: Any,
-                    v18: Any,
-                    v22: Any,
+                    v23: Any,
                     alpha_1: Any,
-                    v9: Any,
+                    v10: Any,
                     alpha_2: Any,
-                    v16: Any,
+                    v17: Any,
                 ) -> Any:
-                    v86 = v73 + 1.0
-                    v87 = v74 - v78
-                    v88 = v76 + v87
-                    v89 = v77 + v75
-                    v90 = v65 * (v81 / v79)
-                    v91 = abs(v74)
-                    v92 = abs(v90)
-                    v93 = v73 - 2.0
-                    v94 = 1.0 - v92
-                    v95 = np.where(v93 > v27, _NAN, v89)
-                    v98 = v93 > 2000.0
-                    v96 = v95
-                    v97 = _ZERO
-                    if _any(v98):
-                        v99 = np.where(abs(v82 - v91) * _MOST_TERMS < 20.0 * v91, v83 + 1.0, _ZERO)
-                        v100 = np.where(
-                            np.logical_or(2.0 * v99 > v93, v93 > _MOST_TERMS), _NAN, v95
+                    v92 = v79 + 1.0
+                    v93 = v80 - v84
+                    v94 = v82 + v93
+                    v95 = v83 + v81
+                    v96 = v69 * (v87 / v85)
+                    v97 = abs(v80)
+                    v98 = abs(v96)
+                    v99 = v79 - 2.0
+                    v100 = 1.0 - v98
+                    v101 = np.where(v99 > v28, _NAN, v95)
+                    v104 = v99 > 2000.0
+                    v102 = v101
+                    v103 = _ZERO
+                    if _any(v104):
+                        v105 = np.where(abs(v88 - v97) * _MOST_TERMS < 20.0 * v97, v89 + 1.0, _ZERO)
+                        v106 = np.where(
+                            np.logical_or(2.0 * v105 > v99, v99 > _MOST_TERMS), _NAN, v101
                         )
-                        v96 = np.where(v98, v100, v96)
-                        v97 = np.where(v98, v99, v97)
-                    v101 = np.logical_or(
-                        np.logical_and(v94 > 0.0, v91 <= _UNIT * abs(v88) * v94),
-                        np.logical_not(v96 < _INF),
+                        v102 = np.where(v104, v106, v102)
+                        v103 = np.where(v104, v105, v103)
+                    v107 = np.logical_or(
+                        np.logical_and(v100 > 0.0, v97 <= _UNIT * abs(v94) * v100),
+                        np.logical_not(v102 < _INF),
                     )
-                    v106 = v84 >= 32.0
-                    v102 = v84 + 1.0
-                    v103 = alpha_1 * v79 + v9
-                    v104 = v80 * alpha_1
-                    v105 = alpha_2 * v81 + v16 * v80
-                    if _any(v106):
-                        v102 = np.where(v106, _ONE, v102)
-                        v103 = np.where(v106, -np.expm1((1.0 + v86) * v1), v103)
-                        v104 = np.where(v106, np.exp(v86 * v1), v104)
-                        v105 = np.where(v106, v22 * np.expm1(v86 * v18) * np.exp(v86 * v19), v105)
+                    v112 = v90 >= 32.0
+                    v108 = v90 + 1.0
+                    v109 = alpha_1 * v85 + v10
+                    v110 = v86 * alpha_1
+                    v111 = alpha_2 * v87 + v17 * v86
+                    if _any(v112):
+                        v108 = np.where(v112, _ONE, v108)
+                        v109 = np.where(v112, -np.expm1((1.0 + v92) * v1), v109)
+                        v110 = np.where(v112, np.exp(v92 * v1), v110)
+                        v111 = np.where(v112, v23 * np.expm1(v92 * v19) * np.exp(v92 * v20), v111)
                     return (
-                        (v101,),
-                        (v88, v96),
+                        (v107,),
+                        (v94, v102),
                         (
-                            v86,
-                            v74 * v90,
-                            (v75 + v72 * v91) * v92,
-                            v88,
-                            v89,
-                            v88 - v76 - v87,
-                            v103,
-                            v104,
-                            v105,
-                            v91,
+                            v92,
+                            v80 * v96,
+                            (v81 + v78 * v97) * v98,
+                            v94,
+                            v95,
+                            v94 - v82 - v93,
+                            v109,
+                            v110,
+                            v111,
                             v97,
-                            v102,
+                            v103,
+                            v108,
                         ),
                     )
 
-                (v107, v108) = _iterate(
-                    step85,
-                    _only(_only(live, v51, unless=()), unless=(v68,)),
+                (v113, v114) = _iterate(
+                    step91,
+                    _only(_only(live, v53, unless=()), unless=(v74,)),
                     (
                         (2.0 * _ONE),
-                        v69,
-                        v70,
+                        v75,
+                        v76,
                         _ZERO,
                         _ZERO,
                         _ZERO,
-                        v12,
-                        v14,
-                        v24,
+                        v13,
+                        v15,
+                        v25,
                         _ZERO,
                         _ZERO,
                         _ONE,
                     ),
-                    (v65, v72, v27, v1, v19, v18, v22, alpha_1, v9, alpha_2, v16),
+                    (v69, v78, v28, v1, v20, v19, v23, alpha_1, v10, alpha_2, v17),
                 )
-                v109 = alpha_2 * v107
-                v110 = v65 / v9
-                v111 = v71 - v33 - v34 + 4.0
+                v115 = alpha_2 * v113
+                v116 = v69 / v10
+                v117 = v77 - v34 - v35 + 4.0
 
-                def step124(
+                def step130(
                     live: Any,
-                    v112: Any,
-                    v113: Any,
-                    v114: Any,
-                    v115: Any,
-                    v116: Any,
-                    v117: Any,
                     v118: Any,
                     v119: Any,
                     v120: Any,
                     v121: Any,
                     v122: Any,
                     v123: Any,
-                    v65: Any,
-                    v111: Any,
-                    v27: Any,
+                    v124: Any,
+                    v125: Any,
+                    v126: Any,
+                    v127: Any,
+                    v128: Any,
+                    v129: Any,
+                    v69: Any,
+                    v117: Any,
+                    v28: Any,
                     v1: Any,
+                    v20: Any,
                     v19: Any,
-                    v18: Any,
-                    v22: Any,
+                    v23: Any,
                     alpha_1: Any,
-                    v9: Any,
+                    v10: Any,
                     alpha_2: Any,
-                    v16: Any,
+                    v17: Any,
                 ) -> Any:
-                    v125 = v112 + 1.0
-                    v126 = v113 - v117
-                    v127 = v115 + v126
-                    v128 = v116 + v114
-                    v129 = v65 * (v120 / v118)
-                    v130 = abs(v113)
-                    v131 = abs(v129)
-                    v132 = v112 - 1.0
-                    v133 = 1.0 - v131
-                    v134 = np.where(v132 > v27, _NAN, v128)
-                    v137 = v132 > 2000.0
-                    v135 = v134
-                    v136 = _ZERO
-                    if _any(v137):
-                        v138 = np.where(
-                            abs(v121 - v130) * _MOST_TERMS < 20.0 * v130, v122 + 1.0, _ZERO
+                    v131 = v118 + 1.0
+                    v132 = v119 - v123
+                    v133 = v121 + v132
+                    v134 = v122 + v120
+                    v135 = v69 * (v126 / v124)
+                    v136 = abs(v119)
+                    v137 = abs(v135)
+                    v138 = v118 - 1.0
+                    v139 = 1.0 - v137
+                    v140 = np.where(v138 > v28, _NAN, v134)
+                    v143 = v138 > 2000.0
+                    v141 = v140
+                    v142 = _ZERO
+                    if _any(v143):
+                        v144 = np.where(
+                            abs(v127 - v136) * _MOST_TERMS < 20.0 * v136, v128 + 1.0, _ZERO
                         )
-                        v139 = np.where(
-                            np.logical_or(2.0 * v138 > v132, v132 > _MOST_TERMS), _NAN, v134
+                        v145 = np.where(
+                            np.logical_or(2.0 * v144 > v138, v138 > _MOST_TERMS), _NAN, v140
                         )
-                        v135 = np.where(v137, v139, v135)
-                        v136 = np.where(v137, v138, v136)
-                    v140 = np.logical_or(
-                        np.logical_and(v133 > 0.0, v130 <= _UNIT * abs(v127) * v133),
-                        np.logical_not(v135 < _INF),
+                        v141 = np.where(v143, v145, v141)
+                        v142 = np.where(v143, v144, v142)
+                    v146 = np.logical_or(
+                        np.logical_and(v139 > 0.0, v136 <= _UNIT * abs(v133) * v139),
+                        np.logical_not(v141 < _INF),
                     )
-                    v145 = v123 >= 32.0
-                    v141 = v123 + 1.0
-                    v142 = alpha_1 * v118 + v9
-                    v143 = v119 * alpha_1
-                    v144 = alpha_2 * v120 + v16 * v119
-                    if _any(v145):
-                        v141 = np.where(v145, _ONE, v141)
-                        v142 = np.where(v145, -np.expm1((1.0 + v125) * v1), v142)
-                        v143 = np.where(v145, np.exp(v125 * v1), v143)
-                        v144 = np.where(v145, v22 * np.expm1(v125 * v18) * np.exp(v125 * v19), v144)
+                    v151 = v129 >= 32.0
+                    v147 = v129 + 1.0
+                    v148 = alpha_1 * v124 + v10
+                    v149 = v125 * alpha_1
+                    v150 = alpha_2 * v126 + v17 * v125
+                    if _any(v151):
+                        v147 = np.where(v151, _ONE, v147)
+                        v148 = np.where(v151, -np.expm1((1.0 + v131) * v1), v148)
+                        v149 = np.where(v151, np.exp(v131 * v1), v149)
+                        v150 = np.where(v151, v23 * np.expm1(v131 * v19) * np.exp(v131 * v20), v150)
                     return (
-                        (v140,),
-                        (v127, v135),
+                        (v146,),
+                        (v133, v141),
                         (
-                            v125,
-                            v113 * v129,
-                            (v114 + v111 * v130) * v131,
-                            v127,
-                            v128,
-                            v127 - v115 - v126,
-                            v142,
-                            v143,
-                            v144,
-                            v130,
+                            v131,
+                            v119 * v135,
+                            (v120 + v117 * v136) * v137,
+                            v133,
+                            v134,
+                            v133 - v121 - v132,
+                            v148,
+                            v149,
+                            v150,
                             v136,
-                            v141,
+                            v142,
+                            v147,
                         ),
                     )
 
-                (v146, v147) = _iterate(
-                    step124,
-                    _only(_only(live, v51, unless=()), unless=(v68,)),
+                (v152, v153) = _iterate(
+                    step130,
+                    _only(_only(live, v53, unless=()), unless=(v74,)),
                     (
                         _ONE,
-                        v110,
-                        10.0 * v110 + (v64 + _TINY) / v9,
+                        v116,
+                        10.0 * v116 + (v68 + _TINY) / v10,
                         _ZERO,
                         _ZERO,
                         _ZERO,
-                        v28,
                         v29,
-                        v32,
+                        v30,
+                        v33,
                         _ZERO,
                         _ZERO,
                         _ONE,
                     ),
-                    (v65, v111, v27, v1, v19, v18, v22, alpha_1, v9, alpha_2, v16),
+                    (v69, v117, v28, v1, v20, v19, v23, alpha_1, v10, alpha_2, v17),
                 )
-                v66 = v146 - v109
-                v67 = 3.0 * (abs(v109) + abs(v146)) + v108 * alpha_2 + v147
-                if _any(v68):
-                    v66 = np.where(v68, _ZERO, v66)
-                    v67 = np.where(v68, _ZERO, v67)
-                v148 = v63 * v66
-                v149 = abs(v148)
-                v150 = v63 > 0.0
-                v151 = v56 + np.where(v150, v148, _ZERO)
-                v152 = np.where(
-                    v150, 3.0 * v149 + (abs(v66) + v67 + _TINY) * abs(v63) + v149, _ZERO
+                v72 = v152 - v115
+                v73 = 3.0 * (abs(v115) + abs(v152)) + v114 * alpha_2 + v153
+                if _any(v74):
+                    v72 = np.where(v74, _ZERO, v72)
+                    v73 = np.where(v74, _ZERO, v73)
+                v154 = v67 * v72
+                v155 = abs(v154)
+                v156 = v67 > 0.0
+                v157 = v59 + np.where(v156, v154, _ZERO)
+                v158 = np.where(
+                    v156, 3.0 * v155 + (abs(v72) + v73 + _TINY) * abs(v67) + v155, _ZERO
                 )
-                v153 = v57 + v152
-                v154 = v58 + np.where(v150, v63 * v65, _ZERO)
-                if v55 >= v43:
+                v159 = v60 + v158
+                v160 = v61 + np.where(v156, v67 * v69, _ZERO)
+                if v58 >= v44:
                     break
-                v55 = v55 + 1.0
-                v56 = v151
-                v57 = v153
-                v58 = v154
-            v52 = np.where(v51, v151, v52)
-            v53 = np.where(v51, v153, v53)
-            v54 = np.where(v51, v154, v54)
-        v155 = abs(v52)
-        v156 = v53 + (4.0 * np.sqrt(v40) * v155 + 1.0000000000000002e-14 * v40 * v40)
-        v157 = np.logical_or(
-            v156 <= 4000.0 * v155 + v35, np.logical_and(np.logical_and(v51, v54 <= 1e-14), v36)
+                v58 = v58 + 1.0
+                v59 = v157
+                v60 = v159
+                v61 = v160
+                v62 = v62 + v71
+            v54 = np.where(v53, v157, v54)
+            v55 = np.where(v53, v159, v55)
+            v56 = np.where(v53, v160, v56)
+            v57 = np.where(v53, v62 + v71, v57)
+        v161 = abs(v54)
+        v162 = v55 + (4.0 * np.sqrt(v41) * v161 + 1.0000000000000002e-14 * v41 * v41)
+        v163 = np.logical_or(
+            v162 <= 4000.0 * v161 + v36, np.logical_and(np.logical_and(v53, v56 <= 1e-14), v37)
         )
-        v158 = np.logical_or(v157, v50)
-        v159 = np.where(v158, v156, _NAN)
-        v160 = v43 - v42
-        v161 = np.logical_or(
-            np.logical_or(v158, np.logical_or(v40 > _MOST_TERMS, v47 > v37)), v160 > 2044.0
+        v164 = np.logical_or(v163, v52)
+        v165 = np.where(v164, v162, _NAN)
+        v166 = v44 - v43
+        v167 = np.logical_or(
+            np.logical_or(v164, np.logical_or(v41 > _MOST_TERMS, v48 > v38)), v166 > 2044.0
         )
-        v162 = v40 + 1.0
-        v163 = v42
-        v164 = _ZERO
-        v165 = _ZERO
-        v166 = _ZERO
+        v168 = v41 + 1.0
+        v169 = v43
+        v170 = _ZERO
+        v171 = _ZERO
+        v172 = _ZERO
         while True:
-            v167 = v40 - v163
-            v168 = v2[int(v167)]
-            v169 = v3[int(v167)]
-            v170 = v5[int(v163)]
-            v171 = v6[int(v163)]
-            v172 = v168 * v170
-            v173 = v169 + v168 * v171
-            v174 = v172 * (5.0 * (-v167 * v1 - v163 * v4))
-            v175 = v7[int(v163)]
-            v176 = p_1 * v172 * v175
-            v7[int(v163)] = (v173 + v38 * v172) * v175 + v164
-            v177 = p_1 * (v173 + v39 * v172)
-            v178 = v177 * v172
-            v179 = v165 + v175 * v178
-            v180 = 23.0 * v178 + (v174 * v39 * p_1 * (v172 + _UNIT * v174) + v174 * v177)
-            v181 = v166 + v175 * (v180 + v178)
-            if v163 >= v43:
+            v173 = v41 - v169
+            v174 = v2[int(v173)]
+            v175 = v3[int(v173)]
+            v176 = v5[int(v169)]
+            v177 = v6[int(v169)]
+            v178 = v174 * v176
+            v179 = v175 + v174 * v177
+            v180 = v178 * (5.0 * (-v173 * v1 - v169 * v4))
+            v181 = v7[int(v169)]
+            v182 = p_1 * v178 * v181
+            v7[int(v169)] = (v179 + v39 * v178) * v181 + v170
+            v183 = p_1 * (v179 + v40 * v178)
+            v184 = v183 * v178
+            v185 = v171 + v181 * v184
+            v186 = 23.0 * v184 + (v180 * v40 * p_1 * (v178 + _UNIT * v180) + v180 * v183)
+            v187 = v172 + v181 * (v186 + v184)
+            if v169 >= v44:
                 break
-            v163 = v163 + 1.0
-            v164 = v176
-            v165 = v179
-            v166 = v181
-        v182 = np.any(v176 > 1e-30)
-        v183 = v162 * v1
-        v2.append(np.exp(v183))
-        v3.append(-np.expm1(v183))
-        v185 = np.logical_not(v182)
-        v184 = v43
-        if _any(v185):
-            v186 = v40 - v43
-            v2[int(v186)] = _ZERO
-            v3[int(v186)] = _ZERO
-            v184 = np.where(v185, v43, v184)
-        if _any(v182):
-            v187 = v43 + 1.0
-            v7.append(v176)
-            v188 = v187 * v4
-            v5.append(np.exp(v188))
-            v6.append(-np.expm1(v188))
-            v184 = np.where(v182, v187, v184)
-        v189 = v7[int(v42)]
-        v190 = np.where(np.logical_or(np.any(v189 > 1e-30), v42 >= v184), v42, v42 + 1.0)
+            v169 = v169 + 1.0
+            v170 = v182
+            v171 = v185
+            v172 = v187
+        v188 = np.any(v182 > 1e-30)
+        v189 = v168 * v1
+        v2.append(np.exp(v189))
+        v3.append(-np.expm1(v189))
+        v191 = np.logical_not(v188)
+        v190 = v44
+        if _any(v191):
+            v192 = v41 - v44
+            v2[int(v192)] = _ZERO
+            v3[int(v192)] = _ZERO
+            v190 = np.where(v191, v44, v190)
+        if _any(v188):
+            v193 = v44 + 1.0
+            v7.append(v182)
+            v194 = v193 * v4
+            v5.append(np.exp(v194))
+            v6.append(-np.expm1(v194))
+            v190 = np.where(v188, v193, v190)
+        v195 = v7[int(v43)]
+        v196 = np.where(np.logical_or(np.any(v195 > 1e-30), v43 >= v190), v43, v43 + 1.0)
         return (
-            (v161,),
-            (v52, v159),
+            (v167,),
+            (v49, v57, v54, v165),
             (
-                v162,
-                np.where(v49, 2.0 * v41, v41),
+                v168,
+                np.where(v51, 2.0 * v42, v42),
+                v196,
                 v190,
-                v184,
-                v52,
-                v45 + v179,
-                v46 + v181,
-                v47 + (v160 + 1.0),
+                v54,
+                v46 + v185,
+                v47 + v187,
+                v48 + (v166 + 1.0),
+                v49 + v57,
             ),
         )
 
-    (v191, v192) = _iterate(
-        step48,
+    (v197, v198, v199, v200) = _iterate(
+        step50,
         True,
-        (_ZERO, (32.0 * _ONE), _ZERO, _ZERO, _INF, _ZERO, _ZERO, _ZERO),
+        (_ZERO, (32.0 * _ONE), _ZERO, _ZERO, _INF, _ZERO, _ZERO, _ZERO, _ZERO),
         (
             v1,
             v4,
@@ -6925,36 +7022,37 @@ def _error_runs__lattice_array(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[An
             v5,
             v7,
             p_1,
-            v8,
-            v10,
-            v25,
-            v26,
-            v12,
-            v14,
-            v24,
-            v27,
-            v19,
-            v18,
-            v22,
-            alpha_1,
             v9,
-            alpha_2,
-            v16,
-            v33,
-            v34,
+            v8,
+            v11,
+            v26,
+            v27,
+            v13,
+            v15,
+            v25,
             v28,
-            v29,
-            v32,
+            v20,
+            v19,
+            v23,
+            alpha_1,
+            v10,
+            alpha_2,
+            v17,
+            v34,
             v35,
+            v29,
+            v30,
+            v33,
             v36,
             v37,
+            v38,
             v3,
             v6,
-            v38,
             v39,
+            v40,
         ),
     )
-    return v191, v192
+    return v199, np.where(v197 + v198 > 0.0, _NAN, v200)
 
 
 def _error_runs__panels(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[Any, Any]:
@@ -7021,7 +7119,7 @@ def _error_runs__extrapolated(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[Any
             v40 = abs(v38)
             v41 = v24 - 2.0
             v42 = 1.0 - v40
-            v43 = _NAN if v41 > v23 else v37
+            v43 = _NAN if v41 > v23 else (v37 if (True) or v41 < 2000.0 else _NAN)
             v21.append(v25)
             if v42 > 0.0 and v39 <= _UNIT * abs(v36) * v42 or v41 >= 2000.0:
                 break
@@ -7077,7 +7175,7 @@ def _error_runs__extrapolated(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[Any
             v76 = abs(v74)
             v77 = v60 - 1.0
             v78 = 1.0 - v76
-            v79 = _NAN if v77 > v23 else v73
+            v79 = _NAN if v77 > v23 else (v73 if (True) or v77 < 2000.0 else _NAN)
             v58.append(v61)
             if v78 > 0.0 and v75 <= _UNIT * abs(v72) * v78 or v77 >= 2000.0:
                 break
@@ -7402,214 +7500,223 @@ def _error_tuples__lattice(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) -> tupl
     v6 = [_ZERO]
     v7 = [_ONE]
     v8 = alpha_2 == 1.0
-    v9 = k * k / 2.0
-    v10 = abs(v9 - k / 2.0) * v4
-    v11 = exp(v10)
-    v12 = 1e-06 * _UNIT
-    v13 = 0.001 * _TINY
-    v14 = k * v1
-    v15 = exp(v14)
-    v16 = expm1(v14)
-    v17 = -expm1((1.0 + k) * v1)
-    v18 = max(alpha_1, alpha_2)
-    v19 = alpha_2 - alpha_1
-    v20 = -abs(v19) / max(v18, _TINY)
-    v21 = log1p(v20) if v20 > -1.0 else -1e200
-    v22 = log(v18) if v18 else -1e200
-    v23 = k * v22
-    v24 = exp(v23)
-    v25 = _ONE if v19 < 0.0 else (-1.0 * _ONE)
-    v26 = v25 * expm1(k * v21)
-    v27 = v26 * v24
-    v28 = v15 * (4.0 * v14) / (v15 + _TINY)
-    v29 = v24 * (4.0 * v23) * abs(v26) / (abs(v27) + _TINY)
-    v30 = _PATIENCE * 400.0
-    v31 = 1.0 - alpha_1
-    v32 = v11 * (-5.0 * v10 - v9 * v4) + _TINY
-    v33 = _TINY * 5000000.0
-    v34 = _INF > 10000.0
-    v35 = _PATIENCE * 20000.0
-    v36 = 1.0 - p_1
-    v37 = _ZERO
-    v38 = 32.0 * _ONE
-    v39 = _ZERO
+    v9 = 4.0 * _UNIT
+    v10 = k * k / 2.0
+    v11 = abs(v10 - k / 2.0) * v4
+    v12 = exp(v11)
+    v13 = 1e-06 * _UNIT
+    v14 = 0.001 * _TINY
+    v15 = k * v1
+    v16 = exp(v15)
+    v17 = expm1(v15)
+    v18 = -expm1((1.0 + k) * v1)
+    v19 = max(alpha_1, alpha_2)
+    v20 = alpha_2 - alpha_1
+    v21 = -abs(v20) / max(v19, _TINY)
+    v22 = log1p(v21) if v21 > -1.0 else -1e200
+    v23 = log(v19) if v19 else -1e200
+    v24 = k * v23
+    v25 = exp(v24)
+    v26 = _ONE if v20 < 0.0 else (-1.0 * _ONE)
+    v27 = v26 * expm1(k * v22)
+    v28 = v27 * v25
+    v29 = v16 * (4.0 * v15) / (v16 + _TINY)
+    v30 = v25 * (4.0 * v24) * abs(v27) / (abs(v28) + _TINY)
+    v31 = _PATIENCE * 400.0
+    v32 = 1.0 - alpha_1
+    v33 = v12 * (-5.0 * v11 - v10 * v4) + _TINY
+    v34 = _TINY * 5000000.0
+    v35 = _INF > 10000.0
+    v36 = _PATIENCE * 20000.0
+    v37 = 1.0 - p_1
+    v38 = _ZERO
+    v39 = 32.0 * _ONE
     v40 = _ZERO
-    v41 = _INF
-    v42 = _ZERO
+    v41 = _ZERO
+    v42 = _INF
     v43 = _ZERO
     v44 = _ZERO
+    v45 = _ZERO
+    v46 = _ZERO
     while True:
-        v45 = v37 >= v38
-        v46 = v37 >= _INF
-        v47 = v45 or v46
-        if v47:
-            v51 = v39
-            v52 = v42
-            v53 = v43
-            v54 = _ZERO
+        v47 = v38 >= v39
+        v48 = v38 >= _INF
+        v49 = v47 or v48
+        if v49:
+            v54 = v40
+            v55 = v43
+            v56 = v44
+            v57 = _ZERO
+            v58 = _ZERO
             while True:
-                v55 = v37 - v51
-                v56 = v2[int(v55)]
-                v57 = v5[int(v51)]
-                v58 = v56 * v57
-                v59 = v7[int(v51)]
-                v60 = v58 * (5.0 * (-v55 * v1 - v51 * v4)) * p_1
-                v61 = p_1 * v58
-                if v8 and v61 == 1.0:
-                    v62 = _INF
-                    v63 = _ZERO
+                v59 = v38 - v54
+                v60 = v2[int(v59)]
+                v61 = v5[int(v54)]
+                v62 = v60 * v61
+                v63 = v7[int(v54)]
+                v64 = v62 * (5.0 * (-v59 * v1 - v54 * v4)) * p_1
+                v65 = p_1 * v62
+                v66 = v65 - 1.0
+                v67 = _ONE if not (-v66 - v9 * (8.0 * v65 + v64 - v66) >= 0.0) else _ZERO
+                if v8 and v66 == 0.0:
+                    v68 = _INF
+                    v69 = _ZERO
                 else:
-                    v64 = v60 + _TINY
-                    v65 = v61 + max(v12 * v64 - _TINY, 0.0)
-                    v66 = k * abs(log(v65) if v65 else -1e200)
-                    v67 = exp(-v66)
-                    v68 = v67 / v16
-                    v69 = (v67 * (4.0 * v66 + (8.0 + v64 / (v65 + v13)) * k) + _TINY) / v16
-                    v70 = v60 / (v61 + _TINY) - v28 - v29 + 4.0
-                    v71 = _ZERO
-                    v72 = -v68
-                    v73 = -11.0 * v68 - v69
-                    v74 = _ZERO
-                    v75 = _ZERO
-                    v76 = _ZERO
-                    v77 = v17
-                    v78 = v15
-                    v79 = v27
+                    v70 = v64 + _TINY
+                    v71 = v65 + max(v13 * v70 - _TINY, 0.0)
+                    v72 = k * abs(log(v71) if v71 else -1e200)
+                    v73 = exp(-v72)
+                    v74 = v73 / v17
+                    v75 = (v73 * (4.0 * v72 + (8.0 + v70 / (v71 + v14)) * k) + _TINY) / v17
+                    v76 = v64 / (v65 + _TINY) - v29 - v30 + 4.0
+                    v77 = _ZERO
+                    v78 = -v74
+                    v79 = -11.0 * v74 - v75
                     v80 = _ZERO
                     v81 = _ZERO
-                    v82 = _ONE
+                    v82 = _ZERO
+                    v83 = v18
+                    v84 = v16
+                    v85 = v28
+                    v86 = _ZERO
+                    v87 = _ZERO
+                    v88 = _ONE
                     while True:
-                        v83 = v71 + 1.0
-                        v84 = v72 - v76
-                        v85 = v74 + v84
-                        v86 = v75 + v73
-                        v87 = v61 * (v79 / v77)
-                        v88 = abs(v72)
-                        v89 = abs(v87)
-                        v90 = 1.0 - v89
-                        v91 = _NAN if v71 > v30 else v86
-                        if v71 > 2000.0:
-                            v94 = v81 + 1.0 if abs(v80 - v88) * _MOST_TERMS < 20.0 * v88 else _ZERO
-                            v92 = _NAN if 2.0 * v94 > v71 or v71 > _MOST_TERMS else v91
-                            v93 = v94
+                        v89 = v77 + 1.0
+                        v90 = v78 - v82
+                        v91 = v80 + v90
+                        v92 = v81 + v79
+                        v93 = v65 * (v85 / v83)
+                        v94 = abs(v78)
+                        v95 = abs(v93)
+                        v96 = 1.0 - v95
+                        v97 = _NAN if v77 > v31 else v92
+                        if v77 > 2000.0:
+                            v100 = v87 + 1.0 if abs(v86 - v94) * _MOST_TERMS < 20.0 * v94 else _ZERO
+                            v98 = _NAN if 2.0 * v100 > v77 or v77 > _MOST_TERMS else v97
+                            v99 = v100
                         else:
-                            v92 = v91
-                            v93 = _ZERO
-                        if v90 > 0.0 and v88 <= _UNIT * abs(v85) * v90 or not (v92 < _INF):
+                            v98 = v97
+                            v99 = _ZERO
+                        if v96 > 0.0 and v94 <= _UNIT * abs(v91) * v96 or not (v98 < _INF):
                             break
-                        if v82 >= 32.0:
-                            v99 = v83 + k
-                            v95 = _ONE
-                            v96 = -expm1((1.0 + v83 + k) * v1)
-                            v97 = exp(v99 * v1)
-                            v98 = v25 * expm1(v99 * v21) * exp(v99 * v22)
+                        if v88 >= 32.0:
+                            v105 = v89 + k
+                            v101 = _ONE
+                            v102 = -expm1((1.0 + v89 + k) * v1)
+                            v103 = exp(v105 * v1)
+                            v104 = v26 * expm1(v105 * v22) * exp(v105 * v23)
                         else:
-                            v95 = v82 + 1.0
-                            v96 = alpha_1 * v77 + v31
-                            v97 = v78 * alpha_1
-                            v98 = alpha_2 * v79 + v19 * v78
-                        v71 = v83
-                        v72 = v72 * v87
-                        v73 = (v73 + v70 * v88) * v89
-                        v75 = v86
-                        v76 = v85 - v74 - v84
-                        v77 = v96
-                        v78 = v97
-                        v79 = v98
-                        v80 = v88
-                        v81 = v93
-                        v82 = v95
-                        v74 = v85
-                    v62 = v11 * v85
-                    v63 = v32 * (abs(v85) + _UNIT * v92) + v92 * v11
-                v100 = v59 * v62
-                v101 = abs(v100)
-                v102 = v59 > 0.0
-                v103 = v52 + (v100 if v102 else _ZERO)
-                v104 = (
-                    3.0 * v101 + (6.0 * abs(v62) + v63 + _TINY) * abs(v59) + v101 if v102 else _ZERO
+                            v101 = v88 + 1.0
+                            v102 = alpha_1 * v83 + v32
+                            v103 = v84 * alpha_1
+                            v104 = alpha_2 * v85 + v20 * v84
+                        v77 = v89
+                        v78 = v78 * v93
+                        v79 = (v79 + v76 * v94) * v95
+                        v81 = v92
+                        v82 = v91 - v80 - v90
+                        v83 = v102
+                        v84 = v103
+                        v85 = v104
+                        v86 = v94
+                        v87 = v99
+                        v88 = v101
+                        v80 = v91
+                    v68 = v12 * v91
+                    v69 = v33 * (abs(v91) + _UNIT * v98) + v98 * v12
+                v106 = v63 * v68
+                v107 = abs(v106)
+                v108 = v63 > 0.0
+                v109 = v55 + (v106 if v108 else _ZERO)
+                v110 = (
+                    3.0 * v107 + (6.0 * abs(v68) + v69 + _TINY) * abs(v63) + v107 if v108 else _ZERO
                 )
-                v105 = v53 + v104
-                v106 = v54 + (v59 * v61 if v102 else _ZERO)
-                if v51 >= v40:
+                v111 = v56 + v110
+                v112 = v57 + (v63 * v65 if v108 else _ZERO)
+                if v54 >= v41:
                     break
-                v51 = v51 + 1.0
-                v52 = v103
-                v53 = v105
-                v54 = v106
-            v48 = v103
-            v49 = v105
-            v50 = v106
+                v54 = v54 + 1.0
+                v55 = v109
+                v56 = v111
+                v57 = v112
+                v58 = v58 + v67
+            v50 = v109
+            v51 = v111
+            v52 = v112
+            v53 = v58 + v67
         else:
-            v48 = v41
-            v49 = _NAN
-            v50 = _ONE
-        v107 = abs(v48)
-        v108 = v49 + (4.0 * sqrt(v37) * v107 + 9.99988867182683e-305 * v37 * v37)
-        v109 = v108 <= 4000.0 * v107 + v33 or v47 and v50 <= 1e-14 and v34 or v46
-        v110 = v108 if v109 else _NAN
-        v111 = v40 - v39
-        if v109 or v37 > _MOST_TERMS or v44 > v35 or v111 > 2044.0:
+            v50 = v42
+            v51 = _NAN
+            v52 = _ONE
+            v53 = _ZERO
+        v113 = abs(v50)
+        v114 = v51 + (4.0 * sqrt(v38) * v113 + 9.99988867182683e-305 * v38 * v38)
+        v115 = v114 <= 4000.0 * v113 + v34 or v49 and v52 <= 1e-14 and v35 or v48
+        v116 = v114 if v115 else _NAN
+        v117 = v41 - v40
+        if v115 or v38 > _MOST_TERMS or v45 > v36 or v117 > 2044.0:
             break
-        v112 = v37 + 1.0
-        v113 = v39
-        v114 = _ZERO
-        v115 = _ZERO
-        v116 = _ZERO
+        v118 = v38 + 1.0
+        v119 = v40
+        v120 = _ZERO
+        v121 = _ZERO
+        v122 = _ZERO
         while True:
-            v117 = v37 - v113
-            v118 = v2[int(v117)]
-            v119 = v3[int(v117)]
-            v120 = v5[int(v113)]
-            v121 = v6[int(v113)]
-            v122 = v118 * v120
-            v123 = v7[int(v113)]
-            v124 = p_1 * v122
-            v125 = v124 * v123
-            v7[int(v113)] = (v119 + v118 * v121 + v36 * v122) * v123 + v114
-            v126 = v122 * (5.0 * (-v117 * v1 - v113 * v4)) * p_1 + _TINY
-            v127 = v124 + max(v12 * v126 - _TINY, 0.0)
-            v128 = k * (log(v127) if v127 else -1e200)
-            v129 = exp(v128)
-            v130 = v129 * (4.0 * abs(v128) + (8.0 + v126 / (v127 + v13)) * k)
-            v131 = v11 * v129
-            v132 = v115 + v123 * v131
-            v133 = v123 * (7.0 * v131 + (v32 * (v129 + _UNIT * v130) + v130 * v11) + v131)
-            v134 = v116 + v133
-            if v113 >= v40:
+            v123 = v38 - v119
+            v124 = v2[int(v123)]
+            v125 = v3[int(v123)]
+            v126 = v5[int(v119)]
+            v127 = v6[int(v119)]
+            v128 = v124 * v126
+            v129 = v7[int(v119)]
+            v130 = p_1 * v128
+            v131 = v130 * v129
+            v7[int(v119)] = (v125 + v124 * v127 + v37 * v128) * v129 + v120
+            v132 = v128 * (5.0 * (-v123 * v1 - v119 * v4)) * p_1 + _TINY
+            v133 = v130 + max(v13 * v132 - _TINY, 0.0)
+            v134 = k * (log(v133) if v133 else -1e200)
+            v135 = exp(v134)
+            v136 = v135 * (4.0 * abs(v134) + (8.0 + v132 / (v133 + v14)) * k)
+            v137 = v12 * v135
+            v138 = v121 + v129 * v137
+            v139 = v129 * (7.0 * v137 + (v33 * (v135 + _UNIT * v136) + v136 * v12) + v137)
+            v140 = v122 + v139
+            if v119 >= v41:
                 break
-            v113 = v113 + 1.0
-            v114 = v125
-            v115 = v132
-            v116 = v134
-        v135 = v125 > 1e-320
-        v136 = v112 * v1
-        v2.append(exp(v136))
-        v3.append(-expm1(v136))
-        if v135:
-            v138 = v40 + 1.0
-            v7.append(v125)
-            v139 = v138 * v4
-            v5.append(exp(v139))
-            v6.append(-expm1(v139))
-            v137 = v138
-        elif not v135:
-            v140 = v37 - v40
-            v2[int(v140)] = _ZERO
-            v3[int(v140)] = _ZERO
-            v137 = v40
+            v119 = v119 + 1.0
+            v120 = v131
+            v121 = v138
+            v122 = v140
+        v141 = v131 > 1e-320
+        v142 = v118 * v1
+        v2.append(exp(v142))
+        v3.append(-expm1(v142))
+        if v141:
+            v144 = v41 + 1.0
+            v7.append(v131)
+            v145 = v144 * v4
+            v5.append(exp(v145))
+            v6.append(-expm1(v145))
+            v143 = v144
+        elif not v141:
+            v146 = v38 - v41
+            v2[int(v146)] = _ZERO
+            v3[int(v146)] = _ZERO
+            v143 = v41
         else:
-            v137 = v40
-        v141 = v7[int(v39)]
-        v37 = v112
-        v38 = 2.0 * v38 if v45 else v38
-        v39 = v39 if v141 > 1e-320 or v39 >= v137 else v39 + 1.0
-        v40 = v137
-        v41 = v48
-        v42 = v42 + v132
-        v43 = v43 + v134
-        v44 = v44 + (v111 + 1.0)
-    return v48, v110
+            v143 = v41
+        v147 = v7[int(v40)]
+        v38 = v118
+        v39 = 2.0 * v39 if v47 else v39
+        v40 = v40 if v147 > 1e-320 or v40 >= v143 else v40 + 1.0
+        v41 = v143
+        v42 = v50
+        v43 = v43 + v138
+        v44 = v44 + v140
+        v45 = v45 + (v117 + 1.0)
+        v46 = v46 + v53
+    return v50, _NAN if v46 + v53 > 0.0 else v116
 
 
 def _error_tuples__lattice_array(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) -> tuple[Any, Any]:
@@ -7621,38 +7728,38 @@ def _error_tuples__lattice_array(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) -
     v6 = [_ZERO]
     v7 = [_ONE]
     v8 = alpha_2 == 1.0
-    v9 = k * k / 2.0
-    v10 = abs(v9 - k / 2.0) * v4
-    v11 = np.exp(v10)
-    v12 = 1e-06 * _UNIT
-    v13 = 0.001 * _TINY
-    v14 = k * v1
-    v15 = np.exp(v14)
-    v16 = np.expm1(v14)
-    v17 = -np.expm1((1.0 + k) * v1)
-    v18 = np.maximum(alpha_1, alpha_2)
-    v19 = alpha_2 - alpha_1
-    v20 = -abs(v19) / np.maximum(v18, _TINY)
-    v21 = _finite(np.log1p(v20))
-    v22 = _finite(np.log(v18))
-    v23 = k * v22
-    v24 = np.exp(v23)
-    v25 = np.where(v19 < 0.0, _ONE, (-1.0 * _ONE))
-    v26 = v25 * np.expm1(k * v21)
-    v27 = v26 * v24
-    v28 = v15 * (4.0 * v14) / (v15 + _TINY)
-    v29 = v24 * (4.0 * v23) * abs(v26) / (abs(v27) + _TINY)
-    v30 = _PATIENCE * 400.0
-    v31 = 1.0 - alpha_1
-    v32 = v11 * (-5.0 * v10 - v9 * v4) + _TINY
-    v33 = _TINY * 5000000.0
-    v34 = _INF > 10000.0
-    v35 = _PATIENCE * 20000.0
-    v36 = 1.0 - p_1
+    v9 = 4.0 * _UNIT
+    v10 = k * k / 2.0
+    v11 = abs(v10 - k / 2.0) * v4
+    v12 = np.exp(v11)
+    v13 = 1e-06 * _UNIT
+    v14 = 0.001 * _TINY
+    v15 = k * v1
+    v16 = np.exp(v15)
+    v17 = np.expm1(v15)
+    v18 = -np.expm1((1.0 + k) * v1)
+    v19 = np.maximum(alpha_1, alpha_2)
+    v20 = alpha_2 - alpha_1
+    v21 = -abs(v20) / np.maximum(v19, _TINY)
+    v22 = _finite(np.log1p(v21))
+    v23 = _finite(np.log(v19))
+    v24 = k * v23
+    v25 = np.exp(v24)
+    v26 = np.where(v20 < 0.0, _ONE, (-1.0 * _ONE))
+    v27 = v26 * np.expm1(k * v22)
+    v28 = v27 * v25
+    v29 = v16 * (4.0 * v15) / (v16 + _TINY)
+    v30 = v25 * (4.0 * v24) * abs(v27) / (abs(v28) + _TINY)
+    v31 = _PATIENCE * 400.0
+    v32 = 1.0 - alpha_1
+    v33 = v12 * (-5.0 * v11 - v10 * v4) + _TINY
+    v34 = _TINY * 5000000.0
+    v35 = _INF > 10000.0
+    v36 = _PATIENCE * 20000.0
+    v37 = 1.0 - p_1
 
-    def step45(
+    def step47(
         live: Any,
-        v37: Any,
         v38: Any,
         v39: Any,
         v40: Any,
@@ -7660,268 +7767,282 @@ def _error_tuples__lattice_array(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) -
         v42: Any,
         v43: Any,
         v44: Any,
+        v45: Any,
+        v46: Any,
         v1: Any,
         v4: Any,
         v2: Any,
         v5: Any,
         v7: Any,
         p_1: Any,
+        v9: Any,
         v8: Any,
-        v12: Any,
         v13: Any,
+        v14: Any,
         k: Any,
+        v17: Any,
+        v29: Any,
+        v30: Any,
+        v18: Any,
         v16: Any,
         v28: Any,
-        v29: Any,
-        v17: Any,
-        v15: Any,
-        v27: Any,
-        v30: Any,
-        v22: Any,
-        v21: Any,
-        v25: Any,
-        alpha_1: Any,
         v31: Any,
-        alpha_2: Any,
-        v19: Any,
+        v23: Any,
+        v22: Any,
+        v26: Any,
+        alpha_1: Any,
         v32: Any,
-        v11: Any,
+        alpha_2: Any,
+        v20: Any,
         v33: Any,
+        v12: Any,
         v34: Any,
         v35: Any,
+        v36: Any,
         v3: Any,
         v6: Any,
-        v36: Any,
+        v37: Any,
     ) -> Any:
-        v46 = v37 >= v38
-        v47 = v37 >= _INF
-        v48 = np.logical_or(v46, v47)
-        v49 = v41
-        v50 = _NAN
-        v51 = _ONE
-        if _any(v48):
-            v52 = v39
-            v53 = v42
-            v54 = v43
-            v55 = _ZERO
+        v48 = v38 >= v39
+        v49 = v38 >= _INF
+        v50 = np.logical_or(v48, v49)
+        v51 = v42
+        v52 = _NAN
+        v53 = _ONE
+        v54 = _ZERO
+        if _any(v50):
+            v55 = v40
+            v56 = v43
+            v57 = v44
+            v58 = _ZERO
+            v59 = _ZERO
             while True:
-                v56 = v37 - v52
-                v57 = v2[int(v56)]
-                v58 = v5[int(v52)]
-                v59 = v57 * v58
-                v60 = v7[int(v52)]
-                v61 = v59 * (5.0 * (-v56 * v1 - v52 * v4)) * p_1
-                v62 = p_1 * v59
-                v65 = np.logical_and(v8, v62 == 1.0)
-                v66 = v61 + _TINY
-                v67 = v62 + np.maximum(v12 * v66 - _TINY, 0.0)
-                v68 = k * abs(_finite(np.log(v67)))
-                v69 = np.exp(-v68)
-                v70 = v69 / v16
-                v71 = (v69 * (4.0 * v68 + (8.0 + v66 / (v67 + v13)) * k) + _TINY) / v16
-                v72 = v61 / (v62 + _TINY) - v28 - v29 + 4.0
+                v60 = v38 - v55
+                v61 = v2[int(v60)]
+                v62 = v5[int(v55)]
+                v63 = v61 * v62
+                v64 = v7[int(v55)]
+                v65 = v63 * (5.0 * (-v60 * v1 - v55 * v4)) * p_1
+                v66 = p_1 * v63
+                v67 = v66 - 1.0
+                v68 = np.where(
+                    np.logical_not(-v67 - v9 * (8.0 * v66 + v65 - v67) >= 0.0), _ONE, _ZERO
+                )
+                v71 = np.logical_and(v8, v67 == 0.0)
+                v72 = v65 + _TINY
+                v73 = v66 + np.maximum(v13 * v72 - _TINY, 0.0)
+                v74 = k * abs(_finite(np.log(v73)))
+                v75 = np.exp(-v74)
+                v76 = v75 / v17
+                v77 = (v75 * (4.0 * v74 + (8.0 + v72 / (v73 + v14)) * k) + _TINY) / v17
+                v78 = v65 / (v66 + _TINY) - v29 - v30 + 4.0
 
-                def step85(
+                def step91(
                     live: Any,
-                    v73: Any,
-                    v74: Any,
-                    v75: Any,
-                    v76: Any,
-                    v77: Any,
-                    v78: Any,
                     v79: Any,
                     v80: Any,
                     v81: Any,
                     v82: Any,
                     v83: Any,
                     v84: Any,
-                    v62: Any,
-                    v72: Any,
-                    v30: Any,
+                    v85: Any,
+                    v86: Any,
+                    v87: Any,
+                    v88: Any,
+                    v89: Any,
+                    v90: Any,
+                    v66: Any,
+                    v78: Any,
+                    v31: Any,
                     k: Any,
                     v1: Any,
+                    v23: Any,
                     v22: Any,
-                    v21: Any,
-                    v25: Any,
+                    v26: Any,
                     alpha_1: Any,
-                    v31: Any,
+                    v32: Any,
                     alpha_2: Any,
-                    v19: Any,
+                    v20: Any,
                 ) -> Any:
-                    v86 = v73 + 1.0
-                    v87 = v74 - v78
-                    v88 = v76 + v87
-                    v89 = v77 + v75
-                    v90 = v62 * (v81 / v79)
-                    v91 = abs(v74)
-                    v92 = abs(v90)
-                    v93 = 1.0 - v92
-                    v94 = np.where(v73 > v30, _NAN, v89)
-                    v97 = v73 > 2000.0
-                    v95 = v94
-                    v96 = _ZERO
-                    if _any(v97):
-                        v98 = np.where(abs(v82 - v91) * _MOST_TERMS < 20.0 * v91, v83 + 1.0, _ZERO)
-                        v99 = np.where(np.logical_or(2.0 * v98 > v73, v73 > _MOST_TERMS), _NAN, v94)
-                        v95 = np.where(v97, v99, v95)
-                        v96 = np.where(v97, v98, v96)
-                    v100 = np.logical_or(
-                        np.logical_and(v93 > 0.0, v91 <= _UNIT * abs(v88) * v93),
-                        np.logical_not(v95 < _INF),
+                    v92 = v79 + 1.0
+                    v93 = v80 - v84
+                    v94 = v82 + v93
+                    v95 = v83 + v81
+                    v96 = v66 * (v87 / v85)
+                    v97 = abs(v80)
+                    v98 = abs(v96)
+                    v99 = 1.0 - v98
+                    v100 = np.where(v79 > v31, _NAN, v95)
+                    v103 = v79 > 2000.0
+                    v101 = v100
+                    v102 = _ZERO
+                    if _any(v103):
+                        v104 = np.where(abs(v88 - v97) * _MOST_TERMS < 20.0 * v97, v89 + 1.0, _ZERO)
+                        v105 = np.where(
+                            np.logical_or(2.0 * v104 > v79, v79 > _MOST_TERMS), _NAN, v100
+                        )
+                        v101 = np.where(v103, v105, v101)
+                        v102 = np.where(v103, v104, v102)
+                    v106 = np.logical_or(
+                        np.logical_and(v99 > 0.0, v97 <= _UNIT * abs(v94) * v99),
+                        np.logical_not(v101 < _INF),
                     )
-                    v105 = v84 >= 32.0
-                    v101 = v84 + 1.0
-                    v102 = alpha_1 * v79 + v31
-                    v103 = v80 * alpha_1
-                    v104 = alpha_2 * v81 + v19 * v80
-                    if _any(v105):
-                        v106 = v86 + k
-                        v101 = np.where(v105, _ONE, v101)
-                        v102 = np.where(v105, -np.expm1((1.0 + v86 + k) * v1), v102)
-                        v103 = np.where(v105, np.exp(v106 * v1), v103)
-                        v104 = np.where(v105, v25 * np.expm1(v106 * v21) * np.exp(v106 * v22), v104)
+                    v111 = v90 >= 32.0
+                    v107 = v90 + 1.0
+                    v108 = alpha_1 * v85 + v32
+                    v109 = v86 * alpha_1
+                    v110 = alpha_2 * v87 + v20 * v86
+                    if _any(v111):
+                        v112 = v92 + k
+                        v107 = np.where(v111, _ONE, v107)
+                        v108 = np.where(v111, -np.expm1((1.0 + v92 + k) * v1), v108)
+                        v109 = np.where(v111, np.exp(v112 * v1), v109)
+                        v110 = np.where(v111, v26 * np.expm1(v112 * v22) * np.exp(v112 * v23), v110)
                     return (
-                        (v100,),
-                        (v88, v95),
+                        (v106,),
+                        (v94, v101),
                         (
-                            v86,
-                            v74 * v90,
-                            (v75 + v72 * v91) * v92,
-                            v88,
-                            v89,
-                            v88 - v76 - v87,
+                            v92,
+                            v80 * v96,
+                            (v81 + v78 * v97) * v98,
+                            v94,
+                            v95,
+                            v94 - v82 - v93,
+                            v108,
+                            v109,
+                            v110,
+                            v97,
                             v102,
-                            v103,
-                            v104,
-                            v91,
-                            v96,
-                            v101,
+                            v107,
                         ),
                     )
 
-                (v107, v108) = _iterate(
-                    step85,
-                    _only(_only(live, v48, unless=()), unless=(v65,)),
+                (v113, v114) = _iterate(
+                    step91,
+                    _only(_only(live, v50, unless=()), unless=(v71,)),
                     (
                         _ZERO,
-                        -v70,
-                        -11.0 * v70 - v71,
+                        -v76,
+                        -11.0 * v76 - v77,
                         _ZERO,
                         _ZERO,
                         _ZERO,
-                        v17,
-                        v15,
-                        v27,
+                        v18,
+                        v16,
+                        v28,
                         _ZERO,
                         _ZERO,
                         _ONE,
                     ),
-                    (v62, v72, v30, k, v1, v22, v21, v25, alpha_1, v31, alpha_2, v19),
+                    (v66, v78, v31, k, v1, v23, v22, v26, alpha_1, v32, alpha_2, v20),
                 )
-                v63 = v11 * v107
-                v64 = v32 * (abs(v107) + _UNIT * v108) + v108 * v11
-                if _any(v65):
-                    v63 = np.where(v65, _INF, v63)
-                    v64 = np.where(v65, _ZERO, v64)
-                v109 = v60 * v63
-                v110 = abs(v109)
-                v111 = v60 > 0.0
-                v112 = v53 + np.where(v111, v109, _ZERO)
-                v113 = np.where(
-                    v111, 3.0 * v110 + (6.0 * abs(v63) + v64 + _TINY) * abs(v60) + v110, _ZERO
+                v69 = v12 * v113
+                v70 = v33 * (abs(v113) + _UNIT * v114) + v114 * v12
+                if _any(v71):
+                    v69 = np.where(v71, _INF, v69)
+                    v70 = np.where(v71, _ZERO, v70)
+                v115 = v64 * v69
+                v116 = abs(v115)
+                v117 = v64 > 0.0
+                v118 = v56 + np.where(v117, v115, _ZERO)
+                v119 = np.where(
+                    v117, 3.0 * v116 + (6.0 * abs(v69) + v70 + _TINY) * abs(v64) + v116, _ZERO
                 )
-                v114 = v54 + v113
-                v115 = v55 + np.where(v111, v60 * v62, _ZERO)
-                if v52 >= v40:
+                v120 = v57 + v119
+                v121 = v58 + np.where(v117, v64 * v66, _ZERO)
+                if v55 >= v41:
                     break
-                v52 = v52 + 1.0
-                v53 = v112
-                v54 = v114
-                v55 = v115
-            v49 = np.where(v48, v112, v49)
-            v50 = np.where(v48, v114, v50)
-            v51 = np.where(v48, v115, v51)
-        v116 = abs(v49)
-        v117 = v50 + (4.0 * np.sqrt(v37) * v116 + 9.99988867182683e-305 * v37 * v37)
-        v118 = np.logical_or(
-            v117 <= 4000.0 * v116 + v33, np.logical_and(np.logical_and(v48, v51 <= 1e-14), v34)
+                v55 = v55 + 1.0
+                v56 = v118
+                v57 = v120
+                v58 = v121
+                v59 = v59 + v68
+            v51 = np.where(v50, v118, v51)
+            v52 = np.where(v50, v120, v52)
+            v53 = np.where(v50, v121, v53)
+            v54 = np.where(v50, v59 + v68, v54)
+        v122 = abs(v51)
+        v123 = v52 + (4.0 * np.sqrt(v38) * v122 + 9.99988867182683e-305 * v38 * v38)
+        v124 = np.logical_or(
+            v123 <= 4000.0 * v122 + v34, np.logical_and(np.logical_and(v50, v53 <= 1e-14), v35)
         )
-        v119 = np.logical_or(v118, v47)
-        v120 = np.where(v119, v117, _NAN)
-        v121 = v40 - v39
-        v122 = np.logical_or(
-            np.logical_or(v119, np.logical_or(v37 > _MOST_TERMS, v44 > v35)), v121 > 2044.0
+        v125 = np.logical_or(v124, v49)
+        v126 = np.where(v125, v123, _NAN)
+        v127 = v41 - v40
+        v128 = np.logical_or(
+            np.logical_or(v125, np.logical_or(v38 > _MOST_TERMS, v45 > v36)), v127 > 2044.0
         )
-        v123 = v37 + 1.0
-        v124 = v39
-        v125 = _ZERO
-        v126 = _ZERO
-        v127 = _ZERO
+        v129 = v38 + 1.0
+        v130 = v40
+        v131 = _ZERO
+        v132 = _ZERO
+        v133 = _ZERO
         while True:
-            v128 = v37 - v124
-            v129 = v2[int(v128)]
-            v130 = v3[int(v128)]
-            v131 = v5[int(v124)]
-            v132 = v6[int(v124)]
-            v133 = v129 * v131
-            v134 = v7[int(v124)]
-            v135 = p_1 * v133
-            v136 = v135 * v134
-            v7[int(v124)] = (v130 + v129 * v132 + v36 * v133) * v134 + v125
-            v137 = v133 * (5.0 * (-v128 * v1 - v124 * v4)) * p_1 + _TINY
-            v138 = v135 + np.maximum(v12 * v137 - _TINY, 0.0)
-            v139 = k * _finite(np.log(v138))
-            v140 = np.exp(v139)
-            v141 = v140 * (4.0 * abs(v139) + (8.0 + v137 / (v138 + v13)) * k)
-            v142 = v11 * v140
-            v143 = v126 + v134 * v142
-            v144 = v134 * (7.0 * v142 + (v32 * (v140 + _UNIT * v141) + v141 * v11) + v142)
-            v145 = v127 + v144
-            if v124 >= v40:
+            v134 = v38 - v130
+            v135 = v2[int(v134)]
+            v136 = v3[int(v134)]
+            v137 = v5[int(v130)]
+            v138 = v6[int(v130)]
+            v139 = v135 * v137
+            v140 = v7[int(v130)]
+            v141 = p_1 * v139
+            v142 = v141 * v140
+            v7[int(v130)] = (v136 + v135 * v138 + v37 * v139) * v140 + v131
+            v143 = v139 * (5.0 * (-v134 * v1 - v130 * v4)) * p_1 + _TINY
+            v144 = v141 + np.maximum(v13 * v143 - _TINY, 0.0)
+            v145 = k * _finite(np.log(v144))
+            v146 = np.exp(v145)
+            v147 = v146 * (4.0 * abs(v145) + (8.0 + v143 / (v144 + v14)) * k)
+            v148 = v12 * v146
+            v149 = v132 + v140 * v148
+            v150 = v140 * (7.0 * v148 + (v33 * (v146 + _UNIT * v147) + v147 * v12) + v148)
+            v151 = v133 + v150
+            if v130 >= v41:
                 break
-            v124 = v124 + 1.0
-            v125 = v136
-            v126 = v143
-            v127 = v145
-        v146 = np.any(v136 > 1e-320)
-        v147 = v123 * v1
-        v2.append(np.exp(v147))
-        v3.append(-np.expm1(v147))
-        v149 = np.logical_not(v146)
-        v148 = v40
-        if _any(v149):
-            v150 = v37 - v40
-            v2[int(v150)] = _ZERO
-            v3[int(v150)] = _ZERO
-            v148 = np.where(v149, v40, v148)
-        if _any(v146):
-            v151 = v40 + 1.0
-            v7.append(v136)
-            v152 = v151 * v4
-            v5.append(np.exp(v152))
-            v6.append(-np.expm1(v152))
-            v148 = np.where(v146, v151, v148)
-        v153 = v7[int(v39)]
-        v154 = np.where(np.logical_or(np.any(v153 > 1e-320), v39 >= v148), v39, v39 + 1.0)
+            v130 = v130 + 1.0
+            v131 = v142
+            v132 = v149
+            v133 = v151
+        v152 = np.any(v142 > 1e-320)
+        v153 = v129 * v1
+        v2.append(np.exp(v153))
+        v3.append(-np.expm1(v153))
+        v155 = np.logical_not(v152)
+        v154 = v41
+        if _any(v155):
+            v156 = v38 - v41
+            v2[int(v156)] = _ZERO
+            v3[int(v156)] = _ZERO
+            v154 = np.where(v155, v41, v154)
+        if _any(v152):
+            v157 = v41 + 1.0
+            v7.append(v142)
+            v158 = v157 * v4
+            v5.append(np.exp(v158))
+            v6.append(-np.expm1(v158))
+            v154 = np.where(v152, v157, v154)
+        v159 = v7[int(v40)]
+        v160 = np.where(np.logical_or(np.any(v159 > 1e-320), v40 >= v154), v40, v40 + 1.0)
         return (
-            (v122,),
-            (v49, v120),
+            (v128,),
+            (v46, v54, v51, v126),
             (
-                v123,
-                np.where(v46, 2.0 * v38, v38),
+                v129,
+                np.where(v48, 2.0 * v39, v39),
+                v160,
                 v154,
-                v148,
-                v49,
-                v42 + v143,
-                v43 + v145,
-                v44 + (v121 + 1.0),
+                v51,
+                v43 + v149,
+                v44 + v151,
+                v45 + (v127 + 1.0),
+                v46 + v54,
             ),
         )
 
-    (v155, v156) = _iterate(
-        step45,
+    (v161, v162, v163, v164) = _iterate(
+        step47,
         True,
-        (_ZERO, (32.0 * _ONE), _ZERO, _ZERO, _INF, _ZERO, _ZERO, _ZERO),
+        (_ZERO, (32.0 * _ONE), _ZERO, _ZERO, _INF, _ZERO, _ZERO, _ZERO, _ZERO),
         (
             v1,
             v4,
@@ -7929,35 +8050,36 @@ def _error_tuples__lattice_array(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) -
             v5,
             v7,
             p_1,
+            v9,
             v8,
-            v12,
             v13,
+            v14,
             k,
+            v17,
+            v29,
+            v30,
+            v18,
             v16,
             v28,
-            v29,
-            v17,
-            v15,
-            v27,
-            v30,
-            v22,
-            v21,
-            v25,
-            alpha_1,
             v31,
-            alpha_2,
-            v19,
+            v23,
+            v22,
+            v26,
+            alpha_1,
             v32,
-            v11,
+            alpha_2,
+            v20,
             v33,
+            v12,
             v34,
             v35,
+            v36,
             v3,
             v6,
-            v36,
+            v37,
         ),
     )
-    return v155, v156
+    return v163, np.where(v161 + v162 > 0.0, _NAN, v164)
 
 
 def _error_tuples__panels(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) -> tuple[Any, Any]:
@@ -7969,14 +8091,14 @@ def _error_tuples__panels(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) -> tuple
         and floor(k) == k
     ):
         return _NAN, _NAN
-    v1 = _routine(_marched_365a37, _UNIT, 1.0, alpha_1, alpha_2, k, p_1)
+    v1 = _routine(_marched_8d8752, _UNIT, 1.0, alpha_1, alpha_2, k, p_1)
     v2 = v1[0]
     v3 = v1[1]
     return v2, abs(v2) + v3
 
 
 def _error_tuples__panels_array(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) -> tuple[Any, Any]:
-    v1 = _at_once(_marched_365a37, _UNIT, True, 1.0, alpha_1, alpha_2, k, p_1)
+    v1 = _at_once(_marched_8d8752, _UNIT, True, 1.0, alpha_1, alpha_2, k, p_1)
     v2 = v1[0]
     v3 = v1[1]
     return v2, abs(v2) + v3
@@ -8040,7 +8162,7 @@ def _error_tuples__extrapolated(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) ->
             v44 = abs(v30)
             v45 = abs(v43)
             v46 = 1.0 - v45
-            v47 = _NAN if v29 > v27 else v42
+            v47 = _NAN if v29 > v27 else (v42 if (True) or v29 < 2000.0 else _NAN)
             v25.append(v30)
             if v46 > 0.0 and v44 <= _UNIT * abs(v41) * v46 or v29 >= 2000.0:
                 break
@@ -8113,6 +8235,7 @@ def error_tuples(alpha_1: ArrayLike, alpha_2: ArrayLike, p_1: ArrayLike, k: Arra
         and _type(alpha_2) in _SCALARS
         and _type(p_1) in _SCALARS
         and _type(k) in _SCALARS
+        and k <= _WHOLE
     ):
         try:
             _value, _error = _error_tuples__direct(alpha_1, alpha_2, p_1, k)
@@ -9793,14 +9916,14 @@ def _runs_of_length__panels(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) -> tup
         and p_1 < 1.0
     ):
         return _NAN, _NAN
-    v1 = _routine(_marched_df4479, _UNIT, 1.0, alpha_1, alpha_2, k, p_1)
+    v1 = _routine(_marched_4be4ef, _UNIT, 1.0, alpha_1, alpha_2, k, p_1)
     v2 = v1[0]
     v3 = v1[1]
     return v2, abs(v2) + v3
 
 
 def _runs_of_length__panels_array(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) -> tuple[Any, Any]:
-    v1 = _at_once(_marched_df4479, _UNIT, True, 1.0, alpha_1, alpha_2, k, p_1)
+    v1 = _at_once(_marched_4be4ef, _UNIT, True, 1.0, alpha_1, alpha_2, k, p_1)
     v2 = v1[0]
     v3 = v1[1]
     return v2, abs(v2) + v3
@@ -9867,7 +9990,7 @@ def _runs_of_length__extrapolated(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) 
         v48 = abs(v34)
         v49 = abs(v47)
         v50 = 1.0 - v49
-        v51 = _NAN if v33 > v31 else v46
+        v51 = _NAN if v33 > v31 else (v46 if (True) or v33 < 2000.0 else _NAN)
         v29.append(v34)
         if v50 > 0.0 and v48 <= _UNIT * abs(v45) * v50 or v33 >= 2000.0:
             break
@@ -9932,7 +10055,7 @@ def _runs_of_length__extrapolated(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) 
         v93 = abs(v79)
         v94 = abs(v92)
         v95 = 1.0 - v94
-        v96 = _NAN if v78 > v31 else v91
+        v96 = _NAN if v78 > v31 else (v91 if (True) or v78 < 2000.0 else _NAN)
         v76.append(v79)
         if v95 > 0.0 and v93 <= _UNIT * abs(v90) * v95 or v78 >= 2000.0:
             break
@@ -9995,7 +10118,7 @@ def _runs_of_length__extrapolated(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) 
         v134 = abs(v120)
         v135 = abs(v133)
         v136 = 1.0 - v135
-        v137 = _NAN if v119 > v31 else v132
+        v137 = _NAN if v119 > v31 else (v132 if (True) or v119 < 2000.0 else _NAN)
         v117.append(v120)
         v138 = v136 > 0.0 and v134 <= _UNIT * abs(v131) * v136 or v119 >= 2000.0
         if v138:
@@ -10082,6 +10205,7 @@ def runs_of_length(alpha_1: ArrayLike, alpha_2: ArrayLike, p_1: ArrayLike, k: Ar
         and _type(alpha_2) in _SCALARS
         and _type(p_1) in _SCALARS
         and _type(k) in _SCALARS
+        and k <= _WHOLE
     ):
         try:
             _value, _error = _runs_of_length__direct(alpha_1, alpha_2, p_1, k)
@@ -10523,376 +10647,385 @@ def _autocovariance__lattice(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) -> tu
     v6 = [_ZERO]
     v7 = [_ONE]
     v8 = alpha_2 == 1.0
-    v9 = k - 1.0
-    v10 = v9 * v1
-    v11 = exp(v10)
-    v12 = v11 * (4.0 * v10)
-    v13 = 1e-06 * _UNIT
-    v14 = 0.001 * _TINY
-    v15 = v12 * alpha_2
-    v16 = alpha_2 * v11
-    v17 = exp(v1)
-    v18 = -expm1(v1)
-    v19 = max(alpha_1, alpha_2)
-    v20 = alpha_2 - alpha_1
-    v21 = -abs(v20) / max(v19, _TINY)
-    v22 = log1p(v21) if v21 > -1.0 else -1e200
-    v23 = log(v19) if v19 else -1e200
-    v24 = exp(v23)
-    v25 = v24 * (3.0 * v23)
-    v26 = _ONE if v20 < 0.0 else (-1.0 * _ONE)
-    v27 = v26 * expm1(v22)
-    v28 = v27 * v24
-    v29 = -v17 * (3.0 * v1) / (v17 + _TINY) - v25 * abs(v27) / (abs(v28) + _TINY)
-    v30 = v29 + 4.0
-    v31 = 1.0 - alpha_1
-    v32 = _PATIENCE * 400.0
-    v33 = _UNIT > 1e-25
-    v34 = _TINY * 5000000.0
-    v35 = _INF > 10000.0
-    v36 = _PATIENCE * 20000.0
-    v37 = 1.0 - p_1
-    v38 = alpha_2 * (p_1 * p_1)
-    v39 = v12 * v38
-    v40 = v38 * v11
-    v41 = alpha_2 * p_1
-    v42 = v29 - v25 / (v24 + _TINY) + 4.0
-    v43 = _UNIT < 1e-25
-    v44 = 1e100 * _TINY
-    v45 = _ZERO
-    v46 = 32.0 * _ONE
-    v47 = _ZERO
+    v9 = 4.0 * _UNIT
+    v10 = k - 1.0
+    v11 = v10 * v1
+    v12 = exp(v11)
+    v13 = v12 * (4.0 * v11)
+    v14 = 1e-06 * _UNIT
+    v15 = 0.001 * _TINY
+    v16 = v13 * alpha_2
+    v17 = alpha_2 * v12
+    v18 = exp(v1)
+    v19 = -expm1(v1)
+    v20 = max(alpha_1, alpha_2)
+    v21 = alpha_2 - alpha_1
+    v22 = -abs(v21) / max(v20, _TINY)
+    v23 = log1p(v22) if v22 > -1.0 else -1e200
+    v24 = log(v20) if v20 else -1e200
+    v25 = exp(v24)
+    v26 = v25 * (3.0 * v24)
+    v27 = _ONE if v21 < 0.0 else (-1.0 * _ONE)
+    v28 = v27 * expm1(v23)
+    v29 = v28 * v25
+    v30 = -v18 * (3.0 * v1) / (v18 + _TINY) - v26 * abs(v28) / (abs(v29) + _TINY)
+    v31 = v30 + 4.0
+    v32 = 1.0 - alpha_1
+    v33 = _PATIENCE * 400.0
+    v34 = _UNIT > 1e-25
+    v35 = _TINY * 5000000.0
+    v36 = _INF > 10000.0
+    v37 = _PATIENCE * 20000.0
+    v38 = 1.0 - p_1
+    v39 = alpha_2 * (p_1 * p_1)
+    v40 = v13 * v39
+    v41 = v39 * v12
+    v42 = alpha_2 * p_1
+    v43 = v30 - v26 / (v25 + _TINY) + 4.0
+    v44 = _UNIT < 1e-25
+    v45 = 1e100 * _TINY
+    v46 = _ZERO
+    v47 = 32.0 * _ONE
     v48 = _ZERO
-    v49 = _INF
-    v50 = _ZERO
+    v49 = _ZERO
+    v50 = _INF
     v51 = _ZERO
     v52 = _ZERO
+    v53 = _ZERO
+    v54 = _ZERO
     while True:
-        v53 = v45 >= v46
-        v54 = v45 >= _INF
-        v55 = v53 or v54
-        if v55:
-            v59 = v47
-            v60 = v50
-            v61 = v51
-            v62 = _ZERO
+        v55 = v46 >= v47
+        v56 = v46 >= _INF
+        v57 = v55 or v56
+        if v57:
+            v62 = v48
+            v63 = v51
+            v64 = v52
+            v65 = _ZERO
+            v66 = _ZERO
             while True:
-                v63 = v45 - v59
-                v64 = v2[int(v63)]
-                v65 = v5[int(v59)]
-                v66 = v64 * v65
-                v67 = v7[int(v59)]
-                v68 = v66 * (5.0 * (-v63 * v1 - v59 * v4)) * p_1
-                v69 = p_1 * v66
-                if v8 and v69 == 1.0:
-                    v70 = _INF
-                    v71 = _ZERO
+                v67 = v46 - v62
+                v68 = v2[int(v67)]
+                v69 = v5[int(v62)]
+                v70 = v68 * v69
+                v71 = v7[int(v62)]
+                v72 = v70 * (5.0 * (-v67 * v1 - v62 * v4)) * p_1
+                v73 = p_1 * v70
+                v74 = v73 - 1.0
+                v75 = _ONE if not (-v74 - v9 * (8.0 * v73 + v72 - v74) >= 0.0) else _ZERO
+                if v8 and v74 == 0.0:
+                    v76 = _INF
+                    v77 = _ZERO
                 else:
-                    v72 = v68 + _TINY
-                    v73 = v69 + max(v13 * v72 - _TINY, 0.0)
-                    v74 = 8.0 + v72 / (v73 + v14)
-                    v75 = abs(log(v73) if v73 else -1e200)
-                    v76 = v68 * alpha_2
-                    v77 = alpha_2 * v69
-                    v78 = _ZERO
-                    v79 = _ONE
-                    v80 = _ZERO
-                    v81 = _ZERO
-                    v82 = _ZERO
-                    v83 = _ZERO
+                    v78 = v72 + _TINY
+                    v79 = v73 + max(v14 * v78 - _TINY, 0.0)
+                    v80 = 8.0 + v78 / (v79 + v15)
+                    v81 = abs(log(v79) if v79 else -1e200)
+                    v82 = v72 * alpha_2
+                    v83 = alpha_2 * v73
                     v84 = _ZERO
-                    v85 = _ZERO
+                    v85 = _ONE
                     v86 = _ZERO
+                    v87 = _ZERO
+                    v88 = _ZERO
+                    v89 = _ZERO
+                    v90 = _ZERO
+                    v91 = _ZERO
+                    v92 = _ZERO
                     while True:
-                        v87 = 2.0 + v78
-                        v88 = v87 * v75
-                        v89 = exp(-v88)
-                        v90 = v16 * v89
-                        v91 = 8.0 * v90 + (v89 * (4.0 * v88 + v74 * v87) * v16 - v15 * v89 + _TINY)
-                        v92 = 1.0 + v78
-                        v93 = _ZERO
-                        v94 = v90
-                        v95 = v91
-                        v96 = _ZERO
-                        v97 = _ZERO
-                        v98 = _ZERO
-                        v99 = v18
-                        v100 = v17
-                        v101 = v28
-                        v102 = _ONE
+                        v93 = 2.0 + v84
+                        v94 = v93 * v81
+                        v95 = exp(-v94)
+                        v96 = v17 * v95
+                        v97 = 8.0 * v96 + (v95 * (4.0 * v94 + v80 * v93) * v17 - v16 * v95 + _TINY)
+                        v98 = 1.0 + v84
+                        v99 = _ZERO
+                        v100 = v96
+                        v101 = v97
+                        v102 = _ZERO
+                        v103 = _ZERO
+                        v104 = _ZERO
+                        v105 = v19
+                        v106 = v18
+                        v107 = v29
+                        v108 = _ONE
                         while True:
-                            v103 = v93 + 1.0
-                            v104 = 2.0 + v93
-                            v105 = v87 + v93
-                            v106 = v104
-                            v107 = _ONE
-                            v108 = _ZERO
+                            v109 = v99 + 1.0
+                            v110 = 2.0 + v99
+                            v111 = v93 + v99
+                            v112 = v110
+                            v113 = _ONE
+                            v114 = _ZERO
                             while True:
-                                v109 = expm1(v106 * v1)
-                                v110 = -(v108 + 4.0 * abs(v107)) * v109
-                                v111 = -v107 * v109
-                                if v106 >= v105:
+                                v115 = expm1(v112 * v1)
+                                v116 = -(v114 + 4.0 * abs(v113)) * v115
+                                v117 = -v113 * v115
+                                if v112 >= v111:
                                     break
-                                v106 = v106 + 1.0
-                                v107 = v111
-                                v108 = v110
-                            v112 = v92 + v93
-                            if v112 < v104:
-                                v113 = _ONE
-                                v114 = _ZERO
+                                v112 = v112 + 1.0
+                                v113 = v117
+                                v114 = v116
+                            v118 = v98 + v99
+                            if v118 < v110:
+                                v119 = _ONE
+                                v120 = _ZERO
                             else:
-                                v115 = v104
-                                v116 = _ONE
-                                v117 = _ZERO
+                                v121 = v110
+                                v122 = _ONE
+                                v123 = _ZERO
                                 while True:
-                                    v118 = v115 * v23
-                                    v119 = exp(v118)
-                                    v120 = v26 * expm1(v115 * v22)
-                                    v121 = v120 * v119
-                                    v122 = abs(v116)
-                                    v123 = v116 * v121
-                                    v124 = (v117 + 4.0 * v122) * abs(v121) - v119 * (
-                                        4.0 * v118
-                                    ) * abs(v120) * v122
-                                    if v115 >= v112:
+                                    v124 = v121 * v24
+                                    v125 = exp(v124)
+                                    v126 = v27 * expm1(v121 * v23)
+                                    v127 = v126 * v125
+                                    v128 = abs(v122)
+                                    v129 = v122 * v127
+                                    v130 = (v123 + 4.0 * v128) * abs(v127) - v125 * (
+                                        4.0 * v124
+                                    ) * abs(v126) * v128
+                                    if v121 >= v118:
                                         break
-                                    v115 = v115 + 1.0
-                                    v116 = v123
-                                    v117 = v124
-                                v113 = v123
-                                v114 = v124
-                            v125 = v113 / v111
-                            v126 = abs(v125)
-                            v127 = (v114 + _TINY + (v110 + _TINY) * v126) / v111
-                            v128 = abs(v94)
-                            v129 = v94 * v125
-                            v130 = v129 - v98
-                            v131 = v96 + v130
-                            v132 = 2.0 * abs(v129) + (
-                                (v95 + _TINY) * (v126 + _UNIT * v127) + v127 * v128
+                                    v121 = v121 + 1.0
+                                    v122 = v129
+                                    v123 = v130
+                                v119 = v129
+                                v120 = v130
+                            v131 = v119 / v117
+                            v132 = abs(v131)
+                            v133 = (v120 + _TINY + (v116 + _TINY) * v132) / v117
+                            v134 = abs(v100)
+                            v135 = v100 * v131
+                            v136 = v135 - v104
+                            v137 = v102 + v136
+                            v138 = 2.0 * abs(v135) + (
+                                (v101 + _TINY) * (v132 + _UNIT * v133) + v133 * v134
                             )
-                            v133 = v97 + v132
-                            if v93 >= v9:
+                            v139 = v103 + v138
+                            if v99 >= v10:
                                 break
-                            v134 = expm1(abs(v9 - v93) * v1)
-                            v135 = alpha_1 * v99
-                            v136 = v77 * v134 * v101 / v135
-                            v137 = abs(v136)
-                            v138 = (v95 + v30 * v128) * v137 + (
-                                _TINY - v76 * v134 * abs(v101) + _TINY * v137
-                            ) / v135 * v128
-                            if v102 >= 32.0:
-                                v143 = 1.0 + v103
-                                v144 = v143 * v1
-                                v139 = _ONE
-                                v140 = -expm1(v144)
-                                v141 = exp(v144)
-                                v142 = v26 * expm1(v143 * v22) * exp(v143 * v23)
+                            v140 = expm1(abs(v10 - v99) * v1)
+                            v141 = alpha_1 * v105
+                            v142 = v83 * v140 * v107 / v141
+                            v143 = abs(v142)
+                            v144 = (v101 + v31 * v134) * v143 + (
+                                _TINY - v82 * v140 * abs(v107) + _TINY * v143
+                            ) / v141 * v134
+                            if v108 >= 32.0:
+                                v149 = 1.0 + v109
+                                v150 = v149 * v1
+                                v145 = _ONE
+                                v146 = -expm1(v150)
+                                v147 = exp(v150)
+                                v148 = v27 * expm1(v149 * v23) * exp(v149 * v24)
                             else:
-                                v139 = v102 + 1.0
-                                v140 = v135 + v31
-                                v141 = v100 * alpha_1
-                                v142 = alpha_2 * v101 + v20 * v100
-                            v93 = v103
-                            v94 = -v94 * v136
-                            v95 = v138
-                            v97 = v133
-                            v98 = v131 - v96 - v130
-                            v99 = v140
-                            v100 = v141
-                            v101 = v142
-                            v102 = v139
-                            v96 = v131
-                        v145 = v131 - v82
-                        v146 = v80 + v145
-                        v147 = abs(v131)
-                        v148 = v81 + (2.0 * v147 + v133)
-                        v149 = abs(v146)
-                        v150 = (
-                            v147 * (v147 / (v149 + _TINY)) <= _UNIT * (v83 - v147)
-                            and v147 <= _UNIT * v149
+                                v145 = v108 + 1.0
+                                v146 = v141 + v32
+                                v147 = v106 * alpha_1
+                                v148 = alpha_2 * v107 + v21 * v106
+                            v99 = v109
+                            v100 = -v100 * v142
+                            v101 = v144
+                            v103 = v139
+                            v104 = v137 - v102 - v136
+                            v105 = v146
+                            v106 = v147
+                            v107 = v148
+                            v108 = v145
+                            v102 = v137
+                        v151 = v137 - v88
+                        v152 = v86 + v151
+                        v153 = abs(v137)
+                        v154 = v87 + (2.0 * v153 + v139)
+                        v155 = abs(v152)
+                        v156 = (
+                            v153 * (v153 / (v155 + _TINY)) <= _UNIT * (v89 - v153)
+                            and v153 <= _UNIT * v155
                         )
-                        v151 = v84 + 1.0 if v150 else _ZERO
-                        v152 = _NAN if v78 * (v78 / 2.0) > v32 else v148
-                        if v78 > 2000.0:
-                            v155 = (
-                                v86 + 1.0 if abs(v85 - v147) * _MOST_TERMS < 20.0 * v147 else _ZERO
+                        v157 = v90 + 1.0 if v156 else _ZERO
+                        v158 = _NAN if v84 * (v84 / 2.0) > v33 else v154
+                        if v84 > 2000.0:
+                            v161 = (
+                                v92 + 1.0 if abs(v91 - v153) * _MOST_TERMS < 20.0 * v153 else _ZERO
                             )
-                            v153 = _NAN if 2.0 * v155 > v78 or v78 > _MOST_TERMS else v152
-                            v154 = v155
+                            v159 = _NAN if 2.0 * v161 > v84 or v84 > _MOST_TERMS else v158
+                            v160 = v161
                         else:
-                            v153 = v152
-                            v154 = _ZERO
-                        v156 = v151 >= ((2.0 * _ONE) if v149 > 0.0 else (12.0 * _ONE)) or not (
-                            v153 < _INF
+                            v159 = v158
+                            v160 = _ZERO
+                        v162 = v157 >= ((2.0 * _ONE) if v155 > 0.0 else (12.0 * _ONE)) or not (
+                            v159 < _INF
                         )
-                        if v156:
+                        if v162:
                             break
-                        v78 = v78 + 1.0
-                        v81 = v148
-                        v82 = v146 - v80 - v145
-                        v83 = v147
-                        v84 = v151
-                        v85 = v147
-                        v86 = v154
-                        v80 = v146
-                    v157 = v153 + (_ONE if abs(v146) <= 0.0 and abs(v79) > 0.0 and v33 else _ZERO)
-                    v70 = v146
-                    v71 = v157
-                v158 = v67 * v70
-                v159 = abs(v158)
-                v160 = v67 > 0.0
-                v161 = v60 + (v158 if v160 else _ZERO)
-                v162 = (
-                    3.0 * v159 + (2.0 * abs(v70) + v71 + _TINY) * abs(v67) + v159 if v160 else _ZERO
+                        v84 = v84 + 1.0
+                        v87 = v154
+                        v88 = v152 - v86 - v151
+                        v89 = v153
+                        v90 = v157
+                        v91 = v153
+                        v92 = v160
+                        v86 = v152
+                    v163 = v159 + (_ONE if abs(v152) <= 0.0 and abs(v85) > 0.0 and v34 else _ZERO)
+                    v76 = v152
+                    v77 = v163
+                v164 = v71 * v76
+                v165 = abs(v164)
+                v166 = v71 > 0.0
+                v167 = v63 + (v164 if v166 else _ZERO)
+                v168 = (
+                    3.0 * v165 + (2.0 * abs(v76) + v77 + _TINY) * abs(v71) + v165 if v166 else _ZERO
                 )
-                v163 = v61 + v162
-                v164 = v62 + (v67 * v69 if v160 else _ZERO)
-                if v59 >= v48:
+                v169 = v64 + v168
+                v170 = v65 + (v71 * v73 if v166 else _ZERO)
+                if v62 >= v49:
                     break
-                v59 = v59 + 1.0
-                v60 = v161
-                v61 = v163
-                v62 = v164
-            v56 = v161
-            v57 = v163
-            v58 = v164
+                v62 = v62 + 1.0
+                v63 = v167
+                v64 = v169
+                v65 = v170
+                v66 = v66 + v75
+            v58 = v167
+            v59 = v169
+            v60 = v170
+            v61 = v66 + v75
         else:
-            v56 = v49
-            v57 = _NAN
-            v58 = _ONE
-        v165 = abs(v56)
-        v166 = v57 + (4.0 * sqrt(v45) * v165 + 9.99988867182683e-305 * v45 * v45)
-        v167 = v166 <= 4000.0 * v165 + v34 or v55 and v58 <= 1e-14 and v35 or v54
-        v168 = v166 if v167 else _NAN
-        v169 = v48 - v47
-        if v167 or v45 > _MOST_TERMS or v52 > v36 or v169 > 2044.0:
+            v58 = v50
+            v59 = _NAN
+            v60 = _ONE
+            v61 = _ZERO
+        v171 = abs(v58)
+        v172 = v59 + (4.0 * sqrt(v46) * v171 + 9.99988867182683e-305 * v46 * v46)
+        v173 = v172 <= 4000.0 * v171 + v35 or v57 and v60 <= 1e-14 and v36 or v56
+        v174 = v172 if v173 else _NAN
+        v175 = v49 - v48
+        if v173 or v46 > _MOST_TERMS or v53 > v37 or v175 > 2044.0:
             break
-        v170 = v45 + 1.0
-        v171 = v47
-        v172 = _ZERO
-        v173 = _ZERO
-        v174 = _ZERO
+        v176 = v46 + 1.0
+        v177 = v48
+        v178 = _ZERO
+        v179 = _ZERO
+        v180 = _ZERO
         while True:
-            v175 = v45 - v171
-            v176 = -v175 * v1 - v171 * v4
-            v177 = v2[int(v175)]
-            v178 = v3[int(v175)]
-            v179 = v5[int(v171)]
-            v180 = v6[int(v171)]
-            v181 = v177 * v179
-            v182 = v7[int(v171)]
-            v183 = p_1 * v181 * v182
-            v7[int(v171)] = (v178 + v177 * v180 + v37 * v181) * v182 + v172
-            v184 = 2.0 * v176
-            v185 = exp(-v184)
-            v186 = v40 * v185
-            v187 = v181 * (5.0 * v176) * v41
-            v188 = v41 * v181
-            v189 = _ZERO
-            v190 = v186
-            v191 = 10.0 * v186 + (v185 * (5.0 * v184) * v40 - v39 * v185 + _TINY)
-            v192 = _ZERO
-            v193 = _ZERO
-            v194 = _ZERO
-            v195 = v18
-            v196 = v17
-            v197 = v28
-            v198 = v24
-            v199 = _ONE
+            v181 = v46 - v177
+            v182 = -v181 * v1 - v177 * v4
+            v183 = v2[int(v181)]
+            v184 = v3[int(v181)]
+            v185 = v5[int(v177)]
+            v186 = v6[int(v177)]
+            v187 = v183 * v185
+            v188 = v7[int(v177)]
+            v189 = p_1 * v187 * v188
+            v7[int(v177)] = (v184 + v183 * v186 + v38 * v187) * v188 + v178
+            v190 = 2.0 * v182
+            v191 = exp(-v190)
+            v192 = v41 * v191
+            v193 = v187 * (5.0 * v182) * v42
+            v194 = v42 * v187
+            v195 = _ZERO
+            v196 = v192
+            v197 = 10.0 * v192 + (v191 * (5.0 * v190) * v41 - v40 * v191 + _TINY)
+            v198 = _ZERO
+            v199 = _ZERO
+            v200 = _ZERO
+            v201 = v19
+            v202 = v18
+            v203 = v29
+            v204 = v25
+            v205 = _ONE
             while True:
-                v200 = v189 + 1.0
-                v201 = v190 - v194
-                v202 = v192 + v201
-                v203 = v193 + v191
-                if v189 >= v9:
+                v206 = v195 + 1.0
+                v207 = v196 - v200
+                v208 = v198 + v207
+                v209 = v199 + v197
+                if v195 >= v10:
                     break
-                v204 = expm1(abs(v9 - v189) * v1)
-                v205 = alpha_1 * v195
-                v206 = v188 * v204 * v197 / v205
-                v207 = abs(v206)
-                v208 = abs(v190)
-                v209 = v190 * v206
-                v210 = (v191 + v42 * v208) * v207 + (
-                    _TINY - v187 * v204 * abs(v197) + _TINY * v207
-                ) / v205 * v208
-                v211 = abs(v209)
-                v212 = _UNIT * abs(v202)
-                if v211 <= v212:
-                    v214 = 1.0 + v188 * v198 * v204 / v205
-                    v215 = (
-                        v212 * v214
-                        if v214 > 0.0
-                        else (_ZERO if v43 and v210 <= v44 else (-1.0 * _ONE))
+                v210 = expm1(abs(v10 - v195) * v1)
+                v211 = alpha_1 * v201
+                v212 = v194 * v210 * v203 / v211
+                v213 = abs(v212)
+                v214 = abs(v196)
+                v215 = v196 * v212
+                v216 = (v197 + v43 * v214) * v213 + (
+                    _TINY - v193 * v210 * abs(v203) + _TINY * v213
+                ) / v211 * v214
+                v217 = abs(v215)
+                v218 = _UNIT * abs(v208)
+                if v217 <= v218:
+                    v220 = 1.0 + v194 * v204 * v210 / v211
+                    v221 = (
+                        v218 * v220
+                        if v220 > 0.0
+                        else (_ZERO if v44 and v216 <= v45 else (-1.0 * _ONE))
                     )
-                    v213 = v215
+                    v219 = v221
                 else:
-                    v213 = -1.0 * _ONE
-                if v211 <= v213 or not (v203 < _INF):
+                    v219 = -1.0 * _ONE
+                if v217 <= v219 or not (v209 < _INF):
                     break
-                if v199 >= 32.0:
-                    v221 = 1.0 + v200
-                    v222 = v221 * v1
-                    v223 = exp(v221 * v23)
-                    v216 = _ONE
-                    v217 = -expm1(v222)
-                    v218 = exp(v222)
-                    v219 = v26 * expm1(v221 * v22) * v223
-                    v220 = v223
+                if v205 >= 32.0:
+                    v227 = 1.0 + v206
+                    v228 = v227 * v1
+                    v229 = exp(v227 * v24)
+                    v222 = _ONE
+                    v223 = -expm1(v228)
+                    v224 = exp(v228)
+                    v225 = v27 * expm1(v227 * v23) * v229
+                    v226 = v229
                 else:
-                    v216 = v199 + 1.0
-                    v217 = v205 + v31
-                    v218 = v196 * alpha_1
-                    v219 = alpha_2 * v197 + v20 * v196
-                    v220 = v198 * v19
-                v189 = v200
-                v190 = -v209
-                v191 = v210
-                v193 = v203
-                v194 = v202 - v192 - v201
-                v195 = v217
-                v196 = v218
-                v197 = v219
-                v198 = v220
-                v199 = v216
-                v192 = v202
-            v224 = v173 + v182 * v202
-            v225 = abs(v202)
-            v226 = v174 + v182 * (2.0 * v225 + v203 + v225)
-            if v171 >= v48:
+                    v222 = v205 + 1.0
+                    v223 = v211 + v32
+                    v224 = v202 * alpha_1
+                    v225 = alpha_2 * v203 + v21 * v202
+                    v226 = v204 * v20
+                v195 = v206
+                v196 = -v215
+                v197 = v216
+                v199 = v209
+                v200 = v208 - v198 - v207
+                v201 = v223
+                v202 = v224
+                v203 = v225
+                v204 = v226
+                v205 = v222
+                v198 = v208
+            v230 = v179 + v188 * v208
+            v231 = abs(v208)
+            v232 = v180 + v188 * (2.0 * v231 + v209 + v231)
+            if v177 >= v49:
                 break
-            v171 = v171 + 1.0
-            v172 = v183
-            v173 = v224
-            v174 = v226
-        v227 = v183 > 1e-320
-        v228 = v170 * v1
-        v2.append(exp(v228))
-        v3.append(-expm1(v228))
-        if v227:
-            v230 = v48 + 1.0
-            v7.append(v183)
-            v231 = v230 * v4
-            v5.append(exp(v231))
-            v6.append(-expm1(v231))
-            v229 = v230
-        elif not v227:
-            v232 = v45 - v48
-            v2[int(v232)] = _ZERO
-            v3[int(v232)] = _ZERO
-            v229 = v48
+            v177 = v177 + 1.0
+            v178 = v189
+            v179 = v230
+            v180 = v232
+        v233 = v189 > 1e-320
+        v234 = v176 * v1
+        v2.append(exp(v234))
+        v3.append(-expm1(v234))
+        if v233:
+            v236 = v49 + 1.0
+            v7.append(v189)
+            v237 = v236 * v4
+            v5.append(exp(v237))
+            v6.append(-expm1(v237))
+            v235 = v236
+        elif not v233:
+            v238 = v46 - v49
+            v2[int(v238)] = _ZERO
+            v3[int(v238)] = _ZERO
+            v235 = v49
         else:
-            v229 = v48
-        v233 = v7[int(v47)]
-        v45 = v170
-        v46 = 2.0 * v46 if v53 else v46
-        v47 = v47 if v233 > 1e-320 or v47 >= v229 else v47 + 1.0
-        v48 = v229
-        v49 = v56
-        v50 = v50 + v224
-        v51 = v51 + v226
-        v52 = v52 + (v169 + 1.0)
-    return v56, v168
+            v235 = v49
+        v239 = v7[int(v48)]
+        v46 = v176
+        v47 = 2.0 * v47 if v55 else v47
+        v48 = v48 if v239 > 1e-320 or v48 >= v235 else v48 + 1.0
+        v49 = v235
+        v50 = v58
+        v51 = v51 + v230
+        v52 = v52 + v232
+        v53 = v53 + (v175 + 1.0)
+        v54 = v54 + v61
+    return v58, _NAN if v54 + v61 > 0.0 else v174
 
 
 def _autocovariance__lattice_array(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) -> tuple[Any, Any]:
@@ -10904,46 +11037,46 @@ def _autocovariance__lattice_array(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any)
     v6 = [_ZERO]
     v7 = [_ONE]
     v8 = alpha_2 == 1.0
-    v9 = k - 1.0
-    v10 = v9 * v1
-    v11 = np.exp(v10)
-    v12 = v11 * (4.0 * v10)
-    v13 = 1e-06 * _UNIT
-    v14 = 0.001 * _TINY
-    v15 = v12 * alpha_2
-    v16 = alpha_2 * v11
-    v17 = np.exp(v1)
-    v18 = -np.expm1(v1)
-    v19 = np.maximum(alpha_1, alpha_2)
-    v20 = alpha_2 - alpha_1
-    v21 = -abs(v20) / np.maximum(v19, _TINY)
-    v22 = _finite(np.log1p(v21))
-    v23 = _finite(np.log(v19))
-    v24 = np.exp(v23)
-    v25 = v24 * (3.0 * v23)
-    v26 = np.where(v20 < 0.0, _ONE, (-1.0 * _ONE))
-    v27 = v26 * np.expm1(v22)
-    v28 = v27 * v24
-    v29 = -v17 * (3.0 * v1) / (v17 + _TINY) - v25 * abs(v27) / (abs(v28) + _TINY)
-    v30 = v29 + 4.0
-    v31 = 1.0 - alpha_1
-    v32 = _PATIENCE * 400.0
-    v33 = _UNIT > 1e-25
-    v34 = _TINY * 5000000.0
-    v35 = _INF > 10000.0
-    v36 = _PATIENCE * 20000.0
-    v37 = 1.0 - p_1
-    v38 = alpha_2 * (p_1 * p_1)
-    v39 = v12 * v38
-    v40 = v38 * v11
-    v41 = alpha_2 * p_1
-    v42 = v29 - v25 / (v24 + _TINY) + 4.0
-    v43 = _UNIT < 1e-25
-    v44 = 1e100 * _TINY
+    v9 = 4.0 * _UNIT
+    v10 = k - 1.0
+    v11 = v10 * v1
+    v12 = np.exp(v11)
+    v13 = v12 * (4.0 * v11)
+    v14 = 1e-06 * _UNIT
+    v15 = 0.001 * _TINY
+    v16 = v13 * alpha_2
+    v17 = alpha_2 * v12
+    v18 = np.exp(v1)
+    v19 = -np.expm1(v1)
+    v20 = np.maximum(alpha_1, alpha_2)
+    v21 = alpha_2 - alpha_1
+    v22 = -abs(v21) / np.maximum(v20, _TINY)
+    v23 = _finite(np.log1p(v22))
+    v24 = _finite(np.log(v20))
+    v25 = np.exp(v24)
+    v26 = v25 * (3.0 * v24)
+    v27 = np.where(v21 < 0.0, _ONE, (-1.0 * _ONE))
+    v28 = v27 * np.expm1(v23)
+    v29 = v28 * v25
+    v30 = -v18 * (3.0 * v1) / (v18 + _TINY) - v26 * abs(v28) / (abs(v29) + _TINY)
+    v31 = v30 + 4.0
+    v32 = 1.0 - alpha_1
+    v33 = _PATIENCE * 400.0
+    v34 = _UNIT > 1e-25
+    v35 = _TINY * 5000000.0
+    v36 = _INF > 10000.0
+    v37 = _PATIENCE * 20000.0
+    v38 = 1.0 - p_1
+    v39 = alpha_2 * (p_1 * p_1)
+    v40 = v13 * v39
+    v41 = v39 * v12
+    v42 = alpha_2 * p_1
+    v43 = v30 - v26 / (v25 + _TINY) + 4.0
+    v44 = _UNIT < 1e-25
+    v45 = 1e100 * _TINY
 
-    def step53(
+    def step55(
         live: Any,
-        v45: Any,
         v46: Any,
         v47: Any,
         v48: Any,
@@ -10951,531 +11084,559 @@ def _autocovariance__lattice_array(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any)
         v50: Any,
         v51: Any,
         v52: Any,
+        v53: Any,
+        v54: Any,
         v1: Any,
         v4: Any,
         v2: Any,
         v5: Any,
         v7: Any,
         p_1: Any,
-        v8: Any,
-        v13: Any,
-        v14: Any,
-        alpha_2: Any,
-        v15: Any,
-        v16: Any,
-        v18: Any,
-        v17: Any,
-        v28: Any,
-        v23: Any,
-        v22: Any,
-        v26: Any,
         v9: Any,
+        v8: Any,
+        v14: Any,
+        v15: Any,
+        alpha_2: Any,
+        v16: Any,
+        v17: Any,
+        v19: Any,
+        v18: Any,
+        v29: Any,
+        v24: Any,
+        v23: Any,
+        v27: Any,
+        v10: Any,
         alpha_1: Any,
-        v30: Any,
         v31: Any,
-        v20: Any,
         v32: Any,
+        v21: Any,
         v33: Any,
         v34: Any,
         v35: Any,
         v36: Any,
+        v37: Any,
         v3: Any,
         v6: Any,
-        v37: Any,
-        v39: Any,
+        v38: Any,
         v40: Any,
         v41: Any,
-        v24: Any,
         v42: Any,
-        v44: Any,
+        v25: Any,
         v43: Any,
-        v19: Any,
+        v45: Any,
+        v44: Any,
+        v20: Any,
     ) -> Any:
-        v54 = v45 >= v46
-        v55 = v45 >= _INF
-        v56 = np.logical_or(v54, v55)
-        v57 = v49
-        v58 = _NAN
-        v59 = _ONE
-        if _any(v56):
-            v60 = v47
-            v61 = v50
-            v62 = v51
-            v63 = _ZERO
+        v56 = v46 >= v47
+        v57 = v46 >= _INF
+        v58 = np.logical_or(v56, v57)
+        v59 = v50
+        v60 = _NAN
+        v61 = _ONE
+        v62 = _ZERO
+        if _any(v58):
+            v63 = v48
+            v64 = v51
+            v65 = v52
+            v66 = _ZERO
+            v67 = _ZERO
             while True:
-                v64 = v45 - v60
-                v65 = v2[int(v64)]
-                v66 = v5[int(v60)]
-                v67 = v65 * v66
-                v68 = v7[int(v60)]
-                v69 = v67 * (5.0 * (-v64 * v1 - v60 * v4)) * p_1
-                v70 = p_1 * v67
-                v73 = np.logical_and(v8, v70 == 1.0)
-                v74 = v69 + _TINY
-                v75 = v70 + np.maximum(v13 * v74 - _TINY, 0.0)
-                v76 = 8.0 + v74 / (v75 + v14)
-                v77 = abs(_finite(np.log(v75)))
-                v78 = v69 * alpha_2
-                v79 = alpha_2 * v70
+                v68 = v46 - v63
+                v69 = v2[int(v68)]
+                v70 = v5[int(v63)]
+                v71 = v69 * v70
+                v72 = v7[int(v63)]
+                v73 = v71 * (5.0 * (-v68 * v1 - v63 * v4)) * p_1
+                v74 = p_1 * v71
+                v75 = v74 - 1.0
+                v76 = np.where(
+                    np.logical_not(-v75 - v9 * (8.0 * v74 + v73 - v75) >= 0.0), _ONE, _ZERO
+                )
+                v79 = np.logical_and(v8, v75 == 0.0)
+                v80 = v73 + _TINY
+                v81 = v74 + np.maximum(v14 * v80 - _TINY, 0.0)
+                v82 = 8.0 + v80 / (v81 + v15)
+                v83 = abs(_finite(np.log(v81)))
+                v84 = v73 * alpha_2
+                v85 = alpha_2 * v74
 
-                def step89(
+                def step95(
                     live: Any,
-                    v80: Any,
-                    v81: Any,
-                    v82: Any,
-                    v83: Any,
-                    v84: Any,
-                    v85: Any,
                     v86: Any,
                     v87: Any,
                     v88: Any,
-                    v76: Any,
-                    v77: Any,
-                    v15: Any,
+                    v89: Any,
+                    v90: Any,
+                    v91: Any,
+                    v92: Any,
+                    v93: Any,
+                    v94: Any,
+                    v82: Any,
+                    v83: Any,
                     v16: Any,
-                    v18: Any,
                     v17: Any,
-                    v28: Any,
+                    v19: Any,
+                    v18: Any,
+                    v29: Any,
                     v1: Any,
+                    v24: Any,
                     v23: Any,
-                    v22: Any,
-                    v26: Any,
-                    v9: Any,
-                    v78: Any,
-                    v79: Any,
+                    v27: Any,
+                    v10: Any,
+                    v84: Any,
+                    v85: Any,
                     alpha_1: Any,
-                    v30: Any,
                     v31: Any,
-                    alpha_2: Any,
-                    v20: Any,
                     v32: Any,
+                    alpha_2: Any,
+                    v21: Any,
+                    v33: Any,
                 ) -> Any:
-                    v90 = 2.0 + v80
-                    v91 = v90 * v77
-                    v92 = np.exp(-v91)
-                    v93 = v16 * v92
-                    v94 = 8.0 * v93 + (v92 * (4.0 * v91 + v76 * v90) * v16 - v15 * v92 + _TINY)
-                    v95 = 1.0 + v80
+                    v96 = 2.0 + v86
+                    v97 = v96 * v83
+                    v98 = np.exp(-v97)
+                    v99 = v17 * v98
+                    v100 = 8.0 * v99 + (v98 * (4.0 * v97 + v82 * v96) * v17 - v16 * v98 + _TINY)
+                    v101 = 1.0 + v86
 
-                    def step106(
+                    def step112(
                         live: Any,
-                        v96: Any,
-                        v97: Any,
-                        v98: Any,
-                        v99: Any,
-                        v100: Any,
-                        v101: Any,
                         v102: Any,
                         v103: Any,
                         v104: Any,
                         v105: Any,
-                        v90: Any,
+                        v106: Any,
+                        v107: Any,
+                        v108: Any,
+                        v109: Any,
+                        v110: Any,
+                        v111: Any,
+                        v96: Any,
                         v1: Any,
-                        v95: Any,
+                        v101: Any,
+                        v24: Any,
                         v23: Any,
-                        v22: Any,
-                        v26: Any,
-                        v9: Any,
-                        v78: Any,
-                        v79: Any,
+                        v27: Any,
+                        v10: Any,
+                        v84: Any,
+                        v85: Any,
                         alpha_1: Any,
-                        v30: Any,
                         v31: Any,
+                        v32: Any,
                         alpha_2: Any,
-                        v20: Any,
+                        v21: Any,
                     ) -> Any:
-                        v107 = v96 + 1.0
-                        v108 = 2.0 + v96
-                        v109 = v90 + v96
+                        v113 = v102 + 1.0
+                        v114 = 2.0 + v102
+                        v115 = v96 + v102
 
-                        def step113(
-                            live: Any, v110: Any, v111: Any, v112: Any, v1: Any, v109: Any
+                        def step119(
+                            live: Any, v116: Any, v117: Any, v118: Any, v1: Any, v115: Any
                         ) -> Any:
-                            v114 = np.expm1(v110 * v1)
-                            v115 = -(v112 + 4.0 * abs(v111)) * v114
-                            v116 = -v111 * v114
-                            v117 = v110 >= v109
-                            return (v117,), (v116, v115), (v110 + 1.0, v116, v115)
+                            v120 = np.expm1(v116 * v1)
+                            v121 = -(v118 + 4.0 * abs(v117)) * v120
+                            v122 = -v117 * v120
+                            v123 = v116 >= v115
+                            return (v123,), (v122, v121), (v116 + 1.0, v122, v121)
 
-                        (v118, v119) = _iterate(step113, live, (v108, _ONE, _ZERO), (v1, v109))
-                        v120 = v95 + v96
-                        v123 = v120 < v108
+                        (v124, v125) = _iterate(step119, live, (v114, _ONE, _ZERO), (v1, v115))
+                        v126 = v101 + v102
+                        v129 = v126 < v114
 
-                        def step127(
+                        def step133(
                             live: Any,
-                            v124: Any,
-                            v125: Any,
-                            v126: Any,
+                            v130: Any,
+                            v131: Any,
+                            v132: Any,
+                            v24: Any,
                             v23: Any,
-                            v22: Any,
-                            v26: Any,
-                            v120: Any,
+                            v27: Any,
+                            v126: Any,
                         ) -> Any:
-                            v128 = v124 * v23
-                            v129 = np.exp(v128)
-                            v130 = v26 * np.expm1(v124 * v22)
-                            v131 = v130 * v129
-                            v132 = abs(v125)
-                            v133 = v125 * v131
-                            v134 = (v126 + 4.0 * v132) * abs(v131) - v129 * (4.0 * v128) * abs(
-                                v130
-                            ) * v132
-                            v135 = v124 >= v120
-                            return (v135,), (v133, v134), (v124 + 1.0, v133, v134)
+                            v134 = v130 * v24
+                            v135 = np.exp(v134)
+                            v136 = v27 * np.expm1(v130 * v23)
+                            v137 = v136 * v135
+                            v138 = abs(v131)
+                            v139 = v131 * v137
+                            v140 = (v132 + 4.0 * v138) * abs(v137) - v135 * (4.0 * v134) * abs(
+                                v136
+                            ) * v138
+                            v141 = v130 >= v126
+                            return (v141,), (v139, v140), (v130 + 1.0, v139, v140)
 
-                        (v136, v137) = _iterate(
-                            step127,
-                            _only(live, unless=(v123,)),
-                            (v108, _ONE, _ZERO),
-                            (v23, v22, v26, v120),
+                        (v142, v143) = _iterate(
+                            step133,
+                            _only(live, unless=(v129,)),
+                            (v114, _ONE, _ZERO),
+                            (v24, v23, v27, v126),
                         )
-                        v121 = v136
-                        v122 = v137
-                        if _any(v123):
-                            v121 = np.where(v123, _ONE, v121)
-                            v122 = np.where(v123, _ZERO, v122)
-                        v138 = v121 / v118
-                        v139 = abs(v138)
-                        v140 = (v122 + _TINY + (v119 + _TINY) * v139) / v118
-                        v141 = abs(v97)
-                        v142 = v97 * v138
-                        v143 = v142 - v101
-                        v144 = v99 + v143
-                        v145 = 2.0 * abs(v142) + (
-                            (v98 + _TINY) * (v139 + _UNIT * v140) + v140 * v141
+                        v127 = v142
+                        v128 = v143
+                        if _any(v129):
+                            v127 = np.where(v129, _ONE, v127)
+                            v128 = np.where(v129, _ZERO, v128)
+                        v144 = v127 / v124
+                        v145 = abs(v144)
+                        v146 = (v128 + _TINY + (v125 + _TINY) * v145) / v124
+                        v147 = abs(v103)
+                        v148 = v103 * v144
+                        v149 = v148 - v107
+                        v150 = v105 + v149
+                        v151 = 2.0 * abs(v148) + (
+                            (v104 + _TINY) * (v145 + _UNIT * v146) + v146 * v147
                         )
-                        v146 = v100 + v145
-                        v147 = v96 >= v9
-                        v148 = np.expm1(abs(v9 - v96) * v1)
-                        v149 = alpha_1 * v102
-                        v150 = v79 * v148 * v104 / v149
-                        v151 = abs(v150)
-                        v152 = (v98 + v30 * v141) * v151 + (
-                            _TINY - v78 * v148 * abs(v104) + _TINY * v151
-                        ) / v149 * v141
-                        v157 = v105 >= 32.0
-                        v153 = v105 + 1.0
-                        v154 = v149 + v31
-                        v155 = v103 * alpha_1
-                        v156 = alpha_2 * v104 + v20 * v103
-                        if _any(v157):
-                            v158 = 1.0 + v107
-                            v159 = v158 * v1
-                            v153 = np.where(v157, _ONE, v153)
-                            v154 = np.where(v157, -np.expm1(v159), v154)
-                            v155 = np.where(v157, np.exp(v159), v155)
-                            v156 = np.where(
-                                v157, v26 * np.expm1(v158 * v22) * np.exp(v158 * v23), v156
+                        v152 = v106 + v151
+                        v153 = v102 >= v10
+                        v154 = np.expm1(abs(v10 - v102) * v1)
+                        v155 = alpha_1 * v108
+                        v156 = v85 * v154 * v110 / v155
+                        v157 = abs(v156)
+                        v158 = (v104 + v31 * v147) * v157 + (
+                            _TINY - v84 * v154 * abs(v110) + _TINY * v157
+                        ) / v155 * v147
+                        v163 = v111 >= 32.0
+                        v159 = v111 + 1.0
+                        v160 = v155 + v32
+                        v161 = v109 * alpha_1
+                        v162 = alpha_2 * v110 + v21 * v109
+                        if _any(v163):
+                            v164 = 1.0 + v113
+                            v165 = v164 * v1
+                            v159 = np.where(v163, _ONE, v159)
+                            v160 = np.where(v163, -np.expm1(v165), v160)
+                            v161 = np.where(v163, np.exp(v165), v161)
+                            v162 = np.where(
+                                v163, v27 * np.expm1(v164 * v23) * np.exp(v164 * v24), v162
                             )
                         return (
-                            (v147,),
-                            (v144, v146),
+                            (v153,),
+                            (v150, v152),
                             (
-                                v107,
-                                -v97 * v150,
+                                v113,
+                                -v103 * v156,
+                                v158,
+                                v150,
                                 v152,
-                                v144,
-                                v146,
-                                v144 - v99 - v143,
-                                v154,
-                                v155,
-                                v156,
-                                v153,
+                                v150 - v105 - v149,
+                                v160,
+                                v161,
+                                v162,
+                                v159,
                             ),
                         )
 
-                    (v160, v161) = _iterate(
-                        step106,
+                    (v166, v167) = _iterate(
+                        step112,
                         live,
-                        (_ZERO, v93, v94, _ZERO, _ZERO, _ZERO, v18, v17, v28, _ONE),
+                        (_ZERO, v99, v100, _ZERO, _ZERO, _ZERO, v19, v18, v29, _ONE),
                         (
-                            v90,
+                            v96,
                             v1,
-                            v95,
+                            v101,
+                            v24,
                             v23,
-                            v22,
-                            v26,
-                            v9,
-                            v78,
-                            v79,
+                            v27,
+                            v10,
+                            v84,
+                            v85,
                             alpha_1,
-                            v30,
                             v31,
+                            v32,
                             alpha_2,
-                            v20,
+                            v21,
                         ),
                     )
-                    v162 = v160 - v84
-                    v163 = v82 + v162
-                    v164 = abs(v160)
-                    v165 = v83 + (2.0 * v164 + v161)
-                    v166 = abs(v163)
-                    v167 = np.logical_and(
-                        v164 * (v164 / (v166 + _TINY)) <= _UNIT * (v85 - v164), v164 <= _UNIT * v166
+                    v168 = v166 - v90
+                    v169 = v88 + v168
+                    v170 = abs(v166)
+                    v171 = v89 + (2.0 * v170 + v167)
+                    v172 = abs(v169)
+                    v173 = np.logical_and(
+                        v170 * (v170 / (v172 + _TINY)) <= _UNIT * (v91 - v170), v170 <= _UNIT * v172
                     )
-                    v168 = np.where(v167, v86 + 1.0, _ZERO)
-                    v169 = np.where(v80 * (v80 / 2.0) > v32, _NAN, v165)
-                    v172 = v80 > 2000.0
-                    v170 = v169
-                    v171 = _ZERO
-                    if _any(v172):
-                        v173 = np.where(
-                            abs(v87 - v164) * _MOST_TERMS < 20.0 * v164, v88 + 1.0, _ZERO
+                    v174 = np.where(v173, v92 + 1.0, _ZERO)
+                    v175 = np.where(v86 * (v86 / 2.0) > v33, _NAN, v171)
+                    v178 = v86 > 2000.0
+                    v176 = v175
+                    v177 = _ZERO
+                    if _any(v178):
+                        v179 = np.where(
+                            abs(v93 - v170) * _MOST_TERMS < 20.0 * v170, v94 + 1.0, _ZERO
                         )
-                        v174 = np.where(
-                            np.logical_or(2.0 * v173 > v80, v80 > _MOST_TERMS), _NAN, v169
+                        v180 = np.where(
+                            np.logical_or(2.0 * v179 > v86, v86 > _MOST_TERMS), _NAN, v175
                         )
-                        v170 = np.where(v172, v174, v170)
-                        v171 = np.where(v172, v173, v171)
-                    v175 = np.logical_or(
-                        v168 >= np.where(v166 > 0.0, (2.0 * _ONE), (12.0 * _ONE)),
-                        np.logical_not(v170 < _INF),
+                        v176 = np.where(v178, v180, v176)
+                        v177 = np.where(v178, v179, v177)
+                    v181 = np.logical_or(
+                        v174 >= np.where(v172 > 0.0, (2.0 * _ONE), (12.0 * _ONE)),
+                        np.logical_not(v176 < _INF),
                     )
                     return (
-                        (v175,),
-                        (v163, v170, v81),
-                        (v80 + 1.0, v81, v163, v165, v163 - v82 - v162, v164, v168, v164, v171),
+                        (v181,),
+                        (v169, v176, v87),
+                        (v86 + 1.0, v87, v169, v171, v169 - v88 - v168, v170, v174, v170, v177),
                     )
 
-                (v176, v177, v178) = _iterate(
-                    step89,
-                    _only(_only(live, v56, unless=()), unless=(v73,)),
+                (v182, v183, v184) = _iterate(
+                    step95,
+                    _only(_only(live, v58, unless=()), unless=(v79,)),
                     (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO),
                     (
-                        v76,
-                        v77,
-                        v15,
+                        v82,
+                        v83,
                         v16,
-                        v18,
                         v17,
-                        v28,
+                        v19,
+                        v18,
+                        v29,
                         v1,
+                        v24,
                         v23,
-                        v22,
-                        v26,
-                        v9,
-                        v78,
-                        v79,
+                        v27,
+                        v10,
+                        v84,
+                        v85,
                         alpha_1,
-                        v30,
                         v31,
-                        alpha_2,
-                        v20,
                         v32,
+                        alpha_2,
+                        v21,
+                        v33,
                     ),
                 )
-                v179 = np.logical_and(np.logical_and(abs(v176) <= 0.0, abs(v178) > 0.0), v33)
-                v71 = v176
-                v72 = v177 + np.where(v179, _ONE, _ZERO)
-                if _any(v73):
-                    v71 = np.where(v73, _INF, v71)
-                    v72 = np.where(v73, _ZERO, v72)
-                v180 = v68 * v71
-                v181 = abs(v180)
-                v182 = v68 > 0.0
-                v183 = v61 + np.where(v182, v180, _ZERO)
-                v184 = np.where(
-                    v182, 3.0 * v181 + (2.0 * abs(v71) + v72 + _TINY) * abs(v68) + v181, _ZERO
+                v185 = np.logical_and(np.logical_and(abs(v182) <= 0.0, abs(v184) > 0.0), v34)
+                v77 = v182
+                v78 = v183 + np.where(v185, _ONE, _ZERO)
+                if _any(v79):
+                    v77 = np.where(v79, _INF, v77)
+                    v78 = np.where(v79, _ZERO, v78)
+                v186 = v72 * v77
+                v187 = abs(v186)
+                v188 = v72 > 0.0
+                v189 = v64 + np.where(v188, v186, _ZERO)
+                v190 = np.where(
+                    v188, 3.0 * v187 + (2.0 * abs(v77) + v78 + _TINY) * abs(v72) + v187, _ZERO
                 )
-                v185 = v62 + v184
-                v186 = v63 + np.where(v182, v68 * v70, _ZERO)
-                if v60 >= v48:
+                v191 = v65 + v190
+                v192 = v66 + np.where(v188, v72 * v74, _ZERO)
+                if v63 >= v49:
                     break
-                v60 = v60 + 1.0
-                v61 = v183
-                v62 = v185
-                v63 = v186
-            v57 = np.where(v56, v183, v57)
-            v58 = np.where(v56, v185, v58)
-            v59 = np.where(v56, v186, v59)
-        v187 = abs(v57)
-        v188 = v58 + (4.0 * np.sqrt(v45) * v187 + 9.99988867182683e-305 * v45 * v45)
-        v189 = np.logical_or(
-            v188 <= 4000.0 * v187 + v34, np.logical_and(np.logical_and(v56, v59 <= 1e-14), v35)
+                v63 = v63 + 1.0
+                v64 = v189
+                v65 = v191
+                v66 = v192
+                v67 = v67 + v76
+            v59 = np.where(v58, v189, v59)
+            v60 = np.where(v58, v191, v60)
+            v61 = np.where(v58, v192, v61)
+            v62 = np.where(v58, v67 + v76, v62)
+        v193 = abs(v59)
+        v194 = v60 + (4.0 * np.sqrt(v46) * v193 + 9.99988867182683e-305 * v46 * v46)
+        v195 = np.logical_or(
+            v194 <= 4000.0 * v193 + v35, np.logical_and(np.logical_and(v58, v61 <= 1e-14), v36)
         )
-        v190 = np.logical_or(v189, v55)
-        v191 = np.where(v190, v188, _NAN)
-        v192 = v48 - v47
-        v193 = np.logical_or(
-            np.logical_or(v190, np.logical_or(v45 > _MOST_TERMS, v52 > v36)), v192 > 2044.0
+        v196 = np.logical_or(v195, v57)
+        v197 = np.where(v196, v194, _NAN)
+        v198 = v49 - v48
+        v199 = np.logical_or(
+            np.logical_or(v196, np.logical_or(v46 > _MOST_TERMS, v53 > v37)), v198 > 2044.0
         )
-        v194 = v45 + 1.0
-        v195 = v47
-        v196 = _ZERO
-        v197 = _ZERO
-        v198 = _ZERO
+        v200 = v46 + 1.0
+        v201 = v48
+        v202 = _ZERO
+        v203 = _ZERO
+        v204 = _ZERO
         while True:
-            v199 = v45 - v195
-            v200 = -v199 * v1 - v195 * v4
-            v201 = v2[int(v199)]
-            v202 = v3[int(v199)]
-            v203 = v5[int(v195)]
-            v204 = v6[int(v195)]
-            v205 = v201 * v203
-            v206 = v7[int(v195)]
-            v207 = p_1 * v205 * v206
-            v7[int(v195)] = (v202 + v201 * v204 + v37 * v205) * v206 + v196
-            v208 = 2.0 * v200
-            v209 = np.exp(-v208)
-            v210 = v40 * v209
-            v211 = v205 * (5.0 * v200) * v41
-            v212 = v41 * v205
+            v205 = v46 - v201
+            v206 = -v205 * v1 - v201 * v4
+            v207 = v2[int(v205)]
+            v208 = v3[int(v205)]
+            v209 = v5[int(v201)]
+            v210 = v6[int(v201)]
+            v211 = v207 * v209
+            v212 = v7[int(v201)]
+            v213 = p_1 * v211 * v212
+            v7[int(v201)] = (v208 + v207 * v210 + v38 * v211) * v212 + v202
+            v214 = 2.0 * v206
+            v215 = np.exp(-v214)
+            v216 = v41 * v215
+            v217 = v211 * (5.0 * v206) * v42
+            v218 = v42 * v211
 
-            def step224(
+            def step230(
                 live: Any,
-                v213: Any,
-                v214: Any,
-                v215: Any,
-                v216: Any,
-                v217: Any,
-                v218: Any,
                 v219: Any,
                 v220: Any,
                 v221: Any,
                 v222: Any,
                 v223: Any,
-                v9: Any,
+                v224: Any,
+                v225: Any,
+                v226: Any,
+                v227: Any,
+                v228: Any,
+                v229: Any,
+                v10: Any,
                 v1: Any,
-                v211: Any,
-                v212: Any,
+                v217: Any,
+                v218: Any,
                 alpha_1: Any,
-                v42: Any,
-                v44: Any,
                 v43: Any,
+                v45: Any,
+                v44: Any,
+                v24: Any,
                 v23: Any,
-                v22: Any,
-                v26: Any,
-                v31: Any,
+                v27: Any,
+                v32: Any,
                 alpha_2: Any,
+                v21: Any,
                 v20: Any,
-                v19: Any,
             ) -> Any:
-                v225 = v213 + 1.0
-                v226 = v214 - v218
-                v227 = v216 + v226
-                v228 = v217 + v215
-                v229 = v213 >= v9
-                v230 = np.expm1(abs(v9 - v213) * v1)
-                v231 = alpha_1 * v219
-                v232 = v212 * v230 * v221 / v231
-                v233 = abs(v232)
-                v234 = abs(v214)
-                v235 = v214 * v232
-                v236 = (v215 + v42 * v234) * v233 + (
-                    _TINY - v211 * v230 * abs(v221) + _TINY * v233
-                ) / v231 * v234
-                v237 = abs(v235)
-                v238 = _UNIT * abs(v227)
-                v240 = v237 <= v238
-                v239 = -1.0 * _ONE
-                if _any(v240):
-                    v241 = 1.0 + v212 * v222 * v230 / v231
-                    v242 = np.where(
-                        v241 > 0.0,
-                        v238 * v241,
-                        np.where(np.logical_and(v43, v236 <= v44), _ZERO, (-1.0 * _ONE)),
+                v231 = v219 + 1.0
+                v232 = v220 - v224
+                v233 = v222 + v232
+                v234 = v223 + v221
+                v235 = v219 >= v10
+                v236 = np.expm1(abs(v10 - v219) * v1)
+                v237 = alpha_1 * v225
+                v238 = v218 * v236 * v227 / v237
+                v239 = abs(v238)
+                v240 = abs(v220)
+                v241 = v220 * v238
+                v242 = (v221 + v43 * v240) * v239 + (
+                    _TINY - v217 * v236 * abs(v227) + _TINY * v239
+                ) / v237 * v240
+                v243 = abs(v241)
+                v244 = _UNIT * abs(v233)
+                v246 = v243 <= v244
+                v245 = -1.0 * _ONE
+                if _any(v246):
+                    v247 = 1.0 + v218 * v228 * v236 / v237
+                    v248 = np.where(
+                        v247 > 0.0,
+                        v244 * v247,
+                        np.where(np.logical_and(v44, v242 <= v45), _ZERO, (-1.0 * _ONE)),
                     )
-                    v239 = np.where(v240, v242, v239)
-                v243 = np.logical_or(v237 <= v239, np.logical_not(v228 < _INF))
-                v249 = v223 >= 32.0
-                v244 = v223 + 1.0
-                v245 = v231 + v31
-                v246 = v220 * alpha_1
-                v247 = alpha_2 * v221 + v20 * v220
-                v248 = v222 * v19
-                if _any(v249):
-                    v250 = 1.0 + v225
-                    v251 = v250 * v1
-                    v252 = np.exp(v250 * v23)
-                    v244 = np.where(v249, _ONE, v244)
-                    v245 = np.where(v249, -np.expm1(v251), v245)
-                    v246 = np.where(v249, np.exp(v251), v246)
-                    v247 = np.where(v249, v26 * np.expm1(v250 * v22) * v252, v247)
-                    v248 = np.where(v249, v252, v248)
+                    v245 = np.where(v246, v248, v245)
+                v249 = np.logical_or(v243 <= v245, np.logical_not(v234 < _INF))
+                v255 = v229 >= 32.0
+                v250 = v229 + 1.0
+                v251 = v237 + v32
+                v252 = v226 * alpha_1
+                v253 = alpha_2 * v227 + v21 * v226
+                v254 = v228 * v20
+                if _any(v255):
+                    v256 = 1.0 + v231
+                    v257 = v256 * v1
+                    v258 = np.exp(v256 * v24)
+                    v250 = np.where(v255, _ONE, v250)
+                    v251 = np.where(v255, -np.expm1(v257), v251)
+                    v252 = np.where(v255, np.exp(v257), v252)
+                    v253 = np.where(v255, v27 * np.expm1(v256 * v23) * v258, v253)
+                    v254 = np.where(v255, v258, v254)
                 return (
-                    (v229, v243),
-                    (v227, v228),
+                    (v235, v249),
+                    (v233, v234),
                     (
-                        v225,
-                        -v235,
-                        v236,
-                        v227,
-                        v228,
-                        v227 - v216 - v226,
-                        v245,
-                        v246,
-                        v247,
-                        v248,
-                        v244,
+                        v231,
+                        -v241,
+                        v242,
+                        v233,
+                        v234,
+                        v233 - v222 - v232,
+                        v251,
+                        v252,
+                        v253,
+                        v254,
+                        v250,
                     ),
                 )
 
-            (v253, v254) = _iterate(
-                step224,
-                _only(live, unless=(v193,)),
+            (v259, v260) = _iterate(
+                step230,
+                _only(live, unless=(v199,)),
                 (
                     _ZERO,
-                    v210,
-                    10.0 * v210 + (v209 * (5.0 * v208) * v40 - v39 * v209 + _TINY),
+                    v216,
+                    10.0 * v216 + (v215 * (5.0 * v214) * v41 - v40 * v215 + _TINY),
                     _ZERO,
                     _ZERO,
                     _ZERO,
+                    v19,
                     v18,
-                    v17,
-                    v28,
-                    v24,
+                    v29,
+                    v25,
                     _ONE,
                 ),
-                (v9, v1, v211, v212, alpha_1, v42, v44, v43, v23, v22, v26, v31, alpha_2, v20, v19),
+                (
+                    v10,
+                    v1,
+                    v217,
+                    v218,
+                    alpha_1,
+                    v43,
+                    v45,
+                    v44,
+                    v24,
+                    v23,
+                    v27,
+                    v32,
+                    alpha_2,
+                    v21,
+                    v20,
+                ),
             )
-            v255 = v197 + v206 * v253
-            v256 = abs(v253)
-            v257 = v198 + v206 * (2.0 * v256 + v254 + v256)
-            if v195 >= v48:
+            v261 = v203 + v212 * v259
+            v262 = abs(v259)
+            v263 = v204 + v212 * (2.0 * v262 + v260 + v262)
+            if v201 >= v49:
                 break
-            v195 = v195 + 1.0
-            v196 = v207
-            v197 = v255
-            v198 = v257
-        v258 = np.any(v207 > 1e-320)
-        v259 = v194 * v1
-        v2.append(np.exp(v259))
-        v3.append(-np.expm1(v259))
-        v261 = np.logical_not(v258)
-        v260 = v48
-        if _any(v261):
-            v262 = v45 - v48
-            v2[int(v262)] = _ZERO
-            v3[int(v262)] = _ZERO
-            v260 = np.where(v261, v48, v260)
-        if _any(v258):
-            v263 = v48 + 1.0
-            v7.append(v207)
-            v264 = v263 * v4
-            v5.append(np.exp(v264))
-            v6.append(-np.expm1(v264))
-            v260 = np.where(v258, v263, v260)
-        v265 = v7[int(v47)]
-        v266 = np.where(np.logical_or(np.any(v265 > 1e-320), v47 >= v260), v47, v47 + 1.0)
+            v201 = v201 + 1.0
+            v202 = v213
+            v203 = v261
+            v204 = v263
+        v264 = np.any(v213 > 1e-320)
+        v265 = v200 * v1
+        v2.append(np.exp(v265))
+        v3.append(-np.expm1(v265))
+        v267 = np.logical_not(v264)
+        v266 = v49
+        if _any(v267):
+            v268 = v46 - v49
+            v2[int(v268)] = _ZERO
+            v3[int(v268)] = _ZERO
+            v266 = np.where(v267, v49, v266)
+        if _any(v264):
+            v269 = v49 + 1.0
+            v7.append(v213)
+            v270 = v269 * v4
+            v5.append(np.exp(v270))
+            v6.append(-np.expm1(v270))
+            v266 = np.where(v264, v269, v266)
+        v271 = v7[int(v48)]
+        v272 = np.where(np.logical_or(np.any(v271 > 1e-320), v48 >= v266), v48, v48 + 1.0)
         return (
-            (v193,),
-            (v57, v191),
+            (v199,),
+            (v54, v62, v59, v197),
             (
-                v194,
-                np.where(v54, 2.0 * v46, v46),
+                v200,
+                np.where(v56, 2.0 * v47, v47),
+                v272,
                 v266,
-                v260,
-                v57,
-                v50 + v255,
-                v51 + v257,
-                v52 + (v192 + 1.0),
+                v59,
+                v51 + v261,
+                v52 + v263,
+                v53 + (v198 + 1.0),
+                v54 + v62,
             ),
         )
 
-    (v267, v268) = _iterate(
-        step53,
+    (v273, v274, v275, v276) = _iterate(
+        step55,
         True,
-        (_ZERO, (32.0 * _ONE), _ZERO, _ZERO, _INF, _ZERO, _ZERO, _ZERO),
+        (_ZERO, (32.0 * _ONE), _ZERO, _ZERO, _INF, _ZERO, _ZERO, _ZERO, _ZERO),
         (
             v1,
             v4,
@@ -11483,42 +11644,43 @@ def _autocovariance__lattice_array(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any)
             v5,
             v7,
             p_1,
-            v8,
-            v13,
-            v14,
-            alpha_2,
-            v15,
-            v16,
-            v18,
-            v17,
-            v28,
-            v23,
-            v22,
-            v26,
             v9,
+            v8,
+            v14,
+            v15,
+            alpha_2,
+            v16,
+            v17,
+            v19,
+            v18,
+            v29,
+            v24,
+            v23,
+            v27,
+            v10,
             alpha_1,
-            v30,
             v31,
-            v20,
             v32,
+            v21,
             v33,
             v34,
             v35,
             v36,
+            v37,
             v3,
             v6,
-            v37,
-            v39,
+            v38,
             v40,
             v41,
-            v24,
             v42,
-            v44,
+            v25,
             v43,
-            v19,
+            v45,
+            v44,
+            v20,
         ),
     )
-    return v267, v268
+    return v275, np.where(v273 + v274 > 0.0, _NAN, v276)
 
 
 def _autocovariance__careful(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) -> tuple[Any, Any]:
@@ -11917,14 +12079,14 @@ def _autocovariance__panels(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) -> tup
         and floor(k) == k
     ):
         return _NAN, _NAN
-    v1 = _routine(_marched_6863bb, _UNIT, 1.0, alpha_1, alpha_2, k, p_1)
+    v1 = _routine(_marched_2c9240, _UNIT, 1.0, alpha_1, alpha_2, k, p_1)
     v2 = v1[0]
     v3 = v1[1]
     return v2, abs(v2) + v3
 
 
 def _autocovariance__panels_array(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) -> tuple[Any, Any]:
-    v1 = _at_once(_marched_6863bb, _UNIT, True, 1.0, alpha_1, alpha_2, k, p_1)
+    v1 = _at_once(_marched_2c9240, _UNIT, True, 1.0, alpha_1, alpha_2, k, p_1)
     v2 = v1[0]
     v3 = v1[1]
     return v2, abs(v2) + v3
@@ -12072,7 +12234,7 @@ def _autocovariance__extrapolated(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) 
             v93 = abs(v90)
             v94 = v91 * (v91 / (v93 + _TINY)) <= _UNIT * (v31 - v91) and v91 <= _UNIT * v93
             v95 = v32 + 1.0 if v94 else _ZERO
-            v96 = _NAN if v27 * (v27 / 2.0) > v26 else v92
+            v96 = _NAN if v27 * (v27 / 2.0) > v26 else (v92 if (True) or v27 < 2000.0 else _NAN)
             v3.append(v77)
             v97 = v95 >= ((2.0 * _ONE) if v93 > 0.0 else (12.0 * _ONE)) or v27 >= 2000.0
             if v97:
@@ -12132,6 +12294,7 @@ def autocovariance(alpha_1: ArrayLike, alpha_2: ArrayLike, p_1: ArrayLike, k: Ar
         and _type(alpha_2) in _SCALARS
         and _type(p_1) in _SCALARS
         and _type(k) in _SCALARS
+        and k <= _WHOLE
     ):
         try:
             _value, _error = _autocovariance__direct(alpha_1, alpha_2, p_1, k)
@@ -12497,7 +12660,12 @@ def first_success(alpha_2: ArrayLike, p_1: ArrayLike, k: ArrayLike) -> Any:
 
     Source: Sternberg (1963), Eqs. 7-11, 48, 61, 66-67, 72-74 and 78-84
     """
-    if _type(alpha_2) in _SCALARS and _type(p_1) in _SCALARS and _type(k) in _SCALARS:
+    if (
+        _type(alpha_2) in _SCALARS
+        and _type(p_1) in _SCALARS
+        and _type(k) in _SCALARS
+        and k <= _WHOLE
+    ):
         try:
             _value, _error = _first_success__direct(alpha_2, p_1, k)
             if _error - _LIMIT * _abs(_value) <= _FLOOR:
@@ -13353,7 +13521,11 @@ def _last_error__extrapolated(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[Any
             v76 = abs(v72)
             v77 = v73 * (v73 / (v76 + _TINY)) <= _UNIT * (v21 - v73) and v73 <= _UNIT * v76
             v78 = v22 + 1.0 if v77 and (v13 or v73 > 0.0) else _ZERO
-            v79 = _NAN if v23 * (v23 / 2.0) * (v23 / 3.0) > v14 else v75
+            v79 = (
+                _NAN
+                if v23 * (v23 / 2.0) * (v23 / 3.0) > v14
+                else (v75 if (True) or v23 < 2000.0 else _NAN)
+            )
             v3.append(v70)
             v80 = v78 >= ((2.0 * _ONE) if v76 > 0.0 else (12.0 * _ONE)) or v23 >= 2000.0
             if v80:
@@ -13688,9 +13860,10 @@ def _no_error__extrapolated(alpha_1: Any, p_1: Any) -> tuple[Any, Any]:
             v49 = abs(v45)
             v50 = v46 * (v46 / (v49 + _TINY)) <= _UNIT * (v36 - v46) and v46 <= _UNIT * v49
             v51 = v37 + 1.0 if v50 and (v29 or v46 > 0.0) else _ZERO
+            v52 = v47 if (True) or v48 < 2000.0 else _NAN
             v23.append(v43)
-            v52 = v51 >= ((2.0 * _ONE) if v49 > 0.0 else (12.0 * _ONE)) or v48 >= 2000.0
-            if v52:
+            v53 = v51 >= ((2.0 * _ONE) if v49 > 0.0 else (12.0 * _ONE)) or v48 >= 2000.0
+            if v53:
                 break
             v30 = v30 + 1.0
             v31 = v31 * v27
@@ -13700,13 +13873,13 @@ def _no_error__extrapolated(alpha_1: Any, p_1: Any) -> tuple[Any, Any]:
             v36 = v46
             v37 = v51
             v33 = v45
-        v53 = _extrapolated(v23, 2000, v45, v47, _UNIT)
-        v54 = v53[0]
-        v55 = v53[1]
-        v56 = exp(v54)
-        v57 = v56 * v55 + _TINY
-        v16 = v11 * v56
-        v17 = (v15 + _TINY) * (v56 + _UNIT * v57) + v57 * abs(v11)
+        v54 = _extrapolated(v23, 2000, v45, v52, _UNIT)
+        v55 = v54[0]
+        v56 = v54[1]
+        v57 = exp(v55)
+        v58 = v57 * v56 + _TINY
+        v16 = v11 * v57
+        v17 = (v15 + _TINY) * (v57 + _UNIT * v58) + v58 * abs(v11)
     else:
         v16 = v11
         v17 = v15

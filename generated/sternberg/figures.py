@@ -132,6 +132,8 @@ _Kernel = Callable[..., Any]
 _FAILURES = (ArithmeticError, ValueError, TypeError)  # the last: a complex number was compared
 _THREAD = threading.local()
 _MOST_BITS = 200_000
+_TIE_BITS = 3322  # two sides that agree to 1,000 digits are taken to be equal
+_UNSETTLED = -2.0  # in place of an error: a comparison or a floor needs more bits
 
 
 # Compiled code keeps its tables in arrays of floats, which would lose the further digits.
@@ -165,7 +167,7 @@ def _context() -> Any:
     if not hasattr(_THREAD, "mp"):
         import mpmath
 
-        _THREAD.mp = mpmath.mp.clone()
+        _THREAD.mp = mpmath.MPContext()
     return _THREAD.mp
 
 
@@ -210,7 +212,8 @@ def _in_mpmath(kernel: _Kernel, bits: int, spent: list[Any]) -> _Kernel:
     names |= {"lgamma": mp.loggamma, "_whole_gamma": mp.gamma, "_digamma": mp.digamma}
     names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5, "_routine": partial(_fine_routine, spent)}
     numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits), **_patience(math.inf)}
-    return _rebound(kernel, names | numbers | {"_TINY": mp.ldexp(1, -4 * _MOST_BITS)})
+    numbers |= {"_TINY": mp.ldexp(1, -4 * _MOST_BITS), "_TIE": mp.ldexp(1, -_TIE_BITS)}
+    return _rebound(kernel, names | numbers)
 
 
 def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: int = 56) -> Any:
@@ -224,6 +227,10 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
                 value, error = mp.mpf(value), mp.mpf(error)
             except _FAILURES:
                 break
+            if error == _UNSETTLED:
+                if spent or (bits := max(2 * bits, _TIE_BITS + 100)) > _MOST_BITS:
+                    raise ArithmeticError("a comparison or a floor is too close to call")
+                continue
             if error < 0 or mp.isinf(value):
                 return value
             if not mp.isfinite(value + error):
@@ -283,7 +290,8 @@ def _precisely(
                 return near
         else:
             return near * mp.inf if abs(near) > abs(far) else mp.zero
-    return mp.nan
+    value = _refined(kernels, point, _TIE_BITS, good)  # a divisor may have cancelled to nothing
+    return mp.nan if value is None else value
 
 
 def _slope(
@@ -309,11 +317,37 @@ def _slope(
     return slope * mp.inf if grows else slope
 
 
+def _converges(terms: list[Any], most: int) -> bool:
+    """Whether the ratio of terms tends to less than 1 in size, or else passes Raabe's test.
+
+    Levin's transformation cannot tell: it gives a divergent series its analytic continuation.
+    """
+    ratios = {k: abs(terms[k + 1] / terms[k]) for k in range(most // 2, most, most // 32)}
+
+    def limit(values: dict[int, Any]) -> tuple[Any, Any]:
+        """Bounds on it, from two polynomials in 1/k."""
+        fine, rough = (
+            sum(
+                math.prod((k / _context().mpf(k - j) for j in ks if j != k), start=values[k])
+                for k in ks
+            )
+            for ks in (list(values), list(values)[2:])
+        )
+        doubt = 10 * abs(fine - rough) + 1e-18
+        return fine - doubt, fine + doubt
+
+    low, high = limit(ratios)
+    if high < 1 or low > 1:
+        return bool(high < 1)
+    alternates = terms[most] * terms[most - 1] < 0
+    return bool(limit({k: k * (1 - ratio) for k, ratio in ratios.items()})[0] > 1 - alternates)
+
+
 def _extrapolated(terms: list[Any], most: int, total: Any, error: Any, unit: Any) -> Any:
     """Levin's transformation, if the series was cut off and two stretches of it agree."""
     if len(terms) <= most:
         return total, error
-    if not all(terms[most // 2 :]):
+    if not all(terms[most // 2 :]) or not _converges(terms, most):
         return total, math.nan
 
     def levin(first: int, order: int = 24) -> tuple[Any, Any]:
@@ -329,6 +363,7 @@ def _extrapolated(terms: list[Any], most: int, total: Any, error: Any, unit: Any
     return late, rounding if agreed else math.nan
 
 
+_WHOLE = 2**53 - 1  # beyond it, floats skip some whole numbers
 _SCALARS = frozenset({float, int})
 
 
@@ -355,7 +390,7 @@ class _Argument(NamedTuple):
     def read(self, given: Any) -> Any:
         """An array of real numbers."""
         try:
-            array = np.asarray(given)
+            array = exact = np.asarray(given)
             if array.dtype.kind == "O" and given is not None:
                 array = array.astype(float)
         except (TypeError, ValueError, OverflowError) as error:
@@ -364,6 +399,11 @@ class _Argument(NamedTuple):
             raise ValueError(f"{self.name} must be a real number or an array of them")
         if self.history and not array.ndim:
             raise ValueError(f"{self.name} must be an array with trials on its last axis")
+        integers = self.whole and exact.dtype.kind in "iuO" and array.size
+        if integers and (abs(array) if self.low < 0 else array).max() > _WHOLE:
+            large = exact[abs(array) > _WHOLE].tolist()
+            if rounded := [x for x in large if float(x) != x]:
+                raise ValueError(f"{self.name} is {rounded[0]}, which no float holds exactly")
         return array
 
     def accept(self, given: Any) -> None:
@@ -831,40 +871,41 @@ def _trials_before_success_variance__direct(alpha: Any) -> tuple[Any, Any]:
     v106 = _ZERO
     v107 = _ZERO
     while True:
-        v108 = v99 * (v99 - 1.0) / 2.0 * v1
-        v109 = exp(v108)
-        v110 = 1.0 + v99
-        v111 = v110 * v109
-        v112 = v111 - v103
-        v113 = v101 + v112
-        v114 = v102 + (4.0 * v111 + v109 * (5.0 * abs(v108)) * v110)
-        v115 = abs(v113)
-        v116 = v111 * (v111 / (v115 + _TINY)) <= _UNIT * (v104 - v111) and v111 <= _UNIT * v115
-        v117 = v105 + 1.0 if v116 else _ZERO
+        v108 = v99 - 1.0
+        v109 = v99 * v108 / 2.0 * v1
+        v110 = exp(v109)
+        v111 = 1.0 + v99
+        v112 = v111 * v110
+        v113 = v112 - v103
+        v114 = v101 + v113
+        v115 = v102 + (4.0 * v112 + v110 * (5.0 * abs(v109)) * v111)
+        v116 = abs(v114)
+        v117 = v112 * (v112 / (v116 + _TINY)) <= _UNIT * (v104 - v112) and v112 <= _UNIT * v116
+        v118 = v105 + 1.0 if v108 >= 0.0 and v117 else _ZERO
         if v99 > 2000.0:
-            v120 = v107 + 1.0 if abs(v106 - v111) * _MOST_TERMS < 20.0 * v111 else _ZERO
-            v118 = _NAN if 2.0 * v120 > v99 or v99 > _MOST_TERMS else v114
-            v119 = v120
+            v121 = v107 + 1.0 if abs(v106 - v112) * _MOST_TERMS < 20.0 * v112 else _ZERO
+            v119 = _NAN if 2.0 * v121 > v99 or v99 > _MOST_TERMS else v115
+            v120 = v121
         else:
-            v118 = v114
-            v119 = _ZERO
-        v121 = v117 >= ((2.0 * _ONE) if v115 > 0.0 else (12.0 * _ONE)) or not (v118 < _INF)
-        if v121:
+            v119 = v115
+            v120 = _ZERO
+        v122 = v118 >= ((2.0 * _ONE) if v116 > 0.0 else (12.0 * _ONE)) or not (v119 < _INF)
+        if v122:
             break
         v99 = v99 + 1.0
-        v102 = v114
-        v103 = v113 - v101 - v112
-        v104 = v111
-        v105 = v117
-        v106 = v111
-        v107 = v119
-        v101 = v113
-    v122 = v118 + (_ONE if abs(v113) <= 0.0 and abs(v100) > 0.0 and v97 else _ZERO)
-    v123 = v88 + v113
-    v124 = v123 - v73
-    v125 = 5.0 * (v123 + v73) + (v98 + v122) + (v72 * (v71 + _UNIT * v72) + v72 * v71)
-    v126 = abs(v124)
-    return _ZERO if v126 < _TINY else v124, v126 + v125
+        v102 = v115
+        v103 = v114 - v101 - v113
+        v104 = v112
+        v105 = v118
+        v106 = v112
+        v107 = v120
+        v101 = v114
+    v123 = v119 + (_ONE if abs(v114) <= 0.0 and abs(v100) > 0.0 and v97 else _ZERO)
+    v124 = v88 + v114
+    v125 = v124 - v73
+    v126 = 5.0 * (v124 + v73) + (v98 + v123) + (v72 * (v71 + _UNIT * v72) + v72 * v71)
+    v127 = abs(v125)
+    return _ZERO if v127 < _TINY else v125, v127 + v126
 
 
 def _trials_before_success_variance__direct_array(alpha: Any) -> tuple[Any, Any]:
@@ -1021,45 +1062,46 @@ def _trials_before_success_variance__direct_array(alpha: Any) -> tuple[Any, Any]
         v119: Any,
         v1: Any,
     ) -> Any:
-        v121 = v111 * (v111 - 1.0) / 2.0 * v1
-        v122 = np.exp(v121)
-        v123 = 1.0 + v111
-        v124 = v123 * v122
-        v125 = v124 - v115
-        v126 = v113 + v125
-        v127 = v114 + (4.0 * v124 + v122 * (5.0 * abs(v121)) * v123)
-        v128 = abs(v126)
-        v129 = np.logical_and(
-            v124 * (v124 / (v128 + _TINY)) <= _UNIT * (v116 - v124), v124 <= _UNIT * v128
+        v121 = v111 - 1.0
+        v122 = v111 * v121 / 2.0 * v1
+        v123 = np.exp(v122)
+        v124 = 1.0 + v111
+        v125 = v124 * v123
+        v126 = v125 - v115
+        v127 = v113 + v126
+        v128 = v114 + (4.0 * v125 + v123 * (5.0 * abs(v122)) * v124)
+        v129 = abs(v127)
+        v130 = np.logical_and(
+            v125 * (v125 / (v129 + _TINY)) <= _UNIT * (v116 - v125), v125 <= _UNIT * v129
         )
-        v130 = np.where(v129, v117 + 1.0, _ZERO)
-        v133 = v111 > 2000.0
-        v131 = v127
-        v132 = _ZERO
-        if _any(v133):
-            v134 = np.where(abs(v118 - v124) * _MOST_TERMS < 20.0 * v124, v119 + 1.0, _ZERO)
-            v135 = np.where(np.logical_or(2.0 * v134 > v111, v111 > _MOST_TERMS), _NAN, v127)
-            v131 = np.where(v133, v135, v131)
-            v132 = np.where(v133, v134, v132)
-        v136 = np.logical_or(
-            v130 >= np.where(v128 > 0.0, (2.0 * _ONE), (12.0 * _ONE)), np.logical_not(v131 < _INF)
+        v131 = np.where(np.logical_and(v121 >= 0.0, v130), v117 + 1.0, _ZERO)
+        v134 = v111 > 2000.0
+        v132 = v128
+        v133 = _ZERO
+        if _any(v134):
+            v135 = np.where(abs(v118 - v125) * _MOST_TERMS < 20.0 * v125, v119 + 1.0, _ZERO)
+            v136 = np.where(np.logical_or(2.0 * v135 > v111, v111 > _MOST_TERMS), _NAN, v128)
+            v132 = np.where(v134, v136, v132)
+            v133 = np.where(v134, v135, v133)
+        v137 = np.logical_or(
+            v131 >= np.where(v129 > 0.0, (2.0 * _ONE), (12.0 * _ONE)), np.logical_not(v132 < _INF)
         )
         return (
-            (v136,),
-            (v126, v131, v112),
-            (v111 + 1.0, v112, v126, v127, v126 - v113 - v125, v124, v130, v124, v132),
+            (v137,),
+            (v127, v132, v112),
+            (v111 + 1.0, v112, v127, v128, v127 - v113 - v126, v125, v131, v125, v133),
         )
 
-    (v137, v138, v139) = _iterate(
+    (v138, v139, v140) = _iterate(
         step120, True, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO), (v1,)
     )
-    v140 = np.logical_and(np.logical_and(abs(v137) <= 0.0, abs(v139) > 0.0), v109)
-    v141 = v106 + v137
-    v142 = v107 + np.where(v110, _ONE, _ZERO) + (v138 + np.where(v140, _ONE, _ZERO))
-    v143 = v141 - v79
-    v144 = 5.0 * (v141 + v79) + v142 + (v78 * (v77 + _UNIT * v78) + v78 * v77)
-    v145 = abs(v143)
-    return np.where(v145 < _TINY, _ZERO, v143), v145 + v144
+    v141 = np.logical_and(np.logical_and(abs(v138) <= 0.0, abs(v140) > 0.0), v109)
+    v142 = v106 + v138
+    v143 = v107 + np.where(v110, _ONE, _ZERO) + (v139 + np.where(v141, _ONE, _ZERO))
+    v144 = v142 - v79
+    v145 = 5.0 * (v142 + v79) + v143 + (v78 * (v77 + _UNIT * v78) + v78 * v77)
+    v146 = abs(v144)
+    return np.where(v146 < _TINY, _ZERO, v144), v146 + v145
 
 
 def _trials_before_success_variance__extrapolated(alpha: Any) -> tuple[Any, Any]:
@@ -1182,9 +1224,10 @@ def _trials_before_success_variance__extrapolated(alpha: Any) -> tuple[Any, Any]
         v89 = abs(v87)
         v90 = v85 * (v85 / (v89 + _TINY)) <= _UNIT * (v79 - v85) and v85 <= _UNIT * v89
         v91 = v80 + 1.0 if v90 else _ZERO
+        v92 = v88 if (True) or v75 < 2000.0 else _NAN
         v74.append(v85)
-        v92 = v91 >= ((2.0 * _ONE) if v89 > 0.0 else (12.0 * _ONE)) or v75 >= 2000.0
-        if v92:
+        v93 = v91 >= ((2.0 * _ONE) if v89 > 0.0 else (12.0 * _ONE)) or v75 >= 2000.0
+        if v93:
             break
         v75 = v81
         v77 = v88
@@ -1192,46 +1235,49 @@ def _trials_before_success_variance__extrapolated(alpha: Any) -> tuple[Any, Any]
         v79 = v85
         v80 = v91
         v76 = v87
-    v93 = _extrapolated(v74, 2000, v87, v88, _UNIT)
-    v94 = v93[0]
-    v95 = v93[1]
-    v96 = [_ZERO]
-    v97 = _ZERO
+    v94 = _extrapolated(v74, 2000, v87, v92, _UNIT)
+    v95 = v94[0]
+    v96 = v94[1]
+    v97 = [_ZERO]
     v98 = _ZERO
     v99 = _ZERO
     v100 = _ZERO
     v101 = _ZERO
     v102 = _ZERO
+    v103 = _ZERO
     while True:
-        v103 = v97 + 1.0
-        v104 = v97 * (v97 - 1.0) / 2.0 * v1
-        v105 = exp(v104)
-        v106 = 1.0 + v97
-        v107 = v106 * v105
-        v108 = v107 - v100
-        v109 = v98 + v108
-        v110 = v99 + (4.0 * v107 + v105 * (5.0 * abs(v104)) * v106)
-        v111 = abs(v109)
-        v112 = v107 * (v107 / (v111 + _TINY)) <= _UNIT * (v101 - v107) and v107 <= _UNIT * v111
-        v113 = v102 + 1.0 if v112 else _ZERO
-        v96.append(v107)
-        v114 = v113 >= ((2.0 * _ONE) if v111 > 0.0 else (12.0 * _ONE)) or v97 >= 2000.0
-        if v114:
+        v104 = v98 + 1.0
+        v105 = v98 - 1.0
+        v106 = v98 * v105 / 2.0 * v1
+        v107 = exp(v106)
+        v108 = 1.0 + v98
+        v109 = v108 * v107
+        v110 = v109 - v101
+        v111 = v99 + v110
+        v112 = v100 + (4.0 * v109 + v107 * (5.0 * abs(v106)) * v108)
+        v113 = v105 >= 0.0
+        v114 = abs(v111)
+        v115 = v109 * (v109 / (v114 + _TINY)) <= _UNIT * (v102 - v109) and v109 <= _UNIT * v114
+        v116 = v103 + 1.0 if v113 and v115 else _ZERO
+        v117 = v112 if v113 or v98 < 2000.0 else _NAN
+        v97.append(v109)
+        v118 = v116 >= ((2.0 * _ONE) if v114 > 0.0 else (12.0 * _ONE)) or v98 >= 2000.0
+        if v118:
             break
-        v97 = v103
-        v99 = v110
-        v100 = v109 - v98 - v108
-        v101 = v107
-        v102 = v113
-        v98 = v109
-    v115 = _extrapolated(v96, 2000, v109, v110, _UNIT)
-    v116 = v115[0]
-    v117 = v115[1]
-    v118 = v94 + v116
-    v119 = v118 - v73
-    v120 = 5.0 * (v118 + v73) + (v95 + v117) + (v72 * (v71 + _UNIT * v72) + v72 * v71)
-    v121 = abs(v119)
-    return _ZERO if v121 < _TINY else v119, v121 + v120
+        v98 = v104
+        v100 = v112
+        v101 = v111 - v99 - v110
+        v102 = v109
+        v103 = v116
+        v99 = v111
+    v119 = _extrapolated(v97, 2000, v111, v117, _UNIT)
+    v120 = v119[0]
+    v121 = v119[1]
+    v122 = v95 + v120
+    v123 = v122 - v73
+    v124 = 5.0 * (v122 + v73) + (v96 + v121) + (v72 * (v71 + _UNIT * v72) + v72 * v71)
+    v125 = abs(v123)
+    return _ZERO if v125 < _TINY else v123, v125 + v124
 
 
 _trials_before_success_variance__arguments = (

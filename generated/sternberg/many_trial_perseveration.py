@@ -139,6 +139,8 @@ _Kernel = Callable[..., Any]
 _FAILURES = (ArithmeticError, ValueError, TypeError)  # the last: a complex number was compared
 _THREAD = threading.local()
 _MOST_BITS = 200_000
+_TIE_BITS = 3322  # two sides that agree to 1,000 digits are taken to be equal
+_UNSETTLED = -2.0  # in place of an error: a comparison or a floor needs more bits
 
 
 # Compiled code keeps its tables in arrays of floats, which would lose the further digits.
@@ -172,7 +174,7 @@ def _context() -> Any:
     if not hasattr(_THREAD, "mp"):
         import mpmath
 
-        _THREAD.mp = mpmath.mp.clone()
+        _THREAD.mp = mpmath.MPContext()
     return _THREAD.mp
 
 
@@ -217,7 +219,8 @@ def _in_mpmath(kernel: _Kernel, bits: int, spent: list[Any]) -> _Kernel:
     names |= {"lgamma": mp.loggamma, "_whole_gamma": mp.gamma, "_digamma": mp.digamma}
     names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5, "_routine": partial(_fine_routine, spent)}
     numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits), **_patience(math.inf)}
-    return _rebound(kernel, names | numbers | {"_TINY": mp.ldexp(1, -4 * _MOST_BITS)})
+    numbers |= {"_TINY": mp.ldexp(1, -4 * _MOST_BITS), "_TIE": mp.ldexp(1, -_TIE_BITS)}
+    return _rebound(kernel, names | numbers)
 
 
 def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: int = 56) -> Any:
@@ -231,6 +234,10 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
                 value, error = mp.mpf(value), mp.mpf(error)
             except _FAILURES:
                 break
+            if error == _UNSETTLED:
+                if spent or (bits := max(2 * bits, _TIE_BITS + 100)) > _MOST_BITS:
+                    raise ArithmeticError("a comparison or a floor is too close to call")
+                continue
             if error < 0 or mp.isinf(value):
                 return value
             if not mp.isfinite(value + error):
@@ -290,7 +297,8 @@ def _precisely(
                 return near
         else:
             return near * mp.inf if abs(near) > abs(far) else mp.zero
-    return mp.nan
+    value = _refined(kernels, point, _TIE_BITS, good)  # a divisor may have cancelled to nothing
+    return mp.nan if value is None else value
 
 
 def _slope(
@@ -316,11 +324,37 @@ def _slope(
     return slope * mp.inf if grows else slope
 
 
+def _converges(terms: list[Any], most: int) -> bool:
+    """Whether the ratio of terms tends to less than 1 in size, or else passes Raabe's test.
+
+    Levin's transformation cannot tell: it gives a divergent series its analytic continuation.
+    """
+    ratios = {k: abs(terms[k + 1] / terms[k]) for k in range(most // 2, most, most // 32)}
+
+    def limit(values: dict[int, Any]) -> tuple[Any, Any]:
+        """Bounds on it, from two polynomials in 1/k."""
+        fine, rough = (
+            sum(
+                math.prod((k / _context().mpf(k - j) for j in ks if j != k), start=values[k])
+                for k in ks
+            )
+            for ks in (list(values), list(values)[2:])
+        )
+        doubt = 10 * abs(fine - rough) + 1e-18
+        return fine - doubt, fine + doubt
+
+    low, high = limit(ratios)
+    if high < 1 or low > 1:
+        return bool(high < 1)
+    alternates = terms[most] * terms[most - 1] < 0
+    return bool(limit({k: k * (1 - ratio) for k, ratio in ratios.items()})[0] > 1 - alternates)
+
+
 def _extrapolated(terms: list[Any], most: int, total: Any, error: Any, unit: Any) -> Any:
     """Levin's transformation, if the series was cut off and two stretches of it agree."""
     if len(terms) <= most:
         return total, error
-    if not all(terms[most // 2 :]):
+    if not all(terms[most // 2 :]) or not _converges(terms, most):
         return total, math.nan
 
     def levin(first: int, order: int = 24) -> tuple[Any, Any]:
@@ -337,6 +371,7 @@ def _extrapolated(terms: list[Any], most: int, total: Any, error: Any, unit: Any
 
 
 _LARGEST = sys.float_info.max
+_WHOLE = 2**53 - 1  # beyond it, floats skip some whole numbers
 _SCALARS = frozenset({float, int})
 
 
@@ -363,7 +398,7 @@ class _Argument(NamedTuple):
     def read(self, given: Any) -> Any:
         """An array of real numbers."""
         try:
-            array = np.asarray(given)
+            array = exact = np.asarray(given)
             if array.dtype.kind == "O" and given is not None:
                 array = array.astype(float)
         except (TypeError, ValueError, OverflowError) as error:
@@ -372,6 +407,11 @@ class _Argument(NamedTuple):
             raise ValueError(f"{self.name} must be a real number or an array of them")
         if self.history and not array.ndim:
             raise ValueError(f"{self.name} must be an array with trials on its last axis")
+        integers = self.whole and exact.dtype.kind in "iuO" and array.size
+        if integers and (abs(array) if self.low < 0 else array).max() > _WHOLE:
+            large = exact[abs(array) > _WHOLE].tolist()
+            if rounded := [x for x in large if float(x) != x]:
+                raise ValueError(f"{self.name} is {rounded[0]}, which no float holds exactly")
         return array
 
     def accept(self, given: Any) -> None:
@@ -611,13 +651,16 @@ def _in_extended_floats(route: _Route, tables: Any, columns: Any, count: int) ->
 def _explicit__direct(
     _x_table: Any, alpha: Any, beta: Any, p_1: Any, x: Any, n: Any
 ) -> tuple[Any, Any]:
+    v1 = alpha - 1.0 + beta
+    v2 = abs(v1)
+    v3 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v2 + 2.0 * (1.0 + abs(alpha) + abs(beta)))
     if not (
         0.0 < alpha < 1.0
         and 0.0 <= beta < 1.0
         and 0.0 <= p_1 <= 1.0
         and 1.0 <= n < _INF
         and floor(n) == n
-        and alpha + beta < 1.0
+        and (_ZERO if v2 - v3 < 0.0 else v1) < 0.0
         and n - 1.0 <= _x_table.shape[1]
     ):
         return _NAN, _NAN
@@ -688,7 +731,10 @@ def _explicit__direct_array(
 def _explicit__domain(
     _x_table: Any, alpha: Any, beta: Any, p_1: Any, x: Any, n: Any
 ) -> tuple[Any, ...]:
-    return (alpha + beta < 1.0, n - 1.0 <= _x_table.shape[1])
+    v1 = alpha - 1.0 + beta
+    v2 = abs(v1)
+    v3 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v2 + 2.0 * (1.0 + abs(alpha) + abs(beta)))
+    return (np.where(v2 - v3 < 0.0, _ZERO, v1) < 0.0, n - 1.0 <= _x_table.shape[1])
 
 
 _explicit__arguments = (
@@ -729,13 +775,16 @@ def explicit(alpha: ArrayLike, beta: ArrayLike, p_1: ArrayLike, x: ArrayLike, n:
 
 
 def _mean__direct(alpha: Any, beta: Any, p_1: Any, n: Any) -> tuple[Any, Any]:
+    v1 = alpha - 1.0 + beta
+    v2 = abs(v1)
+    v3 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v2 + 2.0 * (1.0 + abs(alpha) + abs(beta)))
     if not (
         0.0 < alpha < 1.0
         and 0.0 <= beta < 1.0
         and 0.0 <= p_1 <= 1.0
         and 1.0 <= n < _INF
         and floor(n) == n
-        and alpha + beta < 1.0
+        and (_ZERO if v2 - v3 < 0.0 else v1) < 0.0
     ):
         return _NAN, _NAN
     v1 = alpha + beta
@@ -754,7 +803,10 @@ def _mean__direct_array(alpha: Any, beta: Any, p_1: Any, n: Any) -> tuple[Any, A
 
 
 def _mean__domain(alpha: Any, beta: Any, p_1: Any, n: Any) -> tuple[Any, ...]:
-    return (alpha + beta < 1.0,)
+    v1 = alpha - 1.0 + beta
+    v2 = abs(v1)
+    v3 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v2 + 2.0 * (1.0 + abs(alpha) + abs(beta)))
+    return (np.where(v2 - v3 < 0.0, _ZERO, v1) < 0.0,)
 
 
 _mean__arguments = (
@@ -791,6 +843,7 @@ def mean(alpha: ArrayLike, beta: ArrayLike, p_1: ArrayLike, n: ArrayLike) -> Any
         and _type(beta) in _SCALARS
         and _type(p_1) in _SCALARS
         and _type(n) in _SCALARS
+        and n <= _WHOLE
     ):
         try:
             _value, _error = _mean__direct(alpha, beta, p_1, n)
@@ -802,7 +855,15 @@ def mean(alpha: ArrayLike, beta: ArrayLike, p_1: ArrayLike, n: ArrayLike) -> Any
 
 
 def _total_errors__direct(alpha: Any, beta: Any, p_1: Any) -> tuple[Any, Any]:
-    if not (0.0 < alpha < 1.0 and 0.0 <= beta < 1.0 and 0.0 <= p_1 <= 1.0 and alpha + beta < 1.0):
+    v1 = alpha - 1.0 + beta
+    v2 = abs(v1)
+    v3 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v2 + 2.0 * (1.0 + abs(alpha) + abs(beta)))
+    if not (
+        0.0 < alpha < 1.0
+        and 0.0 <= beta < 1.0
+        and 0.0 <= p_1 <= 1.0
+        and (_ZERO if v2 - v3 < 0.0 else v1) < 0.0
+    ):
         return _NAN, _NAN
     v1 = 1.0 - alpha
     v2 = v1 - beta
@@ -820,7 +881,10 @@ def _total_errors__direct_array(alpha: Any, beta: Any, p_1: Any) -> tuple[Any, A
 
 
 def _total_errors__domain(alpha: Any, beta: Any, p_1: Any) -> tuple[Any, ...]:
-    return (alpha + beta < 1.0,)
+    v1 = alpha - 1.0 + beta
+    v2 = abs(v1)
+    v3 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v2 + 2.0 * (1.0 + abs(alpha) + abs(beta)))
+    return (np.where(v2 - v3 < 0.0, _ZERO, v1) < 0.0,)
 
 
 _total_errors__arguments = (
@@ -861,7 +925,15 @@ def total_errors(alpha: ArrayLike, beta: ArrayLike, p_1: ArrayLike) -> Any:
 
 
 def _error_runs__direct(alpha: Any, beta: Any, p_1: Any) -> tuple[Any, Any]:
-    if not (0.0 < alpha < 1.0 and 0.0 <= beta < 1.0 and 0.0 <= p_1 <= 1.0 and alpha + beta < 1.0):
+    v1 = alpha - 1.0 + beta
+    v2 = abs(v1)
+    v3 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v2 + 2.0 * (1.0 + abs(alpha) + abs(beta)))
+    if not (
+        0.0 < alpha < 1.0
+        and 0.0 <= beta < 1.0
+        and 0.0 <= p_1 <= 1.0
+        and (_ZERO if v2 - v3 < 0.0 else v1) < 0.0
+    ):
         return _NAN, _NAN
     v1 = alpha * alpha + 2.0 * alpha * beta
     v2 = 1.0 - v1
@@ -883,7 +955,10 @@ def _error_runs__direct_array(alpha: Any, beta: Any, p_1: Any) -> tuple[Any, Any
 
 
 def _error_runs__domain(alpha: Any, beta: Any, p_1: Any) -> tuple[Any, ...]:
-    return (alpha + beta < 1.0,)
+    v1 = alpha - 1.0 + beta
+    v2 = abs(v1)
+    v3 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v2 + 2.0 * (1.0 + abs(alpha) + abs(beta)))
+    return (np.where(v2 - v3 < 0.0, _ZERO, v1) < 0.0,)
 
 
 _error_runs__arguments = (
@@ -925,7 +1000,15 @@ def error_runs(alpha: ArrayLike, beta: ArrayLike, p_1: ArrayLike) -> Any:
 
 
 def _trials_before_success__direct(alpha: Any, beta: Any, p_1: Any) -> tuple[Any, Any]:
-    if not (0.0 < alpha < 1.0 and 0.0 <= beta < 1.0 and 0.0 <= p_1 <= 1.0 and alpha + beta < 1.0):
+    v1 = alpha - 1.0 + beta
+    v2 = abs(v1)
+    v3 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v2 + 2.0 * (1.0 + abs(alpha) + abs(beta)))
+    if not (
+        0.0 < alpha < 1.0
+        and 0.0 <= beta < 1.0
+        and 0.0 <= p_1 <= 1.0
+        and (_ZERO if v2 - v3 < 0.0 else v1) < 0.0
+    ):
         return _NAN, _NAN
     v1 = 1.0 - alpha
     v2 = 1.0 / v1
@@ -1034,7 +1117,15 @@ def _trials_before_success__direct_array(alpha: Any, beta: Any, p_1: Any) -> tup
 
 
 def _trials_before_success__extrapolated(alpha: Any, beta: Any, p_1: Any) -> tuple[Any, Any]:
-    if not (0.0 < alpha < 1.0 and 0.0 <= beta < 1.0 and 0.0 <= p_1 <= 1.0 and alpha + beta < 1.0):
+    v1 = alpha - 1.0 + beta
+    v2 = abs(v1)
+    v3 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v2 + 2.0 * (1.0 + abs(alpha) + abs(beta)))
+    if not (
+        0.0 < alpha < 1.0
+        and 0.0 <= beta < 1.0
+        and 0.0 <= p_1 <= 1.0
+        and (_ZERO if v2 - v3 < 0.0 else v1) < 0.0
+    ):
         return _NAN, _NAN
     v1 = 1.0 - alpha
     v2 = 1.0 / v1
@@ -1057,6 +1148,7 @@ def _trials_before_success__extrapolated(alpha: Any, beta: Any, p_1: Any) -> tup
         v18 = v2 * (v5 * v17 - beta * expm1(v16))
         v19 = abs(v7)
         v20 = 1.0 - v18
+        v21 = v15 if (True) or v6 < 2000.0 else _NAN
         v3.append(v7)
         if v20 > 0.0 and v19 <= _UNIT * abs(v14) * v20 or v6 >= 2000.0:
             break
@@ -1066,16 +1158,19 @@ def _trials_before_success__extrapolated(alpha: Any, beta: Any, p_1: Any) -> tup
         v10 = v15
         v11 = v14 - v9 - v13
         v9 = v14
-    v21 = _extrapolated(v3, 2000, v14, v15, _UNIT)
-    v22 = v21[0]
-    v23 = v21[1]
-    v24 = v22 - 1.0
-    v25 = abs(v24)
-    return _ZERO if v25 < _TINY else v24, v25 + v23
+    v22 = _extrapolated(v3, 2000, v14, v21, _UNIT)
+    v23 = v22[0]
+    v24 = v22[1]
+    v25 = v23 - 1.0
+    v26 = abs(v25)
+    return _ZERO if v26 < _TINY else v25, v26 + v24
 
 
 def _trials_before_success__domain(alpha: Any, beta: Any, p_1: Any) -> tuple[Any, ...]:
-    return (alpha + beta < 1.0,)
+    v1 = alpha - 1.0 + beta
+    v2 = abs(v1)
+    v3 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v2 + 2.0 * (1.0 + abs(alpha) + abs(beta)))
+    return (np.where(v2 - v3 < 0.0, _ZERO, v1) < 0.0,)
 
 
 _trials_before_success__arguments = (

@@ -137,6 +137,8 @@ _Kernel = Callable[..., Any]
 _FAILURES = (ArithmeticError, ValueError, TypeError)  # the last: a complex number was compared
 _THREAD = threading.local()
 _MOST_BITS = 200_000
+_TIE_BITS = 3322  # two sides that agree to 1,000 digits are taken to be equal
+_UNSETTLED = -2.0  # in place of an error: a comparison or a floor needs more bits
 
 
 # Compiled code keeps its tables in arrays of floats, which would lose the further digits.
@@ -170,7 +172,7 @@ def _context() -> Any:
     if not hasattr(_THREAD, "mp"):
         import mpmath
 
-        _THREAD.mp = mpmath.mp.clone()
+        _THREAD.mp = mpmath.MPContext()
     return _THREAD.mp
 
 
@@ -215,7 +217,8 @@ def _in_mpmath(kernel: _Kernel, bits: int, spent: list[Any]) -> _Kernel:
     names |= {"lgamma": mp.loggamma, "_whole_gamma": mp.gamma, "_digamma": mp.digamma}
     names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5, "_routine": partial(_fine_routine, spent)}
     numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits), **_patience(math.inf)}
-    return _rebound(kernel, names | numbers | {"_TINY": mp.ldexp(1, -4 * _MOST_BITS)})
+    numbers |= {"_TINY": mp.ldexp(1, -4 * _MOST_BITS), "_TIE": mp.ldexp(1, -_TIE_BITS)}
+    return _rebound(kernel, names | numbers)
 
 
 def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: int = 56) -> Any:
@@ -229,6 +232,10 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
                 value, error = mp.mpf(value), mp.mpf(error)
             except _FAILURES:
                 break
+            if error == _UNSETTLED:
+                if spent or (bits := max(2 * bits, _TIE_BITS + 100)) > _MOST_BITS:
+                    raise ArithmeticError("a comparison or a floor is too close to call")
+                continue
             if error < 0 or mp.isinf(value):
                 return value
             if not mp.isfinite(value + error):
@@ -288,7 +295,8 @@ def _precisely(
                 return near
         else:
             return near * mp.inf if abs(near) > abs(far) else mp.zero
-    return mp.nan
+    value = _refined(kernels, point, _TIE_BITS, good)  # a divisor may have cancelled to nothing
+    return mp.nan if value is None else value
 
 
 def _slope(
@@ -314,11 +322,37 @@ def _slope(
     return slope * mp.inf if grows else slope
 
 
+def _converges(terms: list[Any], most: int) -> bool:
+    """Whether the ratio of terms tends to less than 1 in size, or else passes Raabe's test.
+
+    Levin's transformation cannot tell: it gives a divergent series its analytic continuation.
+    """
+    ratios = {k: abs(terms[k + 1] / terms[k]) for k in range(most // 2, most, most // 32)}
+
+    def limit(values: dict[int, Any]) -> tuple[Any, Any]:
+        """Bounds on it, from two polynomials in 1/k."""
+        fine, rough = (
+            sum(
+                math.prod((k / _context().mpf(k - j) for j in ks if j != k), start=values[k])
+                for k in ks
+            )
+            for ks in (list(values), list(values)[2:])
+        )
+        doubt = 10 * abs(fine - rough) + 1e-18
+        return fine - doubt, fine + doubt
+
+    low, high = limit(ratios)
+    if high < 1 or low > 1:
+        return bool(high < 1)
+    alternates = terms[most] * terms[most - 1] < 0
+    return bool(limit({k: k * (1 - ratio) for k, ratio in ratios.items()})[0] > 1 - alternates)
+
+
 def _extrapolated(terms: list[Any], most: int, total: Any, error: Any, unit: Any) -> Any:
     """Levin's transformation, if the series was cut off and two stretches of it agree."""
     if len(terms) <= most:
         return total, error
-    if not all(terms[most // 2 :]):
+    if not all(terms[most // 2 :]) or not _converges(terms, most):
         return total, math.nan
 
     def levin(first: int, order: int = 24) -> tuple[Any, Any]:
@@ -335,6 +369,7 @@ def _extrapolated(terms: list[Any], most: int, total: Any, error: Any, unit: Any
 
 
 _LARGEST = sys.float_info.max
+_WHOLE = 2**53 - 1  # beyond it, floats skip some whole numbers
 _SCALARS = frozenset({float, int})
 
 
@@ -361,7 +396,7 @@ class _Argument(NamedTuple):
     def read(self, given: Any) -> Any:
         """An array of real numbers."""
         try:
-            array = np.asarray(given)
+            array = exact = np.asarray(given)
             if array.dtype.kind == "O" and given is not None:
                 array = array.astype(float)
         except (TypeError, ValueError, OverflowError) as error:
@@ -370,6 +405,11 @@ class _Argument(NamedTuple):
             raise ValueError(f"{self.name} must be a real number or an array of them")
         if self.history and not array.ndim:
             raise ValueError(f"{self.name} must be an array with trials on its last axis")
+        integers = self.whole and exact.dtype.kind in "iuO" and array.size
+        if integers and (abs(array) if self.low < 0 else array).max() > _WHOLE:
+            large = exact[abs(array) > _WHOLE].tolist()
+            if rounded := [x for x in large if float(x) != x]:
+                raise ValueError(f"{self.name} is {rounded[0]}, which no float holds exactly")
         return array
 
     def accept(self, given: Any) -> None:
@@ -780,6 +820,7 @@ def mean(alpha: ArrayLike, beta: ArrayLike, p_1: ArrayLike, n: ArrayLike) -> Any
         and _type(beta) in _SCALARS
         and _type(p_1) in _SCALARS
         and _type(n) in _SCALARS
+        and n <= _WHOLE
     ):
         try:
             _value, _error = _mean__direct(alpha, beta, p_1, n)
@@ -1057,6 +1098,7 @@ def _trials_before_success__extrapolated(alpha: Any, beta: Any, p_1: Any) -> tup
             v15 = -v17 * (4.0 * v16) * v3
         v18 = abs(v5)
         v19 = 1.0 - v14
+        v20 = v13 if (True) or v4 < 2000.0 else _NAN
         v1.append(v5)
         if v19 > 0.0 and v18 <= _UNIT * abs(v12) * v19 or v4 >= 2000.0:
             break
@@ -1066,12 +1108,12 @@ def _trials_before_success__extrapolated(alpha: Any, beta: Any, p_1: Any) -> tup
         v8 = v13
         v9 = v12 - v7 - v11
         v7 = v12
-    v20 = _extrapolated(v1, 2000, v12, v13, _UNIT)
-    v21 = v20[0]
-    v22 = v20[1]
-    v23 = v21 - 1.0
-    v24 = abs(v23)
-    return _ZERO if v24 < _TINY else v23, v24 + v22
+    v21 = _extrapolated(v1, 2000, v12, v20, _UNIT)
+    v22 = v21[0]
+    v23 = v21[1]
+    v24 = v22 - 1.0
+    v25 = abs(v24)
+    return _ZERO if v25 < _TINY else v24, v25 + v23
 
 
 _trials_before_success__arguments = (

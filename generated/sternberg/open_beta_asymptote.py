@@ -29,6 +29,7 @@ _ONE = 1.0
 _ZERO = 0.0
 _INF = math.inf
 _NAN = math.nan
+_UNIT = 2.0**-53  # the rounding error of one operation; errors are counted in these units
 _TINY = 1e-303  # covers the error of an underflow
 
 
@@ -76,6 +77,9 @@ _Kernel = Callable[..., Any]
 _FAILURES = (ArithmeticError, ValueError, TypeError)  # the last: a complex number was compared
 _THREAD = threading.local()
 _MOST_BITS = 200_000
+_TIE_BITS = 3322  # two sides that agree to 1,000 digits are taken to be equal
+_TIE = 0.0  # 2^-_TIE_BITS, once there is a type that holds it
+_UNSETTLED = -2.0  # in place of an error: a comparison or a floor needs more bits
 
 
 # Compiled code keeps its tables in arrays of floats, which would lose the further digits.
@@ -109,8 +113,14 @@ def _context() -> Any:
     if not hasattr(_THREAD, "mp"):
         import mpmath
 
-        _THREAD.mp = mpmath.mp.clone()
+        _THREAD.mp = mpmath.MPContext()
     return _THREAD.mp
+
+
+def _typed(x: Any) -> Any:
+    """The decimal that a float prints as, if that is short enough to have been meant."""
+    text = f"{float(x):.15g}"
+    return _context().mpf(text) if float(text) == x else x
 
 
 def _of_zero(exponential: _Kernel, value: Any, x: Any) -> Any:
@@ -154,7 +164,8 @@ def _in_mpmath(kernel: _Kernel, bits: int, spent: list[Any]) -> _Kernel:
     names |= {"lgamma": mp.loggamma, "_whole_gamma": mp.gamma, "_digamma": mp.digamma}
     names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5, "_routine": partial(_fine_routine, spent)}
     numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits), **_patience(math.inf)}
-    return _rebound(kernel, names | numbers | {"_TINY": mp.ldexp(1, -4 * _MOST_BITS)})
+    numbers |= {"_TINY": mp.ldexp(1, -4 * _MOST_BITS), "_TIE": mp.ldexp(1, -_TIE_BITS)}
+    return _rebound(kernel, names | numbers)
 
 
 def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: int = 56) -> Any:
@@ -168,6 +179,10 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
                 value, error = mp.mpf(value), mp.mpf(error)
             except _FAILURES:
                 break
+            if error == _UNSETTLED:
+                if spent or (bits := max(2 * bits, _TIE_BITS + 100)) > _MOST_BITS:
+                    raise ArithmeticError("a comparison or a floor is too close to call")
+                continue
             if error < 0 or mp.isinf(value):
                 return value
             if not mp.isfinite(value + error):
@@ -227,7 +242,8 @@ def _precisely(
                 return near
         else:
             return near * mp.inf if abs(near) > abs(far) else mp.zero
-    return mp.nan
+    value = _refined(kernels, point, _TIE_BITS, good)  # a divisor may have cancelled to nothing
+    return mp.nan if value is None else value
 
 
 def _slope(
@@ -254,6 +270,7 @@ def _slope(
 
 
 _LARGEST = sys.float_info.max
+_WHOLE = 2**53 - 1  # beyond it, floats skip some whole numbers
 _SCALARS = frozenset({float, int})
 
 
@@ -280,7 +297,7 @@ class _Argument(NamedTuple):
     def read(self, given: Any) -> Any:
         """An array of real numbers."""
         try:
-            array = np.asarray(given)
+            array = exact = np.asarray(given)
             if array.dtype.kind == "O" and given is not None:
                 array = array.astype(float)
         except (TypeError, ValueError, OverflowError) as error:
@@ -289,6 +306,11 @@ class _Argument(NamedTuple):
             raise ValueError(f"{self.name} must be a real number or an array of them")
         if self.history and not array.ndim:
             raise ValueError(f"{self.name} must be an array with trials on its last axis")
+        integers = self.whole and exact.dtype.kind in "iuO" and array.size
+        if integers and (abs(array) if self.low < 0 else array).max() > _WHOLE:
+            large = exact[abs(array) > _WHOLE].tolist()
+            if rounded := [x for x in large if float(x) != x]:
+                raise ValueError(f"{self.name} is {rounded[0]}, which no float holds exactly")
         return array
 
     def accept(self, given: Any) -> None:
@@ -535,56 +557,209 @@ def _asymptote__direct(beta_1: Any, beta_2: Any, pi: Any) -> tuple[Any, Any]:
     ):
         return _NAN, _NAN
     v1 = log(beta_1)
-    v2 = pi - 1.0
-    v3 = log(beta_2)
-    v4 = pi * v1 + v2 * v3
-    v5 = pi * v3 + v2 * v1
-    if v4 >= 0.0 and v5 >= 0.0:
-        v6 = _ONE
-        v7 = _ZERO
+    v2 = pi * v1
+    v3 = pi - 1.0
+    v4 = log(beta_2)
+    v5 = v3 * v4
+    v6 = v2 + v5
+    v7 = abs(v6)
+    v8 = (4.0 * _ONE) * 1.1102230246251565e-16
+    v9 = v8 * (v7 + (5.0 * (v2 - v5) + pi + (pi * (v4 + _UNIT) - v3) + _TINY))
+    v10 = _ONE if not (v7 - v9 >= 0.0) else _ZERO
+    if v6 >= 0.0:
+        v13 = pi * v4
+        v14 = v3 * v1
+        v15 = v13 + v14
+        v16 = abs(v15)
+        v17 = v16 + (5.0 * (v13 - v14) + pi + (pi * (v1 + _UNIT) - v3) + _TINY)
+        v11 = _ONE if v15 >= 0.0 else _ZERO
+        v12 = _ONE if not (v16 - v8 * v17 >= 0.0) else _ZERO
     else:
-        if v4 <= 0.0 and v5 <= 0.0:
-            v8 = _ZERO
-            v9 = _ZERO
+        v11 = _ZERO
+        v12 = _ZERO
+    if v11 > 0.0:
+        v18 = _ONE
+        v19 = _ZERO
+        v20 = _ZERO
+    else:
+        if v6 <= 0.0:
+            v23 = pi * v4
+            v24 = v3 * v1
+            v25 = v23 + v24
+            v26 = abs(v25)
+            v27 = v26 + (5.0 * (v23 - v24) + pi + (pi * (v1 + _UNIT) - v3) + _TINY)
+            v21 = _ONE if v25 <= 0.0 else _ZERO
+            v22 = _ONE if not (v26 - v8 * v27 >= 0.0) else _ZERO
         else:
-            v10 = v3 - v1
-            v11 = pi * (v1 + v3)
-            v12 = abs(v10)
-            v13 = (v1 - v11) / v10
-            v14 = abs(v13)
-            v15 = 2.0 * v14 + (5.0 * (v1 + v11) + _TINY + (v12 + 3.0 * (v3 + v1)) * v14) / v12
-            v8 = -v13
-            v9 = v15
-        v6 = v8
-        v7 = v9
-    return v6, v7
+            v21 = _ZERO
+            v22 = _ZERO
+        if v21 > 0.0:
+            v28 = _ZERO
+            v29 = _ZERO
+        else:
+            v30 = v4 - v1
+            v31 = pi * (v1 + v4)
+            v32 = abs(v30)
+            v33 = (v1 - v31) / v30
+            v34 = abs(v33)
+            v35 = 2.0 * v34 + (5.0 * (v1 + v31) + _TINY + (v32 + 3.0 * (v4 + v1)) * v34) / v32
+            v28 = -v33
+            v29 = v35
+        v18 = v28
+        v19 = v29
+        v20 = v10 + v22
+    return v18, _NAN if v10 + v12 + v20 > 0.0 else v19
 
 
 def _asymptote__direct_array(beta_1: Any, beta_2: Any, pi: Any) -> tuple[Any, Any]:
     v1 = np.log(beta_1)
-    v2 = pi - 1.0
-    v3 = np.log(beta_2)
-    v4 = pi * v1 + v2 * v3
-    v5 = pi * v3 + v2 * v1
-    v8 = np.logical_and(v4 >= 0.0, v5 >= 0.0)
-    v11 = np.logical_and(v4 <= 0.0, v5 <= 0.0)
-    v12 = v3 - v1
-    v13 = pi * (v1 + v3)
-    v14 = abs(v12)
-    v15 = (v1 - v13) / v12
-    v16 = abs(v15)
-    v17 = 2.0 * v16 + (5.0 * (v1 + v13) + _TINY + (v14 + 3.0 * (v3 + v1)) * v16) / v14
-    v9 = -v15
-    v10 = v17
-    if _any(v11):
-        v9 = np.where(v11, _ZERO, v9)
-        v10 = np.where(v11, _ZERO, v10)
-    v6 = v9
-    v7 = v10
-    if _any(v8):
-        v6 = np.where(v8, _ONE, v6)
-        v7 = np.where(v8, _ZERO, v7)
-    return v6, v7
+    v2 = pi * v1
+    v3 = pi - 1.0
+    v4 = np.log(beta_2)
+    v5 = v3 * v4
+    v6 = v2 + v5
+    v7 = abs(v6)
+    v8 = (4.0 * _ONE) * 1.1102230246251565e-16
+    v9 = v8 * (v7 + (5.0 * (v2 - v5) + pi + (pi * (v4 + _UNIT) - v3) + _TINY))
+    v10 = np.where(np.logical_not(v7 - v9 >= 0.0), _ONE, _ZERO)
+    v13 = v6 >= 0.0
+    v11 = _ZERO
+    v12 = _ZERO
+    if _any(v13):
+        v14 = pi * v4
+        v15 = v3 * v1
+        v16 = v14 + v15
+        v17 = abs(v16)
+        v18 = v17 + (5.0 * (v14 - v15) + pi + (pi * (v1 + _UNIT) - v3) + _TINY)
+        v11 = np.where(v13, np.where(v16 >= 0.0, _ONE, _ZERO), v11)
+        v12 = np.where(v13, np.where(np.logical_not(v17 - v8 * v18 >= 0.0), _ONE, _ZERO), v12)
+    v22 = v11 > 0.0
+    v25 = v6 <= 0.0
+    v23 = _ZERO
+    v24 = _ZERO
+    if _any(v25):
+        v26 = pi * v4
+        v27 = v3 * v1
+        v28 = v26 + v27
+        v29 = abs(v28)
+        v30 = v29 + (5.0 * (v26 - v27) + pi + (pi * (v1 + _UNIT) - v3) + _TINY)
+        v23 = np.where(v25, np.where(v28 <= 0.0, _ONE, _ZERO), v23)
+        v24 = np.where(v25, np.where(np.logical_not(v29 - v8 * v30 >= 0.0), _ONE, _ZERO), v24)
+    v33 = v23 > 0.0
+    v34 = v4 - v1
+    v35 = pi * (v1 + v4)
+    v36 = abs(v34)
+    v37 = (v1 - v35) / v34
+    v38 = abs(v37)
+    v39 = 2.0 * v38 + (5.0 * (v1 + v35) + _TINY + (v36 + 3.0 * (v4 + v1)) * v38) / v36
+    v31 = -v37
+    v32 = v39
+    if _any(v33):
+        v31 = np.where(v33, _ZERO, v31)
+        v32 = np.where(v33, _ZERO, v32)
+    v19 = v31
+    v20 = v32
+    v21 = v10 + v24
+    if _any(v22):
+        v19 = np.where(v22, _ONE, v19)
+        v20 = np.where(v22, _ZERO, v20)
+        v21 = np.where(v22, _ZERO, v21)
+    return v19, np.where(v10 + v12 + v21 > 0.0, _NAN, v20)
+
+
+def _asymptote__direct_settled(beta_1: Any, beta_2: Any, pi: Any) -> tuple[Any, Any]:
+    if not (
+        1.0 <= beta_1 < _INF
+        and 1.0 <= beta_2 < _INF
+        and 0.0 <= pi <= 1.0
+        and beta_2 > beta_1
+        and beta_1 > 1.0
+    ):
+        return _NAN, _NAN
+    v1 = log(beta_1)
+    v2 = pi * v1
+    v3 = pi - 1.0
+    v4 = log(beta_2)
+    v5 = v3 * v4
+    v6 = v2 + v5
+    v7 = _typed(pi)
+    v8 = 4.0 * _UNIT
+    v9 = abs(v6)
+    v10 = v8 * (v9 + 5.0 * (v2 - v5))
+    v11 = v9 - v10 <= 0.0
+    v12 = log(_typed(beta_1))
+    v13 = v7 * v12
+    v14 = v7 - 1.0
+    v15 = log(_typed(beta_2))
+    v16 = v14 * v15
+    v17 = abs(v13 + v16)
+    v18 = v8 * (v17 + (5.0 * (v13 - v16) + v7 + (v7 * (v15 + _UNIT) - v14)))
+    v19 = v17 - v18 <= 0.0
+    v20 = (_ONE if v11 and v10 > 0.0 and max(_UNIT, v10) > _TIE else _ZERO) + (
+        _ONE if v19 and v18 > 0.0 and max(_UNIT, v18) > _TIE else _ZERO
+    )
+    v21 = _ZERO if v11 or v19 else v6
+    if v21 >= 0.0:
+        v24 = pi * v4
+        v25 = v3 * v1
+        v26 = v24 + v25
+        v27 = abs(v26)
+        v28 = v8 * (v27 + 5.0 * (v24 - v25))
+        v29 = v27 - v28 <= 0.0
+        v30 = v7 * v15
+        v31 = v14 * v12
+        v32 = abs(v30 + v31)
+        v33 = v8 * (v32 + (5.0 * (v30 - v31) + v7 + (v7 * (v12 + _UNIT) - v14)))
+        v34 = v32 - v33 <= 0.0
+        v35 = (_ONE if v29 and v28 > 0.0 and max(_UNIT, v28) > _TIE else _ZERO) + (
+            _ONE if v34 and v33 > 0.0 and max(_UNIT, v33) > _TIE else _ZERO
+        )
+        v22 = _ONE if (_ZERO if v29 or v34 else v26) >= 0.0 else _ZERO
+        v23 = v35
+    else:
+        v22 = _ZERO
+        v23 = _ZERO
+    if v22 > 0.0:
+        v36 = _ONE
+        v37 = _ZERO
+        v38 = _ZERO
+    else:
+        if v21 <= 0.0:
+            v41 = pi * v4
+            v42 = v3 * v1
+            v43 = v41 + v42
+            v44 = abs(v43)
+            v45 = v8 * (v44 + 5.0 * (v41 - v42))
+            v46 = v44 - v45 <= 0.0
+            v47 = v7 * v15
+            v48 = v14 * v12
+            v49 = abs(v47 + v48)
+            v50 = v8 * (v49 + (5.0 * (v47 - v48) + v7 + (v7 * (v12 + _UNIT) - v14)))
+            v51 = v49 - v50 <= 0.0
+            v52 = (_ONE if v46 and v45 > 0.0 and max(_UNIT, v45) > _TIE else _ZERO) + (
+                _ONE if v51 and v50 > 0.0 and max(_UNIT, v50) > _TIE else _ZERO
+            )
+            v39 = _ONE if (_ZERO if v46 or v51 else v43) <= 0.0 else _ZERO
+            v40 = v52
+        else:
+            v39 = _ZERO
+            v40 = _ZERO
+        if v39 > 0.0:
+            v53 = _ZERO
+            v54 = _ZERO
+        else:
+            v55 = v4 - v1
+            v56 = pi * (v1 + v4)
+            v57 = abs(v55)
+            v58 = (v1 - v56) / v55
+            v59 = abs(v58)
+            v60 = 2.0 * v59 + (5.0 * (v1 + v56) + _TINY + (v57 + 3.0 * (v4 + v1)) * v59) / v57
+            v53 = -v58
+            v54 = v60
+        v36 = v53
+        v37 = v54
+        v38 = v20 + v40
+    return v36, _UNSETTLED if v20 + v23 + v38 > 0.0 else v37
 
 
 def _asymptote__domain(beta_1: Any, beta_2: Any, pi: Any) -> tuple[Any, ...]:
@@ -599,7 +774,7 @@ _asymptote__arguments = (
 _asymptote__formula = _Formula(
     _asymptote__arguments,
     (_Route(_asymptote__direct, _asymptote__direct_array),),
-    (_asymptote__direct,),
+    (_asymptote__direct_settled,),
     _asymptote__domain,
     ("beta_1 and beta_2 must satisfy beta_2 > beta_1", "beta_1 must satisfy beta_1 > 1"),
 )

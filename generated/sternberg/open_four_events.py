@@ -21,7 +21,6 @@ from math import floor, gamma, sqrt
 from types import FunctionType
 from typing import Any, NamedTuple
 
-import mpmath
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -92,6 +91,8 @@ _Kernel = Callable[..., Any]
 _FAILURES = (ArithmeticError, ValueError, TypeError)  # the last: a complex number was compared
 _THREAD = threading.local()
 _MOST_BITS = 200_000
+_TIE_BITS = 3322  # two sides that agree to 1,000 digits are taken to be equal
+_UNSETTLED = -2.0  # in place of an error: a comparison or a floor needs more bits
 
 
 # Compiled code keeps its tables in arrays of floats, which would lose the further digits.
@@ -125,7 +126,7 @@ def _context() -> Any:
     if not hasattr(_THREAD, "mp"):
         import mpmath
 
-        _THREAD.mp = mpmath.mp.clone()
+        _THREAD.mp = mpmath.MPContext()
     return _THREAD.mp
 
 
@@ -170,7 +171,8 @@ def _in_mpmath(kernel: _Kernel, bits: int, spent: list[Any]) -> _Kernel:
     names |= {"lgamma": mp.loggamma, "_whole_gamma": mp.gamma, "_digamma": mp.digamma}
     names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5, "_routine": partial(_fine_routine, spent)}
     numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits), **_patience(math.inf)}
-    return _rebound(kernel, names | numbers | {"_TINY": mp.ldexp(1, -4 * _MOST_BITS)})
+    numbers |= {"_TINY": mp.ldexp(1, -4 * _MOST_BITS), "_TIE": mp.ldexp(1, -_TIE_BITS)}
+    return _rebound(kernel, names | numbers)
 
 
 def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: int = 56) -> Any:
@@ -184,6 +186,10 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
                 value, error = mp.mpf(value), mp.mpf(error)
             except _FAILURES:
                 break
+            if error == _UNSETTLED:
+                if spent or (bits := max(2 * bits, _TIE_BITS + 100)) > _MOST_BITS:
+                    raise ArithmeticError("a comparison or a floor is too close to call")
+                continue
             if error < 0 or mp.isinf(value):
                 return value
             if not mp.isfinite(value + error):
@@ -243,7 +249,8 @@ def _precisely(
                 return near
         else:
             return near * mp.inf if abs(near) > abs(far) else mp.zero
-    return mp.nan
+    value = _refined(kernels, point, _TIE_BITS, good)  # a divisor may have cancelled to nothing
+    return mp.nan if value is None else value
 
 
 def _slope(
@@ -270,6 +277,7 @@ def _slope(
 
 
 _LARGEST = sys.float_info.max
+_WHOLE = 2**53 - 1  # beyond it, floats skip some whole numbers
 _SCALARS = frozenset({float, int})
 
 
@@ -296,7 +304,7 @@ class _Argument(NamedTuple):
     def read(self, given: Any) -> Any:
         """An array of real numbers."""
         try:
-            array = np.asarray(given)
+            array = exact = np.asarray(given)
             if array.dtype.kind == "O" and given is not None:
                 array = array.astype(float)
         except (TypeError, ValueError, OverflowError) as error:
@@ -305,6 +313,11 @@ class _Argument(NamedTuple):
             raise ValueError(f"{self.name} must be a real number or an array of them")
         if self.history and not array.ndim:
             raise ValueError(f"{self.name} must be an array with trials on its last axis")
+        integers = self.whole and exact.dtype.kind in "iuO" and array.size
+        if integers and (abs(array) if self.low < 0 else array).max() > _WHOLE:
+            large = exact[abs(array) > _WHOLE].tolist()
+            if rounded := [x for x in large if float(x) != x]:
+                raise ValueError(f"{self.name} is {rounded[0]}, which no float holds exactly")
         return array
 
     def accept(self, given: Any) -> None:
@@ -543,7 +556,7 @@ def _in_extended_floats(route: _Route, tables: Any, columns: Any, count: int) ->
 
 def _bits(unit: Any) -> int:
     """The precision that has this rounding error, or 0 if it is one of the processor's."""
-    return 0 if isinstance(unit, float | np.floating) else 1 - int(mpmath.mag(unit))
+    return 0 if isinstance(unit, float | np.floating) else 1 - int(_context().mag(unit))
 
 
 def _long(values: Any) -> Any:
@@ -587,7 +600,7 @@ def _collocated(plan: Callable[..., Any], kind: str, unit: Any, when: Any, *para
 
     def attempt(trials: Any, rows: Any, size: int, bits: int) -> Any:
         try:
-            with mpmath.workprec(bits + 20):
+            with _context().workprec(bits + 20):
                 return _collocate(plan, kind, trials, rows, size, bits)
         except (np.linalg.LinAlgError, ArithmeticError, ValueError):
             return np.full((2, len(trials), len(rows)), np.nan)
@@ -599,7 +612,7 @@ def _collocated(plan: Callable[..., Any], kind: str, unit: Any, when: Any, *para
             # What may be an exact 0 gets enough bits at once to fall below every float.
             bits = max(1120 if smallest < 1e-30 else 120 - int(np.log2(smallest)), least_bits + 64)
             before, found = found, attempt(trials, row[None], size, bits)[0][:, 0]
-            change, noise = abs(found - before), mpmath.ldexp(1, 64 - bits)
+            change, noise = abs(found - before), _context().ldexp(1, 64 - bits)
             if np.all(change <= abs(found) * wanted + (noise if least_bits else 1e-305)):
                 break
         return found, change + (noise if least_bits else 0)
@@ -634,11 +647,13 @@ def _collocate(
 
     With `bits`, numbers are whole multiples of 2^-bits.
     """
-    number: Any = np.frompyfunc(mpmath.mpf, 1, 1) if bits else np.longdouble
+    number: Any = np.frompyfunc(_context().mpf, 1, 1) if bits else np.longdouble
     ones, unit = number(np.ones((len(rows), 1))), 1 << bits
     low, high, equations, constant, readings = plan(ones, *number(rows.T[:, :, None]))
     angles = number(np.arange(size) + 0.5) / size
-    nodes = np.array([*map(mpmath.cospi, angles)]) if bits else np.cos(np.arccos(-ones[0]) * angles)
+    nodes = (
+        np.array([*map(_context().cospi, angles)]) if bits else np.cos(np.arccos(-ones[0]) * angles)
+    )
     zeros, half = 0 * ones * nodes, (high - low) / 2
     scale = np.where(half == 0, ones, half)  # on a single point, every function is a constant
 
@@ -811,7 +826,8 @@ def _lattice_mean(
     chain: Callable[..., Any],
     shifts: Any,
     keyed: Any,
-    sharp: bool,
+    sharp: str,
+    rational: bool,
     unit: Any,
     when: Any,
     *parameters: Any,
@@ -819,22 +835,40 @@ def _lattice_mean(
     """The mean of a chain's function on the trials `when`, and its error.
 
     `shifts` count the commuting operators, and the states `keyed` are merged by their values.
-    A chain that compares real states is `sharp`, and runs in fractions.
+    What compares real numbers is `sharp`: the "function" alone, or the "moves" too. It runs in
+    fractions if it is `rational`, and otherwise in as many digits as settle a tie.
     """
+    mp = _context()
+    convert = np.frompyfunc(mp.convert, 1, 1)
+
+    def as_typed(x: Any) -> Any:
+        text = f"{float(x):.15g}"
+        number = Fraction(text if float(text) == x else float(x))
+        return number if rational else mp.mpf(number.numerator) / number.denominator
+
+    exactly = np.frompyfunc(as_typed, 1, 1)
+
+    def sharpened(one: Any, *columns: Any) -> Any:
+        def function(*state: Any) -> Any:
+            with mp.workprec(max(mp.prec, _TIE_BITS + 100)):
+                values = convert(chain(exactly(1), *map(exactly, columns))[2](*map(exactly, state)))
+            return values if isinstance(one, mp.mpf) else _long(values).astype(one.dtype)
+
+        return *chain(one, *columns)[:2], function
 
     def run(trials: Any, rows: Any) -> Any:
         def using(kind: Callable[..., Any], points: Any) -> Any:
-            return _lattice_push(chain, shifts, keyed, trials, kind(1.0), kind(points))
+            tables = sharpened if sharp == "function" else chain
+            return _lattice_push(tables, shifts, keyed, trials, kind(1.0), kind(points))
 
         def finely(points: Any) -> Any:
-            kind = np.frompyfunc(Fraction if sharp else mpmath.mpf, 1, 1)
-            with mpmath.workprec(_bits(unit) + 200):
-                found = np.frompyfunc(mpmath.mpmathify, 1, 1)(using(kind, points))
+            with mp.workprec(max(_bits(unit), _TIE_BITS * (sharp == "moves")) + 200):
+                found = convert(using(exactly if sharp == "moves" else convert, points))
             return np.array([found, abs(found) * (unit if _bits(unit) else 0)])
 
-        if sharp or _bits(unit):
+        if sharp == "moves" or _bits(unit):
             return finely(rows)
-        rough, found = using(np.float64, rows), using(np.longdouble, rows)
+        rough, found = using(np.array, rows), using(np.longdouble, rows)
         # The two differ by the rougher one's error, which tells the finer one's.
         eps = np.finfo(np.longdouble).eps
         gain = eps / np.finfo(float).eps
@@ -884,7 +918,7 @@ def _lattice_push(
     return np.array(means)
 
 
-def _lattice_mean_3598aa_table(one, alpha_1_, alpha_2_, p_1_, pi_):
+def _lattice_mean_38f051_table(one, alpha_1_, alpha_2_, p_1_, pi_):
     return [
         [[one * 1, [p_1_]]],
         lambda _trial_, p_: [
@@ -905,9 +939,9 @@ def _lattice_mean_3598aa_table(one, alpha_1_, alpha_2_, p_1_, pi_):
     ]
 
 
-def _lattice_mean_3598aa(unit, when, alpha_1_, alpha_2_, p_1_, pi_):
+def _lattice_mean_38f051(unit, when, alpha_1_, alpha_2_, p_1_, pi_):
     return _lattice_mean(
-        _lattice_mean_3598aa_table, ((1,),), [], False, unit, when, alpha_1_, alpha_2_, p_1_, pi_
+        _lattice_mean_38f051_table, ((1,),), [], "", True, unit, when, alpha_1_, alpha_2_, p_1_, pi_
     )
 
 
@@ -1091,6 +1125,7 @@ def mean(
         and _type(pi) in _SCALARS
         and _type(p_1) in _SCALARS
         and _type(n) in _SCALARS
+        and n <= _WHOLE
     ):
         try:
             _value, _error = _mean__direct(alpha_1, alpha_2, pi, p_1, n)
@@ -1113,7 +1148,7 @@ def _approximate_mean__direct(
         and floor(n) == n
     ):
         return _NAN, _NAN
-    v1 = _routine(_lattice_mean_3598aa, _UNIT, n, alpha_1, alpha_2, p_1, pi)
+    v1 = _routine(_lattice_mean_38f051, _UNIT, n, alpha_1, alpha_2, p_1, pi)
     v2 = v1[0]
     v3 = v1[1]
     return v2, abs(v2) + v3
@@ -1122,7 +1157,7 @@ def _approximate_mean__direct(
 def _approximate_mean__direct_array(
     alpha_1: Any, alpha_2: Any, pi: Any, p_1: Any, n: Any
 ) -> tuple[Any, Any]:
-    v1 = _at_once(_lattice_mean_3598aa, _UNIT, True, n, alpha_1, alpha_2, p_1, pi)
+    v1 = _at_once(_lattice_mean_38f051, _UNIT, True, n, alpha_1, alpha_2, p_1, pi)
     v2 = v1[0]
     v3 = v1[1]
     return v2, abs(v2) + v3
@@ -1168,6 +1203,7 @@ def approximate_mean(
         and _type(pi) in _SCALARS
         and _type(p_1) in _SCALARS
         and _type(n) in _SCALARS
+        and n <= _WHOLE
     ):
         try:
             _value, _error = _approximate_mean__direct(alpha_1, alpha_2, pi, p_1, n)

@@ -19,7 +19,6 @@ from math import gamma
 from types import FunctionType
 from typing import Any, NamedTuple
 
-import mpmath
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -84,6 +83,8 @@ _Kernel = Callable[..., Any]
 _FAILURES = (ArithmeticError, ValueError, TypeError)  # the last: a complex number was compared
 _THREAD = threading.local()
 _MOST_BITS = 200_000
+_TIE_BITS = 3322  # two sides that agree to 1,000 digits are taken to be equal
+_UNSETTLED = -2.0  # in place of an error: a comparison or a floor needs more bits
 
 
 # Compiled code keeps its tables in arrays of floats, which would lose the further digits.
@@ -117,7 +118,7 @@ def _context() -> Any:
     if not hasattr(_THREAD, "mp"):
         import mpmath
 
-        _THREAD.mp = mpmath.mp.clone()
+        _THREAD.mp = mpmath.MPContext()
     return _THREAD.mp
 
 
@@ -162,7 +163,8 @@ def _in_mpmath(kernel: _Kernel, bits: int, spent: list[Any]) -> _Kernel:
     names |= {"lgamma": mp.loggamma, "_whole_gamma": mp.gamma, "_digamma": mp.digamma}
     names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5, "_routine": partial(_fine_routine, spent)}
     numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits), **_patience(math.inf)}
-    return _rebound(kernel, names | numbers | {"_TINY": mp.ldexp(1, -4 * _MOST_BITS)})
+    numbers |= {"_TINY": mp.ldexp(1, -4 * _MOST_BITS), "_TIE": mp.ldexp(1, -_TIE_BITS)}
+    return _rebound(kernel, names | numbers)
 
 
 def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: int = 56) -> Any:
@@ -176,6 +178,10 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
                 value, error = mp.mpf(value), mp.mpf(error)
             except _FAILURES:
                 break
+            if error == _UNSETTLED:
+                if spent or (bits := max(2 * bits, _TIE_BITS + 100)) > _MOST_BITS:
+                    raise ArithmeticError("a comparison or a floor is too close to call")
+                continue
             if error < 0 or mp.isinf(value):
                 return value
             if not mp.isfinite(value + error):
@@ -235,7 +241,8 @@ def _precisely(
                 return near
         else:
             return near * mp.inf if abs(near) > abs(far) else mp.zero
-    return mp.nan
+    value = _refined(kernels, point, _TIE_BITS, good)  # a divisor may have cancelled to nothing
+    return mp.nan if value is None else value
 
 
 def _slope(
@@ -261,6 +268,7 @@ def _slope(
     return slope * mp.inf if grows else slope
 
 
+_WHOLE = 2**53 - 1  # beyond it, floats skip some whole numbers
 _SCALARS = frozenset({float, int})
 
 
@@ -287,7 +295,7 @@ class _Argument(NamedTuple):
     def read(self, given: Any) -> Any:
         """An array of real numbers."""
         try:
-            array = np.asarray(given)
+            array = exact = np.asarray(given)
             if array.dtype.kind == "O" and given is not None:
                 array = array.astype(float)
         except (TypeError, ValueError, OverflowError) as error:
@@ -296,6 +304,11 @@ class _Argument(NamedTuple):
             raise ValueError(f"{self.name} must be a real number or an array of them")
         if self.history and not array.ndim:
             raise ValueError(f"{self.name} must be an array with trials on its last axis")
+        integers = self.whole and exact.dtype.kind in "iuO" and array.size
+        if integers and (abs(array) if self.low < 0 else array).max() > _WHOLE:
+            large = exact[abs(array) > _WHOLE].tolist()
+            if rounded := [x for x in large if float(x) != x]:
+                raise ValueError(f"{self.name} is {rounded[0]}, which no float holds exactly")
         return array
 
     def accept(self, given: Any) -> None:
@@ -534,7 +547,7 @@ def _in_extended_floats(route: _Route, tables: Any, columns: Any, count: int) ->
 
 def _bits(unit: Any) -> int:
     """The precision that has this rounding error, or 0 if it is one of the processor's."""
-    return 0 if isinstance(unit, float | np.floating) else 1 - int(mpmath.mag(unit))
+    return 0 if isinstance(unit, float | np.floating) else 1 - int(_context().mag(unit))
 
 
 def _long(values: Any) -> Any:
@@ -578,7 +591,7 @@ def _collocated(plan: Callable[..., Any], kind: str, unit: Any, when: Any, *para
 
     def attempt(trials: Any, rows: Any, size: int, bits: int) -> Any:
         try:
-            with mpmath.workprec(bits + 20):
+            with _context().workprec(bits + 20):
                 return _collocate(plan, kind, trials, rows, size, bits)
         except (np.linalg.LinAlgError, ArithmeticError, ValueError):
             return np.full((2, len(trials), len(rows)), np.nan)
@@ -590,7 +603,7 @@ def _collocated(plan: Callable[..., Any], kind: str, unit: Any, when: Any, *para
             # What may be an exact 0 gets enough bits at once to fall below every float.
             bits = max(1120 if smallest < 1e-30 else 120 - int(np.log2(smallest)), least_bits + 64)
             before, found = found, attempt(trials, row[None], size, bits)[0][:, 0]
-            change, noise = abs(found - before), mpmath.ldexp(1, 64 - bits)
+            change, noise = abs(found - before), _context().ldexp(1, 64 - bits)
             if np.all(change <= abs(found) * wanted + (noise if least_bits else 1e-305)):
                 break
         return found, change + (noise if least_bits else 0)
@@ -625,11 +638,13 @@ def _collocate(
 
     With `bits`, numbers are whole multiples of 2^-bits.
     """
-    number: Any = np.frompyfunc(mpmath.mpf, 1, 1) if bits else np.longdouble
+    number: Any = np.frompyfunc(_context().mpf, 1, 1) if bits else np.longdouble
     ones, unit = number(np.ones((len(rows), 1))), 1 << bits
     low, high, equations, constant, readings = plan(ones, *number(rows.T[:, :, None]))
     angles = number(np.arange(size) + 0.5) / size
-    nodes = np.array([*map(mpmath.cospi, angles)]) if bits else np.cos(np.arccos(-ones[0]) * angles)
+    nodes = (
+        np.array([*map(_context().cospi, angles)]) if bits else np.cos(np.arccos(-ones[0]) * angles)
+    )
     zeros, half = 0 * ones * nodes, (high - low) / 2
     scale = np.where(half == 0, ones, half)  # on a single point, every function is a constant
 

@@ -21,7 +21,6 @@ from math import erfc, exp, expm1, floor, gamma, log, sqrt
 from types import FunctionType
 from typing import Any, NamedTuple
 
-import mpmath
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -164,6 +163,8 @@ _Kernel = Callable[..., Any]
 _FAILURES = (ArithmeticError, ValueError, TypeError)  # the last: a complex number was compared
 _THREAD = threading.local()
 _MOST_BITS = 200_000
+_TIE_BITS = 3322  # two sides that agree to 1,000 digits are taken to be equal
+_UNSETTLED = -2.0  # in place of an error: a comparison or a floor needs more bits
 
 
 # Compiled code keeps its tables in arrays of floats, which would lose the further digits.
@@ -197,7 +198,7 @@ def _context() -> Any:
     if not hasattr(_THREAD, "mp"):
         import mpmath
 
-        _THREAD.mp = mpmath.mp.clone()
+        _THREAD.mp = mpmath.MPContext()
     return _THREAD.mp
 
 
@@ -242,7 +243,8 @@ def _in_mpmath(kernel: _Kernel, bits: int, spent: list[Any]) -> _Kernel:
     names |= {"lgamma": mp.loggamma, "_whole_gamma": mp.gamma, "_digamma": mp.digamma}
     names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5, "_routine": partial(_fine_routine, spent)}
     numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits), **_patience(math.inf)}
-    return _rebound(kernel, names | numbers | {"_TINY": mp.ldexp(1, -4 * _MOST_BITS)})
+    numbers |= {"_TINY": mp.ldexp(1, -4 * _MOST_BITS), "_TIE": mp.ldexp(1, -_TIE_BITS)}
+    return _rebound(kernel, names | numbers)
 
 
 def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: int = 56) -> Any:
@@ -256,6 +258,10 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
                 value, error = mp.mpf(value), mp.mpf(error)
             except _FAILURES:
                 break
+            if error == _UNSETTLED:
+                if spent or (bits := max(2 * bits, _TIE_BITS + 100)) > _MOST_BITS:
+                    raise ArithmeticError("a comparison or a floor is too close to call")
+                continue
             if error < 0 or mp.isinf(value):
                 return value
             if not mp.isfinite(value + error):
@@ -315,7 +321,8 @@ def _precisely(
                 return near
         else:
             return near * mp.inf if abs(near) > abs(far) else mp.zero
-    return mp.nan
+    value = _refined(kernels, point, _TIE_BITS, good)  # a divisor may have cancelled to nothing
+    return mp.nan if value is None else value
 
 
 def _slope(
@@ -341,11 +348,37 @@ def _slope(
     return slope * mp.inf if grows else slope
 
 
+def _converges(terms: list[Any], most: int) -> bool:
+    """Whether the ratio of terms tends to less than 1 in size, or else passes Raabe's test.
+
+    Levin's transformation cannot tell: it gives a divergent series its analytic continuation.
+    """
+    ratios = {k: abs(terms[k + 1] / terms[k]) for k in range(most // 2, most, most // 32)}
+
+    def limit(values: dict[int, Any]) -> tuple[Any, Any]:
+        """Bounds on it, from two polynomials in 1/k."""
+        fine, rough = (
+            sum(
+                math.prod((k / _context().mpf(k - j) for j in ks if j != k), start=values[k])
+                for k in ks
+            )
+            for ks in (list(values), list(values)[2:])
+        )
+        doubt = 10 * abs(fine - rough) + 1e-18
+        return fine - doubt, fine + doubt
+
+    low, high = limit(ratios)
+    if high < 1 or low > 1:
+        return bool(high < 1)
+    alternates = terms[most] * terms[most - 1] < 0
+    return bool(limit({k: k * (1 - ratio) for k, ratio in ratios.items()})[0] > 1 - alternates)
+
+
 def _extrapolated(terms: list[Any], most: int, total: Any, error: Any, unit: Any) -> Any:
     """Levin's transformation, if the series was cut off and two stretches of it agree."""
     if len(terms) <= most:
         return total, error
-    if not all(terms[most // 2 :]):
+    if not all(terms[most // 2 :]) or not _converges(terms, most):
         return total, math.nan
 
     def levin(first: int, order: int = 24) -> tuple[Any, Any]:
@@ -362,6 +395,7 @@ def _extrapolated(terms: list[Any], most: int, total: Any, error: Any, unit: Any
 
 
 _LARGEST = sys.float_info.max
+_WHOLE = 2**53 - 1  # beyond it, floats skip some whole numbers
 _SCALARS = frozenset({float, int})
 
 
@@ -388,7 +422,7 @@ class _Argument(NamedTuple):
     def read(self, given: Any) -> Any:
         """An array of real numbers."""
         try:
-            array = np.asarray(given)
+            array = exact = np.asarray(given)
             if array.dtype.kind == "O" and given is not None:
                 array = array.astype(float)
         except (TypeError, ValueError, OverflowError) as error:
@@ -397,6 +431,11 @@ class _Argument(NamedTuple):
             raise ValueError(f"{self.name} must be a real number or an array of them")
         if self.history and not array.ndim:
             raise ValueError(f"{self.name} must be an array with trials on its last axis")
+        integers = self.whole and exact.dtype.kind in "iuO" and array.size
+        if integers and (abs(array) if self.low < 0 else array).max() > _WHOLE:
+            large = exact[abs(array) > _WHOLE].tolist()
+            if rounded := [x for x in large if float(x) != x]:
+                raise ValueError(f"{self.name} is {rounded[0]}, which no float holds exactly")
         return array
 
     def accept(self, given: Any) -> None:
@@ -635,7 +674,7 @@ def _in_extended_floats(route: _Route, tables: Any, columns: Any, count: int) ->
 
 def _bits(unit: Any) -> int:
     """The precision that has this rounding error, or 0 if it is one of the processor's."""
-    return 0 if isinstance(unit, float | np.floating) else 1 - int(mpmath.mag(unit))
+    return 0 if isinstance(unit, float | np.floating) else 1 - int(_context().mag(unit))
 
 
 def _long(values: Any) -> Any:
@@ -831,7 +870,7 @@ def explicit(alpha: ArrayLike, p_1: ArrayLike, n: ArrayLike) -> Any:
 
     Source: Sternberg (1963), Eqs. 28, 58 and 92
     """
-    if _type(alpha) in _SCALARS and _type(p_1) in _SCALARS and _type(n) in _SCALARS:
+    if _type(alpha) in _SCALARS and _type(p_1) in _SCALARS and _type(n) in _SCALARS and n <= _WHOLE:
         try:
             _value, _error = _explicit__direct(alpha, p_1, n)
             if _error - _LIMIT * _abs(_value) <= _FLOOR:
@@ -899,6 +938,8 @@ def moment(alpha: ArrayLike, p_1: ArrayLike, m: ArrayLike, n: ArrayLike) -> Any:
         and _type(p_1) in _SCALARS
         and _type(m) in _SCALARS
         and _type(n) in _SCALARS
+        and m <= _WHOLE
+        and n <= _WHOLE
     ):
         try:
             _value, _error = _moment__direct(alpha, p_1, m, n)
@@ -1088,7 +1129,7 @@ def error_tuples(alpha: ArrayLike, p_1: ArrayLike, k: ArrayLike) -> Any:
 
     Source: Sternberg (1963), Eqs. 28, 58 and 92
     """
-    if _type(alpha) in _SCALARS and _type(p_1) in _SCALARS and _type(k) in _SCALARS:
+    if _type(alpha) in _SCALARS and _type(p_1) in _SCALARS and _type(k) in _SCALARS and k <= _WHOLE:
         try:
             _value, _error = _error_tuples__direct(alpha, p_1, k)
             if _error - _LIMIT * _abs(_value) <= _FLOOR:
@@ -1184,7 +1225,7 @@ def runs_of_length(alpha: ArrayLike, p_1: ArrayLike, k: ArrayLike) -> Any:
 
     Source: Sternberg (1963), Eqs. 28, 58 and 92
     """
-    if _type(alpha) in _SCALARS and _type(p_1) in _SCALARS and _type(k) in _SCALARS:
+    if _type(alpha) in _SCALARS and _type(p_1) in _SCALARS and _type(k) in _SCALARS and k <= _WHOLE:
         try:
             _value, _error = _runs_of_length__direct(alpha, p_1, k)
             if _error - _LIMIT * _abs(_value) <= _FLOOR:
@@ -1236,7 +1277,7 @@ def autocovariance(alpha: ArrayLike, p_1: ArrayLike, k: ArrayLike) -> Any:
 
     Source: Sternberg (1963), Eqs. 28, 58 and 92
     """
-    if _type(alpha) in _SCALARS and _type(p_1) in _SCALARS and _type(k) in _SCALARS:
+    if _type(alpha) in _SCALARS and _type(p_1) in _SCALARS and _type(k) in _SCALARS and k <= _WHOLE:
         try:
             _value, _error = _autocovariance__direct(alpha, p_1, k)
             if _error - _LIMIT * _abs(_value) <= _FLOOR:
@@ -1538,7 +1579,7 @@ def first_success(alpha: ArrayLike, p_1: ArrayLike, k: ArrayLike) -> Any:
 
     Source: Sternberg (1963), Eqs. 28, 58 and 92
     """
-    if _type(alpha) in _SCALARS and _type(p_1) in _SCALARS and _type(k) in _SCALARS:
+    if _type(alpha) in _SCALARS and _type(p_1) in _SCALARS and _type(k) in _SCALARS and k <= _WHOLE:
         try:
             _value, _error = _first_success__direct(alpha, p_1, k)
             if _error - _LIMIT * _abs(_value) <= _FLOOR:
@@ -2152,7 +2193,7 @@ def _last_error__extrapolated(alpha: Any, p_1: Any) -> tuple[Any, Any]:
         v30 = abs(v26)
         v31 = v27 * (v27 / (v30 + _TINY)) <= _UNIT * (v12 - v27) and v27 <= _UNIT * v30
         v32 = v13 + 1.0 if v31 and (1.0 - v29 >= 0.0 or v27 > 0.0) else _ZERO
-        v33 = _NAN if v16 > v3 else v28
+        v33 = _NAN if v16 > v3 else (v28 if (True) or v16 < 2000.0 else _NAN)
         v2.append(v24)
         v34 = v32 >= ((2.0 * _ONE) if v30 > 0.0 else (12.0 * _ONE)) or v16 >= 2000.0
         if v34:
@@ -2489,9 +2530,10 @@ def _no_error__extrapolated(alpha: Any, p_1: Any) -> tuple[Any, Any]:
             v49 = abs(v45)
             v50 = v46 * (v46 / (v49 + _TINY)) <= _UNIT * (v36 - v46) and v46 <= _UNIT * v49
             v51 = v37 + 1.0 if v50 and (v29 or v46 > 0.0) else _ZERO
+            v52 = v47 if (True) or v48 < 2000.0 else _NAN
             v23.append(v43)
-            v52 = v51 >= ((2.0 * _ONE) if v49 > 0.0 else (12.0 * _ONE)) or v48 >= 2000.0
-            if v52:
+            v53 = v51 >= ((2.0 * _ONE) if v49 > 0.0 else (12.0 * _ONE)) or v48 >= 2000.0
+            if v53:
                 break
             v30 = v30 + 1.0
             v31 = v31 * v27
@@ -2501,13 +2543,13 @@ def _no_error__extrapolated(alpha: Any, p_1: Any) -> tuple[Any, Any]:
             v36 = v46
             v37 = v51
             v33 = v45
-        v53 = _extrapolated(v23, 2000, v45, v47, _UNIT)
-        v54 = v53[0]
-        v55 = v53[1]
-        v56 = exp(v54)
-        v57 = v56 * v55 + _TINY
-        v16 = v11 * v56
-        v17 = (v15 + _TINY) * (v56 + _UNIT * v57) + v57 * abs(v11)
+        v54 = _extrapolated(v23, 2000, v45, v52, _UNIT)
+        v55 = v54[0]
+        v56 = v54[1]
+        v57 = exp(v55)
+        v58 = v57 * v56 + _TINY
+        v16 = v11 * v57
+        v17 = (v15 + _TINY) * (v57 + _UNIT * v58) + v58 * abs(v11)
     else:
         v16 = v11
         v17 = v15

@@ -246,6 +246,9 @@ _Kernel = Callable[..., Any]
 _FAILURES = (ArithmeticError, ValueError, TypeError)  # the last: a complex number was compared
 _THREAD = threading.local()
 _MOST_BITS = 200_000
+_TIE_BITS = 3322  # two sides that agree to 1,000 digits are taken to be equal
+_TIE = 0.0  # 2^-_TIE_BITS, once there is a type that holds it
+_UNSETTLED = -2.0  # in place of an error: a comparison or a floor needs more bits
 
 
 # Compiled code keeps its tables in arrays of floats, which would lose the further digits.
@@ -295,8 +298,14 @@ def _context() -> Any:
     if not hasattr(_THREAD, "mp"):
         import mpmath
 
-        _THREAD.mp = mpmath.mp.clone()
+        _THREAD.mp = mpmath.MPContext()
     return _THREAD.mp
+
+
+def _typed(x: Any) -> Any:
+    """The decimal that a float prints as, if that is short enough to have been meant."""
+    text = f"{float(x):.15g}"
+    return _context().mpf(text) if float(text) == x else x
 
 
 def _of_zero(exponential: _Kernel, value: Any, x: Any) -> Any:
@@ -340,7 +349,8 @@ def _in_mpmath(kernel: _Kernel, bits: int, spent: list[Any]) -> _Kernel:
     names |= {"lgamma": mp.loggamma, "_whole_gamma": mp.gamma, "_digamma": mp.digamma}
     names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5, "_routine": partial(_fine_routine, spent)}
     numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits), **_patience(math.inf)}
-    return _rebound(kernel, names | numbers | {"_TINY": mp.ldexp(1, -4 * _MOST_BITS)})
+    numbers |= {"_TINY": mp.ldexp(1, -4 * _MOST_BITS), "_TIE": mp.ldexp(1, -_TIE_BITS)}
+    return _rebound(kernel, names | numbers)
 
 
 def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: int = 56) -> Any:
@@ -354,6 +364,10 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
                 value, error = mp.mpf(value), mp.mpf(error)
             except _FAILURES:
                 break
+            if error == _UNSETTLED:
+                if spent or (bits := max(2 * bits, _TIE_BITS + 100)) > _MOST_BITS:
+                    raise ArithmeticError("a comparison or a floor is too close to call")
+                continue
             if error < 0 or mp.isinf(value):
                 return value
             if not mp.isfinite(value + error):
@@ -413,7 +427,8 @@ def _precisely(
                 return near
         else:
             return near * mp.inf if abs(near) > abs(far) else mp.zero
-    return mp.nan
+    value = _refined(kernels, point, _TIE_BITS, good)  # a divisor may have cancelled to nothing
+    return mp.nan if value is None else value
 
 
 def _slope(
@@ -440,6 +455,7 @@ def _slope(
 
 
 _LARGEST = sys.float_info.max
+_WHOLE = 2**53 - 1  # beyond it, floats skip some whole numbers
 _SCALARS = frozenset({float, int})
 
 
@@ -466,7 +482,7 @@ class _Argument(NamedTuple):
     def read(self, given: Any) -> Any:
         """An array of real numbers."""
         try:
-            array = np.asarray(given)
+            array = exact = np.asarray(given)
             if array.dtype.kind == "O" and given is not None:
                 array = array.astype(float)
         except (TypeError, ValueError, OverflowError) as error:
@@ -475,6 +491,11 @@ class _Argument(NamedTuple):
             raise ValueError(f"{self.name} must be a real number or an array of them")
         if self.history and not array.ndim:
             raise ValueError(f"{self.name} must be an array with trials on its last axis")
+        integers = self.whole and exact.dtype.kind in "iuO" and array.size
+        if integers and (abs(array) if self.low < 0 else array).max() > _WHOLE:
+            large = exact[abs(array) > _WHOLE].tolist()
+            if rounded := [x for x in large if float(x) != x]:
+                raise ValueError(f"{self.name} is {rounded[0]}, which no float holds exactly")
         return array
 
     def accept(self, given: Any) -> None:
@@ -827,6 +848,8 @@ class Flow:
         heads = np.searchsorted(target[order], each)
         mean = pace * duration
         grown = float(mean) * max(1.0, np.bincount(source, abs(entries).astype(float)).max())
+        if not grown < 1e9:
+            raise OverflowError("the rates are too large for so long a time")
         last = int(1.001 * grown) + 2
         while last * math.log(grown) - math.lgamma(last + 1) - float(mean) > -750:
             last += 1 + last // 100
@@ -893,15 +916,24 @@ class Flow:
 
 
 def _chain_mean(width, stages, may_cut):
-    """The mean that a list of stages describes, and the weight that was lost; see `Flow`."""
+    """The mean that a list of stages describes, and its error; see `Flow`."""
     named = [
         (("move", "condition", "binomial", "wait")[int(action)], rows, duration)
         for action, rows, duration in stages
     ]
-    return Flow.mean(int(width), named, bool(may_cut))
+    bounds = [0.0]
+
+    class Counted(Flow):
+        def evolve(self, edges, vector, duration):
+            vector, bound = self.uniformise(edges, vector, duration)
+            bounds.append(bound)
+            return vector
+
+    total, lost = Counted.mean(int(width), named, bool(may_cut))
+    return total, lost + sum(bounds) / 50 * abs(total)  # about one rounding a step
 
 
-def _computed_4fe57df2(
+def _computed_a3edcbdf(
     N: Any, U: Any, X_0: Any, c: Any, j: Any, lambda_: Any, mu: Any, pi: Any, y_0: Any
 ) -> Any:
     def _part0(_s0: Any, _s1: Any, _s2: Any, _s3: Any, _s4: Any) -> Any:
@@ -938,7 +970,7 @@ def _computed_4fe57df2(
     def _part5(_s0: Any, _s1: Any, _s2: Any, _s3: Any, _s4: Any) -> Any:
         v1 = max(0.0, 1.0 + floor(j))
         v2 = min(v1, (_ONE if -_s0 != 0.0 else _ZERO) + _s4)
-        v3 = min(v1, (_ONE if 1.0 - _s0 != 0.0 else _ZERO) + _s4)
+        v3 = min(v1, (_ONE if -(_s0 - 1.0) != 0.0 else _ZERO) + _s4)
         v4 = c * mu
         return (
             (lambda_ * (N - _s1) / N, 0.0, (0.0, _s1, _s2, _s3, v2)),
@@ -948,9 +980,16 @@ def _computed_4fe57df2(
         )
 
     def _part6(_s0: Any, _s1: Any, _s2: Any, _s3: Any, _s4: Any) -> Any:
+        v1 = _s2 - _s3
+        v2 = abs(v1)
+        v3 = _ZERO if v2 - 4.0 * _UNIT * (v2 + (abs(_s2) + abs(_s3))) < 0.0 else v1
+        v4 = _ONE if v3 != 0.0 else _ZERO
+        v5 = v4 + _s4 - j
+        v6 = abs(v5)
+        v7 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v6 + 2.0 * (v4 + abs(_s4) + abs(j)))
         return (
             (
-                _ONE if (_ONE if _s2 != _s3 else _ZERO) + _s4 == j else _ZERO,
+                _ONE if (_ZERO if v6 - v7 < 0.0 else v5) == 0.0 else _ZERO,
                 0.0,
                 (_s0, _s1, _s2, _s3, _s4),
             ),
@@ -1031,113 +1070,140 @@ def _mean_curve__direct(
         and k_0 <= N - 1.0 + X_0
     ):
         return _NAN, _NAN
-    if N == 1.0 and mu == lambda_ / c:
-        v3 = lambda_ * t
-        v4 = v3 * (k_0 - X_0)
-        v5 = X_0 - pi
-        v6 = v5 + v4
-        v7 = exp(-v3)
-        v8 = v7 * v3 + _TINY
-        v9 = v6 * v7
-        v10 = pi + v9
-        v11 = 5.0 * abs(v9) + (2.0 * (abs(v5) + abs(v4)) * (v7 + _UNIT * v8) + v8 * abs(v6))
-        v1 = v10
-        v2 = abs(v10) + v11
-    else:
-        v12 = pi - X_0
-        v13 = c * mu
-        v14 = lambda_ + v13
-        v15 = N * (v14 * v14)
-        v16 = 4.0 * c * lambda_ * mu
-        v17 = 6.0 * (v15 + v16) + (_TINY * (v14 + _UNIT * _TINY) + _TINY * v14) * N
-        v18 = (v15 - v16) / N
-        v19 = (v17 + _TINY * mu) / N + _TINY
-        v20 = sqrt(max(v18, min(v18 + 4.0 * _UNIT * v19, 0.0)))
-        v21 = v19 / (v20 + sqrt(_UNIT * v19) + _TINY)
-        v22 = t * (v20 - v14) / 2.0
-        v23 = exp(v22)
-        v24 = v23 * (2.0 * abs(v22) + (2.0 * (v20 + v14) + v21 + _TINY) * t / 2.0)
-        v25 = t * (lambda_ + v20 + v13) / 2.0
-        v26 = exp(-v25)
-        v27 = v26 * (5.0 * v25 + (v21 + _TINY) * t / 2.0)
-        v28 = v23 + v26
-        v29 = v12 * v28 / 2.0
-        v30 = v23 - v26
-        v31 = N * (X_0 + pi)
-        v32 = lambda_ * (2.0 * k_0 - v31)
-        v33 = N * c * mu * v12
-        v34 = v32 + v33
-        v35 = 4.0 * (abs(v32) + abs(v33)) + 2.0 * v31 * lambda_ + _TINY
-        v36 = (3.0 * v28 + v24 + v27 + _TINY) * (abs(v34) + _UNIT * v35) + v35 * abs(v30)
-        v37 = 2.0 * N
-        v38 = v37 * v20
-        v39 = v30 * v34 / v38
-        v40 = abs(v39)
-        v41 = pi - v29 + v39
-        v42 = (
-            7.0 * (pi + abs(v29) + v40)
-            + (v24 + v27) * abs(v12) / 2.0
-            + (v36 + _TINY + (3.0 * v38 + v21 * v37) * v40) / v38
+    if N == 1.0:
+        v3 = c * mu
+        v4 = v3 - lambda_
+        v5 = abs(v4)
+        v6 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v5 + (3.0 * (v3 + lambda_) + _TINY))
+        v7 = (
+            1.0
+            / (_ONE if c > 0.0 else ((-1.0 * _ONE) if c < 0.0 else c))
+            * (_ONE if v4 > 0.0 else ((-1.0 * _ONE) if v4 < 0.0 else v4))
         )
-        v1 = v41
-        v2 = abs(v41) + v42
-    return v1, v2
+        v1 = _ONE if v7 == 0.0 else _ZERO
+        v2 = _ONE if not (v5 - v6 >= 0.0) else _ZERO
+    else:
+        v1 = _ZERO
+        v2 = _ZERO
+    if v1 > 0.0:
+        v10 = lambda_ * t
+        v11 = v10 * (k_0 - X_0)
+        v12 = X_0 - pi
+        v13 = v12 + v11
+        v14 = exp(-v10)
+        v15 = v14 * v10 + _TINY
+        v16 = 2.0 * (abs(v12) + abs(v11)) * (v14 + _UNIT * v15) + v15 * abs(v13)
+        v17 = v13 * v14
+        v18 = pi + v17
+        v8 = v18
+        v9 = abs(v18) + (5.0 * abs(v17) + v16)
+    else:
+        v19 = pi - X_0
+        v20 = c * mu
+        v21 = lambda_ + v20
+        v22 = N * (v21 * v21)
+        v23 = 4.0 * c * lambda_ * mu
+        v24 = 6.0 * (v22 + v23) + (_TINY * (v21 + _UNIT * _TINY) + _TINY * v21) * N
+        v25 = (v22 - v23) / N
+        v26 = (v24 + _TINY * mu) / N + _TINY
+        v27 = sqrt(max(v25, min(v25 + 4.0 * _UNIT * v26, 0.0)))
+        v28 = v26 / (v27 + sqrt(_UNIT * v26) + _TINY)
+        v29 = t * (v27 - v21) / 2.0
+        v30 = exp(v29)
+        v31 = v30 * (2.0 * abs(v29) + (2.0 * (v27 + v21) + v28 + _TINY) * t / 2.0)
+        v32 = t * (lambda_ + v27 + v20) / 2.0
+        v33 = exp(-v32)
+        v34 = v33 * (5.0 * v32 + (v28 + _TINY) * t / 2.0)
+        v35 = v30 + v33
+        v36 = v19 * v35 / 2.0
+        v37 = v30 - v33
+        v38 = N * (X_0 + pi)
+        v39 = lambda_ * (2.0 * k_0 - v38)
+        v40 = N * c * mu * v19
+        v41 = v39 + v40
+        v42 = 4.0 * (abs(v39) + abs(v40)) + 2.0 * v38 * lambda_ + _TINY
+        v43 = (3.0 * v35 + v31 + v34 + _TINY) * (abs(v41) + _UNIT * v42) + v42 * abs(v37)
+        v44 = 2.0 * N
+        v45 = v44 * v27
+        v46 = v37 * v41 / v45
+        v47 = abs(v46)
+        v48 = pi - v36 + v46
+        v49 = (
+            7.0 * (pi + abs(v36) + v47)
+            + (v31 + v34) * abs(v19) / 2.0
+            + (v43 + _TINY + (3.0 * v45 + v28 * v44) * v47) / v45
+        )
+        v8 = v48
+        v9 = abs(v48) + v49
+    return v8, _NAN if v2 > 0.0 else v9
 
 
 def _mean_curve__direct_array(
     t: Any, X_0: Any, k_0: Any, N: Any, c: Any, pi: Any, lambda_: Any, mu: Any
 ) -> tuple[Any, Any]:
-    v3 = np.logical_and(N == 1.0, mu == lambda_ / c)
-    v4 = pi - X_0
-    v5 = c * mu
-    v6 = lambda_ + v5
-    v7 = N * (v6 * v6)
-    v8 = 4.0 * c * lambda_ * mu
-    v9 = 6.0 * (v7 + v8) + (_TINY * (v6 + _UNIT * _TINY) + _TINY * v6) * N
-    v10 = (v7 - v8) / N
-    v11 = (v9 + _TINY * mu) / N + _TINY
-    v12 = np.sqrt(np.maximum(v10, np.minimum(v10 + 4.0 * _UNIT * v11, 0.0)))
-    v13 = v11 / (v12 + np.sqrt(_UNIT * v11) + _TINY)
-    v14 = t * (v12 - v6) / 2.0
-    v15 = np.exp(v14)
-    v16 = v15 * (2.0 * abs(v14) + (2.0 * (v12 + v6) + v13 + _TINY) * t / 2.0)
-    v17 = t * (lambda_ + v12 + v5) / 2.0
-    v18 = np.exp(-v17)
-    v19 = v18 * (5.0 * v17 + (v13 + _TINY) * t / 2.0)
-    v20 = v15 + v18
-    v21 = v4 * v20 / 2.0
-    v22 = v15 - v18
-    v23 = N * (X_0 + pi)
-    v24 = lambda_ * (2.0 * k_0 - v23)
-    v25 = N * c * mu * v4
-    v26 = v24 + v25
-    v27 = 4.0 * (abs(v24) + abs(v25)) + 2.0 * v23 * lambda_ + _TINY
-    v28 = (3.0 * v20 + v16 + v19 + _TINY) * (abs(v26) + _UNIT * v27) + v27 * abs(v22)
-    v29 = 2.0 * N
-    v30 = v29 * v12
-    v31 = v22 * v26 / v30
-    v32 = abs(v31)
-    v33 = pi - v21 + v31
-    v34 = (
-        7.0 * (pi + abs(v21) + v32)
-        + (v16 + v19) * abs(v4) / 2.0
-        + (v28 + _TINY + (3.0 * v30 + v13 * v29) * v32) / v30
-    )
-    v1 = v33
-    v2 = abs(v33) + v34
+    v3 = N == 1.0
+    v1 = _ZERO
+    v2 = _ZERO
     if _any(v3):
-        v35 = lambda_ * t
-        v36 = v35 * (k_0 - X_0)
-        v37 = X_0 - pi
-        v38 = v37 + v36
-        v39 = np.exp(-v35)
-        v40 = v39 * v35 + _TINY
-        v41 = 2.0 * (abs(v37) + abs(v36)) * (v39 + _UNIT * v40) + v40 * abs(v38)
-        v42 = v38 * v39
-        v43 = pi + v42
-        v1 = np.where(v3, v43, v1)
-        v2 = np.where(v3, abs(v43) + (5.0 * abs(v42) + v41), v2)
-    return v1, v2
+        v4 = 1.0 / np.where(c > 0.0, _ONE, np.where(c < 0.0, (-1.0 * _ONE), c))
+        v5 = c * mu
+        v6 = v5 - lambda_
+        v7 = abs(v6)
+        v8 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v7 + (3.0 * (v5 + lambda_) + _TINY))
+        v9 = v4 * np.where(v6 > 0.0, _ONE, np.where(v6 < 0.0, (-1.0 * _ONE), v6))
+        v1 = np.where(v3, np.where(v9 == 0.0, _ONE, _ZERO), v1)
+        v2 = np.where(v3, np.where(np.logical_not(v7 - v8 >= 0.0), _ONE, _ZERO), v2)
+    v12 = v1 > 0.0
+    v13 = pi - X_0
+    v14 = c * mu
+    v15 = lambda_ + v14
+    v16 = N * (v15 * v15)
+    v17 = 4.0 * c * lambda_ * mu
+    v18 = 6.0 * (v16 + v17) + (_TINY * (v15 + _UNIT * _TINY) + _TINY * v15) * N
+    v19 = (v16 - v17) / N
+    v20 = (v18 + _TINY * mu) / N + _TINY
+    v21 = np.sqrt(np.maximum(v19, np.minimum(v19 + 4.0 * _UNIT * v20, 0.0)))
+    v22 = v20 / (v21 + np.sqrt(_UNIT * v20) + _TINY)
+    v23 = t * (v21 - v15) / 2.0
+    v24 = np.exp(v23)
+    v25 = v24 * (2.0 * abs(v23) + (2.0 * (v21 + v15) + v22 + _TINY) * t / 2.0)
+    v26 = t * (lambda_ + v21 + v14) / 2.0
+    v27 = np.exp(-v26)
+    v28 = v27 * (5.0 * v26 + (v22 + _TINY) * t / 2.0)
+    v29 = v24 + v27
+    v30 = v13 * v29 / 2.0
+    v31 = v24 - v27
+    v32 = N * (X_0 + pi)
+    v33 = lambda_ * (2.0 * k_0 - v32)
+    v34 = N * c * mu * v13
+    v35 = v33 + v34
+    v36 = 4.0 * (abs(v33) + abs(v34)) + 2.0 * v32 * lambda_ + _TINY
+    v37 = (3.0 * v29 + v25 + v28 + _TINY) * (abs(v35) + _UNIT * v36) + v36 * abs(v31)
+    v38 = 2.0 * N
+    v39 = v38 * v21
+    v40 = v31 * v35 / v39
+    v41 = abs(v40)
+    v42 = pi - v30 + v40
+    v43 = (
+        7.0 * (pi + abs(v30) + v41)
+        + (v25 + v28) * abs(v13) / 2.0
+        + (v37 + _TINY + (3.0 * v39 + v22 * v38) * v41) / v39
+    )
+    v10 = v42
+    v11 = abs(v42) + v43
+    if _any(v12):
+        v44 = lambda_ * t
+        v45 = v44 * (k_0 - X_0)
+        v46 = X_0 - pi
+        v47 = v46 + v45
+        v48 = np.exp(-v44)
+        v49 = v48 * v44 + _TINY
+        v50 = 2.0 * (abs(v46) + abs(v45)) * (v48 + _UNIT * v49) + v49 * abs(v47)
+        v51 = v47 * v48
+        v52 = pi + v51
+        v10 = np.where(v12, v52, v10)
+        v11 = np.where(v12, abs(v52) + (5.0 * abs(v51) + v50), v11)
+    return v10, np.where(v2 > 0.0, _NAN, v11)
 
 
 def _mean_curve__careful(
@@ -1159,163 +1225,411 @@ def _mean_curve__careful(
         and k_0 <= N - 1.0 + X_0
     ):
         return _NAN, _NAN
-    if N == 1.0 and mu == lambda_ / c:
-        v3 = lambda_ * t
-        v4 = v3 * (k_0 - X_0)
-        v5 = X_0 - pi
-        v6 = v5 + v4
-        v7 = exp(-v3)
-        v8 = v7 * v3 + _TINY
-        v9 = v6 * v7
-        v10 = pi + v9
-        v11 = 5.0 * abs(v9) + (2.0 * (abs(v5) + abs(v4)) * (v7 + _UNIT * v8) + v8 * abs(v6))
-        v1 = v10
-        v2 = abs(v10) + v11
-    else:
-        v12 = pi - X_0
-        v13 = lambda_ + c * mu
-        v14 = -v13
-        v15 = N * (v13 * v13)
-        v16 = _TINY * mu
-        v17 = 4.0 * c * lambda_ * mu
-        v18 = 6.0 * (v15 + v17) + (_TINY * (v13 + _UNIT * _TINY) + _TINY * v13) * N
-        v19 = (v15 - v17) / N
-        v20 = (v18 + v16) / N + _TINY
-        v21 = sqrt(max(v19, min(v19 + 4.0 * _UNIT * v20, 0.0)))
-        v22 = v20 / (v21 + sqrt(_UNIT * v20) + _TINY)
-        v23 = v13 + v21
-        v24 = -v23 if v14 < 0.0 else v23
-        if v14 > 0.0:
-            v27 = t / 2.0
-            v25 = v27 * v24
-            v26 = (v22 + _TINY) * v27
-        else:
-            v28 = abs(v24)
-            v29 = -v28 if 1.0 > 0.0 else v28
-            v30 = abs(v29)
-            v31 = 2.0 * c * lambda_ * mu * t / N / v29
-            v32 = (v16 + _TINY) * t / N + _TINY + (3.0 * v30 + (v22 + _TINY)) * abs(v31)
-            v25 = v31
-            v26 = v32 / v30
-        v33 = exp(v25)
-        v34 = v33 * (5.0 * abs(v25) + v26)
-        if v13 > 0.0:
-            v37 = t / 2.0
-            v35 = v37 * v24
-            v36 = (v22 + _TINY) * v37
-        else:
-            v38 = abs(v24)
-            v39 = -v38 if -1.0 > 0.0 else v38
-            v40 = abs(v39)
-            v41 = 2.0 * c * lambda_ * mu * t / N / v39
-            v42 = (v16 + _TINY) * t / N + _TINY + (3.0 * v40 + (v22 + _TINY)) * abs(v41)
-            v35 = v41
-            v36 = v42 / v40
-        v43 = exp(v35)
-        v44 = v43 * (5.0 * abs(v35) + v36)
-        v45 = v33 + v43
-        v46 = v12 * v45 / 2.0
-        v47 = v33 - v43
-        v48 = N * (X_0 + pi)
-        v49 = lambda_ * (2.0 * k_0 - v48)
-        v50 = N * c * mu * v12
-        v51 = v49 + v50
-        v52 = 4.0 * (abs(v49) + abs(v50)) + 2.0 * v48 * lambda_ + _TINY
-        v53 = (3.0 * v45 + v34 + v44 + _TINY) * (abs(v51) + _UNIT * v52) + v52 * abs(v47)
-        v54 = 2.0 * N
-        v55 = v54 * v21
-        v56 = v47 * v51 / v55
-        v57 = abs(v56)
-        v58 = pi - v46 + v56
-        v59 = (
-            7.0 * (pi + abs(v46) + v57)
-            + (v34 + v44) * abs(v12) / 2.0
-            + (v53 + _TINY + (3.0 * v55 + v22 * v54) * v57) / v55
+    if N == 1.0:
+        v3 = c * mu
+        v4 = v3 - lambda_
+        v5 = abs(v4)
+        v6 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v5 + (3.0 * (v3 + lambda_) + _TINY))
+        v7 = (
+            1.0
+            / (_ONE if c > 0.0 else ((-1.0 * _ONE) if c < 0.0 else c))
+            * (_ONE if v4 > 0.0 else ((-1.0 * _ONE) if v4 < 0.0 else v4))
         )
-        v1 = v58
-        v2 = abs(v58) + v59
-    return v1, v2
+        v1 = _ONE if v7 == 0.0 else _ZERO
+        v2 = _ONE if not (v5 - v6 >= 0.0) else _ZERO
+    else:
+        v1 = _ZERO
+        v2 = _ZERO
+    if v1 > 0.0:
+        v10 = lambda_ * t
+        v11 = v10 * (k_0 - X_0)
+        v12 = X_0 - pi
+        v13 = v12 + v11
+        v14 = exp(-v10)
+        v15 = v14 * v10 + _TINY
+        v16 = 2.0 * (abs(v12) + abs(v11)) * (v14 + _UNIT * v15) + v15 * abs(v13)
+        v17 = v13 * v14
+        v18 = pi + v17
+        v8 = v18
+        v9 = abs(v18) + (5.0 * abs(v17) + v16)
+    else:
+        v19 = pi - X_0
+        v20 = lambda_ + c * mu
+        v21 = -v20
+        v22 = N * (v20 * v20)
+        v23 = _TINY * mu
+        v24 = 4.0 * c * lambda_ * mu
+        v25 = 6.0 * (v22 + v24) + (_TINY * (v20 + _UNIT * _TINY) + _TINY * v20) * N
+        v26 = (v22 - v24) / N
+        v27 = (v25 + v23) / N + _TINY
+        v28 = sqrt(max(v26, min(v26 + 4.0 * _UNIT * v27, 0.0)))
+        v29 = v27 / (v28 + sqrt(_UNIT * v27) + _TINY)
+        v30 = v20 + v28
+        v31 = -v30 if v21 < 0.0 else v30
+        if v21 > 0.0:
+            v34 = t / 2.0
+            v32 = v34 * v31
+            v33 = (v29 + _TINY) * v34
+        else:
+            v35 = abs(v31)
+            v36 = -v35 if 1.0 > 0.0 else v35
+            v37 = abs(v36)
+            v38 = 2.0 * c * lambda_ * mu * t / N / v36
+            v39 = (v23 + _TINY) * t / N + _TINY + (3.0 * v37 + (v29 + _TINY)) * abs(v38)
+            v32 = v38
+            v33 = v39 / v37
+        v40 = exp(v32)
+        v41 = v40 * (5.0 * abs(v32) + v33)
+        if v20 > 0.0:
+            v44 = t / 2.0
+            v42 = v44 * v31
+            v43 = (v29 + _TINY) * v44
+        else:
+            v45 = abs(v31)
+            v46 = -v45 if -1.0 > 0.0 else v45
+            v47 = abs(v46)
+            v48 = 2.0 * c * lambda_ * mu * t / N / v46
+            v49 = (v23 + _TINY) * t / N + _TINY + (3.0 * v47 + (v29 + _TINY)) * abs(v48)
+            v42 = v48
+            v43 = v49 / v47
+        v50 = exp(v42)
+        v51 = v50 * (5.0 * abs(v42) + v43)
+        v52 = v40 + v50
+        v53 = v19 * v52 / 2.0
+        v54 = v40 - v50
+        v55 = N * (X_0 + pi)
+        v56 = lambda_ * (2.0 * k_0 - v55)
+        v57 = N * c * mu * v19
+        v58 = v56 + v57
+        v59 = 4.0 * (abs(v56) + abs(v57)) + 2.0 * v55 * lambda_ + _TINY
+        v60 = (3.0 * v52 + v41 + v51 + _TINY) * (abs(v58) + _UNIT * v59) + v59 * abs(v54)
+        v61 = 2.0 * N
+        v62 = v61 * v28
+        v63 = v54 * v58 / v62
+        v64 = abs(v63)
+        v65 = pi - v53 + v63
+        v66 = (
+            7.0 * (pi + abs(v53) + v64)
+            + (v41 + v51) * abs(v19) / 2.0
+            + (v60 + _TINY + (3.0 * v62 + v29 * v61) * v64) / v62
+        )
+        v8 = v65
+        v9 = abs(v65) + v66
+    return v8, _NAN if v2 > 0.0 else v9
 
 
 def _mean_curve__careful_array(
     t: Any, X_0: Any, k_0: Any, N: Any, c: Any, pi: Any, lambda_: Any, mu: Any
 ) -> tuple[Any, Any]:
-    v3 = np.logical_and(N == 1.0, mu == lambda_ / c)
-    v4 = pi - X_0
-    v5 = lambda_ + c * mu
-    v6 = -v5
-    v7 = N * (v5 * v5)
-    v8 = _TINY * mu
-    v9 = 4.0 * c * lambda_ * mu
-    v10 = 6.0 * (v7 + v9) + (_TINY * (v5 + _UNIT * _TINY) + _TINY * v5) * N
-    v11 = (v7 - v9) / N
-    v12 = (v10 + v8) / N + _TINY
-    v13 = np.sqrt(np.maximum(v11, np.minimum(v11 + 4.0 * _UNIT * v12, 0.0)))
-    v14 = v12 / (v13 + np.sqrt(_UNIT * v12) + _TINY)
-    v15 = v5 + v13
-    v16 = np.where(v6 < 0.0, -v15, v15)
-    v19 = v6 > 0.0
-    v20 = abs(v16)
-    v21 = np.where(1.0 > 0.0, -v20, v20)
-    v22 = abs(v21)
-    v23 = 2.0 * c * lambda_ * mu * t / N / v21
-    v24 = (v8 + _TINY) * t / N + _TINY + (3.0 * v22 + (v14 + _TINY)) * abs(v23)
-    v17 = v23
-    v18 = v24 / v22
-    if _any(v19):
-        v25 = t / 2.0
-        v17 = np.where(v19, v25 * v16, v17)
-        v18 = np.where(v19, (v14 + _TINY) * v25, v18)
-    v26 = np.exp(v17)
-    v27 = v26 * (5.0 * abs(v17) + v18)
-    v30 = v5 > 0.0
-    v31 = abs(v16)
-    v32 = np.where(-1.0 > 0.0, -v31, v31)
-    v33 = abs(v32)
-    v34 = 2.0 * c * lambda_ * mu * t / N / v32
-    v35 = (v8 + _TINY) * t / N + _TINY + (3.0 * v33 + (v14 + _TINY)) * abs(v34)
-    v28 = v34
-    v29 = v35 / v33
-    if _any(v30):
-        v36 = t / 2.0
-        v28 = np.where(v30, v36 * v16, v28)
-        v29 = np.where(v30, (v14 + _TINY) * v36, v29)
-    v37 = np.exp(v28)
-    v38 = v37 * (5.0 * abs(v28) + v29)
-    v39 = v26 + v37
-    v40 = v4 * v39 / 2.0
-    v41 = v26 - v37
-    v42 = N * (X_0 + pi)
-    v43 = lambda_ * (2.0 * k_0 - v42)
-    v44 = N * c * mu * v4
-    v45 = v43 + v44
-    v46 = 4.0 * (abs(v43) + abs(v44)) + 2.0 * v42 * lambda_ + _TINY
-    v47 = (3.0 * v39 + v27 + v38 + _TINY) * (abs(v45) + _UNIT * v46) + v46 * abs(v41)
-    v48 = 2.0 * N
-    v49 = v48 * v13
-    v50 = v41 * v45 / v49
-    v51 = abs(v50)
-    v52 = pi - v40 + v50
-    v53 = (
-        7.0 * (pi + abs(v40) + v51)
-        + (v27 + v38) * abs(v4) / 2.0
-        + (v47 + _TINY + (3.0 * v49 + v14 * v48) * v51) / v49
-    )
-    v1 = v52
-    v2 = abs(v52) + v53
+    v3 = N == 1.0
+    v1 = _ZERO
+    v2 = _ZERO
     if _any(v3):
-        v54 = lambda_ * t
-        v55 = v54 * (k_0 - X_0)
-        v56 = X_0 - pi
-        v57 = v56 + v55
-        v58 = np.exp(-v54)
-        v59 = v58 * v54 + _TINY
-        v60 = 2.0 * (abs(v56) + abs(v55)) * (v58 + _UNIT * v59) + v59 * abs(v57)
-        v61 = v57 * v58
-        v62 = pi + v61
-        v1 = np.where(v3, v62, v1)
-        v2 = np.where(v3, abs(v62) + (5.0 * abs(v61) + v60), v2)
-    return v1, v2
+        v4 = 1.0 / np.where(c > 0.0, _ONE, np.where(c < 0.0, (-1.0 * _ONE), c))
+        v5 = c * mu
+        v6 = v5 - lambda_
+        v7 = abs(v6)
+        v8 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v7 + (3.0 * (v5 + lambda_) + _TINY))
+        v9 = v4 * np.where(v6 > 0.0, _ONE, np.where(v6 < 0.0, (-1.0 * _ONE), v6))
+        v1 = np.where(v3, np.where(v9 == 0.0, _ONE, _ZERO), v1)
+        v2 = np.where(v3, np.where(np.logical_not(v7 - v8 >= 0.0), _ONE, _ZERO), v2)
+    v12 = v1 > 0.0
+    v13 = pi - X_0
+    v14 = lambda_ + c * mu
+    v15 = -v14
+    v16 = N * (v14 * v14)
+    v17 = _TINY * mu
+    v18 = 4.0 * c * lambda_ * mu
+    v19 = 6.0 * (v16 + v18) + (_TINY * (v14 + _UNIT * _TINY) + _TINY * v14) * N
+    v20 = (v16 - v18) / N
+    v21 = (v19 + v17) / N + _TINY
+    v22 = np.sqrt(np.maximum(v20, np.minimum(v20 + 4.0 * _UNIT * v21, 0.0)))
+    v23 = v21 / (v22 + np.sqrt(_UNIT * v21) + _TINY)
+    v24 = v14 + v22
+    v25 = np.where(v15 < 0.0, -v24, v24)
+    v28 = v15 > 0.0
+    v29 = abs(v25)
+    v30 = np.where(1.0 > 0.0, -v29, v29)
+    v31 = abs(v30)
+    v32 = 2.0 * c * lambda_ * mu * t / N / v30
+    v33 = (v17 + _TINY) * t / N + _TINY + (3.0 * v31 + (v23 + _TINY)) * abs(v32)
+    v26 = v32
+    v27 = v33 / v31
+    if _any(v28):
+        v34 = t / 2.0
+        v26 = np.where(v28, v34 * v25, v26)
+        v27 = np.where(v28, (v23 + _TINY) * v34, v27)
+    v35 = np.exp(v26)
+    v36 = v35 * (5.0 * abs(v26) + v27)
+    v39 = v14 > 0.0
+    v40 = abs(v25)
+    v41 = np.where(-1.0 > 0.0, -v40, v40)
+    v42 = abs(v41)
+    v43 = 2.0 * c * lambda_ * mu * t / N / v41
+    v44 = (v17 + _TINY) * t / N + _TINY + (3.0 * v42 + (v23 + _TINY)) * abs(v43)
+    v37 = v43
+    v38 = v44 / v42
+    if _any(v39):
+        v45 = t / 2.0
+        v37 = np.where(v39, v45 * v25, v37)
+        v38 = np.where(v39, (v23 + _TINY) * v45, v38)
+    v46 = np.exp(v37)
+    v47 = v46 * (5.0 * abs(v37) + v38)
+    v48 = v35 + v46
+    v49 = v13 * v48 / 2.0
+    v50 = v35 - v46
+    v51 = N * (X_0 + pi)
+    v52 = lambda_ * (2.0 * k_0 - v51)
+    v53 = N * c * mu * v13
+    v54 = v52 + v53
+    v55 = 4.0 * (abs(v52) + abs(v53)) + 2.0 * v51 * lambda_ + _TINY
+    v56 = (3.0 * v48 + v36 + v47 + _TINY) * (abs(v54) + _UNIT * v55) + v55 * abs(v50)
+    v57 = 2.0 * N
+    v58 = v57 * v22
+    v59 = v50 * v54 / v58
+    v60 = abs(v59)
+    v61 = pi - v49 + v59
+    v62 = (
+        7.0 * (pi + abs(v49) + v60)
+        + (v36 + v47) * abs(v13) / 2.0
+        + (v56 + _TINY + (3.0 * v58 + v23 * v57) * v60) / v58
+    )
+    v10 = v61
+    v11 = abs(v61) + v62
+    if _any(v12):
+        v63 = lambda_ * t
+        v64 = v63 * (k_0 - X_0)
+        v65 = X_0 - pi
+        v66 = v65 + v64
+        v67 = np.exp(-v63)
+        v68 = v67 * v63 + _TINY
+        v69 = 2.0 * (abs(v65) + abs(v64)) * (v67 + _UNIT * v68) + v68 * abs(v66)
+        v70 = v66 * v67
+        v71 = pi + v70
+        v10 = np.where(v12, v71, v10)
+        v11 = np.where(v12, abs(v71) + (5.0 * abs(v70) + v69), v11)
+    return v10, np.where(v2 > 0.0, _NAN, v11)
+
+
+def _mean_curve__direct_settled(
+    t: Any, X_0: Any, k_0: Any, N: Any, c: Any, pi: Any, lambda_: Any, mu: Any
+) -> tuple[Any, Any]:
+    if not (
+        0.0 <= t < _INF
+        and 0.0 <= X_0 <= 1.0
+        and floor(X_0) == X_0
+        and 0.0 <= k_0 < _INF
+        and floor(k_0) == k_0
+        and 1.0 <= N < _INF
+        and floor(N) == N
+        and 0.0 < c <= 1.0
+        and 0.0 < pi < 1.0
+        and 0.0 < lambda_ < _INF
+        and 0.0 < mu < _INF
+        and k_0 >= X_0
+        and k_0 <= N - 1.0 + X_0
+    ):
+        return _NAN, _NAN
+    if N == 1.0:
+        v3 = _typed(lambda_)
+        v4 = c * mu
+        v5 = v4 - lambda_
+        v6 = 4.0 * _UNIT
+        v7 = abs(v5)
+        v8 = v6 * (v7 + v4)
+        v9 = v7 - v8 <= 0.0
+        v10 = _typed(c) * _typed(mu)
+        v11 = abs(v10 - v3)
+        v12 = v6 * (v11 + 3.0 * (v10 + v3))
+        v13 = v11 - v12 <= 0.0
+        v14 = (_ONE if v9 and v8 > 0.0 and max(_UNIT, v8) > _TIE else _ZERO) + (
+            _ONE if v13 and v12 > 0.0 and max(_UNIT, v12) > _TIE else _ZERO
+        )
+        v15 = _ZERO if v9 or v13 else v5
+        v16 = (
+            1.0
+            / (_ONE if c > 0.0 else ((-1.0 * _ONE) if c < 0.0 else c))
+            * (_ONE if v15 > 0.0 else ((-1.0 * _ONE) if v15 < 0.0 else v15))
+        )
+        v1 = _ONE if v16 == 0.0 else _ZERO
+        v2 = v14
+    else:
+        v1 = _ZERO
+        v2 = _ZERO
+    if v1 > 0.0:
+        v19 = lambda_ * t
+        v20 = v19 * (k_0 - X_0)
+        v21 = X_0 - pi
+        v22 = v21 + v20
+        v23 = exp(-v19)
+        v24 = v23 * v19 + _TINY
+        v25 = 2.0 * (abs(v21) + abs(v20)) * (v23 + _UNIT * v24) + v24 * abs(v22)
+        v26 = v22 * v23
+        v27 = pi + v26
+        v17 = v27
+        v18 = abs(v27) + (5.0 * abs(v26) + v25)
+    else:
+        v28 = pi - X_0
+        v29 = c * mu
+        v30 = lambda_ + v29
+        v31 = N * (v30 * v30)
+        v32 = 4.0 * c * lambda_ * mu
+        v33 = 6.0 * (v31 + v32) + (_TINY * (v30 + _UNIT * _TINY) + _TINY * v30) * N
+        v34 = (v31 - v32) / N
+        v35 = (v33 + _TINY * mu) / N + _TINY
+        v36 = sqrt(max(v34, min(v34 + 4.0 * _UNIT * v35, 0.0)))
+        v37 = v35 / (v36 + sqrt(_UNIT * v35) + _TINY)
+        v38 = t * (v36 - v30) / 2.0
+        v39 = exp(v38)
+        v40 = v39 * (2.0 * abs(v38) + (2.0 * (v36 + v30) + v37 + _TINY) * t / 2.0)
+        v41 = t * (lambda_ + v36 + v29) / 2.0
+        v42 = exp(-v41)
+        v43 = v42 * (5.0 * v41 + (v37 + _TINY) * t / 2.0)
+        v44 = v39 + v42
+        v45 = v28 * v44 / 2.0
+        v46 = v39 - v42
+        v47 = N * (X_0 + pi)
+        v48 = lambda_ * (2.0 * k_0 - v47)
+        v49 = N * c * mu * v28
+        v50 = v48 + v49
+        v51 = 4.0 * (abs(v48) + abs(v49)) + 2.0 * v47 * lambda_ + _TINY
+        v52 = (3.0 * v44 + v40 + v43 + _TINY) * (abs(v50) + _UNIT * v51) + v51 * abs(v46)
+        v53 = 2.0 * N
+        v54 = v53 * v36
+        v55 = v46 * v50 / v54
+        v56 = abs(v55)
+        v57 = pi - v45 + v55
+        v58 = (
+            7.0 * (pi + abs(v45) + v56)
+            + (v40 + v43) * abs(v28) / 2.0
+            + (v52 + _TINY + (3.0 * v54 + v37 * v53) * v56) / v54
+        )
+        v17 = v57
+        v18 = abs(v57) + v58
+    return v17, _UNSETTLED if v2 > 0.0 else v18
+
+
+def _mean_curve__careful_settled(
+    t: Any, X_0: Any, k_0: Any, N: Any, c: Any, pi: Any, lambda_: Any, mu: Any
+) -> tuple[Any, Any]:
+    if not (
+        0.0 <= t < _INF
+        and 0.0 <= X_0 <= 1.0
+        and floor(X_0) == X_0
+        and 0.0 <= k_0 < _INF
+        and floor(k_0) == k_0
+        and 1.0 <= N < _INF
+        and floor(N) == N
+        and 0.0 < c <= 1.0
+        and 0.0 < pi < 1.0
+        and 0.0 < lambda_ < _INF
+        and 0.0 < mu < _INF
+        and k_0 >= X_0
+        and k_0 <= N - 1.0 + X_0
+    ):
+        return _NAN, _NAN
+    if N == 1.0:
+        v3 = _typed(lambda_)
+        v4 = c * mu
+        v5 = v4 - lambda_
+        v6 = 4.0 * _UNIT
+        v7 = abs(v5)
+        v8 = v6 * (v7 + v4)
+        v9 = v7 - v8 <= 0.0
+        v10 = _typed(c) * _typed(mu)
+        v11 = abs(v10 - v3)
+        v12 = v6 * (v11 + 3.0 * (v10 + v3))
+        v13 = v11 - v12 <= 0.0
+        v14 = (_ONE if v9 and v8 > 0.0 and max(_UNIT, v8) > _TIE else _ZERO) + (
+            _ONE if v13 and v12 > 0.0 and max(_UNIT, v12) > _TIE else _ZERO
+        )
+        v15 = _ZERO if v9 or v13 else v5
+        v16 = (
+            1.0
+            / (_ONE if c > 0.0 else ((-1.0 * _ONE) if c < 0.0 else c))
+            * (_ONE if v15 > 0.0 else ((-1.0 * _ONE) if v15 < 0.0 else v15))
+        )
+        v1 = _ONE if v16 == 0.0 else _ZERO
+        v2 = v14
+    else:
+        v1 = _ZERO
+        v2 = _ZERO
+    if v1 > 0.0:
+        v19 = lambda_ * t
+        v20 = v19 * (k_0 - X_0)
+        v21 = X_0 - pi
+        v22 = v21 + v20
+        v23 = exp(-v19)
+        v24 = v23 * v19 + _TINY
+        v25 = 2.0 * (abs(v21) + abs(v20)) * (v23 + _UNIT * v24) + v24 * abs(v22)
+        v26 = v22 * v23
+        v27 = pi + v26
+        v17 = v27
+        v18 = abs(v27) + (5.0 * abs(v26) + v25)
+    else:
+        v28 = pi - X_0
+        v29 = lambda_ + c * mu
+        v30 = -v29
+        v31 = N * (v29 * v29)
+        v32 = _TINY * mu
+        v33 = 4.0 * c * lambda_ * mu
+        v34 = 6.0 * (v31 + v33) + (_TINY * (v29 + _UNIT * _TINY) + _TINY * v29) * N
+        v35 = (v31 - v33) / N
+        v36 = (v34 + v32) / N + _TINY
+        v37 = sqrt(max(v35, min(v35 + 4.0 * _UNIT * v36, 0.0)))
+        v38 = v36 / (v37 + sqrt(_UNIT * v36) + _TINY)
+        v39 = v29 + v37
+        v40 = -v39 if v30 < 0.0 else v39
+        if v30 > 0.0:
+            v43 = t / 2.0
+            v41 = v43 * v40
+            v42 = (v38 + _TINY) * v43
+        else:
+            v44 = abs(v40)
+            v45 = -v44 if 1.0 > 0.0 else v44
+            v46 = abs(v45)
+            v47 = 2.0 * c * lambda_ * mu * t / N / v45
+            v48 = (v32 + _TINY) * t / N + _TINY + (3.0 * v46 + (v38 + _TINY)) * abs(v47)
+            v41 = v47
+            v42 = v48 / v46
+        v49 = exp(v41)
+        v50 = v49 * (5.0 * abs(v41) + v42)
+        if v29 > 0.0:
+            v53 = t / 2.0
+            v51 = v53 * v40
+            v52 = (v38 + _TINY) * v53
+        else:
+            v54 = abs(v40)
+            v55 = -v54 if -1.0 > 0.0 else v54
+            v56 = abs(v55)
+            v57 = 2.0 * c * lambda_ * mu * t / N / v55
+            v58 = (v32 + _TINY) * t / N + _TINY + (3.0 * v56 + (v38 + _TINY)) * abs(v57)
+            v51 = v57
+            v52 = v58 / v56
+        v59 = exp(v51)
+        v60 = v59 * (5.0 * abs(v51) + v52)
+        v61 = v49 + v59
+        v62 = v28 * v61 / 2.0
+        v63 = v49 - v59
+        v64 = N * (X_0 + pi)
+        v65 = lambda_ * (2.0 * k_0 - v64)
+        v66 = N * c * mu * v28
+        v67 = v65 + v66
+        v68 = 4.0 * (abs(v65) + abs(v66)) + 2.0 * v64 * lambda_ + _TINY
+        v69 = (3.0 * v61 + v50 + v60 + _TINY) * (abs(v67) + _UNIT * v68) + v68 * abs(v63)
+        v70 = 2.0 * N
+        v71 = v70 * v37
+        v72 = v63 * v67 / v71
+        v73 = abs(v72)
+        v74 = pi - v62 + v72
+        v75 = (
+            7.0 * (pi + abs(v62) + v73)
+            + (v50 + v60) * abs(v28) / 2.0
+            + (v69 + _TINY + (3.0 * v71 + v38 * v70) * v73) / v71
+        )
+        v17 = v74
+        v18 = abs(v74) + v75
+    return v17, _UNSETTLED if v2 > 0.0 else v18
 
 
 def _mean_curve__domain(
@@ -1340,7 +1654,7 @@ _mean_curve__formula = _Formula(
         _Route(_mean_curve__direct, _mean_curve__direct_array),
         _Route(_mean_curve__careful, _mean_curve__careful_array),
     ),
-    (_mean_curve__direct, _mean_curve__careful),
+    (_mean_curve__direct_settled, _mean_curve__careful_settled),
     _mean_curve__domain,
     ("X_0 and k_0 must satisfy k_0 >= X_0", "N and X_0 and k_0 must satisfy k_0 <= N + X_0 - 1"),
 )
@@ -1390,6 +1704,9 @@ def mean_curve(
         and _type(pi) in _SCALARS
         and _type(lambda_) in _SCALARS
         and _type(mu) in _SCALARS
+        and X_0 <= _WHOLE
+        and k_0 <= _WHOLE
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _mean_curve__direct(t, X_0, k_0, N, c, pi, lambda_, mu)
@@ -1401,13 +1718,27 @@ def mean_curve(
 
 
 def _slow_root__direct(N: Any, c: Any, lambda_: Any, mu: Any) -> tuple[Any, Any]:
+    if N == 1.0:
+        v2 = c * mu
+        v3 = v2 - lambda_
+        v4 = abs(v3)
+        v5 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v4 + (3.0 * (abs(lambda_) + abs(v2)) + _TINY))
+        v6 = _ZERO if v4 - v5 < 0.0 else v3
+        v7 = (
+            1.0
+            / (_ONE if c > 0.0 else ((-1.0 * _ONE) if c < 0.0 else c))
+            * (_ONE if v6 > 0.0 else ((-1.0 * _ONE) if v6 < 0.0 else v6))
+        )
+        v1 = _ONE if v7 == 0.0 else _ZERO
+    else:
+        v1 = _ZERO
     if not (
         1.0 <= N < _INF
         and floor(N) == N
         and 0.0 < c <= 1.0
         and 0.0 < lambda_ < _INF
         and 0.0 < mu < _INF
-        and not (N == 1.0 and mu == lambda_ / c)
+        and not (v1 > 0.0)
     ):
         return _NAN, _NAN
     v1 = lambda_ + c * mu
@@ -1436,13 +1767,27 @@ def _slow_root__direct_array(N: Any, c: Any, lambda_: Any, mu: Any) -> tuple[Any
 
 
 def _slow_root__careful(N: Any, c: Any, lambda_: Any, mu: Any) -> tuple[Any, Any]:
+    if N == 1.0:
+        v2 = c * mu
+        v3 = v2 - lambda_
+        v4 = abs(v3)
+        v5 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v4 + (3.0 * (abs(lambda_) + abs(v2)) + _TINY))
+        v6 = _ZERO if v4 - v5 < 0.0 else v3
+        v7 = (
+            1.0
+            / (_ONE if c > 0.0 else ((-1.0 * _ONE) if c < 0.0 else c))
+            * (_ONE if v6 > 0.0 else ((-1.0 * _ONE) if v6 < 0.0 else v6))
+        )
+        v1 = _ONE if v7 == 0.0 else _ZERO
+    else:
+        v1 = _ZERO
     if not (
         1.0 <= N < _INF
         and floor(N) == N
         and 0.0 < c <= 1.0
         and 0.0 < lambda_ < _INF
         and 0.0 < mu < _INF
-        and not (N == 1.0 and mu == lambda_ / c)
+        and not (v1 > 0.0)
     ):
         return _NAN, _NAN
     v1 = lambda_ + c * mu
@@ -1497,7 +1842,18 @@ def _slow_root__careful_array(N: Any, c: Any, lambda_: Any, mu: Any) -> tuple[An
 
 
 def _slow_root__domain(N: Any, c: Any, lambda_: Any, mu: Any) -> tuple[Any, ...]:
-    return (np.logical_not(np.logical_and(N == 1.0, mu == lambda_ / c)),)
+    v2 = N == 1.0
+    v1 = _ZERO
+    if _any(v2):
+        v3 = 1.0 / np.where(c > 0.0, _ONE, np.where(c < 0.0, (-1.0 * _ONE), c))
+        v4 = c * mu
+        v5 = v4 - lambda_
+        v6 = abs(v5)
+        v7 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v6 + (3.0 * (abs(lambda_) + abs(v4)) + _TINY))
+        v8 = np.where(v6 - v7 < 0.0, _ZERO, v5)
+        v9 = v3 * np.where(v8 > 0.0, _ONE, np.where(v8 < 0.0, (-1.0 * _ONE), v8))
+        v1 = np.where(v2, np.where(v9 == 0.0, _ONE, _ZERO), v1)
+    return (np.logical_not(v1 > 0.0),)
 
 
 _slow_root__arguments = (
@@ -1539,6 +1895,7 @@ def slow_root(N: ArrayLike, c: ArrayLike, lambda_: ArrayLike, mu: ArrayLike) -> 
         and _type(c) in _SCALARS
         and _type(lambda_) in _SCALARS
         and _type(mu) in _SCALARS
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _slow_root__direct(N, c, lambda_, mu)
@@ -1550,13 +1907,27 @@ def slow_root(N: ArrayLike, c: ArrayLike, lambda_: ArrayLike, mu: ArrayLike) -> 
 
 
 def _fast_root__direct(N: Any, c: Any, lambda_: Any, mu: Any) -> tuple[Any, Any]:
+    if N == 1.0:
+        v2 = c * mu
+        v3 = v2 - lambda_
+        v4 = abs(v3)
+        v5 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v4 + (3.0 * (abs(lambda_) + abs(v2)) + _TINY))
+        v6 = _ZERO if v4 - v5 < 0.0 else v3
+        v7 = (
+            1.0
+            / (_ONE if c > 0.0 else ((-1.0 * _ONE) if c < 0.0 else c))
+            * (_ONE if v6 > 0.0 else ((-1.0 * _ONE) if v6 < 0.0 else v6))
+        )
+        v1 = _ONE if v7 == 0.0 else _ZERO
+    else:
+        v1 = _ZERO
     if not (
         1.0 <= N < _INF
         and floor(N) == N
         and 0.0 < c <= 1.0
         and 0.0 < lambda_ < _INF
         and 0.0 < mu < _INF
-        and not (N == 1.0 and mu == lambda_ / c)
+        and not (v1 > 0.0)
     ):
         return _NAN, _NAN
     v1 = c * mu
@@ -1585,13 +1956,27 @@ def _fast_root__direct_array(N: Any, c: Any, lambda_: Any, mu: Any) -> tuple[Any
 
 
 def _fast_root__careful(N: Any, c: Any, lambda_: Any, mu: Any) -> tuple[Any, Any]:
+    if N == 1.0:
+        v2 = c * mu
+        v3 = v2 - lambda_
+        v4 = abs(v3)
+        v5 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v4 + (3.0 * (abs(lambda_) + abs(v2)) + _TINY))
+        v6 = _ZERO if v4 - v5 < 0.0 else v3
+        v7 = (
+            1.0
+            / (_ONE if c > 0.0 else ((-1.0 * _ONE) if c < 0.0 else c))
+            * (_ONE if v6 > 0.0 else ((-1.0 * _ONE) if v6 < 0.0 else v6))
+        )
+        v1 = _ONE if v7 == 0.0 else _ZERO
+    else:
+        v1 = _ZERO
     if not (
         1.0 <= N < _INF
         and floor(N) == N
         and 0.0 < c <= 1.0
         and 0.0 < lambda_ < _INF
         and 0.0 < mu < _INF
-        and not (N == 1.0 and mu == lambda_ / c)
+        and not (v1 > 0.0)
     ):
         return _NAN, _NAN
     v1 = lambda_ + c * mu
@@ -1646,7 +2031,18 @@ def _fast_root__careful_array(N: Any, c: Any, lambda_: Any, mu: Any) -> tuple[An
 
 
 def _fast_root__domain(N: Any, c: Any, lambda_: Any, mu: Any) -> tuple[Any, ...]:
-    return (np.logical_not(np.logical_and(N == 1.0, mu == lambda_ / c)),)
+    v2 = N == 1.0
+    v1 = _ZERO
+    if _any(v2):
+        v3 = 1.0 / np.where(c > 0.0, _ONE, np.where(c < 0.0, (-1.0 * _ONE), c))
+        v4 = c * mu
+        v5 = v4 - lambda_
+        v6 = abs(v5)
+        v7 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v6 + (3.0 * (abs(lambda_) + abs(v4)) + _TINY))
+        v8 = np.where(v6 - v7 < 0.0, _ZERO, v5)
+        v9 = v3 * np.where(v8 > 0.0, _ONE, np.where(v8 < 0.0, (-1.0 * _ONE), v8))
+        v1 = np.where(v2, np.where(v9 == 0.0, _ONE, _ZERO), v1)
+    return (np.logical_not(v1 > 0.0),)
 
 
 _fast_root__arguments = (
@@ -1688,6 +2084,7 @@ def fast_root(N: ArrayLike, c: ArrayLike, lambda_: ArrayLike, mu: ArrayLike) -> 
         and _type(c) in _SCALARS
         and _type(lambda_) in _SCALARS
         and _type(mu) in _SCALARS
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _fast_root__direct(N, c, lambda_, mu)
@@ -1701,6 +2098,20 @@ def fast_root(N: ArrayLike, c: ArrayLike, lambda_: ArrayLike, mu: ArrayLike) -> 
 def _slow_coefficient__direct(
     X_0: Any, k_0: Any, N: Any, c: Any, pi: Any, lambda_: Any, mu: Any
 ) -> tuple[Any, Any]:
+    if N == 1.0:
+        v2 = c * mu
+        v3 = v2 - lambda_
+        v4 = abs(v3)
+        v5 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v4 + (3.0 * (abs(lambda_) + abs(v2)) + _TINY))
+        v6 = _ZERO if v4 - v5 < 0.0 else v3
+        v7 = (
+            1.0
+            / (_ONE if c > 0.0 else ((-1.0 * _ONE) if c < 0.0 else c))
+            * (_ONE if v6 > 0.0 else ((-1.0 * _ONE) if v6 < 0.0 else v6))
+        )
+        v1 = _ONE if v7 == 0.0 else _ZERO
+    else:
+        v1 = _ZERO
     if not (
         0.0 <= X_0 <= 1.0
         and floor(X_0) == X_0
@@ -1714,7 +2125,7 @@ def _slow_coefficient__direct(
         and 0.0 < mu < _INF
         and k_0 >= X_0
         and k_0 <= N - 1.0 + X_0
-        and not (N == 1.0 and mu == lambda_ / c)
+        and not (v1 > 0.0)
     ):
         return _NAN, _NAN
     v1 = c * mu
@@ -1767,11 +2178,18 @@ def _slow_coefficient__direct_array(
 def _slow_coefficient__domain(
     X_0: Any, k_0: Any, N: Any, c: Any, pi: Any, lambda_: Any, mu: Any
 ) -> tuple[Any, ...]:
-    return (
-        k_0 >= X_0,
-        k_0 <= N - 1.0 + X_0,
-        np.logical_not(np.logical_and(N == 1.0, mu == lambda_ / c)),
-    )
+    v2 = N == 1.0
+    v1 = _ZERO
+    if _any(v2):
+        v3 = 1.0 / np.where(c > 0.0, _ONE, np.where(c < 0.0, (-1.0 * _ONE), c))
+        v4 = c * mu
+        v5 = v4 - lambda_
+        v6 = abs(v5)
+        v7 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v6 + (3.0 * (abs(lambda_) + abs(v4)) + _TINY))
+        v8 = np.where(v6 - v7 < 0.0, _ZERO, v5)
+        v9 = v3 * np.where(v8 > 0.0, _ONE, np.where(v8 < 0.0, (-1.0 * _ONE), v8))
+        v1 = np.where(v2, np.where(v9 == 0.0, _ONE, _ZERO), v1)
+    return (k_0 >= X_0, k_0 <= N - 1.0 + X_0, np.logical_not(v1 > 0.0))
 
 
 _slow_coefficient__arguments = (
@@ -1834,6 +2252,9 @@ def slow_coefficient(
         and _type(pi) in _SCALARS
         and _type(lambda_) in _SCALARS
         and _type(mu) in _SCALARS
+        and X_0 <= _WHOLE
+        and k_0 <= _WHOLE
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _slow_coefficient__direct(X_0, k_0, N, c, pi, lambda_, mu)
@@ -1847,6 +2268,20 @@ def slow_coefficient(
 def _fast_coefficient__direct(
     X_0: Any, k_0: Any, N: Any, c: Any, pi: Any, lambda_: Any, mu: Any
 ) -> tuple[Any, Any]:
+    if N == 1.0:
+        v2 = c * mu
+        v3 = v2 - lambda_
+        v4 = abs(v3)
+        v5 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v4 + (3.0 * (abs(lambda_) + abs(v2)) + _TINY))
+        v6 = _ZERO if v4 - v5 < 0.0 else v3
+        v7 = (
+            1.0
+            / (_ONE if c > 0.0 else ((-1.0 * _ONE) if c < 0.0 else c))
+            * (_ONE if v6 > 0.0 else ((-1.0 * _ONE) if v6 < 0.0 else v6))
+        )
+        v1 = _ONE if v7 == 0.0 else _ZERO
+    else:
+        v1 = _ZERO
     if not (
         0.0 <= X_0 <= 1.0
         and floor(X_0) == X_0
@@ -1860,7 +2295,7 @@ def _fast_coefficient__direct(
         and 0.0 < mu < _INF
         and k_0 >= X_0
         and k_0 <= N - 1.0 + X_0
-        and not (N == 1.0 and mu == lambda_ / c)
+        and not (v1 > 0.0)
     ):
         return _NAN, _NAN
     v1 = c * mu
@@ -1919,11 +2354,18 @@ def _fast_coefficient__direct_array(
 def _fast_coefficient__domain(
     X_0: Any, k_0: Any, N: Any, c: Any, pi: Any, lambda_: Any, mu: Any
 ) -> tuple[Any, ...]:
-    return (
-        k_0 >= X_0,
-        k_0 <= N - 1.0 + X_0,
-        np.logical_not(np.logical_and(N == 1.0, mu == lambda_ / c)),
-    )
+    v2 = N == 1.0
+    v1 = _ZERO
+    if _any(v2):
+        v3 = 1.0 / np.where(c > 0.0, _ONE, np.where(c < 0.0, (-1.0 * _ONE), c))
+        v4 = c * mu
+        v5 = v4 - lambda_
+        v6 = abs(v5)
+        v7 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v6 + (3.0 * (abs(lambda_) + abs(v4)) + _TINY))
+        v8 = np.where(v6 - v7 < 0.0, _ZERO, v5)
+        v9 = v3 * np.where(v8 > 0.0, _ONE, np.where(v8 < 0.0, (-1.0 * _ONE), v8))
+        v1 = np.where(v2, np.where(v9 == 0.0, _ONE, _ZERO), v1)
+    return (k_0 >= X_0, k_0 <= N - 1.0 + X_0, np.logical_not(v1 > 0.0))
 
 
 _fast_coefficient__arguments = (
@@ -1986,6 +2428,9 @@ def fast_coefficient(
         and _type(pi) in _SCALARS
         and _type(lambda_) in _SCALARS
         and _type(mu) in _SCALARS
+        and X_0 <= _WHOLE
+        and k_0 <= _WHOLE
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _fast_coefficient__direct(X_0, k_0, N, c, pi, lambda_, mu)
@@ -2260,6 +2705,9 @@ def stationary_law(X_0: ArrayLike, k_0: ArrayLike, N: ArrayLike, pi: ArrayLike) 
         and _type(k_0) in _SCALARS
         and _type(N) in _SCALARS
         and _type(pi) in _SCALARS
+        and X_0 <= _WHOLE
+        and k_0 <= _WHOLE
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _stationary_law__direct(X_0, k_0, N, pi)
@@ -2283,83 +2731,110 @@ def _transition_from_1__direct(
         and 0.0 <= t < _INF
     ):
         return _NAN, _NAN
-    if N == 1.0 and mu == lambda_ / c:
-        v1 = -(1.0 - pi) * expm1(-lambda_ * t)
-        v2 = _ZERO
+    if N == 1.0:
+        v3 = c * mu
+        v4 = v3 - lambda_
+        v5 = abs(v4)
+        v6 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v5 + (3.0 * (v3 + lambda_) + _TINY))
+        v7 = (
+            1.0
+            / (_ONE if c > 0.0 else ((-1.0 * _ONE) if c < 0.0 else c))
+            * (_ONE if v4 > 0.0 else ((-1.0 * _ONE) if v4 < 0.0 else v4))
+        )
+        v1 = _ONE if v7 == 0.0 else _ZERO
+        v2 = _ONE if not (v5 - v6 >= 0.0) else _ZERO
     else:
-        v3 = 1.0 - pi
-        v4 = c * mu
-        v5 = lambda_ + v4
-        v6 = N * (v5 * v5)
-        v7 = 4.0 * c * lambda_ * mu
-        v8 = 6.0 * (v6 + v7) + (_TINY * (v5 + _UNIT * _TINY) + _TINY * v5) * N
-        v9 = (v6 - v7) / N
-        v10 = (v8 + _TINY * mu) / N + _TINY
-        v11 = sqrt(max(v9, min(v9 + 4.0 * _UNIT * v10, 0.0)))
-        v12 = v10 / (v11 + sqrt(_UNIT * v10) + _TINY)
-        v13 = N * v5
-        v14 = (v13 - 2.0 * lambda_) / v11
-        v15 = abs(v14)
-        v16 = t * (lambda_ + v11 + v4) / 2.0
-        v17 = exp(-v16)
-        v18 = (2.0 * v15 + (3.0 * v13 + _TINY + (2.0 * v11 + v12) * v15) / v11) * v3
-        v19 = v3 * (N + v14)
-        v20 = v17 * (5.0 * v16 + (v12 + _TINY) * t / 2.0) + _TINY
-        v21 = 2.0 * N
-        v22 = v19 * v17 / v21
-        v23 = t * (v5 - v11) / 2.0
+        v1 = _ZERO
+        v2 = _ZERO
+    if v1 > 0.0:
+        v8 = -(1.0 - pi) * expm1(-lambda_ * t)
+        v9 = _ZERO
+    else:
+        v10 = 1.0 - pi
+        v11 = c * mu
+        v12 = lambda_ + v11
+        v13 = N * (v12 * v12)
+        v14 = 4.0 * c * lambda_ * mu
+        v15 = 6.0 * (v13 + v14) + (_TINY * (v12 + _UNIT * _TINY) + _TINY * v12) * N
+        v16 = (v13 - v14) / N
+        v17 = (v15 + _TINY * mu) / N + _TINY
+        v18 = sqrt(max(v16, min(v16 + 4.0 * _UNIT * v17, 0.0)))
+        v19 = v17 / (v18 + sqrt(_UNIT * v17) + _TINY)
+        v20 = N * v12
+        v21 = (v20 - 2.0 * lambda_) / v18
+        v22 = abs(v21)
+        v23 = t * (lambda_ + v18 + v11) / 2.0
         v24 = exp(-v23)
-        v25 = v24 * (2.0 * abs(v23) + (2.0 * (v5 + v11) + v12 + _TINY) * t / 2.0)
-        v26 = v3 * (N - v14)
-        v27 = v25 + _TINY
-        v28 = v26 * v24 / v21
-        v29 = v3 - v22 - v28
-        v30 = 9.0 * (v3 + abs(v22) + abs(v28)) + (v18 * (v17 + _UNIT * v20) + v20 * abs(v19)) / v21
-        v31 = v30 + ((v18 + _TINY) * (v24 + _UNIT * v27) + v27 * abs(v26)) / v21
-        v1 = v29
-        v2 = abs(v29) + v31
-    return v1, v2
+        v25 = (2.0 * v22 + (3.0 * v20 + _TINY + (2.0 * v18 + v19) * v22) / v18) * v10
+        v26 = v10 * (N + v21)
+        v27 = v24 * (5.0 * v23 + (v19 + _TINY) * t / 2.0) + _TINY
+        v28 = 2.0 * N
+        v29 = v26 * v24 / v28
+        v30 = t * (v12 - v18) / 2.0
+        v31 = exp(-v30)
+        v32 = v31 * (2.0 * abs(v30) + (2.0 * (v12 + v18) + v19 + _TINY) * t / 2.0)
+        v33 = v10 * (N - v21)
+        v34 = v32 + _TINY
+        v35 = v33 * v31 / v28
+        v36 = v10 - v29 - v35
+        v37 = 9.0 * (v10 + abs(v29) + abs(v35)) + (v25 * (v24 + _UNIT * v27) + v27 * abs(v26)) / v28
+        v38 = v37 + ((v25 + _TINY) * (v31 + _UNIT * v34) + v34 * abs(v33)) / v28
+        v8 = v36
+        v9 = abs(v36) + v38
+    return v8, _NAN if v2 > 0.0 else v9
 
 
 def _transition_from_1__direct_array(
     N: Any, c: Any, pi: Any, lambda_: Any, mu: Any, t: Any
 ) -> tuple[Any, Any]:
-    v3 = np.logical_and(N == 1.0, mu == lambda_ / c)
-    v4 = 1.0 - pi
-    v5 = c * mu
-    v6 = lambda_ + v5
-    v7 = N * (v6 * v6)
-    v8 = 4.0 * c * lambda_ * mu
-    v9 = 6.0 * (v7 + v8) + (_TINY * (v6 + _UNIT * _TINY) + _TINY * v6) * N
-    v10 = (v7 - v8) / N
-    v11 = (v9 + _TINY * mu) / N + _TINY
-    v12 = np.sqrt(np.maximum(v10, np.minimum(v10 + 4.0 * _UNIT * v11, 0.0)))
-    v13 = v11 / (v12 + np.sqrt(_UNIT * v11) + _TINY)
-    v14 = N * v6
-    v15 = (v14 - 2.0 * lambda_) / v12
-    v16 = abs(v15)
-    v17 = t * (lambda_ + v12 + v5) / 2.0
-    v18 = np.exp(-v17)
-    v19 = (2.0 * v16 + (3.0 * v14 + _TINY + (2.0 * v12 + v13) * v16) / v12) * v4
-    v20 = v4 * (N + v15)
-    v21 = v18 * (5.0 * v17 + (v13 + _TINY) * t / 2.0) + _TINY
-    v22 = 2.0 * N
-    v23 = v20 * v18 / v22
-    v24 = t * (v6 - v12) / 2.0
-    v25 = np.exp(-v24)
-    v26 = v25 * (2.0 * abs(v24) + (2.0 * (v6 + v12) + v13 + _TINY) * t / 2.0)
-    v27 = v4 * (N - v15)
-    v28 = v26 + _TINY
-    v29 = v27 * v25 / v22
-    v30 = v4 - v23 - v29
-    v31 = 9.0 * (v4 + abs(v23) + abs(v29)) + (v19 * (v18 + _UNIT * v21) + v21 * abs(v20)) / v22
-    v32 = v31 + ((v19 + _TINY) * (v25 + _UNIT * v28) + v28 * abs(v27)) / v22
-    v1 = v30
-    v2 = abs(v30) + v32
+    v3 = N == 1.0
+    v1 = _ZERO
+    v2 = _ZERO
     if _any(v3):
-        v1 = np.where(v3, -(1.0 - pi) * np.expm1(-lambda_ * t), v1)
-        v2 = np.where(v3, _ZERO, v2)
-    return v1, v2
+        v4 = 1.0 / np.where(c > 0.0, _ONE, np.where(c < 0.0, (-1.0 * _ONE), c))
+        v5 = c * mu
+        v6 = v5 - lambda_
+        v7 = abs(v6)
+        v8 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v7 + (3.0 * (v5 + lambda_) + _TINY))
+        v9 = v4 * np.where(v6 > 0.0, _ONE, np.where(v6 < 0.0, (-1.0 * _ONE), v6))
+        v1 = np.where(v3, np.where(v9 == 0.0, _ONE, _ZERO), v1)
+        v2 = np.where(v3, np.where(np.logical_not(v7 - v8 >= 0.0), _ONE, _ZERO), v2)
+    v12 = v1 > 0.0
+    v13 = 1.0 - pi
+    v14 = c * mu
+    v15 = lambda_ + v14
+    v16 = N * (v15 * v15)
+    v17 = 4.0 * c * lambda_ * mu
+    v18 = 6.0 * (v16 + v17) + (_TINY * (v15 + _UNIT * _TINY) + _TINY * v15) * N
+    v19 = (v16 - v17) / N
+    v20 = (v18 + _TINY * mu) / N + _TINY
+    v21 = np.sqrt(np.maximum(v19, np.minimum(v19 + 4.0 * _UNIT * v20, 0.0)))
+    v22 = v20 / (v21 + np.sqrt(_UNIT * v20) + _TINY)
+    v23 = N * v15
+    v24 = (v23 - 2.0 * lambda_) / v21
+    v25 = abs(v24)
+    v26 = t * (lambda_ + v21 + v14) / 2.0
+    v27 = np.exp(-v26)
+    v28 = (2.0 * v25 + (3.0 * v23 + _TINY + (2.0 * v21 + v22) * v25) / v21) * v13
+    v29 = v13 * (N + v24)
+    v30 = v27 * (5.0 * v26 + (v22 + _TINY) * t / 2.0) + _TINY
+    v31 = 2.0 * N
+    v32 = v29 * v27 / v31
+    v33 = t * (v15 - v21) / 2.0
+    v34 = np.exp(-v33)
+    v35 = v34 * (2.0 * abs(v33) + (2.0 * (v15 + v21) + v22 + _TINY) * t / 2.0)
+    v36 = v13 * (N - v24)
+    v37 = v35 + _TINY
+    v38 = v36 * v34 / v31
+    v39 = v13 - v32 - v38
+    v40 = 9.0 * (v13 + abs(v32) + abs(v38)) + (v28 * (v27 + _UNIT * v30) + v30 * abs(v29)) / v31
+    v41 = v40 + ((v28 + _TINY) * (v34 + _UNIT * v37) + v37 * abs(v36)) / v31
+    v10 = v39
+    v11 = abs(v39) + v41
+    if _any(v12):
+        v10 = np.where(v12, -(1.0 - pi) * np.expm1(-lambda_ * t), v10)
+        v11 = np.where(v12, _ZERO, v11)
+    return v10, np.where(v2 > 0.0, _NAN, v11)
 
 
 def _transition_from_1__early(
@@ -2375,32 +2850,59 @@ def _transition_from_1__early(
         and 0.0 <= t < _INF
     ):
         return _NAN, _NAN
-    if N == 1.0 and mu == lambda_ / c:
-        v1 = _NAN
-        v2 = abs(_NAN)
-    elif t == 0.0:
+    if N == 1.0:
+        v3 = c * mu
+        v4 = v3 - lambda_
+        v5 = abs(v4)
+        v6 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v5 + (3.0 * (v3 + lambda_) + _TINY))
+        v7 = (
+            1.0
+            / (_ONE if c > 0.0 else ((-1.0 * _ONE) if c < 0.0 else c))
+            * (_ONE if v4 > 0.0 else ((-1.0 * _ONE) if v4 < 0.0 else v4))
+        )
+        v1 = _ONE if v7 == 0.0 else _ZERO
+        v2 = _ONE if not (v5 - v6 >= 0.0) else _ZERO
+    else:
         v1 = _ZERO
         v2 = _ZERO
+    if v1 > 0.0:
+        v8 = _NAN
+        v9 = abs(_NAN)
+    elif t == 0.0:
+        v8 = _ZERO
+        v9 = _ZERO
     else:
-        v1 = _NAN
-        v2 = abs(_NAN)
-    return v1, v2
+        v8 = _NAN
+        v9 = abs(_NAN)
+    return v8, _NAN if v2 > 0.0 else v9
 
 
 def _transition_from_1__early_array(
     N: Any, c: Any, pi: Any, lambda_: Any, mu: Any, t: Any
 ) -> tuple[Any, Any]:
-    v3 = np.logical_and(N == 1.0, mu == lambda_ / c)
-    v4 = t == 0.0
-    v1 = _NAN
-    v2 = abs(_NAN)
-    if _any(v4):
-        v1 = np.where(v4, _ZERO, v1)
-        v2 = np.where(v4, _ZERO, v2)
+    v3 = N == 1.0
+    v1 = _ZERO
+    v2 = _ZERO
     if _any(v3):
-        v1 = np.where(v3, _NAN, v1)
-        v2 = np.where(v3, abs(_NAN), v2)
-    return v1, v2
+        v4 = 1.0 / np.where(c > 0.0, _ONE, np.where(c < 0.0, (-1.0 * _ONE), c))
+        v5 = c * mu
+        v6 = v5 - lambda_
+        v7 = abs(v6)
+        v8 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v7 + (3.0 * (v5 + lambda_) + _TINY))
+        v9 = v4 * np.where(v6 > 0.0, _ONE, np.where(v6 < 0.0, (-1.0 * _ONE), v6))
+        v1 = np.where(v3, np.where(v9 == 0.0, _ONE, _ZERO), v1)
+        v2 = np.where(v3, np.where(np.logical_not(v7 - v8 >= 0.0), _ONE, _ZERO), v2)
+    v12 = v1 > 0.0
+    v13 = t == 0.0
+    v10 = _NAN
+    v11 = abs(_NAN)
+    if _any(v13):
+        v10 = np.where(v13, _ZERO, v10)
+        v11 = np.where(v13, _ZERO, v11)
+    if _any(v12):
+        v10 = np.where(v12, _NAN, v10)
+        v11 = np.where(v12, abs(_NAN), v11)
+    return v10, np.where(v2 > 0.0, _NAN, v11)
 
 
 def _transition_from_1__careful(
@@ -2416,131 +2918,336 @@ def _transition_from_1__careful(
         and 0.0 <= t < _INF
     ):
         return _NAN, _NAN
-    if N == 1.0 and mu == lambda_ / c:
-        v1 = -(1.0 - pi) * expm1(-lambda_ * t)
-        v2 = _ZERO
+    if N == 1.0:
+        v3 = c * mu
+        v4 = v3 - lambda_
+        v5 = abs(v4)
+        v6 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v5 + (3.0 * (v3 + lambda_) + _TINY))
+        v7 = (
+            1.0
+            / (_ONE if c > 0.0 else ((-1.0 * _ONE) if c < 0.0 else c))
+            * (_ONE if v4 > 0.0 else ((-1.0 * _ONE) if v4 < 0.0 else v4))
+        )
+        v1 = _ONE if v7 == 0.0 else _ZERO
+        v2 = _ONE if not (v5 - v6 >= 0.0) else _ZERO
     else:
-        v3 = 1.0 - pi
-        v4 = lambda_ + c * mu
-        v5 = N * (v4 * v4)
-        v6 = _TINY * mu
-        v7 = 4.0 * c * lambda_ * mu
-        v8 = 6.0 * (v5 + v7) + (_TINY * (v4 + _UNIT * _TINY) + _TINY * v4) * N
-        v9 = (v5 - v7) / N
-        v10 = (v8 + v6) / N + _TINY
-        v11 = sqrt(max(v9, min(v9 + 4.0 * _UNIT * v10, 0.0)))
-        v12 = v10 / (v11 + sqrt(_UNIT * v10) + _TINY)
-        v13 = N * v4
-        v14 = (v13 - 2.0 * lambda_) / v11
-        v15 = abs(v14)
-        v16 = v4 + v11
-        v17 = -v16 if v4 < 0.0 else v16
-        if v4 > 0.0:
-            v20 = t / 2.0
-            v18 = -v20 * v17
-            v19 = (v12 + _TINY) * v20
+        v1 = _ZERO
+        v2 = _ZERO
+    if v1 > 0.0:
+        v8 = -(1.0 - pi) * expm1(-lambda_ * t)
+        v9 = _ZERO
+    else:
+        v10 = 1.0 - pi
+        v11 = lambda_ + c * mu
+        v12 = N * (v11 * v11)
+        v13 = _TINY * mu
+        v14 = 4.0 * c * lambda_ * mu
+        v15 = 6.0 * (v12 + v14) + (_TINY * (v11 + _UNIT * _TINY) + _TINY * v11) * N
+        v16 = (v12 - v14) / N
+        v17 = (v15 + v13) / N + _TINY
+        v18 = sqrt(max(v16, min(v16 + 4.0 * _UNIT * v17, 0.0)))
+        v19 = v17 / (v18 + sqrt(_UNIT * v17) + _TINY)
+        v20 = N * v11
+        v21 = (v20 - 2.0 * lambda_) / v18
+        v22 = abs(v21)
+        v23 = v11 + v18
+        v24 = -v23 if v11 < 0.0 else v23
+        if v11 > 0.0:
+            v27 = t / 2.0
+            v25 = -v27 * v24
+            v26 = (v19 + _TINY) * v27
         else:
-            v21 = abs(v17)
-            v22 = -v21 if 1.0 > 0.0 else v21
-            v23 = abs(v22)
-            v24 = 2.0 * c * lambda_ * mu * t / N / v22
-            v25 = (v6 + _TINY) * t / N + _TINY + (3.0 * v23 + (v12 + _TINY)) * abs(v24)
-            v18 = -v24
-            v19 = v25 / v23
-        v26 = exp(v18)
-        v27 = (2.0 * v15 + (3.0 * v13 + _TINY + (2.0 * v11 + v12) * v15) / v11) * v3
-        v28 = v3 * (N + v14)
-        v29 = v27 + _TINY
-        v30 = v26 * (5.0 * abs(v18) + v19) + _TINY
-        v31 = 2.0 * N
-        v32 = v28 * v26 / v31
-        if -v4 > 0.0:
-            v35 = t / 2.0
-            v33 = -v35 * v17
-            v34 = (v12 + _TINY) * v35
+            v28 = abs(v24)
+            v29 = -v28 if 1.0 > 0.0 else v28
+            v30 = abs(v29)
+            v31 = 2.0 * c * lambda_ * mu * t / N / v29
+            v32 = (v13 + _TINY) * t / N + _TINY + (3.0 * v30 + (v19 + _TINY)) * abs(v31)
+            v25 = -v31
+            v26 = v32 / v30
+        v33 = exp(v25)
+        v34 = (2.0 * v22 + (3.0 * v20 + _TINY + (2.0 * v18 + v19) * v22) / v18) * v10
+        v35 = v10 * (N + v21)
+        v36 = v34 + _TINY
+        v37 = v33 * (5.0 * abs(v25) + v26) + _TINY
+        v38 = 2.0 * N
+        v39 = v35 * v33 / v38
+        if -v11 > 0.0:
+            v42 = t / 2.0
+            v40 = -v42 * v24
+            v41 = (v19 + _TINY) * v42
         else:
-            v36 = abs(v17)
-            v37 = -v36 if -1.0 > 0.0 else v36
-            v38 = abs(v37)
-            v39 = 2.0 * c * lambda_ * mu * t / N / v37
-            v40 = (v6 + _TINY) * t / N + _TINY + (3.0 * v38 + (v12 + _TINY)) * abs(v39)
-            v33 = -v39
-            v34 = v40 / v38
-        v41 = exp(v33)
-        v42 = v3 * (N - v14)
-        v43 = v41 * (5.0 * abs(v33) + v34) + _TINY
-        v44 = v42 * v41 / v31
-        v45 = v3 - v32 - v44
-        v46 = 9.0 * (v3 + abs(v32) + abs(v44)) + (v29 * (v26 + _UNIT * v30) + v30 * abs(v28)) / v31
-        v47 = abs(v45) + (v46 + (v29 * (v41 + _UNIT * v43) + v43 * abs(v42)) / v31)
-        v1 = v45
-        v2 = v47
-    return v1, v2
+            v43 = abs(v24)
+            v44 = -v43 if -1.0 > 0.0 else v43
+            v45 = abs(v44)
+            v46 = 2.0 * c * lambda_ * mu * t / N / v44
+            v47 = (v13 + _TINY) * t / N + _TINY + (3.0 * v45 + (v19 + _TINY)) * abs(v46)
+            v40 = -v46
+            v41 = v47 / v45
+        v48 = exp(v40)
+        v49 = v10 * (N - v21)
+        v50 = v48 * (5.0 * abs(v40) + v41) + _TINY
+        v51 = v49 * v48 / v38
+        v52 = v10 - v39 - v51
+        v53 = 9.0 * (v10 + abs(v39) + abs(v51)) + (v36 * (v33 + _UNIT * v37) + v37 * abs(v35)) / v38
+        v54 = abs(v52) + (v53 + (v36 * (v48 + _UNIT * v50) + v50 * abs(v49)) / v38)
+        v8 = v52
+        v9 = v54
+    return v8, _NAN if v2 > 0.0 else v9
 
 
 def _transition_from_1__careful_array(
     N: Any, c: Any, pi: Any, lambda_: Any, mu: Any, t: Any
 ) -> tuple[Any, Any]:
-    v3 = np.logical_and(N == 1.0, mu == lambda_ / c)
-    v4 = 1.0 - pi
-    v5 = lambda_ + c * mu
-    v6 = N * (v5 * v5)
-    v7 = _TINY * mu
-    v8 = 4.0 * c * lambda_ * mu
-    v9 = 6.0 * (v6 + v8) + (_TINY * (v5 + _UNIT * _TINY) + _TINY * v5) * N
-    v10 = (v6 - v8) / N
-    v11 = (v9 + v7) / N + _TINY
-    v12 = np.sqrt(np.maximum(v10, np.minimum(v10 + 4.0 * _UNIT * v11, 0.0)))
-    v13 = v11 / (v12 + np.sqrt(_UNIT * v11) + _TINY)
-    v14 = N * v5
-    v15 = (v14 - 2.0 * lambda_) / v12
-    v16 = abs(v15)
-    v17 = v5 + v12
-    v18 = np.where(v5 < 0.0, -v17, v17)
-    v21 = v5 > 0.0
-    v22 = abs(v18)
-    v23 = np.where(1.0 > 0.0, -v22, v22)
-    v24 = abs(v23)
-    v25 = 2.0 * c * lambda_ * mu * t / N / v23
-    v26 = (v7 + _TINY) * t / N + _TINY + (3.0 * v24 + (v13 + _TINY)) * abs(v25)
-    v19 = -v25
-    v20 = v26 / v24
-    if _any(v21):
-        v27 = t / 2.0
-        v19 = np.where(v21, -v27 * v18, v19)
-        v20 = np.where(v21, (v13 + _TINY) * v27, v20)
-    v28 = np.exp(v19)
-    v29 = (2.0 * v16 + (3.0 * v14 + _TINY + (2.0 * v12 + v13) * v16) / v12) * v4
-    v30 = v4 * (N + v15)
-    v31 = v29 + _TINY
-    v32 = v28 * (5.0 * abs(v19) + v20) + _TINY
-    v33 = 2.0 * N
-    v34 = v30 * v28 / v33
-    v37 = -v5 > 0.0
-    v38 = abs(v18)
-    v39 = np.where(-1.0 > 0.0, -v38, v38)
-    v40 = abs(v39)
-    v41 = 2.0 * c * lambda_ * mu * t / N / v39
-    v42 = (v7 + _TINY) * t / N + _TINY + (3.0 * v40 + (v13 + _TINY)) * abs(v41)
-    v35 = -v41
-    v36 = v42 / v40
-    if _any(v37):
-        v43 = t / 2.0
-        v35 = np.where(v37, -v43 * v18, v35)
-        v36 = np.where(v37, (v13 + _TINY) * v43, v36)
-    v44 = np.exp(v35)
-    v45 = v4 * (N - v15)
-    v46 = v44 * (5.0 * abs(v35) + v36) + _TINY
-    v47 = v45 * v44 / v33
-    v48 = v4 - v34 - v47
-    v49 = 9.0 * (v4 + abs(v34) + abs(v47)) + (v31 * (v28 + _UNIT * v32) + v32 * abs(v30)) / v33
-    v50 = abs(v48) + (v49 + (v31 * (v44 + _UNIT * v46) + v46 * abs(v45)) / v33)
-    v1 = v48
-    v2 = v50
+    v3 = N == 1.0
+    v1 = _ZERO
+    v2 = _ZERO
     if _any(v3):
-        v1 = np.where(v3, -(1.0 - pi) * np.expm1(-lambda_ * t), v1)
-        v2 = np.where(v3, _ZERO, v2)
-    return v1, v2
+        v4 = 1.0 / np.where(c > 0.0, _ONE, np.where(c < 0.0, (-1.0 * _ONE), c))
+        v5 = c * mu
+        v6 = v5 - lambda_
+        v7 = abs(v6)
+        v8 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v7 + (3.0 * (v5 + lambda_) + _TINY))
+        v9 = v4 * np.where(v6 > 0.0, _ONE, np.where(v6 < 0.0, (-1.0 * _ONE), v6))
+        v1 = np.where(v3, np.where(v9 == 0.0, _ONE, _ZERO), v1)
+        v2 = np.where(v3, np.where(np.logical_not(v7 - v8 >= 0.0), _ONE, _ZERO), v2)
+    v12 = v1 > 0.0
+    v13 = 1.0 - pi
+    v14 = lambda_ + c * mu
+    v15 = N * (v14 * v14)
+    v16 = _TINY * mu
+    v17 = 4.0 * c * lambda_ * mu
+    v18 = 6.0 * (v15 + v17) + (_TINY * (v14 + _UNIT * _TINY) + _TINY * v14) * N
+    v19 = (v15 - v17) / N
+    v20 = (v18 + v16) / N + _TINY
+    v21 = np.sqrt(np.maximum(v19, np.minimum(v19 + 4.0 * _UNIT * v20, 0.0)))
+    v22 = v20 / (v21 + np.sqrt(_UNIT * v20) + _TINY)
+    v23 = N * v14
+    v24 = (v23 - 2.0 * lambda_) / v21
+    v25 = abs(v24)
+    v26 = v14 + v21
+    v27 = np.where(v14 < 0.0, -v26, v26)
+    v30 = v14 > 0.0
+    v31 = abs(v27)
+    v32 = np.where(1.0 > 0.0, -v31, v31)
+    v33 = abs(v32)
+    v34 = 2.0 * c * lambda_ * mu * t / N / v32
+    v35 = (v16 + _TINY) * t / N + _TINY + (3.0 * v33 + (v22 + _TINY)) * abs(v34)
+    v28 = -v34
+    v29 = v35 / v33
+    if _any(v30):
+        v36 = t / 2.0
+        v28 = np.where(v30, -v36 * v27, v28)
+        v29 = np.where(v30, (v22 + _TINY) * v36, v29)
+    v37 = np.exp(v28)
+    v38 = (2.0 * v25 + (3.0 * v23 + _TINY + (2.0 * v21 + v22) * v25) / v21) * v13
+    v39 = v13 * (N + v24)
+    v40 = v38 + _TINY
+    v41 = v37 * (5.0 * abs(v28) + v29) + _TINY
+    v42 = 2.0 * N
+    v43 = v39 * v37 / v42
+    v46 = -v14 > 0.0
+    v47 = abs(v27)
+    v48 = np.where(-1.0 > 0.0, -v47, v47)
+    v49 = abs(v48)
+    v50 = 2.0 * c * lambda_ * mu * t / N / v48
+    v51 = (v16 + _TINY) * t / N + _TINY + (3.0 * v49 + (v22 + _TINY)) * abs(v50)
+    v44 = -v50
+    v45 = v51 / v49
+    if _any(v46):
+        v52 = t / 2.0
+        v44 = np.where(v46, -v52 * v27, v44)
+        v45 = np.where(v46, (v22 + _TINY) * v52, v45)
+    v53 = np.exp(v44)
+    v54 = v13 * (N - v24)
+    v55 = v53 * (5.0 * abs(v44) + v45) + _TINY
+    v56 = v54 * v53 / v42
+    v57 = v13 - v43 - v56
+    v58 = 9.0 * (v13 + abs(v43) + abs(v56)) + (v40 * (v37 + _UNIT * v41) + v41 * abs(v39)) / v42
+    v59 = abs(v57) + (v58 + (v40 * (v53 + _UNIT * v55) + v55 * abs(v54)) / v42)
+    v10 = v57
+    v11 = v59
+    if _any(v12):
+        v10 = np.where(v12, -(1.0 - pi) * np.expm1(-lambda_ * t), v10)
+        v11 = np.where(v12, _ZERO, v11)
+    return v10, np.where(v2 > 0.0, _NAN, v11)
+
+
+def _transition_from_1__direct_settled(
+    N: Any, c: Any, pi: Any, lambda_: Any, mu: Any, t: Any
+) -> tuple[Any, Any]:
+    if not (
+        1.0 <= N < _INF
+        and floor(N) == N
+        and 0.0 < c <= 1.0
+        and 0.0 < pi < 1.0
+        and 0.0 < lambda_ < _INF
+        and 0.0 < mu < _INF
+        and 0.0 <= t < _INF
+    ):
+        return _NAN, _NAN
+    if N == 1.0:
+        v3 = _typed(lambda_)
+        v4 = c * mu
+        v5 = v4 - lambda_
+        v6 = 4.0 * _UNIT
+        v7 = abs(v5)
+        v8 = v6 * (v7 + v4)
+        v9 = v7 - v8 <= 0.0
+        v10 = _typed(c) * _typed(mu)
+        v11 = abs(v10 - v3)
+        v12 = v6 * (v11 + 3.0 * (v10 + v3))
+        v13 = v11 - v12 <= 0.0
+        v14 = (_ONE if v9 and v8 > 0.0 and max(_UNIT, v8) > _TIE else _ZERO) + (
+            _ONE if v13 and v12 > 0.0 and max(_UNIT, v12) > _TIE else _ZERO
+        )
+        v15 = _ZERO if v9 or v13 else v5
+        v16 = (
+            1.0
+            / (_ONE if c > 0.0 else ((-1.0 * _ONE) if c < 0.0 else c))
+            * (_ONE if v15 > 0.0 else ((-1.0 * _ONE) if v15 < 0.0 else v15))
+        )
+        v1 = _ONE if v16 == 0.0 else _ZERO
+        v2 = v14
+    else:
+        v1 = _ZERO
+        v2 = _ZERO
+    if v1 > 0.0:
+        v17 = -(1.0 - pi) * expm1(-lambda_ * t)
+        v18 = _ZERO
+    else:
+        v19 = 1.0 - pi
+        v20 = c * mu
+        v21 = lambda_ + v20
+        v22 = N * (v21 * v21)
+        v23 = 4.0 * c * lambda_ * mu
+        v24 = 6.0 * (v22 + v23) + (_TINY * (v21 + _UNIT * _TINY) + _TINY * v21) * N
+        v25 = (v22 - v23) / N
+        v26 = (v24 + _TINY * mu) / N + _TINY
+        v27 = sqrt(max(v25, min(v25 + 4.0 * _UNIT * v26, 0.0)))
+        v28 = v26 / (v27 + sqrt(_UNIT * v26) + _TINY)
+        v29 = N * v21
+        v30 = (v29 - 2.0 * lambda_) / v27
+        v31 = abs(v30)
+        v32 = t * (lambda_ + v27 + v20) / 2.0
+        v33 = exp(-v32)
+        v34 = (2.0 * v31 + (3.0 * v29 + _TINY + (2.0 * v27 + v28) * v31) / v27) * v19
+        v35 = v19 * (N + v30)
+        v36 = v33 * (5.0 * v32 + (v28 + _TINY) * t / 2.0) + _TINY
+        v37 = 2.0 * N
+        v38 = v35 * v33 / v37
+        v39 = t * (v21 - v27) / 2.0
+        v40 = exp(-v39)
+        v41 = v40 * (2.0 * abs(v39) + (2.0 * (v21 + v27) + v28 + _TINY) * t / 2.0)
+        v42 = v19 * (N - v30)
+        v43 = v41 + _TINY
+        v44 = v42 * v40 / v37
+        v45 = v19 - v38 - v44
+        v46 = 9.0 * (v19 + abs(v38) + abs(v44)) + (v34 * (v33 + _UNIT * v36) + v36 * abs(v35)) / v37
+        v47 = v46 + ((v34 + _TINY) * (v40 + _UNIT * v43) + v43 * abs(v42)) / v37
+        v17 = v45
+        v18 = abs(v45) + v47
+    return v17, _UNSETTLED if v2 > 0.0 else v18
+
+
+def _transition_from_1__careful_settled(
+    N: Any, c: Any, pi: Any, lambda_: Any, mu: Any, t: Any
+) -> tuple[Any, Any]:
+    if not (
+        1.0 <= N < _INF
+        and floor(N) == N
+        and 0.0 < c <= 1.0
+        and 0.0 < pi < 1.0
+        and 0.0 < lambda_ < _INF
+        and 0.0 < mu < _INF
+        and 0.0 <= t < _INF
+    ):
+        return _NAN, _NAN
+    if N == 1.0:
+        v3 = _typed(lambda_)
+        v4 = c * mu
+        v5 = v4 - lambda_
+        v6 = 4.0 * _UNIT
+        v7 = abs(v5)
+        v8 = v6 * (v7 + v4)
+        v9 = v7 - v8 <= 0.0
+        v10 = _typed(c) * _typed(mu)
+        v11 = abs(v10 - v3)
+        v12 = v6 * (v11 + 3.0 * (v10 + v3))
+        v13 = v11 - v12 <= 0.0
+        v14 = (_ONE if v9 and v8 > 0.0 and max(_UNIT, v8) > _TIE else _ZERO) + (
+            _ONE if v13 and v12 > 0.0 and max(_UNIT, v12) > _TIE else _ZERO
+        )
+        v15 = _ZERO if v9 or v13 else v5
+        v16 = (
+            1.0
+            / (_ONE if c > 0.0 else ((-1.0 * _ONE) if c < 0.0 else c))
+            * (_ONE if v15 > 0.0 else ((-1.0 * _ONE) if v15 < 0.0 else v15))
+        )
+        v1 = _ONE if v16 == 0.0 else _ZERO
+        v2 = v14
+    else:
+        v1 = _ZERO
+        v2 = _ZERO
+    if v1 > 0.0:
+        v17 = -(1.0 - pi) * expm1(-lambda_ * t)
+        v18 = _ZERO
+    else:
+        v19 = 1.0 - pi
+        v20 = lambda_ + c * mu
+        v21 = N * (v20 * v20)
+        v22 = _TINY * mu
+        v23 = 4.0 * c * lambda_ * mu
+        v24 = 6.0 * (v21 + v23) + (_TINY * (v20 + _UNIT * _TINY) + _TINY * v20) * N
+        v25 = (v21 - v23) / N
+        v26 = (v24 + v22) / N + _TINY
+        v27 = sqrt(max(v25, min(v25 + 4.0 * _UNIT * v26, 0.0)))
+        v28 = v26 / (v27 + sqrt(_UNIT * v26) + _TINY)
+        v29 = N * v20
+        v30 = (v29 - 2.0 * lambda_) / v27
+        v31 = abs(v30)
+        v32 = v20 + v27
+        v33 = -v32 if v20 < 0.0 else v32
+        if v20 > 0.0:
+            v36 = t / 2.0
+            v34 = -v36 * v33
+            v35 = (v28 + _TINY) * v36
+        else:
+            v37 = abs(v33)
+            v38 = -v37 if 1.0 > 0.0 else v37
+            v39 = abs(v38)
+            v40 = 2.0 * c * lambda_ * mu * t / N / v38
+            v41 = (v22 + _TINY) * t / N + _TINY + (3.0 * v39 + (v28 + _TINY)) * abs(v40)
+            v34 = -v40
+            v35 = v41 / v39
+        v42 = exp(v34)
+        v43 = (2.0 * v31 + (3.0 * v29 + _TINY + (2.0 * v27 + v28) * v31) / v27) * v19
+        v44 = v19 * (N + v30)
+        v45 = v43 + _TINY
+        v46 = v42 * (5.0 * abs(v34) + v35) + _TINY
+        v47 = 2.0 * N
+        v48 = v44 * v42 / v47
+        if -v20 > 0.0:
+            v51 = t / 2.0
+            v49 = -v51 * v33
+            v50 = (v28 + _TINY) * v51
+        else:
+            v52 = abs(v33)
+            v53 = -v52 if -1.0 > 0.0 else v52
+            v54 = abs(v53)
+            v55 = 2.0 * c * lambda_ * mu * t / N / v53
+            v56 = (v22 + _TINY) * t / N + _TINY + (3.0 * v54 + (v28 + _TINY)) * abs(v55)
+            v49 = -v55
+            v50 = v56 / v54
+        v57 = exp(v49)
+        v58 = v19 * (N - v30)
+        v59 = v57 * (5.0 * abs(v49) + v50) + _TINY
+        v60 = v58 * v57 / v47
+        v61 = v19 - v48 - v60
+        v62 = 9.0 * (v19 + abs(v48) + abs(v60)) + (v45 * (v42 + _UNIT * v46) + v46 * abs(v44)) / v47
+        v63 = abs(v61) + (v62 + (v45 * (v57 + _UNIT * v59) + v59 * abs(v58)) / v47)
+        v17 = v61
+        v18 = v63
+    return v17, _UNSETTLED if v2 > 0.0 else v18
 
 
 _transition_from_1__arguments = (
@@ -2558,7 +3265,7 @@ _transition_from_1__formula = _Formula(
         _Route(_transition_from_1__early, _transition_from_1__early_array),
         _Route(_transition_from_1__careful, _transition_from_1__careful_array),
     ),
-    (_transition_from_1__direct, _transition_from_1__careful),
+    (_transition_from_1__direct_settled, _transition_from_1__careful_settled),
 )
 
 
@@ -2593,6 +3300,7 @@ def transition_from_1(
         and _type(lambda_) in _SCALARS
         and _type(mu) in _SCALARS
         and _type(t) in _SCALARS
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _transition_from_1__direct(N, c, pi, lambda_, mu, t)
@@ -2616,81 +3324,108 @@ def _transition_from_0__direct(
         and 0.0 <= t < _INF
     ):
         return _NAN, _NAN
-    if N == 1.0 and mu == lambda_ / c:
-        v1 = -pi * expm1(-lambda_ * t)
-        v2 = _ZERO
-    else:
+    if N == 1.0:
         v3 = c * mu
-        v4 = lambda_ + v3
-        v5 = N * (v4 * v4)
-        v6 = 4.0 * c * lambda_ * mu
-        v7 = 6.0 * (v5 + v6) + (_TINY * (v4 + _UNIT * _TINY) + _TINY * v4) * N
-        v8 = (v5 - v6) / N
-        v9 = (v7 + _TINY * mu) / N + _TINY
-        v10 = sqrt(max(v8, min(v8 + 4.0 * _UNIT * v9, 0.0)))
-        v11 = v9 / (v10 + sqrt(_UNIT * v9) + _TINY)
-        v12 = N * v4
-        v13 = (v12 - 2.0 * lambda_) / v10
-        v14 = abs(v13)
-        v15 = t * (lambda_ + v10 + v3) / 2.0
-        v16 = exp(-v15)
-        v17 = (2.0 * v14 + (3.0 * v12 + _TINY + (2.0 * v10 + v11) * v14) / v10) * pi
-        v18 = pi * (N + v13)
-        v19 = v16 * (5.0 * v15 + (v11 + _TINY) * t / 2.0) + _TINY
-        v20 = 2.0 * N
-        v21 = v18 * v16 / v20
-        v22 = t * (v4 - v10) / 2.0
+        v4 = v3 - lambda_
+        v5 = abs(v4)
+        v6 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v5 + (3.0 * (v3 + lambda_) + _TINY))
+        v7 = (
+            1.0
+            / (_ONE if c > 0.0 else ((-1.0 * _ONE) if c < 0.0 else c))
+            * (_ONE if v4 > 0.0 else ((-1.0 * _ONE) if v4 < 0.0 else v4))
+        )
+        v1 = _ONE if v7 == 0.0 else _ZERO
+        v2 = _ONE if not (v5 - v6 >= 0.0) else _ZERO
+    else:
+        v1 = _ZERO
+        v2 = _ZERO
+    if v1 > 0.0:
+        v8 = -pi * expm1(-lambda_ * t)
+        v9 = _ZERO
+    else:
+        v10 = c * mu
+        v11 = lambda_ + v10
+        v12 = N * (v11 * v11)
+        v13 = 4.0 * c * lambda_ * mu
+        v14 = 6.0 * (v12 + v13) + (_TINY * (v11 + _UNIT * _TINY) + _TINY * v11) * N
+        v15 = (v12 - v13) / N
+        v16 = (v14 + _TINY * mu) / N + _TINY
+        v17 = sqrt(max(v15, min(v15 + 4.0 * _UNIT * v16, 0.0)))
+        v18 = v16 / (v17 + sqrt(_UNIT * v16) + _TINY)
+        v19 = N * v11
+        v20 = (v19 - 2.0 * lambda_) / v17
+        v21 = abs(v20)
+        v22 = t * (lambda_ + v17 + v10) / 2.0
         v23 = exp(-v22)
-        v24 = v23 * (2.0 * abs(v22) + (2.0 * (v4 + v10) + v11 + _TINY) * t / 2.0)
-        v25 = pi * (N - v13)
-        v26 = v24 + _TINY
-        v27 = v25 * v23 / v20
-        v28 = pi - v21 - v27
-        v29 = 8.0 * (pi + abs(v21) + abs(v27)) + (v17 * (v16 + _UNIT * v19) + v19 * abs(v18)) / v20
-        v30 = v29 + ((v17 + _TINY) * (v23 + _UNIT * v26) + v26 * abs(v25)) / v20
-        v1 = v28
-        v2 = abs(v28) + v30
-    return v1, v2
+        v24 = (2.0 * v21 + (3.0 * v19 + _TINY + (2.0 * v17 + v18) * v21) / v17) * pi
+        v25 = pi * (N + v20)
+        v26 = v23 * (5.0 * v22 + (v18 + _TINY) * t / 2.0) + _TINY
+        v27 = 2.0 * N
+        v28 = v25 * v23 / v27
+        v29 = t * (v11 - v17) / 2.0
+        v30 = exp(-v29)
+        v31 = v30 * (2.0 * abs(v29) + (2.0 * (v11 + v17) + v18 + _TINY) * t / 2.0)
+        v32 = pi * (N - v20)
+        v33 = v31 + _TINY
+        v34 = v32 * v30 / v27
+        v35 = pi - v28 - v34
+        v36 = 8.0 * (pi + abs(v28) + abs(v34)) + (v24 * (v23 + _UNIT * v26) + v26 * abs(v25)) / v27
+        v37 = v36 + ((v24 + _TINY) * (v30 + _UNIT * v33) + v33 * abs(v32)) / v27
+        v8 = v35
+        v9 = abs(v35) + v37
+    return v8, _NAN if v2 > 0.0 else v9
 
 
 def _transition_from_0__direct_array(
     N: Any, c: Any, pi: Any, lambda_: Any, mu: Any, t: Any
 ) -> tuple[Any, Any]:
-    v3 = np.logical_and(N == 1.0, mu == lambda_ / c)
-    v4 = c * mu
-    v5 = lambda_ + v4
-    v6 = N * (v5 * v5)
-    v7 = 4.0 * c * lambda_ * mu
-    v8 = 6.0 * (v6 + v7) + (_TINY * (v5 + _UNIT * _TINY) + _TINY * v5) * N
-    v9 = (v6 - v7) / N
-    v10 = (v8 + _TINY * mu) / N + _TINY
-    v11 = np.sqrt(np.maximum(v9, np.minimum(v9 + 4.0 * _UNIT * v10, 0.0)))
-    v12 = v10 / (v11 + np.sqrt(_UNIT * v10) + _TINY)
-    v13 = N * v5
-    v14 = (v13 - 2.0 * lambda_) / v11
-    v15 = abs(v14)
-    v16 = t * (lambda_ + v11 + v4) / 2.0
-    v17 = np.exp(-v16)
-    v18 = (2.0 * v15 + (3.0 * v13 + _TINY + (2.0 * v11 + v12) * v15) / v11) * pi
-    v19 = pi * (N + v14)
-    v20 = v17 * (5.0 * v16 + (v12 + _TINY) * t / 2.0) + _TINY
-    v21 = 2.0 * N
-    v22 = v19 * v17 / v21
-    v23 = t * (v5 - v11) / 2.0
-    v24 = np.exp(-v23)
-    v25 = v24 * (2.0 * abs(v23) + (2.0 * (v5 + v11) + v12 + _TINY) * t / 2.0)
-    v26 = pi * (N - v14)
-    v27 = v25 + _TINY
-    v28 = v26 * v24 / v21
-    v29 = pi - v22 - v28
-    v30 = 8.0 * (pi + abs(v22) + abs(v28)) + (v18 * (v17 + _UNIT * v20) + v20 * abs(v19)) / v21
-    v31 = v30 + ((v18 + _TINY) * (v24 + _UNIT * v27) + v27 * abs(v26)) / v21
-    v1 = v29
-    v2 = abs(v29) + v31
+    v3 = N == 1.0
+    v1 = _ZERO
+    v2 = _ZERO
     if _any(v3):
-        v1 = np.where(v3, -pi * np.expm1(-lambda_ * t), v1)
-        v2 = np.where(v3, _ZERO, v2)
-    return v1, v2
+        v4 = 1.0 / np.where(c > 0.0, _ONE, np.where(c < 0.0, (-1.0 * _ONE), c))
+        v5 = c * mu
+        v6 = v5 - lambda_
+        v7 = abs(v6)
+        v8 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v7 + (3.0 * (v5 + lambda_) + _TINY))
+        v9 = v4 * np.where(v6 > 0.0, _ONE, np.where(v6 < 0.0, (-1.0 * _ONE), v6))
+        v1 = np.where(v3, np.where(v9 == 0.0, _ONE, _ZERO), v1)
+        v2 = np.where(v3, np.where(np.logical_not(v7 - v8 >= 0.0), _ONE, _ZERO), v2)
+    v12 = v1 > 0.0
+    v13 = c * mu
+    v14 = lambda_ + v13
+    v15 = N * (v14 * v14)
+    v16 = 4.0 * c * lambda_ * mu
+    v17 = 6.0 * (v15 + v16) + (_TINY * (v14 + _UNIT * _TINY) + _TINY * v14) * N
+    v18 = (v15 - v16) / N
+    v19 = (v17 + _TINY * mu) / N + _TINY
+    v20 = np.sqrt(np.maximum(v18, np.minimum(v18 + 4.0 * _UNIT * v19, 0.0)))
+    v21 = v19 / (v20 + np.sqrt(_UNIT * v19) + _TINY)
+    v22 = N * v14
+    v23 = (v22 - 2.0 * lambda_) / v20
+    v24 = abs(v23)
+    v25 = t * (lambda_ + v20 + v13) / 2.0
+    v26 = np.exp(-v25)
+    v27 = (2.0 * v24 + (3.0 * v22 + _TINY + (2.0 * v20 + v21) * v24) / v20) * pi
+    v28 = pi * (N + v23)
+    v29 = v26 * (5.0 * v25 + (v21 + _TINY) * t / 2.0) + _TINY
+    v30 = 2.0 * N
+    v31 = v28 * v26 / v30
+    v32 = t * (v14 - v20) / 2.0
+    v33 = np.exp(-v32)
+    v34 = v33 * (2.0 * abs(v32) + (2.0 * (v14 + v20) + v21 + _TINY) * t / 2.0)
+    v35 = pi * (N - v23)
+    v36 = v34 + _TINY
+    v37 = v35 * v33 / v30
+    v38 = pi - v31 - v37
+    v39 = 8.0 * (pi + abs(v31) + abs(v37)) + (v27 * (v26 + _UNIT * v29) + v29 * abs(v28)) / v30
+    v40 = v39 + ((v27 + _TINY) * (v33 + _UNIT * v36) + v36 * abs(v35)) / v30
+    v10 = v38
+    v11 = abs(v38) + v40
+    if _any(v12):
+        v10 = np.where(v12, -pi * np.expm1(-lambda_ * t), v10)
+        v11 = np.where(v12, _ZERO, v11)
+    return v10, np.where(v2 > 0.0, _NAN, v11)
 
 
 def _transition_from_0__early(
@@ -2706,32 +3441,59 @@ def _transition_from_0__early(
         and 0.0 <= t < _INF
     ):
         return _NAN, _NAN
-    if N == 1.0 and mu == lambda_ / c:
-        v1 = _NAN
-        v2 = abs(_NAN)
-    elif t == 0.0:
+    if N == 1.0:
+        v3 = c * mu
+        v4 = v3 - lambda_
+        v5 = abs(v4)
+        v6 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v5 + (3.0 * (v3 + lambda_) + _TINY))
+        v7 = (
+            1.0
+            / (_ONE if c > 0.0 else ((-1.0 * _ONE) if c < 0.0 else c))
+            * (_ONE if v4 > 0.0 else ((-1.0 * _ONE) if v4 < 0.0 else v4))
+        )
+        v1 = _ONE if v7 == 0.0 else _ZERO
+        v2 = _ONE if not (v5 - v6 >= 0.0) else _ZERO
+    else:
         v1 = _ZERO
         v2 = _ZERO
+    if v1 > 0.0:
+        v8 = _NAN
+        v9 = abs(_NAN)
+    elif t == 0.0:
+        v8 = _ZERO
+        v9 = _ZERO
     else:
-        v1 = _NAN
-        v2 = abs(_NAN)
-    return v1, v2
+        v8 = _NAN
+        v9 = abs(_NAN)
+    return v8, _NAN if v2 > 0.0 else v9
 
 
 def _transition_from_0__early_array(
     N: Any, c: Any, pi: Any, lambda_: Any, mu: Any, t: Any
 ) -> tuple[Any, Any]:
-    v3 = np.logical_and(N == 1.0, mu == lambda_ / c)
-    v4 = t == 0.0
-    v1 = _NAN
-    v2 = abs(_NAN)
-    if _any(v4):
-        v1 = np.where(v4, _ZERO, v1)
-        v2 = np.where(v4, _ZERO, v2)
+    v3 = N == 1.0
+    v1 = _ZERO
+    v2 = _ZERO
     if _any(v3):
-        v1 = np.where(v3, _NAN, v1)
-        v2 = np.where(v3, abs(_NAN), v2)
-    return v1, v2
+        v4 = 1.0 / np.where(c > 0.0, _ONE, np.where(c < 0.0, (-1.0 * _ONE), c))
+        v5 = c * mu
+        v6 = v5 - lambda_
+        v7 = abs(v6)
+        v8 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v7 + (3.0 * (v5 + lambda_) + _TINY))
+        v9 = v4 * np.where(v6 > 0.0, _ONE, np.where(v6 < 0.0, (-1.0 * _ONE), v6))
+        v1 = np.where(v3, np.where(v9 == 0.0, _ONE, _ZERO), v1)
+        v2 = np.where(v3, np.where(np.logical_not(v7 - v8 >= 0.0), _ONE, _ZERO), v2)
+    v12 = v1 > 0.0
+    v13 = t == 0.0
+    v10 = _NAN
+    v11 = abs(_NAN)
+    if _any(v13):
+        v10 = np.where(v13, _ZERO, v10)
+        v11 = np.where(v13, _ZERO, v11)
+    if _any(v12):
+        v10 = np.where(v12, _NAN, v10)
+        v11 = np.where(v12, abs(_NAN), v11)
+    return v10, np.where(v2 > 0.0, _NAN, v11)
 
 
 def _transition_from_0__careful(
@@ -2747,129 +3509,332 @@ def _transition_from_0__careful(
         and 0.0 <= t < _INF
     ):
         return _NAN, _NAN
-    if N == 1.0 and mu == lambda_ / c:
-        v1 = -pi * expm1(-lambda_ * t)
-        v2 = _ZERO
+    if N == 1.0:
+        v3 = c * mu
+        v4 = v3 - lambda_
+        v5 = abs(v4)
+        v6 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v5 + (3.0 * (v3 + lambda_) + _TINY))
+        v7 = (
+            1.0
+            / (_ONE if c > 0.0 else ((-1.0 * _ONE) if c < 0.0 else c))
+            * (_ONE if v4 > 0.0 else ((-1.0 * _ONE) if v4 < 0.0 else v4))
+        )
+        v1 = _ONE if v7 == 0.0 else _ZERO
+        v2 = _ONE if not (v5 - v6 >= 0.0) else _ZERO
     else:
-        v3 = lambda_ + c * mu
-        v4 = N * (v3 * v3)
-        v5 = _TINY * mu
-        v6 = 4.0 * c * lambda_ * mu
-        v7 = 6.0 * (v4 + v6) + (_TINY * (v3 + _UNIT * _TINY) + _TINY * v3) * N
-        v8 = (v4 - v6) / N
-        v9 = (v7 + v5) / N + _TINY
-        v10 = sqrt(max(v8, min(v8 + 4.0 * _UNIT * v9, 0.0)))
-        v11 = v9 / (v10 + sqrt(_UNIT * v9) + _TINY)
-        v12 = N * v3
-        v13 = (v12 - 2.0 * lambda_) / v10
-        v14 = abs(v13)
-        v15 = v3 + v10
-        v16 = -v15 if v3 < 0.0 else v15
-        if v3 > 0.0:
-            v19 = t / 2.0
-            v17 = -v19 * v16
-            v18 = (v11 + _TINY) * v19
+        v1 = _ZERO
+        v2 = _ZERO
+    if v1 > 0.0:
+        v8 = -pi * expm1(-lambda_ * t)
+        v9 = _ZERO
+    else:
+        v10 = lambda_ + c * mu
+        v11 = N * (v10 * v10)
+        v12 = _TINY * mu
+        v13 = 4.0 * c * lambda_ * mu
+        v14 = 6.0 * (v11 + v13) + (_TINY * (v10 + _UNIT * _TINY) + _TINY * v10) * N
+        v15 = (v11 - v13) / N
+        v16 = (v14 + v12) / N + _TINY
+        v17 = sqrt(max(v15, min(v15 + 4.0 * _UNIT * v16, 0.0)))
+        v18 = v16 / (v17 + sqrt(_UNIT * v16) + _TINY)
+        v19 = N * v10
+        v20 = (v19 - 2.0 * lambda_) / v17
+        v21 = abs(v20)
+        v22 = v10 + v17
+        v23 = -v22 if v10 < 0.0 else v22
+        if v10 > 0.0:
+            v26 = t / 2.0
+            v24 = -v26 * v23
+            v25 = (v18 + _TINY) * v26
         else:
-            v20 = abs(v16)
-            v21 = -v20 if 1.0 > 0.0 else v20
-            v22 = abs(v21)
-            v23 = 2.0 * c * lambda_ * mu * t / N / v21
-            v24 = (v5 + _TINY) * t / N + _TINY + (3.0 * v22 + (v11 + _TINY)) * abs(v23)
-            v17 = -v23
-            v18 = v24 / v22
-        v25 = exp(v17)
-        v26 = (2.0 * v14 + (3.0 * v12 + _TINY + (2.0 * v10 + v11) * v14) / v10) * pi
-        v27 = pi * (N + v13)
-        v28 = v26 + _TINY
-        v29 = v25 * (5.0 * abs(v17) + v18) + _TINY
-        v30 = 2.0 * N
-        v31 = v27 * v25 / v30
-        if -v3 > 0.0:
-            v34 = t / 2.0
-            v32 = -v34 * v16
-            v33 = (v11 + _TINY) * v34
+            v27 = abs(v23)
+            v28 = -v27 if 1.0 > 0.0 else v27
+            v29 = abs(v28)
+            v30 = 2.0 * c * lambda_ * mu * t / N / v28
+            v31 = (v12 + _TINY) * t / N + _TINY + (3.0 * v29 + (v18 + _TINY)) * abs(v30)
+            v24 = -v30
+            v25 = v31 / v29
+        v32 = exp(v24)
+        v33 = (2.0 * v21 + (3.0 * v19 + _TINY + (2.0 * v17 + v18) * v21) / v17) * pi
+        v34 = pi * (N + v20)
+        v35 = v33 + _TINY
+        v36 = v32 * (5.0 * abs(v24) + v25) + _TINY
+        v37 = 2.0 * N
+        v38 = v34 * v32 / v37
+        if -v10 > 0.0:
+            v41 = t / 2.0
+            v39 = -v41 * v23
+            v40 = (v18 + _TINY) * v41
         else:
-            v35 = abs(v16)
-            v36 = -v35 if -1.0 > 0.0 else v35
-            v37 = abs(v36)
-            v38 = 2.0 * c * lambda_ * mu * t / N / v36
-            v39 = (v5 + _TINY) * t / N + _TINY + (3.0 * v37 + (v11 + _TINY)) * abs(v38)
-            v32 = -v38
-            v33 = v39 / v37
-        v40 = exp(v32)
-        v41 = pi * (N - v13)
-        v42 = v40 * (5.0 * abs(v32) + v33) + _TINY
-        v43 = v41 * v40 / v30
-        v44 = pi - v31 - v43
-        v45 = 8.0 * (pi + abs(v31) + abs(v43)) + (v28 * (v25 + _UNIT * v29) + v29 * abs(v27)) / v30
-        v46 = abs(v44) + (v45 + (v28 * (v40 + _UNIT * v42) + v42 * abs(v41)) / v30)
-        v1 = v44
-        v2 = v46
-    return v1, v2
+            v42 = abs(v23)
+            v43 = -v42 if -1.0 > 0.0 else v42
+            v44 = abs(v43)
+            v45 = 2.0 * c * lambda_ * mu * t / N / v43
+            v46 = (v12 + _TINY) * t / N + _TINY + (3.0 * v44 + (v18 + _TINY)) * abs(v45)
+            v39 = -v45
+            v40 = v46 / v44
+        v47 = exp(v39)
+        v48 = pi * (N - v20)
+        v49 = v47 * (5.0 * abs(v39) + v40) + _TINY
+        v50 = v48 * v47 / v37
+        v51 = pi - v38 - v50
+        v52 = 8.0 * (pi + abs(v38) + abs(v50)) + (v35 * (v32 + _UNIT * v36) + v36 * abs(v34)) / v37
+        v53 = abs(v51) + (v52 + (v35 * (v47 + _UNIT * v49) + v49 * abs(v48)) / v37)
+        v8 = v51
+        v9 = v53
+    return v8, _NAN if v2 > 0.0 else v9
 
 
 def _transition_from_0__careful_array(
     N: Any, c: Any, pi: Any, lambda_: Any, mu: Any, t: Any
 ) -> tuple[Any, Any]:
-    v3 = np.logical_and(N == 1.0, mu == lambda_ / c)
-    v4 = lambda_ + c * mu
-    v5 = N * (v4 * v4)
-    v6 = _TINY * mu
-    v7 = 4.0 * c * lambda_ * mu
-    v8 = 6.0 * (v5 + v7) + (_TINY * (v4 + _UNIT * _TINY) + _TINY * v4) * N
-    v9 = (v5 - v7) / N
-    v10 = (v8 + v6) / N + _TINY
-    v11 = np.sqrt(np.maximum(v9, np.minimum(v9 + 4.0 * _UNIT * v10, 0.0)))
-    v12 = v10 / (v11 + np.sqrt(_UNIT * v10) + _TINY)
-    v13 = N * v4
-    v14 = (v13 - 2.0 * lambda_) / v11
-    v15 = abs(v14)
-    v16 = v4 + v11
-    v17 = np.where(v4 < 0.0, -v16, v16)
-    v20 = v4 > 0.0
-    v21 = abs(v17)
-    v22 = np.where(1.0 > 0.0, -v21, v21)
-    v23 = abs(v22)
-    v24 = 2.0 * c * lambda_ * mu * t / N / v22
-    v25 = (v6 + _TINY) * t / N + _TINY + (3.0 * v23 + (v12 + _TINY)) * abs(v24)
-    v18 = -v24
-    v19 = v25 / v23
-    if _any(v20):
-        v26 = t / 2.0
-        v18 = np.where(v20, -v26 * v17, v18)
-        v19 = np.where(v20, (v12 + _TINY) * v26, v19)
-    v27 = np.exp(v18)
-    v28 = (2.0 * v15 + (3.0 * v13 + _TINY + (2.0 * v11 + v12) * v15) / v11) * pi
-    v29 = pi * (N + v14)
-    v30 = v28 + _TINY
-    v31 = v27 * (5.0 * abs(v18) + v19) + _TINY
-    v32 = 2.0 * N
-    v33 = v29 * v27 / v32
-    v36 = -v4 > 0.0
-    v37 = abs(v17)
-    v38 = np.where(-1.0 > 0.0, -v37, v37)
-    v39 = abs(v38)
-    v40 = 2.0 * c * lambda_ * mu * t / N / v38
-    v41 = (v6 + _TINY) * t / N + _TINY + (3.0 * v39 + (v12 + _TINY)) * abs(v40)
-    v34 = -v40
-    v35 = v41 / v39
-    if _any(v36):
-        v42 = t / 2.0
-        v34 = np.where(v36, -v42 * v17, v34)
-        v35 = np.where(v36, (v12 + _TINY) * v42, v35)
-    v43 = np.exp(v34)
-    v44 = pi * (N - v14)
-    v45 = v43 * (5.0 * abs(v34) + v35) + _TINY
-    v46 = v44 * v43 / v32
-    v47 = pi - v33 - v46
-    v48 = 8.0 * (pi + abs(v33) + abs(v46)) + (v30 * (v27 + _UNIT * v31) + v31 * abs(v29)) / v32
-    v49 = abs(v47) + (v48 + (v30 * (v43 + _UNIT * v45) + v45 * abs(v44)) / v32)
-    v1 = v47
-    v2 = v49
+    v3 = N == 1.0
+    v1 = _ZERO
+    v2 = _ZERO
     if _any(v3):
-        v1 = np.where(v3, -pi * np.expm1(-lambda_ * t), v1)
-        v2 = np.where(v3, _ZERO, v2)
-    return v1, v2
+        v4 = 1.0 / np.where(c > 0.0, _ONE, np.where(c < 0.0, (-1.0 * _ONE), c))
+        v5 = c * mu
+        v6 = v5 - lambda_
+        v7 = abs(v6)
+        v8 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v7 + (3.0 * (v5 + lambda_) + _TINY))
+        v9 = v4 * np.where(v6 > 0.0, _ONE, np.where(v6 < 0.0, (-1.0 * _ONE), v6))
+        v1 = np.where(v3, np.where(v9 == 0.0, _ONE, _ZERO), v1)
+        v2 = np.where(v3, np.where(np.logical_not(v7 - v8 >= 0.0), _ONE, _ZERO), v2)
+    v12 = v1 > 0.0
+    v13 = lambda_ + c * mu
+    v14 = N * (v13 * v13)
+    v15 = _TINY * mu
+    v16 = 4.0 * c * lambda_ * mu
+    v17 = 6.0 * (v14 + v16) + (_TINY * (v13 + _UNIT * _TINY) + _TINY * v13) * N
+    v18 = (v14 - v16) / N
+    v19 = (v17 + v15) / N + _TINY
+    v20 = np.sqrt(np.maximum(v18, np.minimum(v18 + 4.0 * _UNIT * v19, 0.0)))
+    v21 = v19 / (v20 + np.sqrt(_UNIT * v19) + _TINY)
+    v22 = N * v13
+    v23 = (v22 - 2.0 * lambda_) / v20
+    v24 = abs(v23)
+    v25 = v13 + v20
+    v26 = np.where(v13 < 0.0, -v25, v25)
+    v29 = v13 > 0.0
+    v30 = abs(v26)
+    v31 = np.where(1.0 > 0.0, -v30, v30)
+    v32 = abs(v31)
+    v33 = 2.0 * c * lambda_ * mu * t / N / v31
+    v34 = (v15 + _TINY) * t / N + _TINY + (3.0 * v32 + (v21 + _TINY)) * abs(v33)
+    v27 = -v33
+    v28 = v34 / v32
+    if _any(v29):
+        v35 = t / 2.0
+        v27 = np.where(v29, -v35 * v26, v27)
+        v28 = np.where(v29, (v21 + _TINY) * v35, v28)
+    v36 = np.exp(v27)
+    v37 = (2.0 * v24 + (3.0 * v22 + _TINY + (2.0 * v20 + v21) * v24) / v20) * pi
+    v38 = pi * (N + v23)
+    v39 = v37 + _TINY
+    v40 = v36 * (5.0 * abs(v27) + v28) + _TINY
+    v41 = 2.0 * N
+    v42 = v38 * v36 / v41
+    v45 = -v13 > 0.0
+    v46 = abs(v26)
+    v47 = np.where(-1.0 > 0.0, -v46, v46)
+    v48 = abs(v47)
+    v49 = 2.0 * c * lambda_ * mu * t / N / v47
+    v50 = (v15 + _TINY) * t / N + _TINY + (3.0 * v48 + (v21 + _TINY)) * abs(v49)
+    v43 = -v49
+    v44 = v50 / v48
+    if _any(v45):
+        v51 = t / 2.0
+        v43 = np.where(v45, -v51 * v26, v43)
+        v44 = np.where(v45, (v21 + _TINY) * v51, v44)
+    v52 = np.exp(v43)
+    v53 = pi * (N - v23)
+    v54 = v52 * (5.0 * abs(v43) + v44) + _TINY
+    v55 = v53 * v52 / v41
+    v56 = pi - v42 - v55
+    v57 = 8.0 * (pi + abs(v42) + abs(v55)) + (v39 * (v36 + _UNIT * v40) + v40 * abs(v38)) / v41
+    v58 = abs(v56) + (v57 + (v39 * (v52 + _UNIT * v54) + v54 * abs(v53)) / v41)
+    v10 = v56
+    v11 = v58
+    if _any(v12):
+        v10 = np.where(v12, -pi * np.expm1(-lambda_ * t), v10)
+        v11 = np.where(v12, _ZERO, v11)
+    return v10, np.where(v2 > 0.0, _NAN, v11)
+
+
+def _transition_from_0__direct_settled(
+    N: Any, c: Any, pi: Any, lambda_: Any, mu: Any, t: Any
+) -> tuple[Any, Any]:
+    if not (
+        1.0 <= N < _INF
+        and floor(N) == N
+        and 0.0 < c <= 1.0
+        and 0.0 < pi < 1.0
+        and 0.0 < lambda_ < _INF
+        and 0.0 < mu < _INF
+        and 0.0 <= t < _INF
+    ):
+        return _NAN, _NAN
+    if N == 1.0:
+        v3 = _typed(lambda_)
+        v4 = c * mu
+        v5 = v4 - lambda_
+        v6 = 4.0 * _UNIT
+        v7 = abs(v5)
+        v8 = v6 * (v7 + v4)
+        v9 = v7 - v8 <= 0.0
+        v10 = _typed(c) * _typed(mu)
+        v11 = abs(v10 - v3)
+        v12 = v6 * (v11 + 3.0 * (v10 + v3))
+        v13 = v11 - v12 <= 0.0
+        v14 = (_ONE if v9 and v8 > 0.0 and max(_UNIT, v8) > _TIE else _ZERO) + (
+            _ONE if v13 and v12 > 0.0 and max(_UNIT, v12) > _TIE else _ZERO
+        )
+        v15 = _ZERO if v9 or v13 else v5
+        v16 = (
+            1.0
+            / (_ONE if c > 0.0 else ((-1.0 * _ONE) if c < 0.0 else c))
+            * (_ONE if v15 > 0.0 else ((-1.0 * _ONE) if v15 < 0.0 else v15))
+        )
+        v1 = _ONE if v16 == 0.0 else _ZERO
+        v2 = v14
+    else:
+        v1 = _ZERO
+        v2 = _ZERO
+    if v1 > 0.0:
+        v17 = -pi * expm1(-lambda_ * t)
+        v18 = _ZERO
+    else:
+        v19 = c * mu
+        v20 = lambda_ + v19
+        v21 = N * (v20 * v20)
+        v22 = 4.0 * c * lambda_ * mu
+        v23 = 6.0 * (v21 + v22) + (_TINY * (v20 + _UNIT * _TINY) + _TINY * v20) * N
+        v24 = (v21 - v22) / N
+        v25 = (v23 + _TINY * mu) / N + _TINY
+        v26 = sqrt(max(v24, min(v24 + 4.0 * _UNIT * v25, 0.0)))
+        v27 = v25 / (v26 + sqrt(_UNIT * v25) + _TINY)
+        v28 = N * v20
+        v29 = (v28 - 2.0 * lambda_) / v26
+        v30 = abs(v29)
+        v31 = t * (lambda_ + v26 + v19) / 2.0
+        v32 = exp(-v31)
+        v33 = (2.0 * v30 + (3.0 * v28 + _TINY + (2.0 * v26 + v27) * v30) / v26) * pi
+        v34 = pi * (N + v29)
+        v35 = v32 * (5.0 * v31 + (v27 + _TINY) * t / 2.0) + _TINY
+        v36 = 2.0 * N
+        v37 = v34 * v32 / v36
+        v38 = t * (v20 - v26) / 2.0
+        v39 = exp(-v38)
+        v40 = v39 * (2.0 * abs(v38) + (2.0 * (v20 + v26) + v27 + _TINY) * t / 2.0)
+        v41 = pi * (N - v29)
+        v42 = v40 + _TINY
+        v43 = v41 * v39 / v36
+        v44 = pi - v37 - v43
+        v45 = 8.0 * (pi + abs(v37) + abs(v43)) + (v33 * (v32 + _UNIT * v35) + v35 * abs(v34)) / v36
+        v46 = v45 + ((v33 + _TINY) * (v39 + _UNIT * v42) + v42 * abs(v41)) / v36
+        v17 = v44
+        v18 = abs(v44) + v46
+    return v17, _UNSETTLED if v2 > 0.0 else v18
+
+
+def _transition_from_0__careful_settled(
+    N: Any, c: Any, pi: Any, lambda_: Any, mu: Any, t: Any
+) -> tuple[Any, Any]:
+    if not (
+        1.0 <= N < _INF
+        and floor(N) == N
+        and 0.0 < c <= 1.0
+        and 0.0 < pi < 1.0
+        and 0.0 < lambda_ < _INF
+        and 0.0 < mu < _INF
+        and 0.0 <= t < _INF
+    ):
+        return _NAN, _NAN
+    if N == 1.0:
+        v3 = _typed(lambda_)
+        v4 = c * mu
+        v5 = v4 - lambda_
+        v6 = 4.0 * _UNIT
+        v7 = abs(v5)
+        v8 = v6 * (v7 + v4)
+        v9 = v7 - v8 <= 0.0
+        v10 = _typed(c) * _typed(mu)
+        v11 = abs(v10 - v3)
+        v12 = v6 * (v11 + 3.0 * (v10 + v3))
+        v13 = v11 - v12 <= 0.0
+        v14 = (_ONE if v9 and v8 > 0.0 and max(_UNIT, v8) > _TIE else _ZERO) + (
+            _ONE if v13 and v12 > 0.0 and max(_UNIT, v12) > _TIE else _ZERO
+        )
+        v15 = _ZERO if v9 or v13 else v5
+        v16 = (
+            1.0
+            / (_ONE if c > 0.0 else ((-1.0 * _ONE) if c < 0.0 else c))
+            * (_ONE if v15 > 0.0 else ((-1.0 * _ONE) if v15 < 0.0 else v15))
+        )
+        v1 = _ONE if v16 == 0.0 else _ZERO
+        v2 = v14
+    else:
+        v1 = _ZERO
+        v2 = _ZERO
+    if v1 > 0.0:
+        v17 = -pi * expm1(-lambda_ * t)
+        v18 = _ZERO
+    else:
+        v19 = lambda_ + c * mu
+        v20 = N * (v19 * v19)
+        v21 = _TINY * mu
+        v22 = 4.0 * c * lambda_ * mu
+        v23 = 6.0 * (v20 + v22) + (_TINY * (v19 + _UNIT * _TINY) + _TINY * v19) * N
+        v24 = (v20 - v22) / N
+        v25 = (v23 + v21) / N + _TINY
+        v26 = sqrt(max(v24, min(v24 + 4.0 * _UNIT * v25, 0.0)))
+        v27 = v25 / (v26 + sqrt(_UNIT * v25) + _TINY)
+        v28 = N * v19
+        v29 = (v28 - 2.0 * lambda_) / v26
+        v30 = abs(v29)
+        v31 = v19 + v26
+        v32 = -v31 if v19 < 0.0 else v31
+        if v19 > 0.0:
+            v35 = t / 2.0
+            v33 = -v35 * v32
+            v34 = (v27 + _TINY) * v35
+        else:
+            v36 = abs(v32)
+            v37 = -v36 if 1.0 > 0.0 else v36
+            v38 = abs(v37)
+            v39 = 2.0 * c * lambda_ * mu * t / N / v37
+            v40 = (v21 + _TINY) * t / N + _TINY + (3.0 * v38 + (v27 + _TINY)) * abs(v39)
+            v33 = -v39
+            v34 = v40 / v38
+        v41 = exp(v33)
+        v42 = (2.0 * v30 + (3.0 * v28 + _TINY + (2.0 * v26 + v27) * v30) / v26) * pi
+        v43 = pi * (N + v29)
+        v44 = v42 + _TINY
+        v45 = v41 * (5.0 * abs(v33) + v34) + _TINY
+        v46 = 2.0 * N
+        v47 = v43 * v41 / v46
+        if -v19 > 0.0:
+            v50 = t / 2.0
+            v48 = -v50 * v32
+            v49 = (v27 + _TINY) * v50
+        else:
+            v51 = abs(v32)
+            v52 = -v51 if -1.0 > 0.0 else v51
+            v53 = abs(v52)
+            v54 = 2.0 * c * lambda_ * mu * t / N / v52
+            v55 = (v21 + _TINY) * t / N + _TINY + (3.0 * v53 + (v27 + _TINY)) * abs(v54)
+            v48 = -v54
+            v49 = v55 / v53
+        v56 = exp(v48)
+        v57 = pi * (N - v29)
+        v58 = v56 * (5.0 * abs(v48) + v49) + _TINY
+        v59 = v57 * v56 / v46
+        v60 = pi - v47 - v59
+        v61 = 8.0 * (pi + abs(v47) + abs(v59)) + (v44 * (v41 + _UNIT * v45) + v45 * abs(v43)) / v46
+        v62 = abs(v60) + (v61 + (v44 * (v56 + _UNIT * v58) + v58 * abs(v57)) / v46)
+        v17 = v60
+        v18 = v62
+    return v17, _UNSETTLED if v2 > 0.0 else v18
 
 
 _transition_from_0__arguments = (
@@ -2887,7 +3852,7 @@ _transition_from_0__formula = _Formula(
         _Route(_transition_from_0__early, _transition_from_0__early_array),
         _Route(_transition_from_0__careful, _transition_from_0__careful_array),
     ),
-    (_transition_from_0__direct, _transition_from_0__careful),
+    (_transition_from_0__direct_settled, _transition_from_0__careful_settled),
 )
 
 
@@ -2921,6 +3886,7 @@ def transition_from_0(
         and _type(lambda_) in _SCALARS
         and _type(mu) in _SCALARS
         and _type(t) in _SCALARS
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _transition_from_0__direct(N, c, pi, lambda_, mu, t)
@@ -2941,31 +3907,107 @@ def _rate_from_1__direct(N: Any, c: Any, pi: Any, lambda_: Any, mu: Any) -> tupl
         and 0.0 < mu < _INF
     ):
         return _NAN, _NAN
-    if N == 1.0 and mu == lambda_ / c:
-        v3 = lambda_ * (1.0 - pi)
-        v1 = v3
-        v2 = v3
+    if N == 1.0:
+        v3 = c * mu
+        v4 = v3 - lambda_
+        v5 = abs(v4)
+        v6 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v5 + (3.0 * (v3 + lambda_) + _TINY))
+        v7 = (
+            1.0
+            / (_ONE if c > 0.0 else ((-1.0 * _ONE) if c < 0.0 else c))
+            * (_ONE if v4 > 0.0 else ((-1.0 * _ONE) if v4 < 0.0 else v4))
+        )
+        v1 = _ONE if v7 == 0.0 else _ZERO
+        v2 = _ONE if not (v5 - v6 >= 0.0) else _ZERO
     else:
-        v4 = 1.0 - pi
-        v5 = N * (lambda_ + c * mu)
-        v6 = v4 * (v5 - lambda_) / N
-        v1 = v6
-        v2 = 4.0 * abs(v6) + 3.0 * v5 * v4 / N
-    return v1, v2
+        v1 = _ZERO
+        v2 = _ZERO
+    if v1 > 0.0:
+        v10 = lambda_ * (1.0 - pi)
+        v8 = v10
+        v9 = v10
+    else:
+        v11 = 1.0 - pi
+        v12 = N * (lambda_ + c * mu)
+        v13 = v11 * (v12 - lambda_) / N
+        v8 = v13
+        v9 = 4.0 * abs(v13) + 3.0 * v12 * v11 / N
+    return v8, _NAN if v2 > 0.0 else v9
 
 
 def _rate_from_1__direct_array(N: Any, c: Any, pi: Any, lambda_: Any, mu: Any) -> tuple[Any, Any]:
-    v3 = np.logical_and(N == 1.0, mu == lambda_ / c)
-    v4 = 1.0 - pi
-    v5 = N * (lambda_ + c * mu)
-    v6 = v4 * (v5 - lambda_) / N
-    v1 = v6
-    v2 = 4.0 * abs(v6) + 3.0 * v5 * v4 / N
+    v3 = N == 1.0
+    v1 = _ZERO
+    v2 = _ZERO
     if _any(v3):
-        v7 = lambda_ * (1.0 - pi)
-        v1 = np.where(v3, v7, v1)
-        v2 = np.where(v3, v7, v2)
-    return v1, v2
+        v4 = 1.0 / np.where(c > 0.0, _ONE, np.where(c < 0.0, (-1.0 * _ONE), c))
+        v5 = c * mu
+        v6 = v5 - lambda_
+        v7 = abs(v6)
+        v8 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v7 + (3.0 * (v5 + lambda_) + _TINY))
+        v9 = v4 * np.where(v6 > 0.0, _ONE, np.where(v6 < 0.0, (-1.0 * _ONE), v6))
+        v1 = np.where(v3, np.where(v9 == 0.0, _ONE, _ZERO), v1)
+        v2 = np.where(v3, np.where(np.logical_not(v7 - v8 >= 0.0), _ONE, _ZERO), v2)
+    v12 = v1 > 0.0
+    v13 = 1.0 - pi
+    v14 = N * (lambda_ + c * mu)
+    v15 = v13 * (v14 - lambda_) / N
+    v10 = v15
+    v11 = 4.0 * abs(v15) + 3.0 * v14 * v13 / N
+    if _any(v12):
+        v16 = lambda_ * (1.0 - pi)
+        v10 = np.where(v12, v16, v10)
+        v11 = np.where(v12, v16, v11)
+    return v10, np.where(v2 > 0.0, _NAN, v11)
+
+
+def _rate_from_1__direct_settled(N: Any, c: Any, pi: Any, lambda_: Any, mu: Any) -> tuple[Any, Any]:
+    if not (
+        1.0 <= N < _INF
+        and floor(N) == N
+        and 0.0 < c <= 1.0
+        and 0.0 < pi < 1.0
+        and 0.0 < lambda_ < _INF
+        and 0.0 < mu < _INF
+    ):
+        return _NAN, _NAN
+    if N == 1.0:
+        v3 = _typed(lambda_)
+        v4 = c * mu
+        v5 = v4 - lambda_
+        v6 = 4.0 * _UNIT
+        v7 = abs(v5)
+        v8 = v6 * (v7 + v4)
+        v9 = v7 - v8 <= 0.0
+        v10 = _typed(c) * _typed(mu)
+        v11 = abs(v10 - v3)
+        v12 = v6 * (v11 + 3.0 * (v10 + v3))
+        v13 = v11 - v12 <= 0.0
+        v14 = (_ONE if v9 and v8 > 0.0 and max(_UNIT, v8) > _TIE else _ZERO) + (
+            _ONE if v13 and v12 > 0.0 and max(_UNIT, v12) > _TIE else _ZERO
+        )
+        v15 = _ZERO if v9 or v13 else v5
+        v16 = (
+            1.0
+            / (_ONE if c > 0.0 else ((-1.0 * _ONE) if c < 0.0 else c))
+            * (_ONE if v15 > 0.0 else ((-1.0 * _ONE) if v15 < 0.0 else v15))
+        )
+        v1 = _ONE if v16 == 0.0 else _ZERO
+        v2 = v14
+    else:
+        v1 = _ZERO
+        v2 = _ZERO
+    if v1 > 0.0:
+        v19 = lambda_ * (1.0 - pi)
+        v17 = v19
+        v18 = v19
+    else:
+        v20 = 1.0 - pi
+        v21 = N * (lambda_ + c * mu)
+        v22 = v20 * (v21 - lambda_) / N
+        v17 = v22
+        v18 = 4.0 * abs(v22) + 3.0 * v21 * v20 / N
+    return v17, _UNSETTLED if v2 > 0.0 else v18
 
 
 _rate_from_1__arguments = (
@@ -2978,7 +4020,7 @@ _rate_from_1__arguments = (
 _rate_from_1__formula = _Formula(
     _rate_from_1__arguments,
     (_Route(_rate_from_1__direct, _rate_from_1__direct_array),),
-    (_rate_from_1__direct,),
+    (_rate_from_1__direct_settled,),
 )
 
 
@@ -3006,6 +4048,7 @@ def rate_from_1(
         and _type(pi) in _SCALARS
         and _type(lambda_) in _SCALARS
         and _type(mu) in _SCALARS
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _rate_from_1__direct(N, c, pi, lambda_, mu)
@@ -3026,29 +4069,104 @@ def _rate_from_0__direct(N: Any, c: Any, pi: Any, lambda_: Any, mu: Any) -> tupl
         and 0.0 < mu < _INF
     ):
         return _NAN, _NAN
-    if N == 1.0 and mu == lambda_ / c:
-        v3 = lambda_ * pi
-        v1 = v3
-        v2 = v3
+    if N == 1.0:
+        v3 = c * mu
+        v4 = v3 - lambda_
+        v5 = abs(v4)
+        v6 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v5 + (3.0 * (v3 + lambda_) + _TINY))
+        v7 = (
+            1.0
+            / (_ONE if c > 0.0 else ((-1.0 * _ONE) if c < 0.0 else c))
+            * (_ONE if v4 > 0.0 else ((-1.0 * _ONE) if v4 < 0.0 else v4))
+        )
+        v1 = _ONE if v7 == 0.0 else _ZERO
+        v2 = _ONE if not (v5 - v6 >= 0.0) else _ZERO
     else:
-        v4 = N * (lambda_ + c * mu)
-        v5 = pi * (v4 - lambda_) / N
-        v1 = v5
-        v2 = 3.0 * abs(v5) + 3.0 * v4 * pi / N
-    return v1, v2
+        v1 = _ZERO
+        v2 = _ZERO
+    if v1 > 0.0:
+        v10 = lambda_ * pi
+        v8 = v10
+        v9 = v10
+    else:
+        v11 = N * (lambda_ + c * mu)
+        v12 = pi * (v11 - lambda_) / N
+        v8 = v12
+        v9 = 3.0 * abs(v12) + 3.0 * v11 * pi / N
+    return v8, _NAN if v2 > 0.0 else v9
 
 
 def _rate_from_0__direct_array(N: Any, c: Any, pi: Any, lambda_: Any, mu: Any) -> tuple[Any, Any]:
-    v3 = np.logical_and(N == 1.0, mu == lambda_ / c)
-    v4 = N * (lambda_ + c * mu)
-    v5 = pi * (v4 - lambda_) / N
-    v1 = v5
-    v2 = 3.0 * abs(v5) + 3.0 * v4 * pi / N
+    v3 = N == 1.0
+    v1 = _ZERO
+    v2 = _ZERO
     if _any(v3):
-        v6 = lambda_ * pi
-        v1 = np.where(v3, v6, v1)
-        v2 = np.where(v3, v6, v2)
-    return v1, v2
+        v4 = 1.0 / np.where(c > 0.0, _ONE, np.where(c < 0.0, (-1.0 * _ONE), c))
+        v5 = c * mu
+        v6 = v5 - lambda_
+        v7 = abs(v6)
+        v8 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v7 + (3.0 * (v5 + lambda_) + _TINY))
+        v9 = v4 * np.where(v6 > 0.0, _ONE, np.where(v6 < 0.0, (-1.0 * _ONE), v6))
+        v1 = np.where(v3, np.where(v9 == 0.0, _ONE, _ZERO), v1)
+        v2 = np.where(v3, np.where(np.logical_not(v7 - v8 >= 0.0), _ONE, _ZERO), v2)
+    v12 = v1 > 0.0
+    v13 = N * (lambda_ + c * mu)
+    v14 = pi * (v13 - lambda_) / N
+    v10 = v14
+    v11 = 3.0 * abs(v14) + 3.0 * v13 * pi / N
+    if _any(v12):
+        v15 = lambda_ * pi
+        v10 = np.where(v12, v15, v10)
+        v11 = np.where(v12, v15, v11)
+    return v10, np.where(v2 > 0.0, _NAN, v11)
+
+
+def _rate_from_0__direct_settled(N: Any, c: Any, pi: Any, lambda_: Any, mu: Any) -> tuple[Any, Any]:
+    if not (
+        1.0 <= N < _INF
+        and floor(N) == N
+        and 0.0 < c <= 1.0
+        and 0.0 < pi < 1.0
+        and 0.0 < lambda_ < _INF
+        and 0.0 < mu < _INF
+    ):
+        return _NAN, _NAN
+    if N == 1.0:
+        v3 = _typed(lambda_)
+        v4 = c * mu
+        v5 = v4 - lambda_
+        v6 = 4.0 * _UNIT
+        v7 = abs(v5)
+        v8 = v6 * (v7 + v4)
+        v9 = v7 - v8 <= 0.0
+        v10 = _typed(c) * _typed(mu)
+        v11 = abs(v10 - v3)
+        v12 = v6 * (v11 + 3.0 * (v10 + v3))
+        v13 = v11 - v12 <= 0.0
+        v14 = (_ONE if v9 and v8 > 0.0 and max(_UNIT, v8) > _TIE else _ZERO) + (
+            _ONE if v13 and v12 > 0.0 and max(_UNIT, v12) > _TIE else _ZERO
+        )
+        v15 = _ZERO if v9 or v13 else v5
+        v16 = (
+            1.0
+            / (_ONE if c > 0.0 else ((-1.0 * _ONE) if c < 0.0 else c))
+            * (_ONE if v15 > 0.0 else ((-1.0 * _ONE) if v15 < 0.0 else v15))
+        )
+        v1 = _ONE if v16 == 0.0 else _ZERO
+        v2 = v14
+    else:
+        v1 = _ZERO
+        v2 = _ZERO
+    if v1 > 0.0:
+        v19 = lambda_ * pi
+        v17 = v19
+        v18 = v19
+    else:
+        v20 = N * (lambda_ + c * mu)
+        v21 = pi * (v20 - lambda_) / N
+        v17 = v21
+        v18 = 3.0 * abs(v21) + 3.0 * v20 * pi / N
+    return v17, _UNSETTLED if v2 > 0.0 else v18
 
 
 _rate_from_0__arguments = (
@@ -3061,7 +4179,7 @@ _rate_from_0__arguments = (
 _rate_from_0__formula = _Formula(
     _rate_from_0__arguments,
     (_Route(_rate_from_0__direct, _rate_from_0__direct_array),),
-    (_rate_from_0__direct,),
+    (_rate_from_0__direct_settled,),
 )
 
 
@@ -3089,6 +4207,7 @@ def rate_from_0(
         and _type(pi) in _SCALARS
         and _type(lambda_) in _SCALARS
         and _type(mu) in _SCALARS
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _rate_from_0__direct(N, c, pi, lambda_, mu)
@@ -3166,6 +4285,7 @@ def switching_rate(
         and _type(pi) in _SCALARS
         and _type(lambda_) in _SCALARS
         and _type(mu) in _SCALARS
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _switching_rate__direct(N, c, pi, lambda_, mu)
@@ -3260,6 +4380,9 @@ def immediate_switch(
         and _type(N) in _SCALARS
         and _type(c) in _SCALARS
         and _type(pi) in _SCALARS
+        and X_0 <= _WHOLE
+        and y_0 <= _WHOLE
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _immediate_switch__direct(X_0, y_0, N, c, pi)
@@ -3323,7 +4446,7 @@ def draws_in_window(h: ArrayLike, lambda_: ArrayLike, U: ArrayLike) -> Any:
     Source: A fragment of a paper on stimulus sampling in continuous time; the models are
     reconstructed from it
     """
-    if _type(h) in _SCALARS and _type(lambda_) in _SCALARS and _type(U) in _SCALARS:
+    if _type(h) in _SCALARS and _type(lambda_) in _SCALARS and _type(U) in _SCALARS and h <= _WHOLE:
         try:
             _value, _error = _draws_in_window__direct(h, lambda_, U)
             if _error - _LIMIT * _abs(_value) <= _FLOOR:
@@ -4211,6 +5334,7 @@ def switches_given_draws(
         N in 1..oo; the number of elements
         k_0 >= X_0
         k_0 <= N + X_0 - 1
+        h == 0 or U > 0
 
     Source: A fragment of a paper on stimulus sampling in continuous time; the models are
     reconstructed from it
@@ -4221,6 +5345,11 @@ def switches_given_draws(
         and _type(X_0) in _SCALARS
         and _type(k_0) in _SCALARS
         and _type(N) in _SCALARS
+        and j <= _WHOLE
+        and h <= _WHOLE
+        and X_0 <= _WHOLE
+        and k_0 <= _WHOLE
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _switches_given_draws__direct(j, h, X_0, k_0, N)
@@ -4253,65 +5382,68 @@ def _switch_generating_function__direct(
     v3 = N - k_0
     v4 = 4.0 * k_0 * (z * z) * v3
     v5 = v2 + v4
-    v6 = 3.0 * (v2 + abs(v4))
+    v6 = v2 + abs(v4)
+    v7 = 3.0 * v6
+    v8 = abs(v5)
+    v9 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v8 + (5.0 * v6 + _TINY))
     if v5 == 0.0:
-        v9 = 1.0 - z
-        v10 = U * k_0 * lambda_
-        v11 = v10 * v9 / N
-        v12 = U * lambda_
-        v13 = v12 * v1 * v9 / N
-        v14 = v10 * z / N
-        v15 = k_0 * z
-        v16 = v15 + v3
-        v17 = v12 * v16 / N
-        v18 = 4.0 * abs(v17) + (_TINY * (abs(v16) + _UNIT * v15) + v15 * v12) / N
-        v19 = _plain_entry(
+        v12 = 1.0 - z
+        v13 = U * k_0 * lambda_
+        v14 = v13 * v12 / N
+        v15 = U * lambda_
+        v16 = v15 * v1 * v12 / N
+        v17 = v13 * z / N
+        v18 = k_0 * z
+        v19 = v18 + v3
+        v20 = v15 * v19 / N
+        v21 = 4.0 * abs(v20) + (_TINY * (abs(v19) + _UNIT * v18) + v18 * v15) / N
+        v22 = _plain_entry(
             lambda: (
                 _Matrix.of([[1.0, 0.0]], [[0.0, 0.0]], _ONE)
                 @ _Matrix.of(
-                    [[-v11, v13], [v14, -v17]],
-                    [[5.0 * v11, 5.0 * abs(v13)], [4.0 * v14, v18]],
+                    [[-v14, v16], [v17, -v20]],
+                    [[5.0 * v14, 5.0 * abs(v16)], [4.0 * v17, v21]],
                     _ONE,
                 ).exp(_UNIT)
                 @ _Matrix.of([[1.0], [X_0]], [[0.0], [0.0]], _ONE)
             )
         )
-        v20 = v19[0]
-        v21 = v19[1]
-        v7 = v20
-        v8 = v21
+        v23 = v22[0]
+        v24 = v22[1]
+        v10 = v23
+        v11 = v24
     else:
-        v22 = v6 + _TINY
-        v23 = sqrt(max(v5, min(v5 + 4.0 * _UNIT * v22, 0.0)))
-        v24 = v22 / (v23 + sqrt(_UNIT * v22) + _TINY)
-        v25 = lambda_ * v23 / N
-        v26 = v24 * lambda_ / N
-        v27 = U * (v25 - lambda_) / 2.0
-        v28 = exp(v27)
-        v29 = v28 * (2.0 * abs(v27) + (3.5 * v25 + v26 + _TINY) * U / 2.0)
-        v30 = U * (lambda_ + v25) / 2.0
-        v31 = exp(-v30)
-        v32 = v31 * (5.5 * v30 + (v26 + _TINY) * U / 2.0)
-        v33 = v28 + v31
-        v34 = v33 / 2.0
-        v35 = v28 - v31
-        v36 = N * z
-        v37 = v1 * (1.0 - z) * (1.0 - 2.0 * X_0)
-        v38 = v36 - v37
-        v39 = 2.0 * (v36 + abs(v37))
-        v40 = (3.0 * v33 + v29 + v32 + _TINY) * (abs(v38) + _UNIT * v39) + v39 * abs(v35)
-        v41 = 2.0 * v23
-        v42 = v35 * v38 / v41
-        v43 = abs(v42)
-        v44 = v34 + v42
-        v45 = (
-            4.0 * (v34 + v43)
-            + (v29 + v32) / 2.0
-            + (v40 + _TINY + (1.5 * v41 + v24 * 2.0) * v43) / v41
+        v25 = v7 + _TINY
+        v26 = sqrt(max(v5, min(v5 + 4.0 * _UNIT * v25, 0.0)))
+        v27 = v25 / (v26 + sqrt(_UNIT * v25) + _TINY)
+        v28 = lambda_ * v26 / N
+        v29 = v27 * lambda_ / N
+        v30 = U * (v28 - lambda_) / 2.0
+        v31 = exp(v30)
+        v32 = v31 * (2.0 * abs(v30) + (3.5 * v28 + v29 + _TINY) * U / 2.0)
+        v33 = U * (lambda_ + v28) / 2.0
+        v34 = exp(-v33)
+        v35 = v34 * (5.5 * v33 + (v29 + _TINY) * U / 2.0)
+        v36 = v31 + v34
+        v37 = v36 / 2.0
+        v38 = v31 - v34
+        v39 = N * z
+        v40 = v1 * (1.0 - z) * (1.0 - 2.0 * X_0)
+        v41 = v39 - v40
+        v42 = 2.0 * (v39 + abs(v40))
+        v43 = (3.0 * v36 + v32 + v35 + _TINY) * (abs(v41) + _UNIT * v42) + v42 * abs(v38)
+        v44 = 2.0 * v26
+        v45 = v38 * v41 / v44
+        v46 = abs(v45)
+        v47 = v37 + v45
+        v48 = (
+            4.0 * (v37 + v46)
+            + (v32 + v35) / 2.0
+            + (v43 + _TINY + (1.5 * v44 + v27 * 2.0) * v46) / v44
         )
-        v7 = v44
-        v8 = abs(v44) + v45
-    return v7, v8
+        v10 = v47
+        v11 = abs(v47) + v48
+    return v10, _NAN if (_ONE if not (v8 - v9 >= 0.0) else _ZERO) > 0.0 else v11
 
 
 def _switch_generating_function__direct_array(
@@ -4322,59 +5454,63 @@ def _switch_generating_function__direct_array(
     v3 = N - k_0
     v4 = 4.0 * k_0 * (z * z) * v3
     v5 = v2 + v4
-    v6 = 3.0 * (v2 + abs(v4))
-    v9 = v5 == 0.0
-    v10 = v6 + _TINY
-    v11 = np.sqrt(np.maximum(v5, np.minimum(v5 + 4.0 * _UNIT * v10, 0.0)))
-    v12 = v10 / (v11 + np.sqrt(_UNIT * v10) + _TINY)
-    v13 = lambda_ * v11 / N
-    v14 = v12 * lambda_ / N
-    v15 = U * (v13 - lambda_) / 2.0
-    v16 = np.exp(v15)
-    v17 = v16 * (2.0 * abs(v15) + (3.5 * v13 + v14 + _TINY) * U / 2.0)
-    v18 = U * (lambda_ + v13) / 2.0
-    v19 = np.exp(-v18)
-    v20 = v19 * (5.5 * v18 + (v14 + _TINY) * U / 2.0)
-    v21 = v16 + v19
-    v22 = v21 / 2.0
-    v23 = v16 - v19
-    v24 = N * z
-    v25 = v1 * (1.0 - z) * (1.0 - 2.0 * X_0)
-    v26 = v24 - v25
-    v27 = 2.0 * (v24 + abs(v25))
-    v28 = (3.0 * v21 + v17 + v20 + _TINY) * (abs(v26) + _UNIT * v27) + v27 * abs(v23)
-    v29 = 2.0 * v11
-    v30 = v23 * v26 / v29
-    v31 = abs(v30)
-    v32 = v22 + v30
-    v33 = (
-        4.0 * (v22 + v31) + (v17 + v20) / 2.0 + (v28 + _TINY + (1.5 * v29 + v12 * 2.0) * v31) / v29
+    v6 = v2 + abs(v4)
+    v7 = 3.0 * v6
+    v8 = abs(v5)
+    v9 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v8 + (5.0 * v6 + _TINY))
+    v12 = v5 == 0.0
+    v13 = v7 + _TINY
+    v14 = np.sqrt(np.maximum(v5, np.minimum(v5 + 4.0 * _UNIT * v13, 0.0)))
+    v15 = v13 / (v14 + np.sqrt(_UNIT * v13) + _TINY)
+    v16 = lambda_ * v14 / N
+    v17 = v15 * lambda_ / N
+    v18 = U * (v16 - lambda_) / 2.0
+    v19 = np.exp(v18)
+    v20 = v19 * (2.0 * abs(v18) + (3.5 * v16 + v17 + _TINY) * U / 2.0)
+    v21 = U * (lambda_ + v16) / 2.0
+    v22 = np.exp(-v21)
+    v23 = v22 * (5.5 * v21 + (v17 + _TINY) * U / 2.0)
+    v24 = v19 + v22
+    v25 = v24 / 2.0
+    v26 = v19 - v22
+    v27 = N * z
+    v28 = v1 * (1.0 - z) * (1.0 - 2.0 * X_0)
+    v29 = v27 - v28
+    v30 = 2.0 * (v27 + abs(v28))
+    v31 = (3.0 * v24 + v20 + v23 + _TINY) * (abs(v29) + _UNIT * v30) + v30 * abs(v26)
+    v32 = 2.0 * v14
+    v33 = v26 * v29 / v32
+    v34 = abs(v33)
+    v35 = v25 + v33
+    v36 = (
+        4.0 * (v25 + v34) + (v20 + v23) / 2.0 + (v31 + _TINY + (1.5 * v32 + v15 * 2.0) * v34) / v32
     )
-    v7 = v32
-    v8 = abs(v32) + v33
-    if _any(v9):
-        v34 = 1.0 - z
-        v35 = U * k_0 * lambda_
-        v36 = v35 * v34 / N
-        v37 = U * lambda_
-        v38 = v37 * v1 * v34 / N
-        v39 = v35 * z / N
-        v40 = k_0 * z
-        v41 = v40 + v3
-        v42 = v37 * v41 / N
-        v43 = 4.0 * abs(v42) + (_TINY * (abs(v41) + _UNIT * v40) + v40 * v37) / N
-        v44 = (
+    v10 = v35
+    v11 = abs(v35) + v36
+    if _any(v12):
+        v37 = 1.0 - z
+        v38 = U * k_0 * lambda_
+        v39 = v38 * v37 / N
+        v40 = U * lambda_
+        v41 = v40 * v1 * v37 / N
+        v42 = v38 * z / N
+        v43 = k_0 * z
+        v44 = v43 + v3
+        v45 = v40 * v44 / N
+        v46 = 4.0 * abs(v45) + (_TINY * (abs(v44) + _UNIT * v43) + v43 * v40) / N
+        v47 = (
             _Matrix.of([[1.0, 0.0]], [[0.0, 0.0]], _ONE)
             @ _Matrix.of(
-                [[-v36, v38], [v39, -v42]], [[5.0 * v36, 5.0 * abs(v38)], [4.0 * v39, v43]], _ONE
+                [[-v39, v41], [v42, -v45]], [[5.0 * v39, 5.0 * abs(v41)], [4.0 * v42, v46]], _ONE
             ).exp(_UNIT)
             @ _Matrix.of([[1.0], [X_0]], [[0.0], [0.0]], _ONE)
         ).entry()
-        v45 = v44[0]
-        v46 = v44[1]
-        v7 = np.where(v9, v45, v7)
-        v8 = np.where(v9, v46, v8)
-    return v7, v8
+        v48 = v47[0]
+        v49 = v47[1]
+        v10 = np.where(v12, v48, v10)
+        v11 = np.where(v12, v49, v11)
+    v50 = np.where(np.where(np.logical_not(v8 - v9 >= 0.0), _ONE, _ZERO) > 0.0, _NAN, v11)
+    return v10, v50
 
 
 def _switch_generating_function__careful(
@@ -4399,97 +5535,100 @@ def _switch_generating_function__careful(
     v3 = N - k_0
     v4 = 4.0 * k_0 * (z * z) * v3
     v5 = v2 + v4
-    v6 = 3.0 * (v2 + abs(v4))
+    v6 = v2 + abs(v4)
+    v7 = 3.0 * v6
+    v8 = abs(v5)
+    v9 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v8 + (5.0 * v6 + _TINY))
     if v5 == 0.0:
-        v9 = 1.0 - z
-        v10 = U * k_0 * lambda_
-        v11 = v10 * v9 / N
-        v12 = U * lambda_
-        v13 = v12 * v1 * v9 / N
-        v14 = v10 * z / N
-        v15 = k_0 * z
-        v16 = v15 + v3
-        v17 = v12 * v16 / N
-        v18 = 4.0 * abs(v17) + (_TINY * (abs(v16) + _UNIT * v15) + v15 * v12) / N
-        v19 = _plain_entry(
+        v12 = 1.0 - z
+        v13 = U * k_0 * lambda_
+        v14 = v13 * v12 / N
+        v15 = U * lambda_
+        v16 = v15 * v1 * v12 / N
+        v17 = v13 * z / N
+        v18 = k_0 * z
+        v19 = v18 + v3
+        v20 = v15 * v19 / N
+        v21 = 4.0 * abs(v20) + (_TINY * (abs(v19) + _UNIT * v18) + v18 * v15) / N
+        v22 = _plain_entry(
             lambda: (
                 _Matrix.of([[1.0, 0.0]], [[0.0, 0.0]], _ONE)
                 @ _Matrix.of(
-                    [[-v11, v13], [v14, -v17]],
-                    [[5.0 * v11, 5.0 * abs(v13)], [4.0 * v14, v18]],
+                    [[-v14, v16], [v17, -v20]],
+                    [[5.0 * v14, 5.0 * abs(v16)], [4.0 * v17, v21]],
                     _ONE,
                 ).exp(_UNIT)
                 @ _Matrix.of([[1.0], [X_0]], [[0.0], [0.0]], _ONE)
             )
         )
-        v20 = v19[0]
-        v21 = v19[1]
-        v7 = v20
-        v8 = v21
+        v23 = v22[0]
+        v24 = v22[1]
+        v10 = v23
+        v11 = v24
     else:
-        v22 = lambda_ / N
-        v23 = v6 + _TINY
-        v24 = sqrt(max(v5, min(v5 + 4.0 * _UNIT * v23, 0.0)))
-        v25 = v23 / (v24 + sqrt(_UNIT * v23) + _TINY)
-        v26 = v25 * v22
-        v27 = lambda_ + v22 * v24
-        v28 = -v27 if -lambda_ < 0.0 else v27
-        v29 = lambda_ * v22
-        if -v29 > 0.0:
-            v32 = U / 2.0
-            v30 = v32 * v28
-            v31 = (v26 + _TINY) * v32
+        v25 = lambda_ / N
+        v26 = v7 + _TINY
+        v27 = sqrt(max(v5, min(v5 + 4.0 * _UNIT * v26, 0.0)))
+        v28 = v26 / (v27 + sqrt(_UNIT * v26) + _TINY)
+        v29 = v28 * v25
+        v30 = lambda_ + v25 * v27
+        v31 = -v30 if -lambda_ < 0.0 else v30
+        v32 = lambda_ * v25
+        if -v32 > 0.0:
+            v35 = U / 2.0
+            v33 = v35 * v31
+            v34 = (v29 + _TINY) * v35
         else:
-            v33 = N * N
-            v34 = (1.0 - z) * (1.0 + z)
-            v35 = 2.0 * U * k_0 * v3
-            v36 = abs(v28)
-            v37 = -v36 if v22 > 0.0 else v36
-            v38 = abs(v37)
-            v39 = v35 * (lambda_ * lambda_) * v34 / v33 / v37
-            v40 = _TINY * abs(v35) * v34 / v33 + _TINY + (4.5 * v38 + (v26 + _TINY)) * abs(v39)
-            v30 = v39
-            v31 = v40 / v38
-        v41 = exp(v30)
-        v42 = v41 * (11.0 * abs(v30) + v31)
-        v43 = -v22
-        if v29 > 0.0:
-            v46 = U / 2.0
-            v44 = v46 * v28
-            v45 = (v26 + _TINY) * v46
+            v36 = N * N
+            v37 = (1.0 - z) * (1.0 + z)
+            v38 = 2.0 * U * k_0 * v3
+            v39 = abs(v31)
+            v40 = -v39 if v25 > 0.0 else v39
+            v41 = abs(v40)
+            v42 = v38 * (lambda_ * lambda_) * v37 / v36 / v40
+            v43 = _TINY * abs(v38) * v37 / v36 + _TINY + (4.5 * v41 + (v29 + _TINY)) * abs(v42)
+            v33 = v42
+            v34 = v43 / v41
+        v44 = exp(v33)
+        v45 = v44 * (11.0 * abs(v33) + v34)
+        v46 = -v25
+        if v32 > 0.0:
+            v49 = U / 2.0
+            v47 = v49 * v31
+            v48 = (v29 + _TINY) * v49
         else:
-            v47 = N * N
-            v48 = (1.0 - z) * (1.0 + z)
-            v49 = 2.0 * U * k_0 * v3
-            v50 = abs(v28)
-            v51 = -v50 if v43 > 0.0 else v50
-            v52 = abs(v51)
-            v53 = v49 * (lambda_ * lambda_) * v48 / v47 / v51
-            v54 = _TINY * abs(v49) * v48 / v47 + _TINY + (4.5 * v52 + (v26 + _TINY)) * abs(v53)
-            v44 = v53
-            v45 = v54 / v52
-        v55 = exp(v44)
-        v56 = v55 * (11.0 * abs(v44) + v45)
-        v57 = v41 + v55
-        v58 = v57 / 2.0
-        v59 = v41 - v55
-        v60 = N * z
-        v61 = v1 * (1.0 - z) * (1.0 - 2.0 * X_0)
-        v62 = v60 - v61
-        v63 = 2.0 * (v60 + abs(v61))
-        v64 = (3.0 * v57 + v42 + v56 + _TINY) * (abs(v62) + _UNIT * v63) + v63 * abs(v59)
-        v65 = 2.0 * v24
-        v66 = v59 * v62 / v65
-        v67 = abs(v66)
-        v68 = v58 + v66
-        v69 = (
-            4.0 * (v58 + v67)
-            + (v42 + v56) / 2.0
-            + (v64 + _TINY + (1.5 * v65 + v25 * 2.0) * v67) / v65
+            v50 = N * N
+            v51 = (1.0 - z) * (1.0 + z)
+            v52 = 2.0 * U * k_0 * v3
+            v53 = abs(v31)
+            v54 = -v53 if v46 > 0.0 else v53
+            v55 = abs(v54)
+            v56 = v52 * (lambda_ * lambda_) * v51 / v50 / v54
+            v57 = _TINY * abs(v52) * v51 / v50 + _TINY + (4.5 * v55 + (v29 + _TINY)) * abs(v56)
+            v47 = v56
+            v48 = v57 / v55
+        v58 = exp(v47)
+        v59 = v58 * (11.0 * abs(v47) + v48)
+        v60 = v44 + v58
+        v61 = v60 / 2.0
+        v62 = v44 - v58
+        v63 = N * z
+        v64 = v1 * (1.0 - z) * (1.0 - 2.0 * X_0)
+        v65 = v63 - v64
+        v66 = 2.0 * (v63 + abs(v64))
+        v67 = (3.0 * v60 + v45 + v59 + _TINY) * (abs(v65) + _UNIT * v66) + v66 * abs(v62)
+        v68 = 2.0 * v27
+        v69 = v62 * v65 / v68
+        v70 = abs(v69)
+        v71 = v61 + v69
+        v72 = (
+            4.0 * (v61 + v70)
+            + (v45 + v59) / 2.0
+            + (v67 + _TINY + (1.5 * v68 + v28 * 2.0) * v70) / v68
         )
-        v7 = v68
-        v8 = abs(v68) + v69
-    return v7, v8
+        v10 = v71
+        v11 = abs(v71) + v72
+    return v10, _NAN if (_ONE if not (v8 - v9 >= 0.0) else _ZERO) > 0.0 else v11
 
 
 def _switch_generating_function__careful_array(
@@ -4500,91 +5639,319 @@ def _switch_generating_function__careful_array(
     v3 = N - k_0
     v4 = 4.0 * k_0 * (z * z) * v3
     v5 = v2 + v4
-    v6 = 3.0 * (v2 + abs(v4))
-    v9 = v5 == 0.0
-    v10 = lambda_ / N
-    v11 = v6 + _TINY
-    v12 = np.sqrt(np.maximum(v5, np.minimum(v5 + 4.0 * _UNIT * v11, 0.0)))
-    v13 = v11 / (v12 + np.sqrt(_UNIT * v11) + _TINY)
-    v14 = v13 * v10
-    v15 = lambda_ + v10 * v12
-    v16 = np.where(-lambda_ < 0.0, -v15, v15)
-    v17 = lambda_ * v10
-    v20 = -v17 > 0.0
-    v21 = N * N
-    v22 = (1.0 - z) * (1.0 + z)
-    v23 = 2.0 * U * k_0 * v3
-    v24 = abs(v16)
-    v25 = np.where(v10 > 0.0, -v24, v24)
-    v26 = abs(v25)
-    v27 = v23 * (lambda_ * lambda_) * v22 / v21 / v25
-    v28 = _TINY * abs(v23) * v22 / v21 + _TINY + (4.5 * v26 + (v14 + _TINY)) * abs(v27)
-    v18 = v27
-    v19 = v28 / v26
-    if _any(v20):
-        v29 = U / 2.0
-        v18 = np.where(v20, v29 * v16, v18)
-        v19 = np.where(v20, (v14 + _TINY) * v29, v19)
-    v30 = np.exp(v18)
-    v31 = v30 * (11.0 * abs(v18) + v19)
-    v32 = -v10
-    v35 = v17 > 0.0
-    v36 = N * N
-    v37 = (1.0 - z) * (1.0 + z)
-    v38 = 2.0 * U * k_0 * v3
-    v39 = abs(v16)
-    v40 = np.where(v32 > 0.0, -v39, v39)
-    v41 = abs(v40)
-    v42 = v38 * (lambda_ * lambda_) * v37 / v36 / v40
-    v43 = _TINY * abs(v38) * v37 / v36 + _TINY + (4.5 * v41 + (v14 + _TINY)) * abs(v42)
-    v33 = v42
-    v34 = v43 / v41
-    if _any(v35):
-        v44 = U / 2.0
-        v33 = np.where(v35, v44 * v16, v33)
-        v34 = np.where(v35, (v14 + _TINY) * v44, v34)
-    v45 = np.exp(v33)
-    v46 = v45 * (11.0 * abs(v33) + v34)
-    v47 = v30 + v45
-    v48 = v47 / 2.0
-    v49 = v30 - v45
-    v50 = N * z
-    v51 = v1 * (1.0 - z) * (1.0 - 2.0 * X_0)
-    v52 = v50 - v51
-    v53 = 2.0 * (v50 + abs(v51))
-    v54 = (3.0 * v47 + v31 + v46 + _TINY) * (abs(v52) + _UNIT * v53) + v53 * abs(v49)
-    v55 = 2.0 * v12
-    v56 = v49 * v52 / v55
-    v57 = abs(v56)
-    v58 = v48 + v56
-    v59 = (
-        4.0 * (v48 + v57) + (v31 + v46) / 2.0 + (v54 + _TINY + (1.5 * v55 + v13 * 2.0) * v57) / v55
+    v6 = v2 + abs(v4)
+    v7 = 3.0 * v6
+    v8 = abs(v5)
+    v9 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v8 + (5.0 * v6 + _TINY))
+    v12 = v5 == 0.0
+    v13 = lambda_ / N
+    v14 = v7 + _TINY
+    v15 = np.sqrt(np.maximum(v5, np.minimum(v5 + 4.0 * _UNIT * v14, 0.0)))
+    v16 = v14 / (v15 + np.sqrt(_UNIT * v14) + _TINY)
+    v17 = v16 * v13
+    v18 = lambda_ + v13 * v15
+    v19 = np.where(-lambda_ < 0.0, -v18, v18)
+    v20 = lambda_ * v13
+    v23 = -v20 > 0.0
+    v24 = N * N
+    v25 = (1.0 - z) * (1.0 + z)
+    v26 = 2.0 * U * k_0 * v3
+    v27 = abs(v19)
+    v28 = np.where(v13 > 0.0, -v27, v27)
+    v29 = abs(v28)
+    v30 = v26 * (lambda_ * lambda_) * v25 / v24 / v28
+    v31 = _TINY * abs(v26) * v25 / v24 + _TINY + (4.5 * v29 + (v17 + _TINY)) * abs(v30)
+    v21 = v30
+    v22 = v31 / v29
+    if _any(v23):
+        v32 = U / 2.0
+        v21 = np.where(v23, v32 * v19, v21)
+        v22 = np.where(v23, (v17 + _TINY) * v32, v22)
+    v33 = np.exp(v21)
+    v34 = v33 * (11.0 * abs(v21) + v22)
+    v35 = -v13
+    v38 = v20 > 0.0
+    v39 = N * N
+    v40 = (1.0 - z) * (1.0 + z)
+    v41 = 2.0 * U * k_0 * v3
+    v42 = abs(v19)
+    v43 = np.where(v35 > 0.0, -v42, v42)
+    v44 = abs(v43)
+    v45 = v41 * (lambda_ * lambda_) * v40 / v39 / v43
+    v46 = _TINY * abs(v41) * v40 / v39 + _TINY + (4.5 * v44 + (v17 + _TINY)) * abs(v45)
+    v36 = v45
+    v37 = v46 / v44
+    if _any(v38):
+        v47 = U / 2.0
+        v36 = np.where(v38, v47 * v19, v36)
+        v37 = np.where(v38, (v17 + _TINY) * v47, v37)
+    v48 = np.exp(v36)
+    v49 = v48 * (11.0 * abs(v36) + v37)
+    v50 = v33 + v48
+    v51 = v50 / 2.0
+    v52 = v33 - v48
+    v53 = N * z
+    v54 = v1 * (1.0 - z) * (1.0 - 2.0 * X_0)
+    v55 = v53 - v54
+    v56 = 2.0 * (v53 + abs(v54))
+    v57 = (3.0 * v50 + v34 + v49 + _TINY) * (abs(v55) + _UNIT * v56) + v56 * abs(v52)
+    v58 = 2.0 * v15
+    v59 = v52 * v55 / v58
+    v60 = abs(v59)
+    v61 = v51 + v59
+    v62 = (
+        4.0 * (v51 + v60) + (v34 + v49) / 2.0 + (v57 + _TINY + (1.5 * v58 + v16 * 2.0) * v60) / v58
     )
-    v7 = v58
-    v8 = abs(v58) + v59
-    if _any(v9):
-        v60 = 1.0 - z
-        v61 = U * k_0 * lambda_
-        v62 = v61 * v60 / N
-        v63 = U * lambda_
-        v64 = v63 * v1 * v60 / N
-        v65 = v61 * z / N
-        v66 = k_0 * z
-        v67 = v66 + v3
-        v68 = v63 * v67 / N
-        v69 = 4.0 * abs(v68) + (_TINY * (abs(v67) + _UNIT * v66) + v66 * v63) / N
-        v70 = (
+    v10 = v61
+    v11 = abs(v61) + v62
+    if _any(v12):
+        v63 = 1.0 - z
+        v64 = U * k_0 * lambda_
+        v65 = v64 * v63 / N
+        v66 = U * lambda_
+        v67 = v66 * v1 * v63 / N
+        v68 = v64 * z / N
+        v69 = k_0 * z
+        v70 = v69 + v3
+        v71 = v66 * v70 / N
+        v72 = 4.0 * abs(v71) + (_TINY * (abs(v70) + _UNIT * v69) + v69 * v66) / N
+        v73 = (
             _Matrix.of([[1.0, 0.0]], [[0.0, 0.0]], _ONE)
             @ _Matrix.of(
-                [[-v62, v64], [v65, -v68]], [[5.0 * v62, 5.0 * abs(v64)], [4.0 * v65, v69]], _ONE
+                [[-v65, v67], [v68, -v71]], [[5.0 * v65, 5.0 * abs(v67)], [4.0 * v68, v72]], _ONE
             ).exp(_UNIT)
             @ _Matrix.of([[1.0], [X_0]], [[0.0], [0.0]], _ONE)
         ).entry()
-        v71 = v70[0]
-        v72 = v70[1]
-        v7 = np.where(v9, v71, v7)
-        v8 = np.where(v9, v72, v8)
-    return v7, v8
+        v74 = v73[0]
+        v75 = v73[1]
+        v10 = np.where(v12, v74, v10)
+        v11 = np.where(v12, v75, v11)
+    v76 = np.where(np.where(np.logical_not(v8 - v9 >= 0.0), _ONE, _ZERO) > 0.0, _NAN, v11)
+    return v10, v76
+
+
+def _switch_generating_function__direct_settled(
+    X_0: Any, k_0: Any, N: Any, lambda_: Any, U: Any, z: Any
+) -> tuple[Any, Any]:
+    if not (
+        0.0 <= X_0 <= 1.0
+        and floor(X_0) == X_0
+        and 0.0 <= k_0 < _INF
+        and floor(k_0) == k_0
+        and 1.0 <= N < _INF
+        and floor(N) == N
+        and 0.0 < lambda_ < _INF
+        and 0.0 <= U < _INF
+        and 0.0 <= z <= 1.0
+        and k_0 >= X_0
+        and k_0 <= N - 1.0 + X_0
+    ):
+        return _NAN, _NAN
+    v1 = 2.0 * k_0 - N
+    v2 = v1 * v1
+    v3 = N - k_0
+    v4 = 4.0 * k_0
+    v5 = v4 * (z * z) * v3
+    v6 = v2 + v5
+    v7 = 3.0 * (v2 + abs(v5))
+    v8 = _typed(z)
+    v9 = 4.0 * _UNIT
+    v10 = abs(v6)
+    v11 = v9 * (v10 + v7)
+    v12 = v10 - v11 <= 0.0
+    v13 = v4 * (v8 * v8) * v3
+    v14 = abs(v2 + v13)
+    v15 = v9 * (v14 + 5.0 * (v2 + abs(v13)))
+    v16 = v14 - v15 <= 0.0
+    v17 = (_ONE if v12 and v11 > 0.0 and max(_UNIT, v11) > _TIE else _ZERO) + (
+        _ONE if v16 and v15 > 0.0 and max(_UNIT, v15) > _TIE else _ZERO
+    )
+    if (_ZERO if v12 or v16 else v6) == 0.0:
+        v20 = 1.0 - z
+        v21 = U * k_0 * lambda_
+        v22 = v21 * v20 / N
+        v23 = U * lambda_
+        v24 = v23 * v1 * v20 / N
+        v25 = v21 * z / N
+        v26 = k_0 * z
+        v27 = v26 + v3
+        v28 = v23 * v27 / N
+        v29 = 4.0 * abs(v28) + (_TINY * (abs(v27) + _UNIT * v26) + v26 * v23) / N
+        v30 = _plain_entry(
+            lambda: (
+                _Matrix.of([[1.0, 0.0]], [[0.0, 0.0]], _ONE)
+                @ _Matrix.of(
+                    [[-v22, v24], [v25, -v28]],
+                    [[5.0 * v22, 5.0 * abs(v24)], [4.0 * v25, v29]],
+                    _ONE,
+                ).exp(_UNIT)
+                @ _Matrix.of([[1.0], [X_0]], [[0.0], [0.0]], _ONE)
+            )
+        )
+        v31 = v30[0]
+        v32 = v30[1]
+        v18 = v31
+        v19 = v32
+    else:
+        v33 = v7 + _TINY
+        v34 = sqrt(max(v6, min(v6 + v9 * v33, 0.0)))
+        v35 = v33 / (v34 + sqrt(_UNIT * v33) + _TINY)
+        v36 = lambda_ * v34 / N
+        v37 = v35 * lambda_ / N
+        v38 = U * (v36 - lambda_) / 2.0
+        v39 = exp(v38)
+        v40 = v39 * (2.0 * abs(v38) + (3.5 * v36 + v37 + _TINY) * U / 2.0)
+        v41 = U * (lambda_ + v36) / 2.0
+        v42 = exp(-v41)
+        v43 = v42 * (5.5 * v41 + (v37 + _TINY) * U / 2.0)
+        v44 = v39 + v42
+        v45 = v44 / 2.0
+        v46 = v39 - v42
+        v47 = N * z
+        v48 = v1 * (1.0 - z) * (1.0 - 2.0 * X_0)
+        v49 = v47 - v48
+        v50 = 2.0 * (v47 + abs(v48))
+        v51 = (3.0 * v44 + v40 + v43 + _TINY) * (abs(v49) + _UNIT * v50) + v50 * abs(v46)
+        v52 = 2.0 * v34
+        v53 = v46 * v49 / v52
+        v54 = abs(v53)
+        v55 = v45 + v53
+        v56 = (
+            4.0 * (v45 + v54)
+            + (v40 + v43) / 2.0
+            + (v51 + _TINY + (1.5 * v52 + v35 * 2.0) * v54) / v52
+        )
+        v18 = v55
+        v19 = abs(v55) + v56
+    return v18, _UNSETTLED if v17 > 0.0 else v19
+
+
+def _switch_generating_function__careful_settled(
+    X_0: Any, k_0: Any, N: Any, lambda_: Any, U: Any, z: Any
+) -> tuple[Any, Any]:
+    if not (
+        0.0 <= X_0 <= 1.0
+        and floor(X_0) == X_0
+        and 0.0 <= k_0 < _INF
+        and floor(k_0) == k_0
+        and 1.0 <= N < _INF
+        and floor(N) == N
+        and 0.0 < lambda_ < _INF
+        and 0.0 <= U < _INF
+        and 0.0 <= z <= 1.0
+        and k_0 >= X_0
+        and k_0 <= N - 1.0 + X_0
+    ):
+        return _NAN, _NAN
+    v1 = 2.0 * k_0 - N
+    v2 = v1 * v1
+    v3 = N - k_0
+    v4 = 4.0 * k_0
+    v5 = v4 * (z * z) * v3
+    v6 = v2 + v5
+    v7 = 3.0 * (v2 + abs(v5))
+    v8 = _typed(z)
+    v9 = 4.0 * _UNIT
+    v10 = abs(v6)
+    v11 = v9 * (v10 + v7)
+    v12 = v10 - v11 <= 0.0
+    v13 = v4 * (v8 * v8) * v3
+    v14 = abs(v2 + v13)
+    v15 = v9 * (v14 + 5.0 * (v2 + abs(v13)))
+    v16 = v14 - v15 <= 0.0
+    v17 = (_ONE if v12 and v11 > 0.0 and max(_UNIT, v11) > _TIE else _ZERO) + (
+        _ONE if v16 and v15 > 0.0 and max(_UNIT, v15) > _TIE else _ZERO
+    )
+    if (_ZERO if v12 or v16 else v6) == 0.0:
+        v20 = 1.0 - z
+        v21 = U * k_0 * lambda_
+        v22 = v21 * v20 / N
+        v23 = U * lambda_
+        v24 = v23 * v1 * v20 / N
+        v25 = v21 * z / N
+        v26 = k_0 * z
+        v27 = v26 + v3
+        v28 = v23 * v27 / N
+        v29 = 4.0 * abs(v28) + (_TINY * (abs(v27) + _UNIT * v26) + v26 * v23) / N
+        v30 = _plain_entry(
+            lambda: (
+                _Matrix.of([[1.0, 0.0]], [[0.0, 0.0]], _ONE)
+                @ _Matrix.of(
+                    [[-v22, v24], [v25, -v28]],
+                    [[5.0 * v22, 5.0 * abs(v24)], [4.0 * v25, v29]],
+                    _ONE,
+                ).exp(_UNIT)
+                @ _Matrix.of([[1.0], [X_0]], [[0.0], [0.0]], _ONE)
+            )
+        )
+        v31 = v30[0]
+        v32 = v30[1]
+        v18 = v31
+        v19 = v32
+    else:
+        v33 = lambda_ / N
+        v34 = v7 + _TINY
+        v35 = sqrt(max(v6, min(v6 + v9 * v34, 0.0)))
+        v36 = v34 / (v35 + sqrt(_UNIT * v34) + _TINY)
+        v37 = v36 * v33
+        v38 = lambda_ + v33 * v35
+        v39 = -v38 if -lambda_ < 0.0 else v38
+        v40 = lambda_ * v33
+        if -v40 > 0.0:
+            v43 = U / 2.0
+            v41 = v43 * v39
+            v42 = (v37 + _TINY) * v43
+        else:
+            v44 = N * N
+            v45 = (1.0 - z) * (1.0 + z)
+            v46 = 2.0 * U * k_0 * v3
+            v47 = abs(v39)
+            v48 = -v47 if v33 > 0.0 else v47
+            v49 = abs(v48)
+            v50 = v46 * (lambda_ * lambda_) * v45 / v44 / v48
+            v51 = _TINY * abs(v46) * v45 / v44 + _TINY + (4.5 * v49 + (v37 + _TINY)) * abs(v50)
+            v41 = v50
+            v42 = v51 / v49
+        v52 = exp(v41)
+        v53 = v52 * (11.0 * abs(v41) + v42)
+        v54 = -v33
+        if v40 > 0.0:
+            v57 = U / 2.0
+            v55 = v57 * v39
+            v56 = (v37 + _TINY) * v57
+        else:
+            v58 = N * N
+            v59 = (1.0 - z) * (1.0 + z)
+            v60 = 2.0 * U * k_0 * v3
+            v61 = abs(v39)
+            v62 = -v61 if v54 > 0.0 else v61
+            v63 = abs(v62)
+            v64 = v60 * (lambda_ * lambda_) * v59 / v58 / v62
+            v65 = _TINY * abs(v60) * v59 / v58 + _TINY + (4.5 * v63 + (v37 + _TINY)) * abs(v64)
+            v55 = v64
+            v56 = v65 / v63
+        v66 = exp(v55)
+        v67 = v66 * (11.0 * abs(v55) + v56)
+        v68 = v52 + v66
+        v69 = v68 / 2.0
+        v70 = v52 - v66
+        v71 = N * z
+        v72 = v1 * (1.0 - z) * (1.0 - 2.0 * X_0)
+        v73 = v71 - v72
+        v74 = 2.0 * (v71 + abs(v72))
+        v75 = (3.0 * v68 + v53 + v67 + _TINY) * (abs(v73) + _UNIT * v74) + v74 * abs(v70)
+        v76 = 2.0 * v35
+        v77 = v70 * v73 / v76
+        v78 = abs(v77)
+        v79 = v69 + v77
+        v80 = (
+            4.0 * (v69 + v78)
+            + (v53 + v67) / 2.0
+            + (v75 + _TINY + (1.5 * v76 + v36 * 2.0) * v78) / v76
+        )
+        v18 = v79
+        v19 = abs(v79) + v80
+    return v18, _UNSETTLED if v17 > 0.0 else v19
 
 
 def _switch_generating_function__domain(
@@ -4607,7 +5974,7 @@ _switch_generating_function__formula = _Formula(
         _Route(_switch_generating_function__direct, _switch_generating_function__direct_array),
         _Route(_switch_generating_function__careful, _switch_generating_function__careful_array),
     ),
-    (_switch_generating_function__direct, _switch_generating_function__careful),
+    (_switch_generating_function__direct_settled, _switch_generating_function__careful_settled),
     _switch_generating_function__domain,
     ("X_0 and k_0 must satisfy k_0 >= X_0", "N and X_0 and k_0 must satisfy k_0 <= N + X_0 - 1"),
 )
@@ -4647,6 +6014,9 @@ def switch_generating_function(
         and _type(lambda_) in _SCALARS
         and _type(U) in _SCALARS
         and _type(z) in _SCALARS
+        and X_0 <= _WHOLE
+        and k_0 <= _WHOLE
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _switch_generating_function__direct(X_0, k_0, N, lambda_, U, z)
@@ -4702,97 +6072,117 @@ def _switches_in_window__direct(
         v26 = _ZERO
         v27 = _ZERO
         v28 = _ZERO
+        v29 = _ZERO
         while True:
-            v29 = v24 - v28
-            v30 = v26 + v29
-            v31 = v27 + v25
-            v32 = 1.0 + v23
-            v33 = v20 * ((v19 + v23) / (v32 * (v32 + j)))
-            v34 = abs(v24)
-            v35 = abs(v33)
-            v36 = 1.0 - v35
-            v37 = _NAN if v23 > _MOST_TERMS else v31
-            if v36 > 0.0 and v34 <= _UNIT * abs(v30) * v36 or not (v37 < _INF):
+            v30 = v24 - v28
+            v31 = v26 + v30
+            v32 = v27 + v25
+            v33 = 1.0 + v23
+            v34 = v19 + v23
+            v35 = v20 * (v34 / (v33 * (v33 + j)))
+            v36 = abs(v24)
+            v37 = abs(v35)
+            v38 = 1.0 - v37
+            v39 = (
+                v34 >= 0.0
+                and v37 <= v29
+                and v37 < 1.0
+                and v38 > 0.0
+                and v36 <= _UNIT * abs(v31) * v38
+            )
+            v40 = _NAN if v23 > _MOST_TERMS else v32
+            if v39 or not (v40 < _INF):
                 break
             v23 = v23 + 1.0
-            v24 = v24 * v33
-            v25 = (v25 + 4.0 * v34) * v35
-            v27 = v31
-            v28 = v30 - v26 - v29
-            v26 = v30
-        v38 = (_TINY - v22 * (3.0 * v21)) * (abs(v30) + _UNIT * v37) + v37 * v22
-        v39 = v22 * v30
-        v40 = exp(-v11)
-        v41 = v9 * (4.0 * abs(v8) + (3.0 + _TINY / (v6 + v7)) * abs(v4)) + _TINY
-        v42 = v15 * (4.0 * abs(v14) + (3.0 + _TINY / (v13 + v7)) * v3) + _TINY
-        v43 = v9 * v15
-        v44 = v38 + _TINY
-        v45 = (v41 * (v15 + _UNIT * v42) + v42 * v9 + _TINY) * (abs(v39) + _UNIT * v44)
-        v46 = v43 * v39
-        v47 = v40 * (3.0 * v12) + _TINY
-        v48 = v46 * v40 / v16
-        v49 = abs(v48)
-        v50 = (v45 + v44 * v43 + _TINY) * (v40 + _UNIT * v47) + v47 * abs(v46) + 10.0 * v16 * v49
-        v1 = v48
-        v2 = 19.0 * v49 + v50 / v16
+            v24 = v24 * v35
+            v25 = (v25 + 4.0 * v36) * v37
+            v27 = v32
+            v28 = v31 - v26 - v30
+            v29 = v37
+            v26 = v31
+        v41 = (_TINY - v22 * (3.0 * v21)) * (abs(v31) + _UNIT * v40) + v40 * v22
+        v42 = v22 * v31
+        v43 = exp(-v11)
+        v44 = v9 * (4.0 * abs(v8) + (3.0 + _TINY / (v6 + v7)) * abs(v4)) + _TINY
+        v45 = v15 * (4.0 * abs(v14) + (3.0 + _TINY / (v13 + v7)) * v3) + _TINY
+        v46 = v9 * v15
+        v47 = v41 + _TINY
+        v48 = (v44 * (v15 + _UNIT * v45) + v45 * v9 + _TINY) * (abs(v42) + _UNIT * v47)
+        v49 = v46 * v42
+        v50 = v43 * (3.0 * v12) + _TINY
+        v51 = v49 * v43 / v16
+        v52 = abs(v51)
+        v53 = (v48 + v47 * v46 + _TINY) * (v43 + _UNIT * v50) + v50 * abs(v49) + 10.0 * v16 * v52
+        v1 = v51
+        v2 = 19.0 * v52 + v53 / v16
     else:
-        v51 = U * k_0 * lambda_ / N
-        v52 = floor(j / 2.0)
-        v53 = max(1e-06 * _UNIT * _TINY - _TINY, 0.0)
-        v54 = v51 + v53
-        v55 = 0.001 * _TINY
-        v56 = v52 * (log(v54) if v54 else -1e200)
-        v57 = exp(v56)
-        v58 = U * lambda_
-        v59 = j - v52
-        v60 = abs(v58 * (N - k_0) / N) + v53
-        v61 = v59 * (log(v60) if v60 else -1e200)
-        v62 = exp(v61)
-        v63 = gamma(1.0 + j)
-        v64 = v58 * (2.0 * k_0 - N) / N
-        v65 = v59 if v64 < 0.0 else 1.0 + v52
-        v66 = abs(v64)
-        v67 = min(v64, 0.0)
-        v68 = exp(v67)
-        v69 = _ZERO
-        v70 = _ONE
-        v71 = _ZERO
+        v54 = U * k_0 * lambda_ / N
+        v55 = floor(j / 2.0)
+        v56 = max(1e-06 * _UNIT * _TINY - _TINY, 0.0)
+        v57 = v54 + v56
+        v58 = 0.001 * _TINY
+        v59 = v55 * (log(v57) if v57 else -1e200)
+        v60 = exp(v59)
+        v61 = U * lambda_
+        v62 = j - v55
+        v63 = abs(v61 * (N - k_0) / N) + v56
+        v64 = v62 * (log(v63) if v63 else -1e200)
+        v65 = exp(v64)
+        v66 = gamma(1.0 + j)
+        v67 = v61 * (2.0 * k_0 - N) / N
+        v68 = v62 if v67 < 0.0 else 1.0 + v55
+        v69 = abs(v67)
+        v70 = min(v67, 0.0)
+        v71 = exp(v70)
         v72 = _ZERO
-        v73 = _ZERO
+        v73 = _ONE
         v74 = _ZERO
+        v75 = _ZERO
+        v76 = _ZERO
+        v77 = _ZERO
+        v78 = _ZERO
         while True:
-            v75 = v70 - v74
-            v76 = v72 + v75
-            v77 = v73 + v71
-            v78 = 1.0 + v69
-            v79 = v66 * ((v65 + v69) / (v78 * (v78 + j)))
-            v80 = abs(v70)
-            v81 = abs(v79)
-            v82 = 1.0 - v81
-            v83 = _NAN if v69 > _MOST_TERMS else v77
-            if v82 > 0.0 and v80 <= _UNIT * abs(v76) * v82 or not (v83 < _INF):
+            v79 = v73 - v77
+            v80 = v75 + v79
+            v81 = v76 + v74
+            v82 = 1.0 + v72
+            v83 = v68 + v72
+            v84 = v69 * (v83 / (v82 * (v82 + j)))
+            v85 = abs(v73)
+            v86 = abs(v84)
+            v87 = 1.0 - v86
+            v88 = (
+                v83 >= 0.0
+                and v86 <= v78
+                and v86 < 1.0
+                and v87 > 0.0
+                and v85 <= _UNIT * abs(v80) * v87
+            )
+            v89 = _NAN if v72 > _MOST_TERMS else v81
+            if v88 or not (v89 < _INF):
                 break
-            v69 = v69 + 1.0
-            v70 = v70 * v79
-            v71 = (v71 + 4.0 * v80) * v81
-            v73 = v77
-            v74 = v76 - v72 - v75
-            v72 = v76
-        v84 = (_TINY - v68 * (3.0 * v67)) * (abs(v76) + _UNIT * v83) + v83 * v68
-        v85 = v68 * v76
-        v86 = exp(-v51)
-        v87 = v57 * (4.0 * abs(v56) + (3.0 + _TINY / (v54 + v55)) * v52) + _TINY
-        v88 = v62 * (4.0 * abs(v61) + (3.0 + _TINY / (v60 + v55)) * abs(v59)) + _TINY
-        v89 = v57 * v62
-        v90 = v84 + _TINY
-        v91 = (v87 * (v62 + _UNIT * v88) + v88 * v57 + _TINY) * (abs(v85) + _UNIT * v90)
-        v92 = v89 * v85
-        v93 = v86 * (3.0 * v51) + _TINY
-        v94 = v92 * v86 / v63
-        v95 = abs(v94)
-        v96 = (v91 + v90 * v89) * (v86 + _UNIT * v93) + v93 * abs(v92) + 10.0 * v63 * v95
-        v1 = v94
-        v2 = 19.0 * v95 + v96 / v63
+            v72 = v72 + 1.0
+            v73 = v73 * v84
+            v74 = (v74 + 4.0 * v85) * v86
+            v76 = v81
+            v77 = v80 - v75 - v79
+            v78 = v86
+            v75 = v80
+        v90 = (_TINY - v71 * (3.0 * v70)) * (abs(v80) + _UNIT * v89) + v89 * v71
+        v91 = v71 * v80
+        v92 = exp(-v54)
+        v93 = v60 * (4.0 * abs(v59) + (3.0 + _TINY / (v57 + v58)) * v55) + _TINY
+        v94 = v65 * (4.0 * abs(v64) + (3.0 + _TINY / (v63 + v58)) * abs(v62)) + _TINY
+        v95 = v60 * v65
+        v96 = v90 + _TINY
+        v97 = (v93 * (v65 + _UNIT * v94) + v94 * v60 + _TINY) * (abs(v91) + _UNIT * v96)
+        v98 = v95 * v91
+        v99 = v92 * (3.0 * v54) + _TINY
+        v100 = v98 * v92 / v66
+        v101 = abs(v100)
+        v102 = (v97 + v96 * v95) * (v92 + _UNIT * v99) + v99 * abs(v98) + 10.0 * v66 * v101
+        v1 = v100
+        v2 = 19.0 * v101 + v102 / v66
     return v1, v2
 
 
@@ -4822,7 +6212,7 @@ def _switches_in_window__direct_array(
     v21 = np.minimum(v17, 0.0)
     v22 = np.exp(v21)
 
-    def step29(
+    def step30(
         live: Any,
         v23: Any,
         v24: Any,
@@ -4830,121 +6220,128 @@ def _switches_in_window__direct_array(
         v26: Any,
         v27: Any,
         v28: Any,
+        v29: Any,
         j: Any,
         v18: Any,
         v20: Any,
     ) -> Any:
-        v30 = v24 - v28
-        v31 = v26 + v30
-        v32 = v27 + v25
-        v33 = 1.0 + v23
-        v34 = v20 * ((v18 + v23) / (v33 * (v33 + j)))
-        v35 = abs(v24)
-        v36 = abs(v34)
-        v37 = 1.0 - v36
-        v38 = np.where(v23 > _MOST_TERMS, _NAN, v32)
-        v39 = np.logical_or(
-            np.logical_and(v37 > 0.0, v35 <= _UNIT * abs(v31) * v37), np.logical_not(v38 < _INF)
-        )
+        v31 = v24 - v28
+        v32 = v26 + v31
+        v33 = v27 + v25
+        v34 = 1.0 + v23
+        v35 = v18 + v23
+        v36 = v20 * (v35 / (v34 * (v34 + j)))
+        v37 = abs(v24)
+        v38 = abs(v36)
+        v39 = np.logical_and(v35 >= 0.0, np.logical_and(v38 <= v29, v38 < 1.0))
+        v40 = 1.0 - v38
+        v41 = np.logical_and(np.logical_and(v39, v40 > 0.0), v37 <= _UNIT * abs(v32) * v40)
+        v42 = np.where(v23 > _MOST_TERMS, _NAN, v33)
+        v43 = np.logical_or(v41, np.logical_not(v42 < _INF))
         return (
-            (v39,),
-            (v31, v38),
-            (v23 + 1.0, v24 * v34, (v25 + 4.0 * v35) * v36, v31, v32, v31 - v26 - v30),
+            (v43,),
+            (v32, v42),
+            (v23 + 1.0, v24 * v36, (v25 + 4.0 * v37) * v38, v32, v33, v32 - v26 - v31, v38),
         )
 
-    (v40, v41) = _iterate(
-        step29, _only(True, unless=(v3,)), (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO), (j, v18, v20)
+    (v44, v45) = _iterate(
+        step30,
+        _only(True, unless=(v3,)),
+        (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO),
+        (j, v18, v20),
     )
-    v42 = (_TINY - v22 * (3.0 * v21)) * (abs(v40) + _UNIT * v41) + v41 * v22
-    v43 = v22 * v40
-    v44 = np.exp(-v4)
-    v45 = v15 * (4.0 * abs(v14) + (3.0 + _TINY / (v13 + v8)) * abs(v12)) + _TINY
-    v46 = (v10 * (4.0 * abs(v9) + (3.0 + _TINY / (v7 + v8)) * v5) + _TINY) * (v15 + _UNIT * v45)
-    v47 = v10 * v15
-    v48 = v42 + _TINY
-    v49 = v47 * v43
-    v50 = v44 * (3.0 * v4) + _TINY
-    v51 = ((v46 + v45 * v10 + _TINY) * (abs(v43) + _UNIT * v48) + v48 * v47) * (v44 + _UNIT * v50)
-    v52 = v49 * v44 / v16
-    v53 = abs(v52)
-    v1 = v52
-    v2 = 19.0 * v53 + (v51 + v50 * abs(v49) + 10.0 * v16 * v53) / v16
+    v46 = (_TINY - v22 * (3.0 * v21)) * (abs(v44) + _UNIT * v45) + v45 * v22
+    v47 = v22 * v44
+    v48 = np.exp(-v4)
+    v49 = v15 * (4.0 * abs(v14) + (3.0 + _TINY / (v13 + v8)) * abs(v12)) + _TINY
+    v50 = (v10 * (4.0 * abs(v9) + (3.0 + _TINY / (v7 + v8)) * v5) + _TINY) * (v15 + _UNIT * v49)
+    v51 = v10 * v15
+    v52 = v46 + _TINY
+    v53 = v51 * v47
+    v54 = v48 * (3.0 * v4) + _TINY
+    v55 = ((v50 + v49 * v10 + _TINY) * (abs(v47) + _UNIT * v52) + v52 * v51) * (v48 + _UNIT * v54)
+    v56 = v53 * v48 / v16
+    v57 = abs(v56)
+    v1 = v56
+    v2 = 19.0 * v57 + (v55 + v54 * abs(v53) + 10.0 * v16 * v57) / v16
     if _any(v3):
-        v54 = np.floor(j / 2.0)
-        v55 = j - v54
-        v56 = np.maximum(1e-06 * _UNIT * _TINY - _TINY, 0.0)
-        v57 = U * k_0 * lambda_ / N + v56
-        v58 = 0.001 * _TINY
-        v59 = v55 * _finite(np.log(v57))
-        v60 = np.exp(v59)
-        v61 = U * lambda_
-        v62 = v61 * (N - k_0) / N
-        v63 = abs(v62)
-        v64 = v63 + v56
-        v65 = v54 * _finite(np.log(v64))
-        v66 = np.exp(v65)
-        v67 = _gammas(1.0 + j)
-        v68 = v61 * (2.0 * k_0 - N) / N
-        v69 = -v68
-        v71 = v69 < 0.0
-        v70 = 1.0 + v54
-        if _any(v71):
-            v70 = np.where(v71, v55, v70)
-        v72 = abs(v68)
-        v73 = np.minimum(v69, 0.0)
-        v74 = np.exp(v73)
+        v58 = np.floor(j / 2.0)
+        v59 = j - v58
+        v60 = np.maximum(1e-06 * _UNIT * _TINY - _TINY, 0.0)
+        v61 = U * k_0 * lambda_ / N + v60
+        v62 = 0.001 * _TINY
+        v63 = v59 * _finite(np.log(v61))
+        v64 = np.exp(v63)
+        v65 = U * lambda_
+        v66 = v65 * (N - k_0) / N
+        v67 = abs(v66)
+        v68 = v67 + v60
+        v69 = v58 * _finite(np.log(v68))
+        v70 = np.exp(v69)
+        v71 = _gammas(1.0 + j)
+        v72 = v65 * (2.0 * k_0 - N) / N
+        v73 = -v72
+        v75 = v73 < 0.0
+        v74 = 1.0 + v58
+        if _any(v75):
+            v74 = np.where(v75, v59, v74)
+        v76 = abs(v72)
+        v77 = np.minimum(v73, 0.0)
+        v78 = np.exp(v77)
 
-        def step81(
+        def step86(
             live: Any,
-            v75: Any,
-            v76: Any,
-            v77: Any,
-            v78: Any,
             v79: Any,
             v80: Any,
+            v81: Any,
+            v82: Any,
+            v83: Any,
+            v84: Any,
+            v85: Any,
             j: Any,
-            v70: Any,
-            v72: Any,
+            v74: Any,
+            v76: Any,
         ) -> Any:
-            v82 = v76 - v80
-            v83 = v78 + v82
-            v84 = v79 + v77
-            v85 = 1.0 + v75
-            v86 = v72 * ((v70 + v75) / (v85 * (v85 + j)))
-            v87 = abs(v76)
-            v88 = abs(v86)
-            v89 = 1.0 - v88
-            v90 = np.where(v75 > _MOST_TERMS, _NAN, v84)
-            v91 = np.logical_or(
-                np.logical_and(v89 > 0.0, v87 <= _UNIT * abs(v83) * v89), np.logical_not(v90 < _INF)
-            )
+            v87 = v80 - v84
+            v88 = v82 + v87
+            v89 = v83 + v81
+            v90 = 1.0 + v79
+            v91 = v74 + v79
+            v92 = v76 * (v91 / (v90 * (v90 + j)))
+            v93 = abs(v80)
+            v94 = abs(v92)
+            v95 = np.logical_and(v91 >= 0.0, np.logical_and(v94 <= v85, v94 < 1.0))
+            v96 = 1.0 - v94
+            v97 = np.logical_and(np.logical_and(v95, v96 > 0.0), v93 <= _UNIT * abs(v88) * v96)
+            v98 = np.where(v79 > _MOST_TERMS, _NAN, v89)
+            v99 = np.logical_or(v97, np.logical_not(v98 < _INF))
             return (
-                (v91,),
-                (v83, v90),
-                (v75 + 1.0, v76 * v86, (v77 + 4.0 * v87) * v88, v83, v84, v83 - v78 - v82),
+                (v99,),
+                (v88, v98),
+                (v79 + 1.0, v80 * v92, (v81 + 4.0 * v93) * v94, v88, v89, v88 - v82 - v87, v94),
             )
 
-        (v92, v93) = _iterate(
-            step81,
+        (v100, v101) = _iterate(
+            step86,
             _only(True, v3, unless=()),
-            (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO),
-            (j, v70, v72),
+            (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO),
+            (j, v74, v76),
         )
-        v94 = (_TINY - v74 * (3.0 * v73)) * (abs(v92) + _UNIT * v93) + v93 * v74
-        v95 = v74 * v92
-        v96 = np.exp(-v62)
-        v97 = v60 * (4.0 * abs(v59) + (3.0 + _TINY / (v57 + v58)) * abs(v55)) + _TINY
-        v98 = v66 * (4.0 * abs(v65) + (3.0 + _TINY / (v64 + v58)) * v54) + _TINY
-        v99 = v60 * v66
-        v100 = v94 + _TINY
-        v101 = (v97 * (v66 + _UNIT * v98) + v98 * v60 + _TINY) * (abs(v95) + _UNIT * v100)
-        v102 = v99 * v95
-        v103 = v96 * (3.0 * v63) + _TINY
-        v104 = (v101 + v100 * v99 + _TINY) * (v96 + _UNIT * v103) + v103 * abs(v102)
-        v105 = v102 * v96 / v67
-        v106 = abs(v105)
-        v1 = np.where(v3, v105, v1)
-        v2 = np.where(v3, 19.0 * v106 + (v104 + 10.0 * v67 * v106) / v67, v2)
+        v102 = (_TINY - v78 * (3.0 * v77)) * (abs(v100) + _UNIT * v101) + v101 * v78
+        v103 = v78 * v100
+        v104 = np.exp(-v66)
+        v105 = v64 * (4.0 * abs(v63) + (3.0 + _TINY / (v61 + v62)) * abs(v59)) + _TINY
+        v106 = v70 * (4.0 * abs(v69) + (3.0 + _TINY / (v68 + v62)) * v58) + _TINY
+        v107 = v64 * v70
+        v108 = v102 + _TINY
+        v109 = (v105 * (v70 + _UNIT * v106) + v106 * v64 + _TINY) * (abs(v103) + _UNIT * v108)
+        v110 = v107 * v103
+        v111 = v104 * (3.0 * v67) + _TINY
+        v112 = (v109 + v108 * v107 + _TINY) * (v104 + _UNIT * v111) + v111 * abs(v110)
+        v113 = v110 * v104 / v71
+        v114 = abs(v113)
+        v1 = np.where(v3, v113, v1)
+        v2 = np.where(v3, 19.0 * v114 + (v112 + 10.0 * v71 * v114) / v71, v2)
     return v1, v2
 
 
@@ -5003,6 +6400,10 @@ def switches_in_window(
         and _type(N) in _SCALARS
         and _type(lambda_) in _SCALARS
         and _type(U) in _SCALARS
+        and j <= _WHOLE
+        and X_0 <= _WHOLE
+        and k_0 <= _WHOLE
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _switches_in_window__direct(j, X_0, k_0, N, lambda_, U)
@@ -5081,491 +6482,546 @@ def _switches_after_reinforcement__direct(
             v48 = _ZERO
             v49 = _ZERO
             v50 = _ZERO
+            v51 = _ZERO
             while True:
-                v51 = v46 - v50
-                v52 = v48 + v51
-                v53 = v49 + v47
-                v54 = 1.0 + v45
-                v55 = v42 * ((v41 + v45) / (v54 * (v54 + j)))
-                v56 = abs(v46)
-                v57 = abs(v55)
-                v58 = 1.0 - v57
-                v59 = _NAN if v45 > _MOST_TERMS else v53
-                if v58 > 0.0 and v56 <= _UNIT * abs(v52) * v58 or not (v59 < _INF):
+                v52 = v46 - v50
+                v53 = v48 + v52
+                v54 = v49 + v47
+                v55 = 1.0 + v45
+                v56 = v41 + v45
+                v57 = v42 * (v56 / (v55 * (v55 + j)))
+                v58 = abs(v46)
+                v59 = abs(v57)
+                v60 = 1.0 - v59
+                v61 = (
+                    v56 >= 0.0
+                    and v59 <= v51
+                    and v59 < 1.0
+                    and v60 > 0.0
+                    and v58 <= _UNIT * abs(v53) * v60
+                )
+                v62 = _NAN if v45 > _MOST_TERMS else v54
+                if v61 or not (v62 < _INF):
                     break
                 v45 = v45 + 1.0
-                v46 = v46 * v55
-                v47 = (v47 + 4.0 * v56) * v57
-                v49 = v53
-                v50 = v52 - v48 - v51
-                v48 = v52
-            v60 = (_TINY - v44 * (3.0 * v43)) * (abs(v52) + _UNIT * v59) + v59 * v44
-            v61 = v44 * v52
-            v62 = v33 * (4.0 * abs(v32) + (3.0 + _TINY / (v31 + v18)) * abs(v30)) * v35
-            v63 = v34 * v33
-            v64 = v38 * (4.0 * abs(v37) + (3.0 + _TINY / (v36 + v18)) * v29) + _TINY
-            v65 = v63 * v38
-            v66 = v60 + _TINY
-            v67 = ((v62 + _TINY) * (v38 + _UNIT * v64) + v64 * abs(v63) + _TINY) * (
-                abs(v61) + _UNIT * v66
+                v46 = v46 * v57
+                v47 = (v47 + 4.0 * v58) * v59
+                v49 = v54
+                v50 = v53 - v48 - v52
+                v51 = v59
+                v48 = v53
+            v63 = (_TINY - v44 * (3.0 * v43)) * (abs(v53) + _UNIT * v62) + v62 * v44
+            v64 = v44 * v53
+            v65 = v33 * (4.0 * abs(v32) + (3.0 + _TINY / (v31 + v18)) * abs(v30)) * v35
+            v66 = v34 * v33
+            v67 = v38 * (4.0 * abs(v37) + (3.0 + _TINY / (v36 + v18)) * v29) + _TINY
+            v68 = v66 * v38
+            v69 = v63 + _TINY
+            v70 = ((v65 + _TINY) * (v38 + _UNIT * v67) + v67 * abs(v66) + _TINY) * (
+                abs(v64) + _UNIT * v69
             )
-            v68 = v65 * v61
-            v69 = v67 + v66 * abs(v65) + _TINY
-            v70 = abs(v24)
-            v71 = v24 * v68
-            v72 = v71 - v28
-            v73 = v26 + v72
-            v74 = 16.0 * abs(v71) + ((v25 + _TINY) * (abs(v68) + _UNIT * v69) + v69 * v70)
-            v75 = v27 + v74
+            v71 = v68 * v64
+            v72 = v70 + v69 * abs(v68) + _TINY
+            v73 = abs(v24)
+            v74 = v24 * v71
+            v75 = v74 - v28
+            v76 = v26 + v75
+            v77 = 16.0 * abs(v74) + ((v25 + _TINY) * (abs(v71) + _UNIT * v72) + v72 * v73)
+            v78 = v27 + v77
             if v23 >= v5:
                 break
-            v76 = v6 * (1.0 + v23)
-            v77 = v22 * v34 / v76
-            v78 = abs(v77)
-            v79 = (v25 + 4.0 * v70) * v78 + (v21 * v35 + 2.0 * v76 * v78) / v76 * v70
+            v79 = v6 * (1.0 + v23)
+            v80 = v22 * v34 / v79
+            v81 = abs(v80)
+            v82 = (v25 + 4.0 * v73) * v81 + (v21 * v35 + 2.0 * v79 * v81) / v79 * v73
             v23 = v23 + 1.0
-            v24 = v24 * v77
-            v25 = v79
-            v27 = v75
-            v28 = v73 - v26 - v72
-            v26 = v73
-        v3 = v73
-        v4 = 2.0 * abs(v73) + v75
+            v24 = v24 * v80
+            v25 = v82
+            v27 = v78
+            v28 = v76 - v26 - v75
+            v26 = v76
+        v3 = v76
+        v4 = 2.0 * abs(v76) + v78
     elif v1 and y_0 == 1.0:
-        v80 = N - 1.0
-        v81 = 1.0 - pi
-        v82 = N * log1p(-pi)
-        v83 = exp(v82)
-        v84 = v83 / N
-        v85 = j >= 1.0
-        v86 = U * lambda_
-        v87 = j - 1.0
-        v88 = v87 / 2.0
-        v89 = max(1e-06 * _UNIT * _TINY - _TINY, 0.0)
-        v90 = 0.001 * _TINY
-        v91 = 2.0 - N
-        v92 = j / 2.0
-        v93 = 1.0 + j
-        v94 = 1.0 - c
-        v95 = _ZERO
-        v96 = v84
-        v97 = 4.0 * v84 + (_TINY - v83 * (4.0 * v82) / N)
+        v83 = N - 1.0
+        v84 = 1.0 - pi
+        v85 = N * log1p(-pi)
+        v86 = exp(v85)
+        v87 = v86 / N
+        v88 = j >= 1.0
+        v89 = U * lambda_
+        v90 = j / 2.0
+        v91 = j - 1.0
+        v92 = v91 / 2.0
+        v93 = max(1e-06 * _UNIT * _TINY - _TINY, 0.0)
+        v94 = 0.001 * _TINY
+        v95 = 2.0 - N
+        v96 = 1.0 + j
+        v97 = 1.0 - c
         v98 = _ZERO
-        v99 = _ZERO
-        v100 = _ZERO
+        v99 = v87
+        v100 = 4.0 * v87 + (_TINY - v86 * (4.0 * v85) / N)
+        v101 = _ZERO
+        v102 = _ZERO
+        v103 = _ZERO
         while True:
-            v101 = N - v95
-            if v85:
-                v104 = 1.0 + v95
-                v105 = v86 * v104 / N
-                v106 = abs(floor(v88))
-                v107 = v105 + v89
-                v108 = v106 * (log(v107) if v107 else -1e200)
-                v109 = exp(v108)
-                v110 = v87 - v106
-                v111 = abs(v86 * (v104 - N) / N) + v89
-                v112 = v110 * (log(v111) if v111 else -1e200)
-                v113 = exp(v112)
-                v114 = v113 * (4.0 * abs(v112) + (3.0 + _TINY / (v111 + v90)) * abs(v110))
-                v115 = gamma(j)
-                v116 = abs(v115)
-                v117 = v86 * (v91 + 2.0 * v95) / N
-                v118 = v110 if v117 < 0.0 else 1.0 + v106
-                v119 = abs(v117)
-                v120 = min(v117, 0.0)
-                v121 = exp(v120)
-                v122 = _ZERO
-                v123 = _ONE
-                v124 = _ZERO
+            v104 = N - v98
+            if v88:
+                v107 = 1.0 + v98
+                v108 = v89 * v107 / N
+                v109 = abs(floor(v92))
+                v110 = v108 + v93
+                v111 = v109 * (log(v110) if v110 else -1e200)
+                v112 = exp(v111)
+                v113 = v91 - v109
+                v114 = abs(v89 * (v107 - N) / N) + v93
+                v115 = v113 * (log(v114) if v114 else -1e200)
+                v116 = exp(v115)
+                v117 = v116 * (4.0 * abs(v115) + (3.0 + _TINY / (v114 + v94)) * abs(v113))
+                v118 = gamma(j)
+                v119 = abs(v118)
+                v120 = v89 * (v95 + 2.0 * v98) / N
+                v121 = v113 if v120 < 0.0 else 1.0 + v109
+                v122 = abs(v120)
+                v123 = min(v120, 0.0)
+                v124 = exp(v123)
                 v125 = _ZERO
-                v126 = _ZERO
+                v126 = _ONE
                 v127 = _ZERO
+                v128 = _ZERO
+                v129 = _ZERO
+                v130 = _ZERO
+                v131 = _ZERO
                 while True:
-                    v128 = v123 - v127
-                    v129 = v125 + v128
-                    v130 = v126 + v124
-                    v131 = v119 * ((v118 + v122) / ((1.0 + v122) * (v122 + j)))
-                    v132 = abs(v123)
-                    v133 = abs(v131)
-                    v134 = 1.0 - v133
-                    v135 = _NAN if v122 > _MOST_TERMS else v130
-                    v136 = v134 > 0.0 and v132 <= _UNIT * abs(v129) * v134 or not (v135 < _INF)
-                    if v136:
+                    v132 = v126 - v130
+                    v133 = v128 + v132
+                    v134 = v129 + v127
+                    v135 = v121 + v125
+                    v136 = v122 * (v135 / ((1.0 + v125) * (v125 + j)))
+                    v137 = abs(v126)
+                    v138 = abs(v136)
+                    v139 = 1.0 - v138
+                    v140 = (
+                        v135 >= 0.0
+                        and v138 <= v131
+                        and v138 < 1.0
+                        and v139 > 0.0
+                        and v137 <= _UNIT * abs(v133) * v139
+                    )
+                    v141 = _NAN if v125 > _MOST_TERMS else v134
+                    if v140 or not (v141 < _INF):
                         break
-                    v122 = v122 + 1.0
-                    v123 = v123 * v131
-                    v124 = (v124 + 4.0 * v132) * v133
-                    v126 = v130
-                    v127 = v129 - v125 - v128
-                    v125 = v129
-                v137 = (_TINY - v121 * (3.0 * v120)) * (abs(v129) + _UNIT * v135) + v135 * v121
-                v138 = v121 * v129
-                v139 = exp(-v105)
-                v140 = v109 * (4.0 * abs(v108) + (3.0 + _TINY / (v107 + v90)) * v106) + _TINY
-                v141 = v114 + _TINY
-                v142 = v109 * v113
-                v143 = v137 + _TINY
-                v144 = (v140 * (v113 + _UNIT * v141) + v141 * v109 + _TINY) * (
-                    abs(v138) + _UNIT * v143
+                    v125 = v125 + 1.0
+                    v126 = v126 * v136
+                    v127 = (v127 + 4.0 * v137) * v138
+                    v129 = v134
+                    v130 = v133 - v128 - v132
+                    v131 = v138
+                    v128 = v133
+                v142 = (_TINY - v124 * (3.0 * v123)) * (abs(v133) + _UNIT * v141) + v141 * v124
+                v143 = v124 * v133
+                v144 = exp(-v108)
+                v145 = v112 * (4.0 * abs(v111) + (3.0 + _TINY / (v110 + v94)) * v109) + _TINY
+                v146 = v117 + _TINY
+                v147 = v112 * v116
+                v148 = v142 + _TINY
+                v149 = (v145 * (v116 + _UNIT * v146) + v146 * v112 + _TINY) * (
+                    abs(v143) + _UNIT * v148
                 )
-                v145 = v142 * v138
-                v146 = v139 * (3.0 * v105) + _TINY
-                v147 = (v144 + v143 * v142) * (v139 + _UNIT * v146) + v146 * abs(v145) + _TINY
-                v148 = v145 * v139 / v115
-                v102 = v148
-                v103 = (v147 + 10.0 * v116 * abs(v148)) / v116
+                v150 = v147 * v143
+                v151 = v144 * (3.0 * v108) + _TINY
+                v152 = (v149 + v148 * v147) * (v144 + _UNIT * v151) + v151 * abs(v150) + _TINY
+                v153 = v150 * v144 / v118
+                v105 = v153
+                v106 = (v152 + 10.0 * v119 * abs(v153)) / v119
             else:
-                v102 = _ZERO
-                v103 = _ZERO
-            v149 = c * v102 / v81
-            v150 = floor(v92)
-            v151 = j - v150
-            v152 = v86 * v95 / N + v89
-            v153 = v151 * (log(v152) if v152 else -1e200)
-            v154 = exp(v153)
-            v155 = v154 * (4.0 * abs(v153) + (3.0 + _TINY / (v152 + v90)) * abs(v151))
-            v156 = v86 * v101 / N
-            v157 = abs(v156)
-            v158 = v157 + v89
-            v159 = v150 * (log(v158) if v158 else -1e200)
-            v160 = exp(v159)
-            v161 = gamma(v93)
-            v162 = v86 * (2.0 * v95 - N) / N
-            v163 = -v162
-            v164 = v151 if v163 < 0.0 else 1.0 + v150
-            v165 = abs(v162)
-            v166 = min(v163, 0.0)
-            v167 = exp(v166)
-            v168 = _ZERO
-            v169 = _ONE
-            v170 = _ZERO
-            v171 = _ZERO
-            v172 = _ZERO
+                v105 = _ZERO
+                v106 = _ZERO
+            v154 = c * v105 / v84
+            v155 = floor(v90)
+            v156 = j - v155
+            v157 = v89 * v98 / N + v93
+            v158 = v156 * (log(v157) if v157 else -1e200)
+            v159 = exp(v158)
+            v160 = v159 * (4.0 * abs(v158) + (3.0 + _TINY / (v157 + v94)) * abs(v156))
+            v161 = v89 * v104 / N
+            v162 = abs(v161)
+            v163 = v162 + v93
+            v164 = v155 * (log(v163) if v163 else -1e200)
+            v165 = exp(v164)
+            v166 = gamma(v96)
+            v167 = v89 * (2.0 * v98 - N) / N
+            v168 = -v167
+            v169 = v156 if v168 < 0.0 else 1.0 + v155
+            v170 = abs(v167)
+            v171 = min(v168, 0.0)
+            v172 = exp(v171)
             v173 = _ZERO
+            v174 = _ONE
+            v175 = _ZERO
+            v176 = _ZERO
+            v177 = _ZERO
+            v178 = _ZERO
+            v179 = _ZERO
             while True:
-                v174 = v169 - v173
-                v175 = v171 + v174
-                v176 = v172 + v170
-                v177 = 1.0 + v168
-                v178 = v165 * ((v164 + v168) / (v177 * (v177 + j)))
-                v179 = abs(v169)
-                v180 = abs(v178)
-                v181 = 1.0 - v180
-                v182 = _NAN if v168 > _MOST_TERMS else v176
-                v183 = v181 > 0.0 and v179 <= _UNIT * abs(v175) * v181 or not (v182 < _INF)
-                if v183:
-                    break
-                v168 = v168 + 1.0
-                v169 = v169 * v178
-                v170 = (v170 + 4.0 * v179) * v180
-                v172 = v176
-                v173 = v175 - v171 - v174
-                v171 = v175
-            v184 = (_TINY - v167 * (3.0 * v166)) * (abs(v175) + _UNIT * v182) + v182 * v167
-            v185 = v167 * v175
-            v186 = exp(-v156)
-            v187 = v94 * v154
-            v188 = v160 * (4.0 * abs(v159) + (3.0 + _TINY / (v158 + v90)) * v150) + _TINY
-            v189 = v187 * v160
-            v190 = (v155 * v94 + _TINY) * (v160 + _UNIT * v188) + v188 * v187 + _TINY
-            v191 = v184 + _TINY
-            v192 = v189 * v185
-            v193 = v186 * (3.0 * v157) + _TINY
-            v194 = (v190 * (abs(v185) + _UNIT * v191) + v191 * v189 + _TINY) * (v186 + _UNIT * v193)
-            v195 = v81 * v161
-            v196 = v192 * v186 / v195
-            v197 = abs(v196)
-            v198 = v194 + v193 * abs(v192) + _TINY + (2.0 * v195 + 10.0 * v161 * v81) * v197
-            v199 = 22.0 * (abs(v149) + v197) + (v103 * c + _TINY) / v81 + v198 / v195
-            v200 = v101 * (v149 + v196)
-            v201 = v199 * abs(v101) + _TINY
-            v202 = abs(v96)
-            v203 = v96 * v200
-            v204 = v203 - v100
-            v205 = v98 + v204
-            v206 = 3.0 * abs(v203) + ((v97 + _TINY) * (abs(v200) + _UNIT * v201) + v201 * v202)
-            v207 = v99 + v206
-            if v95 >= v80:
-                break
-            v208 = v81 * (1.0 + v95)
-            v209 = pi * v101 / v208
-            v210 = abs(v209)
-            v95 = v95 + 1.0
-            v96 = v96 * v209
-            v97 = (v97 + 4.0 * v202) * v210 + 2.0 * v208 * v210 / v208 * v202
-            v99 = v207
-            v100 = v205 - v98 - v204
-            v98 = v205
-        v3 = v205
-        v4 = 2.0 * abs(v205) + v207
-    elif X_0 == 1.0 and v2:
-        v211 = 1.0 - pi
-        v212 = (N - 1.0) * log1p(-pi)
-        v213 = exp(v212)
-        v214 = pi * v213
-        v215 = j >= 1.0
-        v216 = U * lambda_
-        v217 = j - 1.0
-        v218 = v217 / 2.0
-        v219 = max(1e-06 * _UNIT * _TINY - _TINY, 0.0)
-        v220 = 0.001 * _TINY
-        v221 = 1.0 + N
-        v222 = 2.0 + N
-        v223 = j / 2.0
-        v224 = 1.0 + j
-        v225 = 1.0 - c
-        v226 = _ONE
-        v227 = v214
-        v228 = 4.0 * v214 + (_TINY - v213 * (4.0 * v212) * pi)
-        v229 = _ZERO
-        v230 = _ZERO
-        v231 = _ZERO
-        while True:
-            if v215:
-                v234 = floor(v218)
-                v235 = abs(v234)
-                v236 = v217 - v234
-                v237 = v216 * (v226 - 1.0) / N + v219
-                v238 = v236 * (log(v237) if v237 else -1e200)
-                v239 = exp(v238)
-                v240 = v239 * (4.0 * abs(v238) + (3.0 + _TINY / (v237 + v220)) * abs(v236))
-                v241 = v216 * (v221 - v226) / N
-                v242 = abs(v241)
-                v243 = v242 + v219
-                v244 = v235 * (log(v243) if v243 else -1e200)
-                v245 = exp(v244)
-                v246 = gamma(j)
-                v247 = abs(v246)
-                v248 = v216 * (v222 - 2.0 * v226) / N
-                v249 = v236 if v248 < 0.0 else 1.0 + v235
-                v250 = abs(v248)
-                v251 = min(v248, 0.0)
-                v252 = exp(v251)
-                v253 = _ZERO
-                v254 = _ONE
-                v255 = _ZERO
-                v256 = _ZERO
-                v257 = _ZERO
-                v258 = _ZERO
-                while True:
-                    v259 = v254 - v258
-                    v260 = v256 + v259
-                    v261 = v257 + v255
-                    v262 = v250 * ((v249 + v253) / ((1.0 + v253) * (v253 + j)))
-                    v263 = abs(v254)
-                    v264 = abs(v262)
-                    v265 = 1.0 - v264
-                    v266 = _NAN if v253 > _MOST_TERMS else v261
-                    v267 = v265 > 0.0 and v263 <= _UNIT * abs(v260) * v265 or not (v266 < _INF)
-                    if v267:
-                        break
-                    v253 = v253 + 1.0
-                    v254 = v254 * v262
-                    v255 = (v255 + 4.0 * v263) * v264
-                    v257 = v261
-                    v258 = v260 - v256 - v259
-                    v256 = v260
-                v268 = (_TINY - v252 * (3.0 * v251)) * (abs(v260) + _UNIT * v266) + v266 * v252
-                v269 = v252 * v260
-                v270 = exp(-v241)
-                v271 = v245 * (4.0 * abs(v244) + (3.0 + _TINY / (v243 + v220)) * v235) + _TINY
-                v272 = v239 * v245
-                v273 = v268 + _TINY
-                v274 = ((v240 + _TINY) * (v245 + _UNIT * v271) + v271 * v239 + _TINY) * (
-                    abs(v269) + _UNIT * v273
+                v180 = v174 - v178
+                v181 = v176 + v180
+                v182 = v177 + v175
+                v183 = 1.0 + v173
+                v184 = v169 + v173
+                v185 = v170 * (v184 / (v183 * (v183 + j)))
+                v186 = abs(v174)
+                v187 = abs(v185)
+                v188 = 1.0 - v187
+                v189 = (
+                    v184 >= 0.0
+                    and v187 <= v179
+                    and v187 < 1.0
+                    and v188 > 0.0
+                    and v186 <= _UNIT * abs(v181) * v188
                 )
-                v275 = v272 * v269
-                v276 = v270 * (3.0 * v242) + _TINY
-                v277 = (v274 + v273 * v272 + _TINY) * (v270 + _UNIT * v276) + v276 * abs(v275)
-                v278 = v275 * v270 / v246
-                v232 = v278
-                v233 = (v277 + _TINY + 10.0 * v247 * abs(v278)) / v247
-            else:
-                v232 = _ZERO
-                v233 = _ZERO
-            v279 = c * v232 / pi
-            v280 = v216 * v226 / N
-            v281 = floor(v223)
-            v282 = v280 + v219
-            v283 = v281 * (log(v282) if v282 else -1e200)
-            v284 = exp(v283)
-            v285 = N - v226
-            v286 = j - v281
-            v287 = abs(v216 * v285 / N) + v219
-            v288 = v286 * (log(v287) if v287 else -1e200)
-            v289 = exp(v288)
-            v290 = v289 * (4.0 * abs(v288) + (3.0 + _TINY / (v287 + v220)) * abs(v286))
-            v291 = gamma(v224)
-            v292 = v216 * (2.0 * v226 - N) / N
-            v293 = v286 if v292 < 0.0 else 1.0 + v281
-            v294 = abs(v292)
-            v295 = min(v292, 0.0)
-            v296 = exp(v295)
-            v297 = _ZERO
-            v298 = _ONE
-            v299 = _ZERO
-            v300 = _ZERO
-            v301 = _ZERO
-            v302 = _ZERO
-            while True:
-                v303 = v298 - v302
-                v304 = v300 + v303
-                v305 = v301 + v299
-                v306 = 1.0 + v297
-                v307 = v294 * ((v293 + v297) / (v306 * (v306 + j)))
-                v308 = abs(v298)
-                v309 = abs(v307)
-                v310 = 1.0 - v309
-                v311 = _NAN if v297 > _MOST_TERMS else v305
-                v312 = v310 > 0.0 and v308 <= _UNIT * abs(v304) * v310 or not (v311 < _INF)
-                if v312:
+                v190 = _NAN if v173 > _MOST_TERMS else v182
+                if v189 or not (v190 < _INF):
                     break
-                v297 = v297 + 1.0
-                v298 = v298 * v307
-                v299 = (v299 + 4.0 * v308) * v309
-                v301 = v305
-                v302 = v304 - v300 - v303
-                v300 = v304
-            v313 = (_TINY - v296 * (3.0 * v295)) * (abs(v304) + _UNIT * v311) + v311 * v296
-            v314 = v296 * v304
-            v315 = exp(-v280)
-            v316 = v284 * (4.0 * abs(v283) + (3.0 + _TINY / (v282 + v220)) * v281) * v225
-            v317 = v225 * v284
-            v318 = v290 + _TINY
-            v319 = v317 * v289
-            v320 = v313 + _TINY
-            v321 = ((v316 + _TINY) * (v289 + _UNIT * v318) + v318 * v317 + _TINY) * (
-                abs(v314) + _UNIT * v320
-            )
-            v322 = v319 * v314
-            v323 = v315 * (3.0 * v280) + _TINY
-            v324 = pi * v291
-            v325 = (v321 + v320 * v319) * (v315 + _UNIT * v323) + v323 * abs(v322) + _TINY
-            v326 = v322 * v315 / v324
-            v327 = abs(v326)
-            v328 = (
-                21.0 * (abs(v279) + v327)
-                + (v233 * c + _TINY) / pi
-                + (v325 + (v324 + 10.0 * v291 * pi) * v327) / v324
-            )
-            v329 = v226 * (v279 + v326)
-            v330 = v328 * v226 + _TINY
-            v331 = abs(v227)
-            v332 = v227 * v329
-            v333 = v332 - v231
-            v334 = v229 + v333
-            v335 = 3.0 * abs(v332) + ((v228 + _TINY) * (abs(v329) + _UNIT * v330) + v330 * v331)
-            v336 = v230 + v335
-            if v226 >= N:
+                v173 = v173 + 1.0
+                v174 = v174 * v185
+                v175 = (v175 + 4.0 * v186) * v187
+                v177 = v182
+                v178 = v181 - v176 - v180
+                v179 = v187
+                v176 = v181
+            v191 = (_TINY - v172 * (3.0 * v171)) * (abs(v181) + _UNIT * v190) + v190 * v172
+            v192 = v172 * v181
+            v193 = exp(-v161)
+            v194 = v97 * v159
+            v195 = v165 * (4.0 * abs(v164) + (3.0 + _TINY / (v163 + v94)) * v155) + _TINY
+            v196 = v194 * v165
+            v197 = (v160 * v97 + _TINY) * (v165 + _UNIT * v195) + v195 * v194 + _TINY
+            v198 = v191 + _TINY
+            v199 = v196 * v192
+            v200 = v193 * (3.0 * v162) + _TINY
+            v201 = (v197 * (abs(v192) + _UNIT * v198) + v198 * v196 + _TINY) * (v193 + _UNIT * v200)
+            v202 = v84 * v166
+            v203 = v199 * v193 / v202
+            v204 = abs(v203)
+            v205 = v201 + v200 * abs(v199) + _TINY + (2.0 * v202 + 10.0 * v166 * v84) * v204
+            v206 = 22.0 * (abs(v154) + v204) + (v106 * c + _TINY) / v84 + v205 / v202
+            v207 = v104 * (v154 + v203)
+            v208 = v206 * abs(v104) + _TINY
+            v209 = abs(v99)
+            v210 = v99 * v207
+            v211 = v210 - v103
+            v212 = v101 + v211
+            v213 = 3.0 * abs(v210) + ((v100 + _TINY) * (abs(v207) + _UNIT * v208) + v208 * v209)
+            v214 = v102 + v213
+            if v98 >= v83:
                 break
-            v337 = v211 * (1.0 + v226)
-            v338 = pi * v285 / v337
-            v339 = abs(v338)
-            v226 = v226 + 1.0
-            v227 = v227 * v338
-            v228 = (v228 + 4.0 * v331) * v339 + 2.0 * v337 * v339 / v337 * v331
-            v230 = v336
-            v231 = v334 - v229 - v333
-            v229 = v334
-        v3 = v334
-        v4 = 2.0 * abs(v334) + v336
-    else:
-        v340 = 1.0 - pi
-        v341 = (N - 1.0) * log1p(-pi)
-        v342 = exp(v341)
-        v343 = gamma(1.0 + j)
-        v344 = U * lambda_
-        v345 = v344 / N
-        v346 = exp(-v345)
-        v347 = v346 * (2.0 * v345)
-        v348 = v342 * v346 / v343
-        v349 = (v347 * v342 - v342 * (4.0 * v341) * v346 + 10.0 * v343 * v348) / v343
-        v350 = j / 2.0
-        v351 = max(1e-06 * _UNIT * _TINY - _TINY, 0.0)
-        v352 = 0.001 * _TINY
-        v353 = v347 * pi
-        v354 = pi * v346
-        v355 = _ONE
-        v356 = v348
-        v357 = 8.0 * v348 + (v349 + _TINY)
-        v358 = _ZERO
-        v359 = _ZERO
-        v360 = _ZERO
+            v215 = v84 * (1.0 + v98)
+            v216 = pi * v104 / v215
+            v217 = abs(v216)
+            v98 = v98 + 1.0
+            v99 = v99 * v216
+            v100 = (v100 + 4.0 * v209) * v217 + 2.0 * v215 * v217 / v215 * v209
+            v102 = v214
+            v103 = v212 - v101 - v211
+            v101 = v212
+        v3 = v212
+        v4 = 2.0 * abs(v212) + v214
+    elif X_0 == 1.0 and v2:
+        v218 = 1.0 - pi
+        v219 = (N - 1.0) * log1p(-pi)
+        v220 = exp(v219)
+        v221 = pi * v220
+        v222 = j >= 1.0
+        v223 = U * lambda_
+        v224 = j / 2.0
+        v225 = j - 1.0
+        v226 = v225 / 2.0
+        v227 = max(1e-06 * _UNIT * _TINY - _TINY, 0.0)
+        v228 = 0.001 * _TINY
+        v229 = 1.0 + N
+        v230 = 2.0 + N
+        v231 = 1.0 + j
+        v232 = 1.0 - c
+        v233 = _ONE
+        v234 = v221
+        v235 = 4.0 * v221 + (_TINY - v220 * (4.0 * v219) * pi)
+        v236 = _ZERO
+        v237 = _ZERO
+        v238 = _ZERO
         while True:
-            v361 = floor(v350)
-            v362 = v344 * v355 / N + v351
-            v363 = v361 * (log(v362) if v362 else -1e200)
-            v364 = exp(v363)
-            v365 = N - v355
-            v366 = j - v361
-            v367 = abs(v344 * v365 / N) + v351
-            v368 = v366 * (log(v367) if v367 else -1e200)
-            v369 = exp(v368)
-            v370 = v369 * (4.0 * abs(v368) + (3.0 + _TINY / (v367 + v352)) * abs(v366))
-            v371 = v344 * (2.0 * v355 - N) / N
-            v372 = v366 if v371 < 0.0 else 1.0 + v361
-            v373 = abs(v371)
-            v374 = min(v371, 0.0)
-            v375 = exp(v374)
-            v376 = _ZERO
-            v377 = _ONE
-            v378 = _ZERO
-            v379 = _ZERO
-            v380 = _ZERO
-            v381 = _ZERO
+            if v222:
+                v241 = floor(v226)
+                v242 = abs(v241)
+                v243 = v225 - v241
+                v244 = v223 * (v233 - 1.0) / N + v227
+                v245 = v243 * (log(v244) if v244 else -1e200)
+                v246 = exp(v245)
+                v247 = v246 * (4.0 * abs(v245) + (3.0 + _TINY / (v244 + v228)) * abs(v243))
+                v248 = v223 * (v229 - v233) / N
+                v249 = abs(v248)
+                v250 = v249 + v227
+                v251 = v242 * (log(v250) if v250 else -1e200)
+                v252 = exp(v251)
+                v253 = gamma(j)
+                v254 = abs(v253)
+                v255 = v223 * (v230 - 2.0 * v233) / N
+                v256 = v243 if v255 < 0.0 else 1.0 + v242
+                v257 = abs(v255)
+                v258 = min(v255, 0.0)
+                v259 = exp(v258)
+                v260 = _ZERO
+                v261 = _ONE
+                v262 = _ZERO
+                v263 = _ZERO
+                v264 = _ZERO
+                v265 = _ZERO
+                v266 = _ZERO
+                while True:
+                    v267 = v261 - v265
+                    v268 = v263 + v267
+                    v269 = v264 + v262
+                    v270 = v256 + v260
+                    v271 = v257 * (v270 / ((1.0 + v260) * (v260 + j)))
+                    v272 = abs(v261)
+                    v273 = abs(v271)
+                    v274 = 1.0 - v273
+                    v275 = (
+                        v270 >= 0.0
+                        and v273 <= v266
+                        and v273 < 1.0
+                        and v274 > 0.0
+                        and v272 <= _UNIT * abs(v268) * v274
+                    )
+                    v276 = _NAN if v260 > _MOST_TERMS else v269
+                    if v275 or not (v276 < _INF):
+                        break
+                    v260 = v260 + 1.0
+                    v261 = v261 * v271
+                    v262 = (v262 + 4.0 * v272) * v273
+                    v264 = v269
+                    v265 = v268 - v263 - v267
+                    v266 = v273
+                    v263 = v268
+                v277 = (_TINY - v259 * (3.0 * v258)) * (abs(v268) + _UNIT * v276) + v276 * v259
+                v278 = v259 * v268
+                v279 = exp(-v248)
+                v280 = v252 * (4.0 * abs(v251) + (3.0 + _TINY / (v250 + v228)) * v242) + _TINY
+                v281 = v246 * v252
+                v282 = v277 + _TINY
+                v283 = ((v247 + _TINY) * (v252 + _UNIT * v280) + v280 * v246 + _TINY) * (
+                    abs(v278) + _UNIT * v282
+                )
+                v284 = v281 * v278
+                v285 = v279 * (3.0 * v249) + _TINY
+                v286 = (v283 + v282 * v281 + _TINY) * (v279 + _UNIT * v285) + v285 * abs(v284)
+                v287 = v284 * v279 / v253
+                v239 = v287
+                v240 = (v286 + _TINY + 10.0 * v254 * abs(v287)) / v254
+            else:
+                v239 = _ZERO
+                v240 = _ZERO
+            v288 = c * v239 / pi
+            v289 = v223 * v233 / N
+            v290 = floor(v224)
+            v291 = v289 + v227
+            v292 = v290 * (log(v291) if v291 else -1e200)
+            v293 = exp(v292)
+            v294 = N - v233
+            v295 = j - v290
+            v296 = abs(v223 * v294 / N) + v227
+            v297 = v295 * (log(v296) if v296 else -1e200)
+            v298 = exp(v297)
+            v299 = v298 * (4.0 * abs(v297) + (3.0 + _TINY / (v296 + v228)) * abs(v295))
+            v300 = gamma(v231)
+            v301 = v223 * (2.0 * v233 - N) / N
+            v302 = v295 if v301 < 0.0 else 1.0 + v290
+            v303 = abs(v301)
+            v304 = min(v301, 0.0)
+            v305 = exp(v304)
+            v306 = _ZERO
+            v307 = _ONE
+            v308 = _ZERO
+            v309 = _ZERO
+            v310 = _ZERO
+            v311 = _ZERO
+            v312 = _ZERO
             while True:
-                v382 = v377 - v381
-                v383 = v379 + v382
-                v384 = v380 + v378
-                v385 = 1.0 + v376
-                v386 = v373 * ((v372 + v376) / (v385 * (v385 + j)))
-                v387 = abs(v377)
-                v388 = abs(v386)
-                v389 = 1.0 - v388
-                v390 = _NAN if v376 > _MOST_TERMS else v384
-                v391 = v389 > 0.0 and v387 <= _UNIT * abs(v383) * v389 or not (v390 < _INF)
-                if v391:
+                v313 = v307 - v311
+                v314 = v309 + v313
+                v315 = v310 + v308
+                v316 = 1.0 + v306
+                v317 = v302 + v306
+                v318 = v303 * (v317 / (v316 * (v316 + j)))
+                v319 = abs(v307)
+                v320 = abs(v318)
+                v321 = 1.0 - v320
+                v322 = (
+                    v317 >= 0.0
+                    and v320 <= v312
+                    and v320 < 1.0
+                    and v321 > 0.0
+                    and v319 <= _UNIT * abs(v314) * v321
+                )
+                v323 = _NAN if v306 > _MOST_TERMS else v315
+                if v322 or not (v323 < _INF):
                     break
-                v376 = v376 + 1.0
-                v377 = v377 * v386
-                v378 = (v378 + 4.0 * v387) * v388
-                v380 = v384
-                v381 = v383 - v379 - v382
-                v379 = v383
-            v392 = (_TINY - v375 * (3.0 * v374)) * (abs(v383) + _UNIT * v390) + v390 * v375
-            v393 = v375 * v383
-            v394 = v364 * (4.0 * abs(v363) + (3.0 + _TINY / (v362 + v352)) * v361) * v355
-            v395 = v355 * v364
-            v396 = v370 + _TINY
-            v397 = v395 * v369
-            v398 = v392 + _TINY
-            v399 = ((v394 + _TINY) * (v369 + _UNIT * v396) + v396 * v395 + _TINY) * (
-                abs(v393) + _UNIT * v398
+                v306 = v306 + 1.0
+                v307 = v307 * v318
+                v308 = (v308 + 4.0 * v319) * v320
+                v310 = v315
+                v311 = v314 - v309 - v313
+                v312 = v320
+                v309 = v314
+            v324 = (_TINY - v305 * (3.0 * v304)) * (abs(v314) + _UNIT * v323) + v323 * v305
+            v325 = v305 * v314
+            v326 = exp(-v289)
+            v327 = v293 * (4.0 * abs(v292) + (3.0 + _TINY / (v291 + v228)) * v290) * v232
+            v328 = v232 * v293
+            v329 = v299 + _TINY
+            v330 = v328 * v298
+            v331 = v324 + _TINY
+            v332 = ((v327 + _TINY) * (v298 + _UNIT * v329) + v329 * v328 + _TINY) * (
+                abs(v325) + _UNIT * v331
             )
-            v400 = v397 * v393
-            v401 = v399 + v398 * v397 + _TINY
-            v402 = abs(v356)
-            v403 = v356 * v400
-            v404 = v403 - v360
-            v405 = v358 + v404
-            v406 = 16.0 * abs(v403) + ((v357 + _TINY) * (abs(v400) + _UNIT * v401) + v401 * v402)
-            v407 = v359 + v406
-            if v355 >= N:
+            v333 = v330 * v325
+            v334 = v326 * (3.0 * v289) + _TINY
+            v335 = pi * v300
+            v336 = (v332 + v331 * v330) * (v326 + _UNIT * v334) + v334 * abs(v333) + _TINY
+            v337 = v333 * v326 / v335
+            v338 = abs(v337)
+            v339 = (
+                21.0 * (abs(v288) + v338)
+                + (v240 * c + _TINY) / pi
+                + (v336 + (v335 + 10.0 * v300 * pi) * v338) / v335
+            )
+            v340 = v233 * (v288 + v337)
+            v341 = v339 * v233 + _TINY
+            v342 = abs(v234)
+            v343 = v234 * v340
+            v344 = v343 - v238
+            v345 = v236 + v344
+            v346 = 3.0 * abs(v343) + ((v235 + _TINY) * (abs(v340) + _UNIT * v341) + v341 * v342)
+            v347 = v237 + v346
+            if v233 >= N:
                 break
-            v408 = v340 * (1.0 + v355)
-            v409 = v354 * v365 / v408
-            v410 = abs(v409)
-            v411 = (v357 + 4.0 * v402) * v410 + (
-                v353 * abs(v365) + _TINY + 2.0 * v408 * v410
-            ) / v408 * v402
-            v355 = v355 + 1.0
-            v356 = v356 * v409
-            v357 = v411
-            v359 = v407
-            v360 = v405 - v358 - v404
-            v358 = v405
-        v3 = v405
-        v4 = 2.0 * abs(v405) + v407
+            v348 = v218 * (1.0 + v233)
+            v349 = pi * v294 / v348
+            v350 = abs(v349)
+            v233 = v233 + 1.0
+            v234 = v234 * v349
+            v235 = (v235 + 4.0 * v342) * v350 + 2.0 * v348 * v350 / v348 * v342
+            v237 = v347
+            v238 = v345 - v236 - v344
+            v236 = v345
+        v3 = v345
+        v4 = 2.0 * abs(v345) + v347
+    else:
+        v351 = 1.0 - pi
+        v352 = (N - 1.0) * log1p(-pi)
+        v353 = exp(v352)
+        v354 = gamma(1.0 + j)
+        v355 = U * lambda_
+        v356 = v355 / N
+        v357 = exp(-v356)
+        v358 = v357 * (2.0 * v356)
+        v359 = v353 * v357 / v354
+        v360 = (v358 * v353 - v353 * (4.0 * v352) * v357 + 10.0 * v354 * v359) / v354
+        v361 = j / 2.0
+        v362 = max(1e-06 * _UNIT * _TINY - _TINY, 0.0)
+        v363 = 0.001 * _TINY
+        v364 = v358 * pi
+        v365 = pi * v357
+        v366 = _ONE
+        v367 = v359
+        v368 = 8.0 * v359 + (v360 + _TINY)
+        v369 = _ZERO
+        v370 = _ZERO
+        v371 = _ZERO
+        while True:
+            v372 = floor(v361)
+            v373 = v355 * v366 / N + v362
+            v374 = v372 * (log(v373) if v373 else -1e200)
+            v375 = exp(v374)
+            v376 = N - v366
+            v377 = j - v372
+            v378 = abs(v355 * v376 / N) + v362
+            v379 = v377 * (log(v378) if v378 else -1e200)
+            v380 = exp(v379)
+            v381 = v380 * (4.0 * abs(v379) + (3.0 + _TINY / (v378 + v363)) * abs(v377))
+            v382 = v355 * (2.0 * v366 - N) / N
+            v383 = v377 if v382 < 0.0 else 1.0 + v372
+            v384 = abs(v382)
+            v385 = min(v382, 0.0)
+            v386 = exp(v385)
+            v387 = _ZERO
+            v388 = _ONE
+            v389 = _ZERO
+            v390 = _ZERO
+            v391 = _ZERO
+            v392 = _ZERO
+            v393 = _ZERO
+            while True:
+                v394 = v388 - v392
+                v395 = v390 + v394
+                v396 = v391 + v389
+                v397 = 1.0 + v387
+                v398 = v383 + v387
+                v399 = v384 * (v398 / (v397 * (v397 + j)))
+                v400 = abs(v388)
+                v401 = abs(v399)
+                v402 = 1.0 - v401
+                v403 = (
+                    v398 >= 0.0
+                    and v401 <= v393
+                    and v401 < 1.0
+                    and v402 > 0.0
+                    and v400 <= _UNIT * abs(v395) * v402
+                )
+                v404 = _NAN if v387 > _MOST_TERMS else v396
+                if v403 or not (v404 < _INF):
+                    break
+                v387 = v387 + 1.0
+                v388 = v388 * v399
+                v389 = (v389 + 4.0 * v400) * v401
+                v391 = v396
+                v392 = v395 - v390 - v394
+                v393 = v401
+                v390 = v395
+            v405 = (_TINY - v386 * (3.0 * v385)) * (abs(v395) + _UNIT * v404) + v404 * v386
+            v406 = v386 * v395
+            v407 = v375 * (4.0 * abs(v374) + (3.0 + _TINY / (v373 + v363)) * v372) * v366
+            v408 = v366 * v375
+            v409 = v381 + _TINY
+            v410 = v408 * v380
+            v411 = v405 + _TINY
+            v412 = ((v407 + _TINY) * (v380 + _UNIT * v409) + v409 * v408 + _TINY) * (
+                abs(v406) + _UNIT * v411
+            )
+            v413 = v410 * v406
+            v414 = v412 + v411 * v410 + _TINY
+            v415 = abs(v367)
+            v416 = v367 * v413
+            v417 = v416 - v371
+            v418 = v369 + v417
+            v419 = 16.0 * abs(v416) + ((v368 + _TINY) * (abs(v413) + _UNIT * v414) + v414 * v415)
+            v420 = v370 + v419
+            if v366 >= N:
+                break
+            v421 = v351 * (1.0 + v366)
+            v422 = v365 * v376 / v421
+            v423 = abs(v422)
+            v424 = (v368 + 4.0 * v415) * v423 + (
+                v364 * abs(v376) + _TINY + 2.0 * v421 * v423
+            ) / v421 * v415
+            v366 = v366 + 1.0
+            v367 = v367 * v422
+            v368 = v424
+            v370 = v420
+            v371 = v418 - v369 - v417
+            v369 = v418
+        v3 = v418
+        v4 = 2.0 * abs(v418) + v420
     return _ZERO if abs(v3) < _TINY else v3, v4
 
 
@@ -5629,7 +7085,7 @@ def _switches_after_reinforcement__direct_array(
         v43 = np.minimum(v39, 0.0)
         v44 = np.exp(v43)
 
-        def step51(
+        def step52(
             live: Any,
             v45: Any,
             v46: Any,
@@ -5637,686 +7093,708 @@ def _switches_after_reinforcement__direct_array(
             v48: Any,
             v49: Any,
             v50: Any,
+            v51: Any,
             j: Any,
             v40: Any,
             v42: Any,
         ) -> Any:
-            v52 = v46 - v50
-            v53 = v48 + v52
-            v54 = v49 + v47
-            v55 = 1.0 + v45
-            v56 = v42 * ((v40 + v45) / (v55 * (v55 + j)))
-            v57 = abs(v46)
-            v58 = abs(v56)
-            v59 = 1.0 - v58
-            v60 = np.where(v45 > _MOST_TERMS, _NAN, v54)
-            v61 = np.logical_or(
-                np.logical_and(v59 > 0.0, v57 <= _UNIT * abs(v53) * v59), np.logical_not(v60 < _INF)
-            )
+            v53 = v46 - v50
+            v54 = v48 + v53
+            v55 = v49 + v47
+            v56 = 1.0 + v45
+            v57 = v40 + v45
+            v58 = v42 * (v57 / (v56 * (v56 + j)))
+            v59 = abs(v46)
+            v60 = abs(v58)
+            v61 = np.logical_and(v57 >= 0.0, np.logical_and(v60 <= v51, v60 < 1.0))
+            v62 = 1.0 - v60
+            v63 = np.logical_and(np.logical_and(v61, v62 > 0.0), v59 <= _UNIT * abs(v54) * v62)
+            v64 = np.where(v45 > _MOST_TERMS, _NAN, v55)
+            v65 = np.logical_or(v63, np.logical_not(v64 < _INF))
             return (
-                (v61,),
-                (v53, v60),
-                (v45 + 1.0, v46 * v56, (v47 + 4.0 * v57) * v58, v53, v54, v53 - v48 - v52),
+                (v65,),
+                (v54, v64),
+                (v45 + 1.0, v46 * v58, (v47 + 4.0 * v59) * v60, v54, v55, v54 - v48 - v53, v60),
             )
 
-        (v62, v63) = _iterate(
-            step51, live, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO), (j, v40, v42)
+        (v66, v67) = _iterate(
+            step52, live, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO), (j, v40, v42)
         )
-        v64 = (_TINY - v44 * (3.0 * v43)) * (abs(v62) + _UNIT * v63) + v63 * v44
-        v65 = v44 * v62
-        v66 = v23 * v33
-        v67 = v33 * (4.0 * abs(v32) + (3.0 + _TINY / (v31 + v20)) * v30) * v23 + _TINY
-        v68 = v38 * (4.0 * abs(v37) + (3.0 + _TINY / (v36 + v20)) * abs(v35)) + _TINY
-        v69 = v66 * v38
-        v70 = v64 + _TINY
-        v71 = (v67 * (v38 + _UNIT * v68) + v68 * v66 + _TINY) * (abs(v65) + _UNIT * v70)
-        v72 = v69 * v65
-        v73 = v71 + v70 * v69 + _TINY
-        v74 = abs(v24)
-        v75 = v24 * v72
-        v76 = v75 - v28
-        v77 = v26 + v76
-        v78 = 16.0 * abs(v75) + ((v25 + _TINY) * (abs(v72) + _UNIT * v73) + v73 * v74)
-        v79 = v27 + v78
-        v80 = v23 >= N
-        v81 = v8 * (1.0 + v23)
-        v82 = v22 * v34 / v81
-        v83 = abs(v82)
-        v84 = (v25 + 4.0 * v74) * v83 + (v21 * abs(v34) + _TINY + 2.0 * v81 * v83) / v81 * v74
-        return (v80,), (v77, v79), (v23 + 1.0, v24 * v82, v84, v77, v79, v77 - v26 - v76)
+        v68 = (_TINY - v44 * (3.0 * v43)) * (abs(v66) + _UNIT * v67) + v67 * v44
+        v69 = v44 * v66
+        v70 = v23 * v33
+        v71 = v33 * (4.0 * abs(v32) + (3.0 + _TINY / (v31 + v20)) * v30) * v23 + _TINY
+        v72 = v38 * (4.0 * abs(v37) + (3.0 + _TINY / (v36 + v20)) * abs(v35)) + _TINY
+        v73 = v70 * v38
+        v74 = v68 + _TINY
+        v75 = (v71 * (v38 + _UNIT * v72) + v72 * v70 + _TINY) * (abs(v69) + _UNIT * v74)
+        v76 = v73 * v69
+        v77 = v75 + v74 * v73 + _TINY
+        v78 = abs(v24)
+        v79 = v24 * v76
+        v80 = v79 - v28
+        v81 = v26 + v80
+        v82 = 16.0 * abs(v79) + ((v25 + _TINY) * (abs(v76) + _UNIT * v77) + v77 * v78)
+        v83 = v27 + v82
+        v84 = v23 >= N
+        v85 = v8 * (1.0 + v23)
+        v86 = v22 * v34 / v85
+        v87 = abs(v86)
+        v88 = (v25 + 4.0 * v78) * v87 + (v21 * abs(v34) + _TINY + 2.0 * v85 * v87) / v85 * v78
+        return (v84,), (v81, v83), (v23 + 1.0, v24 * v86, v88, v81, v83, v81 - v26 - v80)
 
-    (v85, v86) = _iterate(
+    (v89, v90) = _iterate(
         step29,
         _only(True, unless=(v5, v6, v7)),
         (_ONE, v16, 8.0 * v16 + v17, _ZERO, _ZERO, _ZERO),
         (v12, N, v18, v19, v20, j, v21, v22, v8),
     )
-    v3 = v85
-    v4 = 2.0 * abs(v85) + v86
+    v3 = v89
+    v4 = 2.0 * abs(v89) + v90
     if _any(v7):
-        v87 = 1.0 - pi
-        v88 = (N - 1.0) * np.log1p(-pi)
-        v89 = np.exp(v88)
-        v90 = pi * v89
-        v91 = j >= 1.0
-        v92 = U * lambda_
-        v93 = j - 1.0
-        v94 = v93 / 2.0
-        v95 = np.maximum(1e-06 * _UNIT * _TINY - _TINY, 0.0)
-        v96 = 0.001 * _TINY
-        v97 = 1.0 + N
-        v98 = 2.0 + N
-        v99 = j / 2.0
-        v100 = 1.0 + j
-        v101 = 1.0 - c
+        v91 = 1.0 - pi
+        v92 = (N - 1.0) * np.log1p(-pi)
+        v93 = np.exp(v92)
+        v94 = pi * v93
+        v95 = j >= 1.0
+        v96 = U * lambda_
+        v97 = j / 2.0
+        v98 = j - 1.0
+        v99 = v98 / 2.0
+        v100 = np.maximum(1e-06 * _UNIT * _TINY - _TINY, 0.0)
+        v101 = 0.001 * _TINY
+        v102 = 1.0 + N
+        v103 = 2.0 + N
+        v104 = 1.0 + j
+        v105 = 1.0 - c
 
-        def step108(
+        def step112(
             live: Any,
-            v102: Any,
-            v103: Any,
-            v104: Any,
-            v105: Any,
             v106: Any,
             v107: Any,
-            v91: Any,
-            v92: Any,
-            N: Any,
-            v94: Any,
-            v93: Any,
+            v108: Any,
+            v109: Any,
+            v110: Any,
+            v111: Any,
             v95: Any,
             v96: Any,
-            v97: Any,
-            j: Any,
-            v98: Any,
-            c: Any,
-            pi: Any,
+            N: Any,
             v99: Any,
+            v98: Any,
             v100: Any,
             v101: Any,
-            v87: Any,
+            v102: Any,
+            j: Any,
+            v103: Any,
+            c: Any,
+            pi: Any,
+            v97: Any,
+            v104: Any,
+            v105: Any,
+            v91: Any,
         ) -> Any:
-            v109 = _ZERO
-            v110 = _ZERO
-            if _any(v91):
-                v111 = np.floor(v94)
-                v112 = abs(v111)
-                v113 = v93 - v111
-                v114 = v92 * (v102 - 1.0) / N + v95
-                v115 = v113 * _finite(np.log(v114))
-                v116 = np.exp(v115)
-                v117 = v116 * (4.0 * abs(v115) + (3.0 + _TINY / (v114 + v96)) * abs(v113))
-                v118 = v92 * (v97 - v102) / N
-                v119 = abs(v118)
-                v120 = v119 + v95
-                v121 = v112 * _finite(np.log(v120))
-                v122 = np.exp(v121)
-                v123 = _gammas(j)
-                v124 = abs(v123)
-                v125 = v92 * (v98 - 2.0 * v102) / N
-                v127 = v125 < 0.0
-                v126 = 1.0 + v112
-                if _any(v127):
-                    v126 = np.where(v127, v113, v126)
-                v128 = abs(v125)
-                v129 = np.minimum(v125, 0.0)
-                v130 = np.exp(v129)
+            v113 = _ZERO
+            v114 = _ZERO
+            if _any(v95):
+                v115 = np.floor(v99)
+                v116 = abs(v115)
+                v117 = v98 - v115
+                v118 = v96 * (v106 - 1.0) / N + v100
+                v119 = v117 * _finite(np.log(v118))
+                v120 = np.exp(v119)
+                v121 = v120 * (4.0 * abs(v119) + (3.0 + _TINY / (v118 + v101)) * abs(v117))
+                v122 = v96 * (v102 - v106) / N
+                v123 = abs(v122)
+                v124 = v123 + v100
+                v125 = v116 * _finite(np.log(v124))
+                v126 = np.exp(v125)
+                v127 = _gammas(j)
+                v128 = abs(v127)
+                v129 = v96 * (v103 - 2.0 * v106) / N
+                v131 = v129 < 0.0
+                v130 = 1.0 + v116
+                if _any(v131):
+                    v130 = np.where(v131, v117, v130)
+                v132 = abs(v129)
+                v133 = np.minimum(v129, 0.0)
+                v134 = np.exp(v133)
 
-                def step137(
+                def step142(
                     live: Any,
-                    v131: Any,
-                    v132: Any,
-                    v133: Any,
-                    v134: Any,
                     v135: Any,
                     v136: Any,
+                    v137: Any,
+                    v138: Any,
+                    v139: Any,
+                    v140: Any,
+                    v141: Any,
                     j: Any,
-                    v126: Any,
-                    v128: Any,
+                    v130: Any,
+                    v132: Any,
                 ) -> Any:
-                    v138 = v132 - v136
-                    v139 = v134 + v138
-                    v140 = v135 + v133
-                    v141 = v128 * ((v126 + v131) / ((1.0 + v131) * (v131 + j)))
-                    v142 = abs(v132)
-                    v143 = abs(v141)
-                    v144 = 1.0 - v143
-                    v145 = np.where(v131 > _MOST_TERMS, _NAN, v140)
-                    v146 = np.logical_or(
-                        np.logical_and(v144 > 0.0, v142 <= _UNIT * abs(v139) * v144),
-                        np.logical_not(v145 < _INF),
+                    v143 = v136 - v140
+                    v144 = v138 + v143
+                    v145 = v139 + v137
+                    v146 = v130 + v135
+                    v147 = v132 * (v146 / ((1.0 + v135) * (v135 + j)))
+                    v148 = abs(v136)
+                    v149 = abs(v147)
+                    v150 = np.logical_and(v146 >= 0.0, np.logical_and(v149 <= v141, v149 < 1.0))
+                    v151 = 1.0 - v149
+                    v152 = np.logical_and(
+                        np.logical_and(v150, v151 > 0.0), v148 <= _UNIT * abs(v144) * v151
                     )
+                    v153 = np.where(v135 > _MOST_TERMS, _NAN, v145)
+                    v154 = np.logical_or(v152, np.logical_not(v153 < _INF))
                     return (
-                        (v146,),
-                        (v139, v145),
+                        (v154,),
+                        (v144, v153),
                         (
-                            v131 + 1.0,
-                            v132 * v141,
-                            (v133 + 4.0 * v142) * v143,
-                            v139,
-                            v140,
-                            v139 - v134 - v138,
+                            v135 + 1.0,
+                            v136 * v147,
+                            (v137 + 4.0 * v148) * v149,
+                            v144,
+                            v145,
+                            v144 - v138 - v143,
+                            v149,
                         ),
                     )
 
-                (v147, v148) = _iterate(
-                    step137,
-                    _only(live, v91, unless=()),
-                    (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO),
-                    (j, v126, v128),
+                (v155, v156) = _iterate(
+                    step142,
+                    _only(live, v95, unless=()),
+                    (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO),
+                    (j, v130, v132),
                 )
-                v149 = (_TINY - v130 * (3.0 * v129)) * (abs(v147) + _UNIT * v148) + v148 * v130
-                v150 = v130 * v147
-                v151 = np.exp(-v118)
-                v152 = v122 * (4.0 * abs(v121) + (3.0 + _TINY / (v120 + v96)) * v112) + _TINY
-                v153 = v116 * v122
-                v154 = v149 + _TINY
-                v155 = ((v117 + _TINY) * (v122 + _UNIT * v152) + v152 * v116 + _TINY) * (
-                    abs(v150) + _UNIT * v154
+                v157 = (_TINY - v134 * (3.0 * v133)) * (abs(v155) + _UNIT * v156) + v156 * v134
+                v158 = v134 * v155
+                v159 = np.exp(-v122)
+                v160 = v126 * (4.0 * abs(v125) + (3.0 + _TINY / (v124 + v101)) * v116) + _TINY
+                v161 = v120 * v126
+                v162 = v157 + _TINY
+                v163 = ((v121 + _TINY) * (v126 + _UNIT * v160) + v160 * v120 + _TINY) * (
+                    abs(v158) + _UNIT * v162
                 )
-                v156 = v153 * v150
-                v157 = v151 * (3.0 * v119) + _TINY
-                v158 = (v155 + v154 * v153 + _TINY) * (v151 + _UNIT * v157) + v157 * abs(v156)
-                v159 = v156 * v151 / v123
-                v109 = np.where(v91, v159, v109)
-                v110 = np.where(v91, (v158 + _TINY + 10.0 * v124 * abs(v159)) / v124, v110)
-            v160 = c * v109 / pi
-            v161 = v92 * v102 / N
-            v162 = np.floor(v99)
-            v163 = v161 + v95
-            v164 = v162 * _finite(np.log(v163))
-            v165 = np.exp(v164)
-            v166 = N - v102
-            v167 = j - v162
-            v168 = abs(v92 * v166 / N) + v95
-            v169 = v167 * _finite(np.log(v168))
-            v170 = np.exp(v169)
-            v171 = v170 * (4.0 * abs(v169) + (3.0 + _TINY / (v168 + v96)) * abs(v167))
-            v172 = _gammas(v100)
-            v173 = v92 * (2.0 * v102 - N) / N
-            v175 = v173 < 0.0
-            v174 = 1.0 + v162
-            if _any(v175):
-                v174 = np.where(v175, v167, v174)
-            v176 = abs(v173)
-            v177 = np.minimum(v173, 0.0)
+                v164 = v161 * v158
+                v165 = v159 * (3.0 * v123) + _TINY
+                v166 = (v163 + v162 * v161 + _TINY) * (v159 + _UNIT * v165) + v165 * abs(v164)
+                v167 = v164 * v159 / v127
+                v113 = np.where(v95, v167, v113)
+                v114 = np.where(v95, (v166 + _TINY + 10.0 * v128 * abs(v167)) / v128, v114)
+            v168 = c * v113 / pi
+            v169 = v96 * v106 / N
+            v170 = np.floor(v97)
+            v171 = v169 + v100
+            v172 = v170 * _finite(np.log(v171))
+            v173 = np.exp(v172)
+            v174 = N - v106
+            v175 = j - v170
+            v176 = abs(v96 * v174 / N) + v100
+            v177 = v175 * _finite(np.log(v176))
             v178 = np.exp(v177)
+            v179 = v178 * (4.0 * abs(v177) + (3.0 + _TINY / (v176 + v101)) * abs(v175))
+            v180 = _gammas(v104)
+            v181 = v96 * (2.0 * v106 - N) / N
+            v183 = v181 < 0.0
+            v182 = 1.0 + v170
+            if _any(v183):
+                v182 = np.where(v183, v175, v182)
+            v184 = abs(v181)
+            v185 = np.minimum(v181, 0.0)
+            v186 = np.exp(v185)
 
-            def step185(
+            def step194(
                 live: Any,
-                v179: Any,
-                v180: Any,
-                v181: Any,
-                v182: Any,
-                v183: Any,
-                v184: Any,
+                v187: Any,
+                v188: Any,
+                v189: Any,
+                v190: Any,
+                v191: Any,
+                v192: Any,
+                v193: Any,
                 j: Any,
-                v174: Any,
-                v176: Any,
+                v182: Any,
+                v184: Any,
             ) -> Any:
-                v186 = v180 - v184
-                v187 = v182 + v186
-                v188 = v183 + v181
-                v189 = 1.0 + v179
-                v190 = v176 * ((v174 + v179) / (v189 * (v189 + j)))
-                v191 = abs(v180)
-                v192 = abs(v190)
-                v193 = 1.0 - v192
-                v194 = np.where(v179 > _MOST_TERMS, _NAN, v188)
-                v195 = np.logical_or(
-                    np.logical_and(v193 > 0.0, v191 <= _UNIT * abs(v187) * v193),
-                    np.logical_not(v194 < _INF),
+                v195 = v188 - v192
+                v196 = v190 + v195
+                v197 = v191 + v189
+                v198 = 1.0 + v187
+                v199 = v182 + v187
+                v200 = v184 * (v199 / (v198 * (v198 + j)))
+                v201 = abs(v188)
+                v202 = abs(v200)
+                v203 = np.logical_and(v199 >= 0.0, np.logical_and(v202 <= v193, v202 < 1.0))
+                v204 = 1.0 - v202
+                v205 = np.logical_and(
+                    np.logical_and(v203, v204 > 0.0), v201 <= _UNIT * abs(v196) * v204
                 )
+                v206 = np.where(v187 > _MOST_TERMS, _NAN, v197)
+                v207 = np.logical_or(v205, np.logical_not(v206 < _INF))
                 return (
-                    (v195,),
-                    (v187, v194),
+                    (v207,),
+                    (v196, v206),
                     (
-                        v179 + 1.0,
-                        v180 * v190,
-                        (v181 + 4.0 * v191) * v192,
-                        v187,
-                        v188,
-                        v187 - v182 - v186,
+                        v187 + 1.0,
+                        v188 * v200,
+                        (v189 + 4.0 * v201) * v202,
+                        v196,
+                        v197,
+                        v196 - v190 - v195,
+                        v202,
                     ),
                 )
 
-            (v196, v197) = _iterate(
-                step185, live, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO), (j, v174, v176)
+            (v208, v209) = _iterate(
+                step194, live, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO), (j, v182, v184)
             )
-            v198 = (_TINY - v178 * (3.0 * v177)) * (abs(v196) + _UNIT * v197) + v197 * v178
-            v199 = v178 * v196
-            v200 = np.exp(-v161)
-            v201 = v165 * (4.0 * abs(v164) + (3.0 + _TINY / (v163 + v96)) * v162) * v101
-            v202 = v101 * v165
-            v203 = v171 + _TINY
-            v204 = v202 * v170
-            v205 = v198 + _TINY
-            v206 = ((v201 + _TINY) * (v170 + _UNIT * v203) + v203 * v202 + _TINY) * (
-                abs(v199) + _UNIT * v205
+            v210 = (_TINY - v186 * (3.0 * v185)) * (abs(v208) + _UNIT * v209) + v209 * v186
+            v211 = v186 * v208
+            v212 = np.exp(-v169)
+            v213 = v173 * (4.0 * abs(v172) + (3.0 + _TINY / (v171 + v101)) * v170) * v105
+            v214 = v105 * v173
+            v215 = v179 + _TINY
+            v216 = v214 * v178
+            v217 = v210 + _TINY
+            v218 = ((v213 + _TINY) * (v178 + _UNIT * v215) + v215 * v214 + _TINY) * (
+                abs(v211) + _UNIT * v217
             )
-            v207 = v204 * v199
-            v208 = v200 * (3.0 * v161) + _TINY
-            v209 = pi * v172
-            v210 = (v206 + v205 * v204) * (v200 + _UNIT * v208) + v208 * abs(v207) + _TINY
-            v211 = v207 * v200 / v209
-            v212 = abs(v211)
-            v213 = (
-                21.0 * (abs(v160) + v212)
-                + (v110 * c + _TINY) / pi
-                + (v210 + (v209 + 10.0 * v172 * pi) * v212) / v209
+            v219 = v216 * v211
+            v220 = v212 * (3.0 * v169) + _TINY
+            v221 = pi * v180
+            v222 = (v218 + v217 * v216) * (v212 + _UNIT * v220) + v220 * abs(v219) + _TINY
+            v223 = v219 * v212 / v221
+            v224 = abs(v223)
+            v225 = (
+                21.0 * (abs(v168) + v224)
+                + (v114 * c + _TINY) / pi
+                + (v222 + (v221 + 10.0 * v180 * pi) * v224) / v221
             )
-            v214 = v102 * (v160 + v211)
-            v215 = v213 * v102 + _TINY
-            v216 = abs(v103)
-            v217 = v103 * v214
-            v218 = v217 - v107
-            v219 = v105 + v218
-            v220 = 3.0 * abs(v217) + ((v104 + _TINY) * (abs(v214) + _UNIT * v215) + v215 * v216)
-            v221 = v106 + v220
-            v222 = v102 >= N
-            v223 = v87 * (1.0 + v102)
-            v224 = pi * v166 / v223
-            v225 = abs(v224)
+            v226 = v106 * (v168 + v223)
+            v227 = v225 * v106 + _TINY
+            v228 = abs(v107)
+            v229 = v107 * v226
+            v230 = v229 - v111
+            v231 = v109 + v230
+            v232 = 3.0 * abs(v229) + ((v108 + _TINY) * (abs(v226) + _UNIT * v227) + v227 * v228)
+            v233 = v110 + v232
+            v234 = v106 >= N
+            v235 = v91 * (1.0 + v106)
+            v236 = pi * v174 / v235
+            v237 = abs(v236)
             return (
-                (v222,),
-                (v219, v221),
+                (v234,),
+                (v231, v233),
                 (
-                    v102 + 1.0,
-                    v103 * v224,
-                    (v104 + 4.0 * v216) * v225 + 2.0 * v223 * v225 / v223 * v216,
-                    v219,
-                    v221,
-                    v219 - v105 - v218,
+                    v106 + 1.0,
+                    v107 * v236,
+                    (v108 + 4.0 * v228) * v237 + 2.0 * v235 * v237 / v235 * v228,
+                    v231,
+                    v233,
+                    v231 - v109 - v230,
                 ),
             )
 
-        (v226, v227) = _iterate(
-            step108,
+        (v238, v239) = _iterate(
+            step112,
             _only(True, v7, unless=(v5, v6)),
-            (_ONE, v90, 4.0 * v90 + (_TINY - v89 * (4.0 * v88) * pi), _ZERO, _ZERO, _ZERO),
-            (v91, v92, N, v94, v93, v95, v96, v97, j, v98, c, pi, v99, v100, v101, v87),
+            (_ONE, v94, 4.0 * v94 + (_TINY - v93 * (4.0 * v92) * pi), _ZERO, _ZERO, _ZERO),
+            (v95, v96, N, v99, v98, v100, v101, v102, j, v103, c, pi, v97, v104, v105, v91),
         )
-        v3 = np.where(v7, v226, v3)
-        v4 = np.where(v7, 2.0 * abs(v226) + v227, v4)
+        v3 = np.where(v7, v238, v3)
+        v4 = np.where(v7, 2.0 * abs(v238) + v239, v4)
     if _any(v6):
-        v228 = N - 1.0
-        v229 = 1.0 - pi
-        v230 = N * np.log1p(-pi)
-        v231 = np.exp(v230)
-        v232 = v231 / N
-        v233 = j >= 1.0
-        v234 = U * lambda_
-        v235 = j - 1.0
-        v236 = v235 / 2.0
-        v237 = np.maximum(1e-06 * _UNIT * _TINY - _TINY, 0.0)
-        v238 = 0.001 * _TINY
-        v239 = 2.0 - N
-        v240 = j / 2.0
-        v241 = 1.0 + j
-        v242 = 1.0 - c
+        v240 = N - 1.0
+        v241 = 1.0 - pi
+        v242 = N * np.log1p(-pi)
+        v243 = np.exp(v242)
+        v244 = v243 / N
+        v245 = j >= 1.0
+        v246 = U * lambda_
+        v247 = j / 2.0
+        v248 = j - 1.0
+        v249 = v248 / 2.0
+        v250 = np.maximum(1e-06 * _UNIT * _TINY - _TINY, 0.0)
+        v251 = 0.001 * _TINY
+        v252 = 2.0 - N
+        v253 = 1.0 + j
+        v254 = 1.0 - c
 
-        def step249(
+        def step261(
             live: Any,
-            v243: Any,
-            v244: Any,
+            v255: Any,
+            v256: Any,
+            v257: Any,
+            v258: Any,
+            v259: Any,
+            v260: Any,
+            N: Any,
             v245: Any,
             v246: Any,
-            v247: Any,
+            v249: Any,
+            v250: Any,
+            v251: Any,
             v248: Any,
-            N: Any,
-            v233: Any,
-            v234: Any,
-            v236: Any,
-            v237: Any,
-            v238: Any,
-            v235: Any,
             j: Any,
-            v239: Any,
+            v252: Any,
             c: Any,
-            v229: Any,
-            v240: Any,
             v241: Any,
-            v242: Any,
-            v228: Any,
+            v247: Any,
+            v253: Any,
+            v254: Any,
+            v240: Any,
             pi: Any,
         ) -> Any:
-            v250 = N - v243
-            v251 = _ZERO
-            v252 = _ZERO
-            if _any(v233):
-                v253 = 1.0 + v243
-                v254 = v234 * v253 / N
-                v255 = abs(np.floor(v236))
-                v256 = v254 + v237
-                v257 = v255 * _finite(np.log(v256))
-                v258 = np.exp(v257)
-                v259 = v235 - v255
-                v260 = abs(v234 * (v253 - N) / N) + v237
-                v261 = v259 * _finite(np.log(v260))
-                v262 = np.exp(v261)
-                v263 = v262 * (4.0 * abs(v261) + (3.0 + _TINY / (v260 + v238)) * abs(v259))
-                v264 = _gammas(j)
-                v265 = abs(v264)
-                v266 = v234 * (v239 + 2.0 * v243) / N
-                v268 = v266 < 0.0
-                v267 = 1.0 + v255
-                if _any(v268):
-                    v267 = np.where(v268, v259, v267)
-                v269 = abs(v266)
-                v270 = np.minimum(v266, 0.0)
-                v271 = np.exp(v270)
+            v262 = N - v255
+            v263 = _ZERO
+            v264 = _ZERO
+            if _any(v245):
+                v265 = 1.0 + v255
+                v266 = v246 * v265 / N
+                v267 = abs(np.floor(v249))
+                v268 = v266 + v250
+                v269 = v267 * _finite(np.log(v268))
+                v270 = np.exp(v269)
+                v271 = v248 - v267
+                v272 = abs(v246 * (v265 - N) / N) + v250
+                v273 = v271 * _finite(np.log(v272))
+                v274 = np.exp(v273)
+                v275 = v274 * (4.0 * abs(v273) + (3.0 + _TINY / (v272 + v251)) * abs(v271))
+                v276 = _gammas(j)
+                v277 = abs(v276)
+                v278 = v246 * (v252 + 2.0 * v255) / N
+                v280 = v278 < 0.0
+                v279 = 1.0 + v267
+                if _any(v280):
+                    v279 = np.where(v280, v271, v279)
+                v281 = abs(v278)
+                v282 = np.minimum(v278, 0.0)
+                v283 = np.exp(v282)
 
-                def step278(
+                def step291(
                     live: Any,
-                    v272: Any,
-                    v273: Any,
-                    v274: Any,
-                    v275: Any,
-                    v276: Any,
-                    v277: Any,
+                    v284: Any,
+                    v285: Any,
+                    v286: Any,
+                    v287: Any,
+                    v288: Any,
+                    v289: Any,
+                    v290: Any,
                     j: Any,
-                    v267: Any,
-                    v269: Any,
+                    v279: Any,
+                    v281: Any,
                 ) -> Any:
-                    v279 = v273 - v277
-                    v280 = v275 + v279
-                    v281 = v276 + v274
-                    v282 = v269 * ((v267 + v272) / ((1.0 + v272) * (v272 + j)))
-                    v283 = abs(v273)
-                    v284 = abs(v282)
-                    v285 = 1.0 - v284
-                    v286 = np.where(v272 > _MOST_TERMS, _NAN, v281)
-                    v287 = np.logical_or(
-                        np.logical_and(v285 > 0.0, v283 <= _UNIT * abs(v280) * v285),
-                        np.logical_not(v286 < _INF),
+                    v292 = v285 - v289
+                    v293 = v287 + v292
+                    v294 = v288 + v286
+                    v295 = v279 + v284
+                    v296 = v281 * (v295 / ((1.0 + v284) * (v284 + j)))
+                    v297 = abs(v285)
+                    v298 = abs(v296)
+                    v299 = np.logical_and(v295 >= 0.0, np.logical_and(v298 <= v290, v298 < 1.0))
+                    v300 = 1.0 - v298
+                    v301 = np.logical_and(
+                        np.logical_and(v299, v300 > 0.0), v297 <= _UNIT * abs(v293) * v300
                     )
+                    v302 = np.where(v284 > _MOST_TERMS, _NAN, v294)
+                    v303 = np.logical_or(v301, np.logical_not(v302 < _INF))
                     return (
-                        (v287,),
-                        (v280, v286),
+                        (v303,),
+                        (v293, v302),
                         (
-                            v272 + 1.0,
-                            v273 * v282,
-                            (v274 + 4.0 * v283) * v284,
-                            v280,
-                            v281,
-                            v280 - v275 - v279,
+                            v284 + 1.0,
+                            v285 * v296,
+                            (v286 + 4.0 * v297) * v298,
+                            v293,
+                            v294,
+                            v293 - v287 - v292,
+                            v298,
                         ),
                     )
 
-                (v288, v289) = _iterate(
-                    step278,
-                    _only(live, v233, unless=()),
-                    (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO),
-                    (j, v267, v269),
+                (v304, v305) = _iterate(
+                    step291,
+                    _only(live, v245, unless=()),
+                    (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO),
+                    (j, v279, v281),
                 )
-                v290 = (_TINY - v271 * (3.0 * v270)) * (abs(v288) + _UNIT * v289) + v289 * v271
-                v291 = v271 * v288
-                v292 = np.exp(-v254)
-                v293 = v258 * (4.0 * abs(v257) + (3.0 + _TINY / (v256 + v238)) * v255) + _TINY
-                v294 = v263 + _TINY
-                v295 = v258 * v262
-                v296 = v290 + _TINY
-                v297 = (v293 * (v262 + _UNIT * v294) + v294 * v258 + _TINY) * (
-                    abs(v291) + _UNIT * v296
+                v306 = (_TINY - v283 * (3.0 * v282)) * (abs(v304) + _UNIT * v305) + v305 * v283
+                v307 = v283 * v304
+                v308 = np.exp(-v266)
+                v309 = v270 * (4.0 * abs(v269) + (3.0 + _TINY / (v268 + v251)) * v267) + _TINY
+                v310 = v275 + _TINY
+                v311 = v270 * v274
+                v312 = v306 + _TINY
+                v313 = (v309 * (v274 + _UNIT * v310) + v310 * v270 + _TINY) * (
+                    abs(v307) + _UNIT * v312
                 )
-                v298 = v295 * v291
-                v299 = v292 * (3.0 * v254) + _TINY
-                v300 = (v297 + v296 * v295) * (v292 + _UNIT * v299) + v299 * abs(v298) + _TINY
-                v301 = v298 * v292 / v264
-                v251 = np.where(v233, v301, v251)
-                v252 = np.where(v233, (v300 + 10.0 * v265 * abs(v301)) / v265, v252)
-            v302 = c * v251 / v229
-            v303 = np.floor(v240)
-            v304 = j - v303
-            v305 = v234 * v243 / N + v237
-            v306 = v304 * _finite(np.log(v305))
-            v307 = np.exp(v306)
-            v308 = v307 * (4.0 * abs(v306) + (3.0 + _TINY / (v305 + v238)) * abs(v304))
-            v309 = v234 * v250 / N
-            v310 = abs(v309)
-            v311 = v310 + v237
-            v312 = v303 * _finite(np.log(v311))
-            v313 = np.exp(v312)
-            v314 = _gammas(v241)
-            v315 = v234 * (2.0 * v243 - N) / N
-            v316 = -v315
-            v318 = v316 < 0.0
-            v317 = 1.0 + v303
-            if _any(v318):
-                v317 = np.where(v318, v304, v317)
-            v319 = abs(v315)
-            v320 = np.minimum(v316, 0.0)
-            v321 = np.exp(v320)
+                v314 = v311 * v307
+                v315 = v308 * (3.0 * v266) + _TINY
+                v316 = (v313 + v312 * v311) * (v308 + _UNIT * v315) + v315 * abs(v314) + _TINY
+                v317 = v314 * v308 / v276
+                v263 = np.where(v245, v317, v263)
+                v264 = np.where(v245, (v316 + 10.0 * v277 * abs(v317)) / v277, v264)
+            v318 = c * v263 / v241
+            v319 = np.floor(v247)
+            v320 = j - v319
+            v321 = v246 * v255 / N + v250
+            v322 = v320 * _finite(np.log(v321))
+            v323 = np.exp(v322)
+            v324 = v323 * (4.0 * abs(v322) + (3.0 + _TINY / (v321 + v251)) * abs(v320))
+            v325 = v246 * v262 / N
+            v326 = abs(v325)
+            v327 = v326 + v250
+            v328 = v319 * _finite(np.log(v327))
+            v329 = np.exp(v328)
+            v330 = _gammas(v253)
+            v331 = v246 * (2.0 * v255 - N) / N
+            v332 = -v331
+            v334 = v332 < 0.0
+            v333 = 1.0 + v319
+            if _any(v334):
+                v333 = np.where(v334, v320, v333)
+            v335 = abs(v331)
+            v336 = np.minimum(v332, 0.0)
+            v337 = np.exp(v336)
 
-            def step328(
+            def step345(
                 live: Any,
-                v322: Any,
-                v323: Any,
-                v324: Any,
-                v325: Any,
-                v326: Any,
-                v327: Any,
+                v338: Any,
+                v339: Any,
+                v340: Any,
+                v341: Any,
+                v342: Any,
+                v343: Any,
+                v344: Any,
                 j: Any,
-                v317: Any,
-                v319: Any,
+                v333: Any,
+                v335: Any,
             ) -> Any:
-                v329 = v323 - v327
-                v330 = v325 + v329
-                v331 = v326 + v324
-                v332 = 1.0 + v322
-                v333 = v319 * ((v317 + v322) / (v332 * (v332 + j)))
-                v334 = abs(v323)
-                v335 = abs(v333)
-                v336 = 1.0 - v335
-                v337 = np.where(v322 > _MOST_TERMS, _NAN, v331)
-                v338 = np.logical_or(
-                    np.logical_and(v336 > 0.0, v334 <= _UNIT * abs(v330) * v336),
-                    np.logical_not(v337 < _INF),
+                v346 = v339 - v343
+                v347 = v341 + v346
+                v348 = v342 + v340
+                v349 = 1.0 + v338
+                v350 = v333 + v338
+                v351 = v335 * (v350 / (v349 * (v349 + j)))
+                v352 = abs(v339)
+                v353 = abs(v351)
+                v354 = np.logical_and(v350 >= 0.0, np.logical_and(v353 <= v344, v353 < 1.0))
+                v355 = 1.0 - v353
+                v356 = np.logical_and(
+                    np.logical_and(v354, v355 > 0.0), v352 <= _UNIT * abs(v347) * v355
                 )
+                v357 = np.where(v338 > _MOST_TERMS, _NAN, v348)
+                v358 = np.logical_or(v356, np.logical_not(v357 < _INF))
                 return (
-                    (v338,),
-                    (v330, v337),
+                    (v358,),
+                    (v347, v357),
                     (
-                        v322 + 1.0,
-                        v323 * v333,
-                        (v324 + 4.0 * v334) * v335,
-                        v330,
-                        v331,
-                        v330 - v325 - v329,
+                        v338 + 1.0,
+                        v339 * v351,
+                        (v340 + 4.0 * v352) * v353,
+                        v347,
+                        v348,
+                        v347 - v341 - v346,
+                        v353,
                     ),
                 )
 
-            (v339, v340) = _iterate(
-                step328, live, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO), (j, v317, v319)
+            (v359, v360) = _iterate(
+                step345, live, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO), (j, v333, v335)
             )
-            v341 = (_TINY - v321 * (3.0 * v320)) * (abs(v339) + _UNIT * v340) + v340 * v321
-            v342 = v321 * v339
-            v343 = np.exp(-v309)
-            v344 = v242 * v307
-            v345 = v313 * (4.0 * abs(v312) + (3.0 + _TINY / (v311 + v238)) * v303) + _TINY
-            v346 = v344 * v313
-            v347 = (v308 * v242 + _TINY) * (v313 + _UNIT * v345) + v345 * v344 + _TINY
-            v348 = v341 + _TINY
-            v349 = v346 * v342
-            v350 = v343 * (3.0 * v310) + _TINY
-            v351 = (v347 * (abs(v342) + _UNIT * v348) + v348 * v346 + _TINY) * (v343 + _UNIT * v350)
-            v352 = v229 * v314
-            v353 = v349 * v343 / v352
-            v354 = abs(v353)
-            v355 = v351 + v350 * abs(v349) + _TINY + (2.0 * v352 + 10.0 * v314 * v229) * v354
-            v356 = 22.0 * (abs(v302) + v354) + (v252 * c + _TINY) / v229 + v355 / v352
-            v357 = v250 * (v302 + v353)
-            v358 = v356 * abs(v250) + _TINY
-            v359 = abs(v244)
-            v360 = v244 * v357
-            v361 = v360 - v248
-            v362 = v246 + v361
-            v363 = 3.0 * abs(v360) + ((v245 + _TINY) * (abs(v357) + _UNIT * v358) + v358 * v359)
-            v364 = v247 + v363
-            v365 = v243 >= v228
-            v366 = v229 * (1.0 + v243)
-            v367 = pi * v250 / v366
-            v368 = abs(v367)
+            v361 = (_TINY - v337 * (3.0 * v336)) * (abs(v359) + _UNIT * v360) + v360 * v337
+            v362 = v337 * v359
+            v363 = np.exp(-v325)
+            v364 = v254 * v323
+            v365 = v329 * (4.0 * abs(v328) + (3.0 + _TINY / (v327 + v251)) * v319) + _TINY
+            v366 = v364 * v329
+            v367 = (v324 * v254 + _TINY) * (v329 + _UNIT * v365) + v365 * v364 + _TINY
+            v368 = v361 + _TINY
+            v369 = v366 * v362
+            v370 = v363 * (3.0 * v326) + _TINY
+            v371 = (v367 * (abs(v362) + _UNIT * v368) + v368 * v366 + _TINY) * (v363 + _UNIT * v370)
+            v372 = v241 * v330
+            v373 = v369 * v363 / v372
+            v374 = abs(v373)
+            v375 = v371 + v370 * abs(v369) + _TINY + (2.0 * v372 + 10.0 * v330 * v241) * v374
+            v376 = 22.0 * (abs(v318) + v374) + (v264 * c + _TINY) / v241 + v375 / v372
+            v377 = v262 * (v318 + v373)
+            v378 = v376 * abs(v262) + _TINY
+            v379 = abs(v256)
+            v380 = v256 * v377
+            v381 = v380 - v260
+            v382 = v258 + v381
+            v383 = 3.0 * abs(v380) + ((v257 + _TINY) * (abs(v377) + _UNIT * v378) + v378 * v379)
+            v384 = v259 + v383
+            v385 = v255 >= v240
+            v386 = v241 * (1.0 + v255)
+            v387 = pi * v262 / v386
+            v388 = abs(v387)
             return (
-                (v365,),
-                (v362, v364),
+                (v385,),
+                (v382, v384),
                 (
-                    v243 + 1.0,
-                    v244 * v367,
-                    (v245 + 4.0 * v359) * v368 + 2.0 * v366 * v368 / v366 * v359,
-                    v362,
-                    v364,
-                    v362 - v246 - v361,
+                    v255 + 1.0,
+                    v256 * v387,
+                    (v257 + 4.0 * v379) * v388 + 2.0 * v386 * v388 / v386 * v379,
+                    v382,
+                    v384,
+                    v382 - v258 - v381,
                 ),
             )
 
-        (v369, v370) = _iterate(
-            step249,
+        (v389, v390) = _iterate(
+            step261,
             _only(True, v6, unless=(v5,)),
-            (_ZERO, v232, 4.0 * v232 + (_TINY - v231 * (4.0 * v230) / N), _ZERO, _ZERO, _ZERO),
-            (N, v233, v234, v236, v237, v238, v235, j, v239, c, v229, v240, v241, v242, v228, pi),
+            (_ZERO, v244, 4.0 * v244 + (_TINY - v243 * (4.0 * v242) / N), _ZERO, _ZERO, _ZERO),
+            (N, v245, v246, v249, v250, v251, v248, j, v252, c, v241, v247, v253, v254, v240, pi),
         )
-        v3 = np.where(v6, v369, v3)
-        v4 = np.where(v6, 2.0 * abs(v369) + v370, v4)
+        v3 = np.where(v6, v389, v3)
+        v4 = np.where(v6, 2.0 * abs(v389) + v390, v4)
     if _any(v5):
-        v371 = N - 1.0
-        v372 = 1.0 - pi
-        v373 = N * np.log1p(-pi)
-        v374 = np.exp(v373)
-        v375 = _gammas(1.0 + j)
-        v376 = U * lambda_
-        v377 = np.exp(-v376)
-        v378 = N * v372
-        v379 = v378 * v375
-        v380 = v374 * v377 / v379
-        v381 = (
-            v377 * v376 * v374
-            - v374 * (4.0 * v373) * v377
+        v391 = N - 1.0
+        v392 = 1.0 - pi
+        v393 = N * np.log1p(-pi)
+        v394 = np.exp(v393)
+        v395 = _gammas(1.0 + j)
+        v396 = U * lambda_
+        v397 = np.exp(-v396)
+        v398 = N * v392
+        v399 = v398 * v395
+        v400 = v394 * v397 / v399
+        v401 = (
+            v397 * v396 * v394
+            - v394 * (4.0 * v393) * v397
             + _TINY
-            + (3.0 * v379 + 10.0 * v375 * v378) * v380
+            + (3.0 * v399 + 10.0 * v395 * v398) * v400
         )
-        v382 = j / 2.0
-        v383 = np.maximum(1e-06 * _UNIT * _TINY - _TINY, 0.0)
-        v384 = 0.001 * _TINY
-        v385 = v376 / N
-        v386 = np.exp(v385)
-        v387 = v386 * (2.0 * v385) * pi
-        v388 = pi * v386
+        v402 = j / 2.0
+        v403 = np.maximum(1e-06 * _UNIT * _TINY - _TINY, 0.0)
+        v404 = 0.001 * _TINY
+        v405 = v396 / N
+        v406 = np.exp(v405)
+        v407 = v406 * (2.0 * v405) * pi
+        v408 = pi * v406
 
-        def step395(
+        def step415(
             live: Any,
-            v389: Any,
-            v390: Any,
-            v391: Any,
-            v392: Any,
-            v393: Any,
-            v394: Any,
-            v376: Any,
+            v409: Any,
+            v410: Any,
+            v411: Any,
+            v412: Any,
+            v413: Any,
+            v414: Any,
+            v396: Any,
             N: Any,
-            v382: Any,
+            v402: Any,
             j: Any,
-            v383: Any,
-            v384: Any,
-            v371: Any,
-            v387: Any,
-            v388: Any,
-            v372: Any,
+            v403: Any,
+            v404: Any,
+            v391: Any,
+            v407: Any,
+            v408: Any,
+            v392: Any,
         ) -> Any:
-            v396 = np.floor(v382)
-            v397 = j - v396
-            v398 = v376 * v389 / N + v383
-            v399 = v397 * _finite(np.log(v398))
-            v400 = np.exp(v399)
-            v401 = v400 * (4.0 * abs(v399) + (3.0 + _TINY / (v398 + v384)) * abs(v397))
-            v402 = N - v389
-            v403 = abs(v402)
-            v404 = abs(v376 * v402 / N) + v383
-            v405 = v396 * _finite(np.log(v404))
-            v406 = np.exp(v405)
-            v407 = v376 * (2.0 * v389 - N) / N
-            v408 = -v407
-            v410 = v408 < 0.0
-            v409 = 1.0 + v396
-            if _any(v410):
-                v409 = np.where(v410, v397, v409)
-            v411 = abs(v407)
-            v412 = np.minimum(v408, 0.0)
-            v413 = np.exp(v412)
+            v416 = np.floor(v402)
+            v417 = j - v416
+            v418 = v396 * v409 / N + v403
+            v419 = v417 * _finite(np.log(v418))
+            v420 = np.exp(v419)
+            v421 = v420 * (4.0 * abs(v419) + (3.0 + _TINY / (v418 + v404)) * abs(v417))
+            v422 = N - v409
+            v423 = abs(v422)
+            v424 = abs(v396 * v422 / N) + v403
+            v425 = v416 * _finite(np.log(v424))
+            v426 = np.exp(v425)
+            v427 = v396 * (2.0 * v409 - N) / N
+            v428 = -v427
+            v430 = v428 < 0.0
+            v429 = 1.0 + v416
+            if _any(v430):
+                v429 = np.where(v430, v417, v429)
+            v431 = abs(v427)
+            v432 = np.minimum(v428, 0.0)
+            v433 = np.exp(v432)
 
-            def step420(
+            def step441(
                 live: Any,
-                v414: Any,
-                v415: Any,
-                v416: Any,
-                v417: Any,
-                v418: Any,
-                v419: Any,
+                v434: Any,
+                v435: Any,
+                v436: Any,
+                v437: Any,
+                v438: Any,
+                v439: Any,
+                v440: Any,
                 j: Any,
-                v409: Any,
-                v411: Any,
+                v429: Any,
+                v431: Any,
             ) -> Any:
-                v421 = v415 - v419
-                v422 = v417 + v421
-                v423 = v418 + v416
-                v424 = 1.0 + v414
-                v425 = v411 * ((v409 + v414) / (v424 * (v424 + j)))
-                v426 = abs(v415)
-                v427 = abs(v425)
-                v428 = 1.0 - v427
-                v429 = np.where(v414 > _MOST_TERMS, _NAN, v423)
-                v430 = np.logical_or(
-                    np.logical_and(v428 > 0.0, v426 <= _UNIT * abs(v422) * v428),
-                    np.logical_not(v429 < _INF),
+                v442 = v435 - v439
+                v443 = v437 + v442
+                v444 = v438 + v436
+                v445 = 1.0 + v434
+                v446 = v429 + v434
+                v447 = v431 * (v446 / (v445 * (v445 + j)))
+                v448 = abs(v435)
+                v449 = abs(v447)
+                v450 = np.logical_and(v446 >= 0.0, np.logical_and(v449 <= v440, v449 < 1.0))
+                v451 = 1.0 - v449
+                v452 = np.logical_and(
+                    np.logical_and(v450, v451 > 0.0), v448 <= _UNIT * abs(v443) * v451
                 )
+                v453 = np.where(v434 > _MOST_TERMS, _NAN, v444)
+                v454 = np.logical_or(v452, np.logical_not(v453 < _INF))
                 return (
-                    (v430,),
-                    (v422, v429),
+                    (v454,),
+                    (v443, v453),
                     (
-                        v414 + 1.0,
-                        v415 * v425,
-                        (v416 + 4.0 * v426) * v427,
-                        v422,
-                        v423,
-                        v422 - v417 - v421,
+                        v434 + 1.0,
+                        v435 * v447,
+                        (v436 + 4.0 * v448) * v449,
+                        v443,
+                        v444,
+                        v443 - v437 - v442,
+                        v449,
                     ),
                 )
 
-            (v431, v432) = _iterate(
-                step420, live, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO), (j, v409, v411)
+            (v455, v456) = _iterate(
+                step441, live, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO), (j, v429, v431)
             )
-            v433 = (_TINY - v413 * (3.0 * v412)) * (abs(v431) + _UNIT * v432) + v432 * v413
-            v434 = v413 * v431
-            v435 = v402 * v400
-            v436 = v406 * (4.0 * abs(v405) + (3.0 + _TINY / (v404 + v384)) * v396) + _TINY
-            v437 = v435 * v406
-            v438 = (v401 * v403 + _TINY) * (v406 + _UNIT * v436) + v436 * abs(v435) + _TINY
-            v439 = v433 + _TINY
-            v440 = v437 * v434
-            v441 = v438 * (abs(v434) + _UNIT * v439) + v439 * abs(v437) + _TINY
-            v442 = abs(v390)
-            v443 = v390 * v440
-            v444 = v443 - v394
-            v445 = v392 + v444
-            v446 = 16.0 * abs(v443) + ((v391 + _TINY) * (abs(v440) + _UNIT * v441) + v441 * v442)
-            v447 = v393 + v446
-            v448 = v389 >= v371
-            v449 = v372 * (1.0 + v389)
-            v450 = v388 * v402 / v449
-            v451 = abs(v450)
-            v452 = (v391 + 4.0 * v442) * v451 + (v387 * v403 + 2.0 * v449 * v451) / v449 * v442
+            v457 = (_TINY - v433 * (3.0 * v432)) * (abs(v455) + _UNIT * v456) + v456 * v433
+            v458 = v433 * v455
+            v459 = v422 * v420
+            v460 = v426 * (4.0 * abs(v425) + (3.0 + _TINY / (v424 + v404)) * v416) + _TINY
+            v461 = v459 * v426
+            v462 = (v421 * v423 + _TINY) * (v426 + _UNIT * v460) + v460 * abs(v459) + _TINY
+            v463 = v457 + _TINY
+            v464 = v461 * v458
+            v465 = v462 * (abs(v458) + _UNIT * v463) + v463 * abs(v461) + _TINY
+            v466 = abs(v410)
+            v467 = v410 * v464
+            v468 = v467 - v414
+            v469 = v412 + v468
+            v470 = 16.0 * abs(v467) + ((v411 + _TINY) * (abs(v464) + _UNIT * v465) + v465 * v466)
+            v471 = v413 + v470
+            v472 = v409 >= v391
+            v473 = v392 * (1.0 + v409)
+            v474 = v408 * v422 / v473
+            v475 = abs(v474)
+            v476 = (v411 + 4.0 * v466) * v475 + (v407 * v423 + 2.0 * v473 * v475) / v473 * v466
             return (
-                (v448,),
-                (v445, v447),
-                (v389 + 1.0, v390 * v450, v452, v445, v447, v445 - v392 - v444),
+                (v472,),
+                (v469, v471),
+                (v409 + 1.0, v410 * v474, v476, v469, v471, v469 - v412 - v468),
             )
 
-        (v453, v454) = _iterate(
-            step395,
+        (v477, v478) = _iterate(
+            step415,
             _only(True, v5, unless=()),
-            (_ZERO, v380, 8.0 * v380 + (v381 / v379 + _TINY), _ZERO, _ZERO, _ZERO),
-            (v376, N, v382, j, v383, v384, v371, v387, v388, v372),
+            (_ZERO, v400, 8.0 * v400 + (v401 / v399 + _TINY), _ZERO, _ZERO, _ZERO),
+            (v396, N, v402, j, v403, v404, v391, v407, v408, v392),
         )
-        v3 = np.where(v5, v453, v3)
-        v4 = np.where(v5, 2.0 * abs(v453) + v454, v4)
+        v3 = np.where(v5, v477, v3)
+        v4 = np.where(v5, 2.0 * abs(v477) + v478, v4)
     return np.where(abs(v3) < _TINY, _ZERO, v3), v4
 
 
@@ -6392,6 +7870,10 @@ def switches_after_reinforcement(
         and _type(pi) in _SCALARS
         and _type(lambda_) in _SCALARS
         and _type(U) in _SCALARS
+        and j <= _WHOLE
+        and X_0 <= _WHOLE
+        and y_0 <= _WHOLE
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _switches_after_reinforcement__direct(
@@ -6482,6 +7964,7 @@ def no_switch(N: ArrayLike, pi: ArrayLike, lambda_: ArrayLike, U: ArrayLike) -> 
         and _type(pi) in _SCALARS
         and _type(lambda_) in _SCALARS
         and _type(U) in _SCALARS
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _no_switch__direct(N, pi, lambda_, U)
@@ -6769,6 +8252,9 @@ def mean_switches(
         and _type(pi) in _SCALARS
         and _type(lambda_) in _SCALARS
         and _type(U) in _SCALARS
+        and X_0 <= _WHOLE
+        and y_0 <= _WHOLE
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _mean_switches__direct(X_0, y_0, N, c, pi, lambda_, U)
@@ -8945,6 +10431,9 @@ def variance_of_switches(
         and _type(pi) in _SCALARS
         and _type(lambda_) in _SCALARS
         and _type(U) in _SCALARS
+        and X_0 <= _WHOLE
+        and y_0 <= _WHOLE
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _variance_of_switches__direct(X_0, y_0, N, c, pi, lambda_, U)
@@ -8975,7 +10464,7 @@ def _switches_with_reinforcements__direct(
         and X_0 <= N - 1.0 + X_0
     ):
         return _NAN, _NAN
-    v1 = _routine(_adapted(_computed_4fe57df2), _UNIT, N, U, X_0, c, j, lambda_, mu, pi, y_0)
+    v1 = _routine(_adapted(_computed_a3edcbdf), _UNIT, N, U, X_0, c, j, lambda_, mu, pi, y_0)
     v2 = v1[0]
     v3 = v1[1]
     return v2, abs(v2) + v3
@@ -8985,7 +10474,7 @@ def _switches_with_reinforcements__direct_array(
     j: Any, X_0: Any, y_0: Any, N: Any, c: Any, pi: Any, lambda_: Any, mu: Any, U: Any
 ) -> tuple[Any, Any]:
     v1 = _one_by_one(
-        _adapted(_computed_4fe57df2), _UNIT, True, N, U, X_0, c, j, lambda_, mu, pi, y_0
+        _adapted(_computed_a3edcbdf), _UNIT, True, N, U, X_0, c, j, lambda_, mu, pi, y_0
     )
     v2 = v1[0]
     v3 = v1[1]
@@ -9061,6 +10550,10 @@ def switches_with_reinforcements(
         and _type(lambda_) in _SCALARS
         and _type(mu) in _SCALARS
         and _type(U) in _SCALARS
+        and j <= _WHOLE
+        and X_0 <= _WHOLE
+        and y_0 <= _WHOLE
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _switches_with_reinforcements__direct(
@@ -9186,6 +10679,11 @@ def state_law(
         and _type(lambda_) in _SCALARS
         and _type(mu) in _SCALARS
         and _type(t) in _SCALARS
+        and j <= _WHOLE
+        and X_0 <= _WHOLE
+        and y_0 <= _WHOLE
+        and k_0 <= _WHOLE
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _state_law__direct(j, X_0, y_0, k_0, N, c, pi, lambda_, mu, t)

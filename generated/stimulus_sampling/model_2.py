@@ -177,6 +177,8 @@ _Kernel = Callable[..., Any]
 _FAILURES = (ArithmeticError, ValueError, TypeError)  # the last: a complex number was compared
 _THREAD = threading.local()
 _MOST_BITS = 200_000
+_TIE_BITS = 3322  # two sides that agree to 1,000 digits are taken to be equal
+_UNSETTLED = -2.0  # in place of an error: a comparison or a floor needs more bits
 
 
 # Compiled code keeps its tables in arrays of floats, which would lose the further digits.
@@ -226,7 +228,7 @@ def _context() -> Any:
     if not hasattr(_THREAD, "mp"):
         import mpmath
 
-        _THREAD.mp = mpmath.mp.clone()
+        _THREAD.mp = mpmath.MPContext()
     return _THREAD.mp
 
 
@@ -271,7 +273,8 @@ def _in_mpmath(kernel: _Kernel, bits: int, spent: list[Any]) -> _Kernel:
     names |= {"lgamma": mp.loggamma, "_whole_gamma": mp.gamma, "_digamma": mp.digamma}
     names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5, "_routine": partial(_fine_routine, spent)}
     numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits), **_patience(math.inf)}
-    return _rebound(kernel, names | numbers | {"_TINY": mp.ldexp(1, -4 * _MOST_BITS)})
+    numbers |= {"_TINY": mp.ldexp(1, -4 * _MOST_BITS), "_TIE": mp.ldexp(1, -_TIE_BITS)}
+    return _rebound(kernel, names | numbers)
 
 
 def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: int = 56) -> Any:
@@ -285,6 +288,10 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
                 value, error = mp.mpf(value), mp.mpf(error)
             except _FAILURES:
                 break
+            if error == _UNSETTLED:
+                if spent or (bits := max(2 * bits, _TIE_BITS + 100)) > _MOST_BITS:
+                    raise ArithmeticError("a comparison or a floor is too close to call")
+                continue
             if error < 0 or mp.isinf(value):
                 return value
             if not mp.isfinite(value + error):
@@ -344,7 +351,8 @@ def _precisely(
                 return near
         else:
             return near * mp.inf if abs(near) > abs(far) else mp.zero
-    return mp.nan
+    value = _refined(kernels, point, _TIE_BITS, good)  # a divisor may have cancelled to nothing
+    return mp.nan if value is None else value
 
 
 def _slope(
@@ -371,6 +379,7 @@ def _slope(
 
 
 _LARGEST = sys.float_info.max
+_WHOLE = 2**53 - 1  # beyond it, floats skip some whole numbers
 _SCALARS = frozenset({float, int})
 
 
@@ -397,7 +406,7 @@ class _Argument(NamedTuple):
     def read(self, given: Any) -> Any:
         """An array of real numbers."""
         try:
-            array = np.asarray(given)
+            array = exact = np.asarray(given)
             if array.dtype.kind == "O" and given is not None:
                 array = array.astype(float)
         except (TypeError, ValueError, OverflowError) as error:
@@ -406,6 +415,11 @@ class _Argument(NamedTuple):
             raise ValueError(f"{self.name} must be a real number or an array of them")
         if self.history and not array.ndim:
             raise ValueError(f"{self.name} must be an array with trials on its last axis")
+        integers = self.whole and exact.dtype.kind in "iuO" and array.size
+        if integers and (abs(array) if self.low < 0 else array).max() > _WHOLE:
+            large = exact[abs(array) > _WHOLE].tolist()
+            if rounded := [x for x in large if float(x) != x]:
+                raise ValueError(f"{self.name} is {rounded[0]}, which no float holds exactly")
         return array
 
     def accept(self, given: Any) -> None:
@@ -758,6 +772,8 @@ class Flow:
         heads = np.searchsorted(target[order], each)
         mean = pace * duration
         grown = float(mean) * max(1.0, np.bincount(source, abs(entries).astype(float)).max())
+        if not grown < 1e9:
+            raise OverflowError("the rates are too large for so long a time")
         last = int(1.001 * grown) + 2
         while last * math.log(grown) - math.lgamma(last + 1) - float(mean) > -750:
             last += 1 + last // 100
@@ -824,15 +840,24 @@ class Flow:
 
 
 def _chain_mean(width, stages, may_cut):
-    """The mean that a list of stages describes, and the weight that was lost; see `Flow`."""
+    """The mean that a list of stages describes, and its error; see `Flow`."""
     named = [
         (("move", "condition", "binomial", "wait")[int(action)], rows, duration)
         for action, rows, duration in stages
     ]
-    return Flow.mean(int(width), named, bool(may_cut))
+    bounds = [0.0]
+
+    class Counted(Flow):
+        def evolve(self, edges, vector, duration):
+            vector, bound = self.uniformise(edges, vector, duration)
+            bounds.append(bound)
+            return vector
+
+    total, lost = Counted.mean(int(width), named, bool(may_cut))
+    return total, lost + sum(bounds) / 50 * abs(total)  # about one rounding a step
 
 
-def _computed_37b247f3(
+def _computed_b58ff734(
     N: Any, U: Any, X_0: Any, c: Any, j: Any, lambda_: Any, mu: Any, pi: Any, y_0: Any
 ) -> Any:
     def _part0(_s0: Any, _s1: Any, _s2: Any, _s3: Any, _s4: Any) -> Any:
@@ -887,7 +912,7 @@ def _computed_37b247f3(
         v2 = lambda_ + mu - v1
         v3 = max(0.0, 1.0 + floor(j))
         v4 = min(v3, (_ONE if -_s0 != 0.0 else _ZERO) + _s4)
-        v5 = min(v3, (_ONE if 1.0 - _s0 != 0.0 else _ZERO) + _s4)
+        v5 = min(v3, (_ONE if -(_s0 - 1.0) != 0.0 else _ZERO) + _s4)
         v6 = v1 * (1.0 - pi)
         v7 = _s1 - _s0
         v8 = v1 * pi
@@ -902,9 +927,16 @@ def _computed_37b247f3(
         )
 
     def _part6(_s0: Any, _s1: Any, _s2: Any, _s3: Any, _s4: Any) -> Any:
+        v1 = _s2 - _s3
+        v2 = abs(v1)
+        v3 = _ZERO if v2 - 4.0 * _UNIT * (v2 + (abs(_s2) + abs(_s3))) < 0.0 else v1
+        v4 = _ONE if v3 != 0.0 else _ZERO
+        v5 = v4 + _s4 - j
+        v6 = abs(v5)
+        v7 = (4.0 * _ONE) * 1.1102230246251565e-16 * (v6 + 2.0 * (v4 + abs(_s4) + abs(j)))
         return (
             (
-                _ONE if (_ONE if _s2 != _s3 else _ZERO) + _s4 == j else _ZERO,
+                _ONE if (_ZERO if v6 - v7 < 0.0 else v5) == 0.0 else _ZERO,
                 0.0,
                 (_s0, _s1, _s2, _s3, _s4),
             ),
@@ -1111,6 +1143,9 @@ def mean_curve(
         and _type(pi) in _SCALARS
         and _type(lambda_) in _SCALARS
         and _type(mu) in _SCALARS
+        and X_0 <= _WHOLE
+        and k_0 <= _WHOLE
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _mean_curve__direct(t, X_0, k_0, N, c, pi, lambda_, mu)
@@ -1155,7 +1190,7 @@ def slow_root(N: ArrayLike, c: ArrayLike, mu: ArrayLike) -> Any:
         c in (0, 1]; the chance that a reinforcement is effective
         mu in (0, oo); the rate of reinforcement
     """
-    if _type(N) in _SCALARS and _type(c) in _SCALARS and _type(mu) in _SCALARS:
+    if _type(N) in _SCALARS and _type(c) in _SCALARS and _type(mu) in _SCALARS and N <= _WHOLE:
         try:
             _value, _error = _slow_root__direct(N, c, mu)
             if _error - _LIMIT * _abs(_value) <= _FLOOR:
@@ -1313,6 +1348,9 @@ def slow_coefficient(
         and _type(pi) in _SCALARS
         and _type(lambda_) in _SCALARS
         and _type(mu) in _SCALARS
+        and X_0 <= _WHOLE
+        and k_0 <= _WHOLE
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _slow_coefficient__direct(X_0, k_0, N, c, pi, lambda_, mu)
@@ -1410,6 +1448,9 @@ def fast_coefficient(
         and _type(c) in _SCALARS
         and _type(lambda_) in _SCALARS
         and _type(mu) in _SCALARS
+        and X_0 <= _WHOLE
+        and k_0 <= _WHOLE
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _fast_coefficient__direct(X_0, k_0, N, c, lambda_, mu)
@@ -1678,6 +1719,9 @@ def stationary_law(X_0: ArrayLike, k_0: ArrayLike, N: ArrayLike, pi: ArrayLike) 
         and _type(k_0) in _SCALARS
         and _type(N) in _SCALARS
         and _type(pi) in _SCALARS
+        and X_0 <= _WHOLE
+        and k_0 <= _WHOLE
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _stationary_law__direct(X_0, k_0, N, pi)
@@ -1834,6 +1878,7 @@ def transition_from_1(
         and _type(lambda_) in _SCALARS
         and _type(mu) in _SCALARS
         and _type(t) in _SCALARS
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _transition_from_1__direct(N, c, pi, lambda_, mu, t)
@@ -1988,6 +2033,7 @@ def transition_from_0(
         and _type(lambda_) in _SCALARS
         and _type(mu) in _SCALARS
         and _type(t) in _SCALARS
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _transition_from_0__direct(N, c, pi, lambda_, mu, t)
@@ -2051,6 +2097,7 @@ def rate_from_1(
         and _type(pi) in _SCALARS
         and _type(lambda_) in _SCALARS
         and _type(mu) in _SCALARS
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _rate_from_1__direct(N, c, pi, lambda_, mu)
@@ -2114,6 +2161,7 @@ def rate_from_0(
         and _type(pi) in _SCALARS
         and _type(lambda_) in _SCALARS
         and _type(mu) in _SCALARS
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _rate_from_0__direct(N, c, pi, lambda_, mu)
@@ -2182,6 +2230,7 @@ def switching_rate(
         and _type(pi) in _SCALARS
         and _type(lambda_) in _SCALARS
         and _type(mu) in _SCALARS
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _switching_rate__direct(N, c, pi, lambda_, mu)
@@ -2289,6 +2338,9 @@ def immediate_switch(
         and _type(N) in _SCALARS
         and _type(c) in _SCALARS
         and _type(pi) in _SCALARS
+        and X_0 <= _WHOLE
+        and y_0 <= _WHOLE
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _immediate_switch__direct(X_0, y_0, N, c, pi)
@@ -3177,6 +3229,7 @@ def switches_given_draws(
         N in 1..oo; the number of elements
         k_0 >= X_0
         k_0 <= N + X_0 - 1
+        h == 0 or U > 0
     """
     if (
         _type(j) in _SCALARS
@@ -3184,6 +3237,11 @@ def switches_given_draws(
         and _type(X_0) in _SCALARS
         and _type(k_0) in _SCALARS
         and _type(N) in _SCALARS
+        and j <= _WHOLE
+        and h <= _WHOLE
+        and X_0 <= _WHOLE
+        and k_0 <= _WHOLE
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _switches_given_draws__direct(j, h, X_0, k_0, N)
@@ -3239,97 +3297,117 @@ def _switches_in_window__direct(
         v26 = _ZERO
         v27 = _ZERO
         v28 = _ZERO
+        v29 = _ZERO
         while True:
-            v29 = v24 - v28
-            v30 = v26 + v29
-            v31 = v27 + v25
-            v32 = 1.0 + v23
-            v33 = v20 * ((v19 + v23) / (v32 * (v32 + j)))
-            v34 = abs(v24)
-            v35 = abs(v33)
-            v36 = 1.0 - v35
-            v37 = _NAN if v23 > _MOST_TERMS else v31
-            if v36 > 0.0 and v34 <= _UNIT * abs(v30) * v36 or not (v37 < _INF):
+            v30 = v24 - v28
+            v31 = v26 + v30
+            v32 = v27 + v25
+            v33 = 1.0 + v23
+            v34 = v19 + v23
+            v35 = v20 * (v34 / (v33 * (v33 + j)))
+            v36 = abs(v24)
+            v37 = abs(v35)
+            v38 = 1.0 - v37
+            v39 = (
+                v34 >= 0.0
+                and v37 <= v29
+                and v37 < 1.0
+                and v38 > 0.0
+                and v36 <= _UNIT * abs(v31) * v38
+            )
+            v40 = _NAN if v23 > _MOST_TERMS else v32
+            if v39 or not (v40 < _INF):
                 break
             v23 = v23 + 1.0
-            v24 = v24 * v33
-            v25 = (v25 + 4.0 * v34) * v35
-            v27 = v31
-            v28 = v30 - v26 - v29
-            v26 = v30
-        v38 = (_TINY - v22 * (3.0 * v21)) * (abs(v30) + _UNIT * v37) + v37 * v22
-        v39 = v22 * v30
-        v40 = exp(-v11)
-        v41 = v9 * (4.0 * abs(v8) + (3.0 + _TINY / (v6 + v7)) * abs(v4)) + _TINY
-        v42 = v15 * (4.0 * abs(v14) + (3.0 + _TINY / (v13 + v7)) * v3) + _TINY
-        v43 = v9 * v15
-        v44 = v38 + _TINY
-        v45 = (v41 * (v15 + _UNIT * v42) + v42 * v9 + _TINY) * (abs(v39) + _UNIT * v44)
-        v46 = v43 * v39
-        v47 = v40 * (3.0 * v12) + _TINY
-        v48 = v46 * v40 / v16
-        v49 = abs(v48)
-        v50 = (v45 + v44 * v43 + _TINY) * (v40 + _UNIT * v47) + v47 * abs(v46) + 10.0 * v16 * v49
-        v1 = v48
-        v2 = 19.0 * v49 + v50 / v16
+            v24 = v24 * v35
+            v25 = (v25 + 4.0 * v36) * v37
+            v27 = v32
+            v28 = v31 - v26 - v30
+            v29 = v37
+            v26 = v31
+        v41 = (_TINY - v22 * (3.0 * v21)) * (abs(v31) + _UNIT * v40) + v40 * v22
+        v42 = v22 * v31
+        v43 = exp(-v11)
+        v44 = v9 * (4.0 * abs(v8) + (3.0 + _TINY / (v6 + v7)) * abs(v4)) + _TINY
+        v45 = v15 * (4.0 * abs(v14) + (3.0 + _TINY / (v13 + v7)) * v3) + _TINY
+        v46 = v9 * v15
+        v47 = v41 + _TINY
+        v48 = (v44 * (v15 + _UNIT * v45) + v45 * v9 + _TINY) * (abs(v42) + _UNIT * v47)
+        v49 = v46 * v42
+        v50 = v43 * (3.0 * v12) + _TINY
+        v51 = v49 * v43 / v16
+        v52 = abs(v51)
+        v53 = (v48 + v47 * v46 + _TINY) * (v43 + _UNIT * v50) + v50 * abs(v49) + 10.0 * v16 * v52
+        v1 = v51
+        v2 = 19.0 * v52 + v53 / v16
     else:
-        v51 = U * k_0 * lambda_ / N
-        v52 = floor(j / 2.0)
-        v53 = max(1e-06 * _UNIT * _TINY - _TINY, 0.0)
-        v54 = v51 + v53
-        v55 = 0.001 * _TINY
-        v56 = v52 * (log(v54) if v54 else -1e200)
-        v57 = exp(v56)
-        v58 = U * lambda_
-        v59 = j - v52
-        v60 = abs(v58 * (N - k_0) / N) + v53
-        v61 = v59 * (log(v60) if v60 else -1e200)
-        v62 = exp(v61)
-        v63 = gamma(1.0 + j)
-        v64 = v58 * (2.0 * k_0 - N) / N
-        v65 = v59 if v64 < 0.0 else 1.0 + v52
-        v66 = abs(v64)
-        v67 = min(v64, 0.0)
-        v68 = exp(v67)
-        v69 = _ZERO
-        v70 = _ONE
-        v71 = _ZERO
+        v54 = U * k_0 * lambda_ / N
+        v55 = floor(j / 2.0)
+        v56 = max(1e-06 * _UNIT * _TINY - _TINY, 0.0)
+        v57 = v54 + v56
+        v58 = 0.001 * _TINY
+        v59 = v55 * (log(v57) if v57 else -1e200)
+        v60 = exp(v59)
+        v61 = U * lambda_
+        v62 = j - v55
+        v63 = abs(v61 * (N - k_0) / N) + v56
+        v64 = v62 * (log(v63) if v63 else -1e200)
+        v65 = exp(v64)
+        v66 = gamma(1.0 + j)
+        v67 = v61 * (2.0 * k_0 - N) / N
+        v68 = v62 if v67 < 0.0 else 1.0 + v55
+        v69 = abs(v67)
+        v70 = min(v67, 0.0)
+        v71 = exp(v70)
         v72 = _ZERO
-        v73 = _ZERO
+        v73 = _ONE
         v74 = _ZERO
+        v75 = _ZERO
+        v76 = _ZERO
+        v77 = _ZERO
+        v78 = _ZERO
         while True:
-            v75 = v70 - v74
-            v76 = v72 + v75
-            v77 = v73 + v71
-            v78 = 1.0 + v69
-            v79 = v66 * ((v65 + v69) / (v78 * (v78 + j)))
-            v80 = abs(v70)
-            v81 = abs(v79)
-            v82 = 1.0 - v81
-            v83 = _NAN if v69 > _MOST_TERMS else v77
-            if v82 > 0.0 and v80 <= _UNIT * abs(v76) * v82 or not (v83 < _INF):
+            v79 = v73 - v77
+            v80 = v75 + v79
+            v81 = v76 + v74
+            v82 = 1.0 + v72
+            v83 = v68 + v72
+            v84 = v69 * (v83 / (v82 * (v82 + j)))
+            v85 = abs(v73)
+            v86 = abs(v84)
+            v87 = 1.0 - v86
+            v88 = (
+                v83 >= 0.0
+                and v86 <= v78
+                and v86 < 1.0
+                and v87 > 0.0
+                and v85 <= _UNIT * abs(v80) * v87
+            )
+            v89 = _NAN if v72 > _MOST_TERMS else v81
+            if v88 or not (v89 < _INF):
                 break
-            v69 = v69 + 1.0
-            v70 = v70 * v79
-            v71 = (v71 + 4.0 * v80) * v81
-            v73 = v77
-            v74 = v76 - v72 - v75
-            v72 = v76
-        v84 = (_TINY - v68 * (3.0 * v67)) * (abs(v76) + _UNIT * v83) + v83 * v68
-        v85 = v68 * v76
-        v86 = exp(-v51)
-        v87 = v57 * (4.0 * abs(v56) + (3.0 + _TINY / (v54 + v55)) * v52) + _TINY
-        v88 = v62 * (4.0 * abs(v61) + (3.0 + _TINY / (v60 + v55)) * abs(v59)) + _TINY
-        v89 = v57 * v62
-        v90 = v84 + _TINY
-        v91 = (v87 * (v62 + _UNIT * v88) + v88 * v57 + _TINY) * (abs(v85) + _UNIT * v90)
-        v92 = v89 * v85
-        v93 = v86 * (3.0 * v51) + _TINY
-        v94 = v92 * v86 / v63
-        v95 = abs(v94)
-        v96 = (v91 + v90 * v89) * (v86 + _UNIT * v93) + v93 * abs(v92) + 10.0 * v63 * v95
-        v1 = v94
-        v2 = 19.0 * v95 + v96 / v63
+            v72 = v72 + 1.0
+            v73 = v73 * v84
+            v74 = (v74 + 4.0 * v85) * v86
+            v76 = v81
+            v77 = v80 - v75 - v79
+            v78 = v86
+            v75 = v80
+        v90 = (_TINY - v71 * (3.0 * v70)) * (abs(v80) + _UNIT * v89) + v89 * v71
+        v91 = v71 * v80
+        v92 = exp(-v54)
+        v93 = v60 * (4.0 * abs(v59) + (3.0 + _TINY / (v57 + v58)) * v55) + _TINY
+        v94 = v65 * (4.0 * abs(v64) + (3.0 + _TINY / (v63 + v58)) * abs(v62)) + _TINY
+        v95 = v60 * v65
+        v96 = v90 + _TINY
+        v97 = (v93 * (v65 + _UNIT * v94) + v94 * v60 + _TINY) * (abs(v91) + _UNIT * v96)
+        v98 = v95 * v91
+        v99 = v92 * (3.0 * v54) + _TINY
+        v100 = v98 * v92 / v66
+        v101 = abs(v100)
+        v102 = (v97 + v96 * v95) * (v92 + _UNIT * v99) + v99 * abs(v98) + 10.0 * v66 * v101
+        v1 = v100
+        v2 = 19.0 * v101 + v102 / v66
     return v1, v2
 
 
@@ -3359,7 +3437,7 @@ def _switches_in_window__direct_array(
     v21 = np.minimum(v17, 0.0)
     v22 = np.exp(v21)
 
-    def step29(
+    def step30(
         live: Any,
         v23: Any,
         v24: Any,
@@ -3367,121 +3445,128 @@ def _switches_in_window__direct_array(
         v26: Any,
         v27: Any,
         v28: Any,
+        v29: Any,
         j: Any,
         v18: Any,
         v20: Any,
     ) -> Any:
-        v30 = v24 - v28
-        v31 = v26 + v30
-        v32 = v27 + v25
-        v33 = 1.0 + v23
-        v34 = v20 * ((v18 + v23) / (v33 * (v33 + j)))
-        v35 = abs(v24)
-        v36 = abs(v34)
-        v37 = 1.0 - v36
-        v38 = np.where(v23 > _MOST_TERMS, _NAN, v32)
-        v39 = np.logical_or(
-            np.logical_and(v37 > 0.0, v35 <= _UNIT * abs(v31) * v37), np.logical_not(v38 < _INF)
-        )
+        v31 = v24 - v28
+        v32 = v26 + v31
+        v33 = v27 + v25
+        v34 = 1.0 + v23
+        v35 = v18 + v23
+        v36 = v20 * (v35 / (v34 * (v34 + j)))
+        v37 = abs(v24)
+        v38 = abs(v36)
+        v39 = np.logical_and(v35 >= 0.0, np.logical_and(v38 <= v29, v38 < 1.0))
+        v40 = 1.0 - v38
+        v41 = np.logical_and(np.logical_and(v39, v40 > 0.0), v37 <= _UNIT * abs(v32) * v40)
+        v42 = np.where(v23 > _MOST_TERMS, _NAN, v33)
+        v43 = np.logical_or(v41, np.logical_not(v42 < _INF))
         return (
-            (v39,),
-            (v31, v38),
-            (v23 + 1.0, v24 * v34, (v25 + 4.0 * v35) * v36, v31, v32, v31 - v26 - v30),
+            (v43,),
+            (v32, v42),
+            (v23 + 1.0, v24 * v36, (v25 + 4.0 * v37) * v38, v32, v33, v32 - v26 - v31, v38),
         )
 
-    (v40, v41) = _iterate(
-        step29, _only(True, unless=(v3,)), (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO), (j, v18, v20)
+    (v44, v45) = _iterate(
+        step30,
+        _only(True, unless=(v3,)),
+        (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO),
+        (j, v18, v20),
     )
-    v42 = (_TINY - v22 * (3.0 * v21)) * (abs(v40) + _UNIT * v41) + v41 * v22
-    v43 = v22 * v40
-    v44 = np.exp(-v4)
-    v45 = v15 * (4.0 * abs(v14) + (3.0 + _TINY / (v13 + v8)) * abs(v12)) + _TINY
-    v46 = (v10 * (4.0 * abs(v9) + (3.0 + _TINY / (v7 + v8)) * v5) + _TINY) * (v15 + _UNIT * v45)
-    v47 = v10 * v15
-    v48 = v42 + _TINY
-    v49 = v47 * v43
-    v50 = v44 * (3.0 * v4) + _TINY
-    v51 = ((v46 + v45 * v10 + _TINY) * (abs(v43) + _UNIT * v48) + v48 * v47) * (v44 + _UNIT * v50)
-    v52 = v49 * v44 / v16
-    v53 = abs(v52)
-    v1 = v52
-    v2 = 19.0 * v53 + (v51 + v50 * abs(v49) + 10.0 * v16 * v53) / v16
+    v46 = (_TINY - v22 * (3.0 * v21)) * (abs(v44) + _UNIT * v45) + v45 * v22
+    v47 = v22 * v44
+    v48 = np.exp(-v4)
+    v49 = v15 * (4.0 * abs(v14) + (3.0 + _TINY / (v13 + v8)) * abs(v12)) + _TINY
+    v50 = (v10 * (4.0 * abs(v9) + (3.0 + _TINY / (v7 + v8)) * v5) + _TINY) * (v15 + _UNIT * v49)
+    v51 = v10 * v15
+    v52 = v46 + _TINY
+    v53 = v51 * v47
+    v54 = v48 * (3.0 * v4) + _TINY
+    v55 = ((v50 + v49 * v10 + _TINY) * (abs(v47) + _UNIT * v52) + v52 * v51) * (v48 + _UNIT * v54)
+    v56 = v53 * v48 / v16
+    v57 = abs(v56)
+    v1 = v56
+    v2 = 19.0 * v57 + (v55 + v54 * abs(v53) + 10.0 * v16 * v57) / v16
     if _any(v3):
-        v54 = np.floor(j / 2.0)
-        v55 = j - v54
-        v56 = np.maximum(1e-06 * _UNIT * _TINY - _TINY, 0.0)
-        v57 = U * k_0 * lambda_ / N + v56
-        v58 = 0.001 * _TINY
-        v59 = v55 * _finite(np.log(v57))
-        v60 = np.exp(v59)
-        v61 = U * lambda_
-        v62 = v61 * (N - k_0) / N
-        v63 = abs(v62)
-        v64 = v63 + v56
-        v65 = v54 * _finite(np.log(v64))
-        v66 = np.exp(v65)
-        v67 = _gammas(1.0 + j)
-        v68 = v61 * (2.0 * k_0 - N) / N
-        v69 = -v68
-        v71 = v69 < 0.0
-        v70 = 1.0 + v54
-        if _any(v71):
-            v70 = np.where(v71, v55, v70)
-        v72 = abs(v68)
-        v73 = np.minimum(v69, 0.0)
-        v74 = np.exp(v73)
+        v58 = np.floor(j / 2.0)
+        v59 = j - v58
+        v60 = np.maximum(1e-06 * _UNIT * _TINY - _TINY, 0.0)
+        v61 = U * k_0 * lambda_ / N + v60
+        v62 = 0.001 * _TINY
+        v63 = v59 * _finite(np.log(v61))
+        v64 = np.exp(v63)
+        v65 = U * lambda_
+        v66 = v65 * (N - k_0) / N
+        v67 = abs(v66)
+        v68 = v67 + v60
+        v69 = v58 * _finite(np.log(v68))
+        v70 = np.exp(v69)
+        v71 = _gammas(1.0 + j)
+        v72 = v65 * (2.0 * k_0 - N) / N
+        v73 = -v72
+        v75 = v73 < 0.0
+        v74 = 1.0 + v58
+        if _any(v75):
+            v74 = np.where(v75, v59, v74)
+        v76 = abs(v72)
+        v77 = np.minimum(v73, 0.0)
+        v78 = np.exp(v77)
 
-        def step81(
+        def step86(
             live: Any,
-            v75: Any,
-            v76: Any,
-            v77: Any,
-            v78: Any,
             v79: Any,
             v80: Any,
+            v81: Any,
+            v82: Any,
+            v83: Any,
+            v84: Any,
+            v85: Any,
             j: Any,
-            v70: Any,
-            v72: Any,
+            v74: Any,
+            v76: Any,
         ) -> Any:
-            v82 = v76 - v80
-            v83 = v78 + v82
-            v84 = v79 + v77
-            v85 = 1.0 + v75
-            v86 = v72 * ((v70 + v75) / (v85 * (v85 + j)))
-            v87 = abs(v76)
-            v88 = abs(v86)
-            v89 = 1.0 - v88
-            v90 = np.where(v75 > _MOST_TERMS, _NAN, v84)
-            v91 = np.logical_or(
-                np.logical_and(v89 > 0.0, v87 <= _UNIT * abs(v83) * v89), np.logical_not(v90 < _INF)
-            )
+            v87 = v80 - v84
+            v88 = v82 + v87
+            v89 = v83 + v81
+            v90 = 1.0 + v79
+            v91 = v74 + v79
+            v92 = v76 * (v91 / (v90 * (v90 + j)))
+            v93 = abs(v80)
+            v94 = abs(v92)
+            v95 = np.logical_and(v91 >= 0.0, np.logical_and(v94 <= v85, v94 < 1.0))
+            v96 = 1.0 - v94
+            v97 = np.logical_and(np.logical_and(v95, v96 > 0.0), v93 <= _UNIT * abs(v88) * v96)
+            v98 = np.where(v79 > _MOST_TERMS, _NAN, v89)
+            v99 = np.logical_or(v97, np.logical_not(v98 < _INF))
             return (
-                (v91,),
-                (v83, v90),
-                (v75 + 1.0, v76 * v86, (v77 + 4.0 * v87) * v88, v83, v84, v83 - v78 - v82),
+                (v99,),
+                (v88, v98),
+                (v79 + 1.0, v80 * v92, (v81 + 4.0 * v93) * v94, v88, v89, v88 - v82 - v87, v94),
             )
 
-        (v92, v93) = _iterate(
-            step81,
+        (v100, v101) = _iterate(
+            step86,
             _only(True, v3, unless=()),
-            (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO),
-            (j, v70, v72),
+            (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO),
+            (j, v74, v76),
         )
-        v94 = (_TINY - v74 * (3.0 * v73)) * (abs(v92) + _UNIT * v93) + v93 * v74
-        v95 = v74 * v92
-        v96 = np.exp(-v62)
-        v97 = v60 * (4.0 * abs(v59) + (3.0 + _TINY / (v57 + v58)) * abs(v55)) + _TINY
-        v98 = v66 * (4.0 * abs(v65) + (3.0 + _TINY / (v64 + v58)) * v54) + _TINY
-        v99 = v60 * v66
-        v100 = v94 + _TINY
-        v101 = (v97 * (v66 + _UNIT * v98) + v98 * v60 + _TINY) * (abs(v95) + _UNIT * v100)
-        v102 = v99 * v95
-        v103 = v96 * (3.0 * v63) + _TINY
-        v104 = (v101 + v100 * v99 + _TINY) * (v96 + _UNIT * v103) + v103 * abs(v102)
-        v105 = v102 * v96 / v67
-        v106 = abs(v105)
-        v1 = np.where(v3, v105, v1)
-        v2 = np.where(v3, 19.0 * v106 + (v104 + 10.0 * v67 * v106) / v67, v2)
+        v102 = (_TINY - v78 * (3.0 * v77)) * (abs(v100) + _UNIT * v101) + v101 * v78
+        v103 = v78 * v100
+        v104 = np.exp(-v66)
+        v105 = v64 * (4.0 * abs(v63) + (3.0 + _TINY / (v61 + v62)) * abs(v59)) + _TINY
+        v106 = v70 * (4.0 * abs(v69) + (3.0 + _TINY / (v68 + v62)) * v58) + _TINY
+        v107 = v64 * v70
+        v108 = v102 + _TINY
+        v109 = (v105 * (v70 + _UNIT * v106) + v106 * v64 + _TINY) * (abs(v103) + _UNIT * v108)
+        v110 = v107 * v103
+        v111 = v104 * (3.0 * v67) + _TINY
+        v112 = (v109 + v108 * v107 + _TINY) * (v104 + _UNIT * v111) + v111 * abs(v110)
+        v113 = v110 * v104 / v71
+        v114 = abs(v113)
+        v1 = np.where(v3, v113, v1)
+        v2 = np.where(v3, 19.0 * v114 + (v112 + 10.0 * v71 * v114) / v71, v2)
     return v1, v2
 
 
@@ -3537,6 +3622,10 @@ def switches_in_window(
         and _type(N) in _SCALARS
         and _type(lambda_) in _SCALARS
         and _type(U) in _SCALARS
+        and j <= _WHOLE
+        and X_0 <= _WHOLE
+        and k_0 <= _WHOLE
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _switches_in_window__direct(j, X_0, k_0, N, lambda_, U)
@@ -3575,13 +3664,13 @@ def _switches_after_reinforcement__direct(
         v9 = v8 / N
         v10 = j >= 1.0
         v11 = U * lambda_
-        v12 = j - 1.0
-        v13 = v12 / 2.0
-        v14 = max(1e-06 * _UNIT * _TINY - _TINY, 0.0)
-        v15 = 0.001 * _TINY
-        v16 = N * v6
-        v17 = 2.0 * v16
-        v18 = j / 2.0
+        v12 = j / 2.0
+        v13 = j - 1.0
+        v14 = v13 / 2.0
+        v15 = max(1e-06 * _UNIT * _TINY - _TINY, 0.0)
+        v16 = 0.001 * _TINY
+        v17 = N * v6
+        v18 = 2.0 * v17
         v19 = 1.0 + j
         v20 = _ZERO
         v21 = v9
@@ -3593,12 +3682,12 @@ def _switches_after_reinforcement__direct(
             v26 = N - v20
             if v10:
                 v29 = v11 * v20 / N
-                v30 = abs(floor(v13))
-                v31 = v29 + v14
+                v30 = abs(floor(v14))
+                v31 = v29 + v15
                 v32 = v30 * (log(v31) if v31 else -1e200)
                 v33 = exp(v32)
-                v34 = v12 - v30
-                v35 = abs(v11 * v26 / N) + v14
+                v34 = v13 - v30
+                v35 = abs(v11 * v26 / N) + v15
                 v36 = v34 * (log(v35) if v35 else -1e200)
                 v37 = exp(v36)
                 v38 = gamma(j)
@@ -3614,901 +3703,1010 @@ def _switches_after_reinforcement__direct(
                 v48 = _ZERO
                 v49 = _ZERO
                 v50 = _ZERO
+                v51 = _ZERO
                 while True:
-                    v51 = v46 - v50
-                    v52 = v48 + v51
-                    v53 = v49 + v47
-                    v54 = v42 * ((v41 + v45) / ((1.0 + v45) * (v45 + j)))
-                    v55 = abs(v46)
-                    v56 = abs(v54)
-                    v57 = 1.0 - v56
-                    v58 = _NAN if v45 > _MOST_TERMS else v53
-                    if v57 > 0.0 and v55 <= _UNIT * abs(v52) * v57 or not (v58 < _INF):
+                    v52 = v46 - v50
+                    v53 = v48 + v52
+                    v54 = v49 + v47
+                    v55 = v41 + v45
+                    v56 = v42 * (v55 / ((1.0 + v45) * (v45 + j)))
+                    v57 = abs(v46)
+                    v58 = abs(v56)
+                    v59 = 1.0 - v58
+                    v60 = (
+                        v55 >= 0.0
+                        and v58 <= v51
+                        and v58 < 1.0
+                        and v59 > 0.0
+                        and v57 <= _UNIT * abs(v53) * v59
+                    )
+                    v61 = _NAN if v45 > _MOST_TERMS else v54
+                    if v60 or not (v61 < _INF):
                         break
                     v45 = v45 + 1.0
-                    v46 = v46 * v54
-                    v47 = (v47 + 4.0 * v55) * v56
-                    v49 = v53
-                    v50 = v52 - v48 - v51
-                    v48 = v52
-                v59 = (_TINY - v44 * (3.0 * v43)) * (abs(v52) + _UNIT * v58) + v58 * v44
-                v60 = v44 * v52
-                v61 = exp(-v29)
-                v62 = v33 * (4.0 * abs(v32) + (3.0 + _TINY / (v31 + v15)) * v30) + _TINY
-                v63 = v37 * (4.0 * abs(v36) + (3.0 + _TINY / (v35 + v15)) * abs(v34)) + _TINY
-                v64 = v33 * v37
-                v65 = v59 + _TINY
-                v66 = (v62 * (v37 + _UNIT * v63) + v63 * v33 + _TINY) * (abs(v60) + _UNIT * v65)
-                v67 = v64 * v60
-                v68 = v61 * (3.0 * v29) + _TINY
-                v69 = v67 * v61 / v38
-                v70 = (
-                    (v66 + v65 * v64) * (v61 + _UNIT * v68)
-                    + v68 * abs(v67)
+                    v46 = v46 * v56
+                    v47 = (v47 + 4.0 * v57) * v58
+                    v49 = v54
+                    v50 = v53 - v48 - v52
+                    v51 = v58
+                    v48 = v53
+                v62 = (_TINY - v44 * (3.0 * v43)) * (abs(v53) + _UNIT * v61) + v61 * v44
+                v63 = v44 * v53
+                v64 = exp(-v29)
+                v65 = v33 * (4.0 * abs(v32) + (3.0 + _TINY / (v31 + v16)) * v30) + _TINY
+                v66 = v37 * (4.0 * abs(v36) + (3.0 + _TINY / (v35 + v16)) * abs(v34)) + _TINY
+                v67 = v33 * v37
+                v68 = v62 + _TINY
+                v69 = (v65 * (v37 + _UNIT * v66) + v66 * v33 + _TINY) * (abs(v63) + _UNIT * v68)
+                v70 = v67 * v63
+                v71 = v64 * (3.0 * v29) + _TINY
+                v72 = v70 * v64 / v38
+                v73 = (
+                    (v69 + v68 * v67) * (v64 + _UNIT * v71)
+                    + v71 * abs(v70)
                     + _TINY
-                    + 10.0 * v39 * abs(v69)
+                    + 10.0 * v39 * abs(v72)
                 )
-                v27 = v69
-                v28 = v70 / v39
+                v27 = v72
+                v28 = v73 / v39
             else:
                 v27 = _ZERO
                 v28 = _ZERO
-            v71 = v20 * v27 / v16
-            v72 = abs(v71)
-            v73 = floor(v18)
-            v74 = j - v73
-            v75 = v11 * v20 / N + v14
-            v76 = v74 * (log(v75) if v75 else -1e200)
-            v77 = exp(v76)
-            v78 = abs(v26)
-            v79 = v11 * v26 / N
-            v80 = abs(v79)
-            v81 = v80 + v14
-            v82 = v73 * (log(v81) if v81 else -1e200)
-            v83 = exp(v82)
-            v84 = gamma(v19)
-            v85 = v11 * (2.0 * v20 - N) / N
-            v86 = -v85
-            v87 = v74 if v86 < 0.0 else 1.0 + v73
-            v88 = abs(v85)
-            v89 = min(v86, 0.0)
-            v90 = exp(v89)
-            v91 = _ZERO
-            v92 = _ONE
-            v93 = _ZERO
+            v74 = v20 * v27 / v17
+            v75 = abs(v74)
+            v76 = floor(v12)
+            v77 = j - v76
+            v78 = v11 * v20 / N + v15
+            v79 = v77 * (log(v78) if v78 else -1e200)
+            v80 = exp(v79)
+            v81 = abs(v26)
+            v82 = v11 * v26 / N
+            v83 = abs(v82)
+            v84 = v83 + v15
+            v85 = v76 * (log(v84) if v84 else -1e200)
+            v86 = exp(v85)
+            v87 = gamma(v19)
+            v88 = v11 * (2.0 * v20 - N) / N
+            v89 = -v88
+            v90 = v77 if v89 < 0.0 else 1.0 + v76
+            v91 = abs(v88)
+            v92 = min(v89, 0.0)
+            v93 = exp(v92)
             v94 = _ZERO
-            v95 = _ZERO
+            v95 = _ONE
             v96 = _ZERO
+            v97 = _ZERO
+            v98 = _ZERO
+            v99 = _ZERO
+            v100 = _ZERO
             while True:
-                v97 = v92 - v96
-                v98 = v94 + v97
-                v99 = v95 + v93
-                v100 = 1.0 + v91
-                v101 = v88 * ((v87 + v91) / (v100 * (v100 + j)))
-                v102 = abs(v92)
-                v103 = abs(v101)
-                v104 = 1.0 - v103
-                v105 = _NAN if v91 > _MOST_TERMS else v99
-                v106 = v104 > 0.0 and v102 <= _UNIT * abs(v98) * v104 or not (v105 < _INF)
-                if v106:
+                v101 = v95 - v99
+                v102 = v97 + v101
+                v103 = v98 + v96
+                v104 = 1.0 + v94
+                v105 = v90 + v94
+                v106 = v91 * (v105 / (v104 * (v104 + j)))
+                v107 = abs(v95)
+                v108 = abs(v106)
+                v109 = 1.0 - v108
+                v110 = (
+                    v105 >= 0.0
+                    and v108 <= v100
+                    and v108 < 1.0
+                    and v109 > 0.0
+                    and v107 <= _UNIT * abs(v102) * v109
+                )
+                v111 = _NAN if v94 > _MOST_TERMS else v103
+                if v110 or not (v111 < _INF):
                     break
-                v91 = v91 + 1.0
-                v92 = v92 * v101
-                v93 = (v93 + 4.0 * v102) * v103
-                v95 = v99
-                v96 = v98 - v94 - v97
-                v94 = v98
-            v107 = (_TINY - v90 * (3.0 * v89)) * (abs(v98) + _UNIT * v105) + v105 * v90
-            v108 = v90 * v98
-            v109 = exp(-v79)
-            v110 = v77 * (4.0 * abs(v76) + (3.0 + _TINY / (v75 + v15)) * abs(v74)) * v78
-            v111 = v26 * v77
-            v112 = v83 * (4.0 * abs(v82) + (3.0 + _TINY / (v81 + v15)) * v73) + _TINY
-            v113 = v111 * v83
-            v114 = v107 + _TINY
-            v115 = ((v110 + _TINY) * (v83 + _UNIT * v112) + v112 * abs(v111) + _TINY) * (
-                abs(v108) + _UNIT * v114
+                v94 = v94 + 1.0
+                v95 = v95 * v106
+                v96 = (v96 + 4.0 * v107) * v108
+                v98 = v103
+                v99 = v102 - v97 - v101
+                v100 = v108
+                v97 = v102
+            v112 = (_TINY - v93 * (3.0 * v92)) * (abs(v102) + _UNIT * v111) + v111 * v93
+            v113 = v93 * v102
+            v114 = exp(-v82)
+            v115 = v80 * (4.0 * abs(v79) + (3.0 + _TINY / (v78 + v16)) * abs(v77)) * v81
+            v116 = v26 * v80
+            v117 = v86 * (4.0 * abs(v85) + (3.0 + _TINY / (v84 + v16)) * v76) + _TINY
+            v118 = v116 * v86
+            v119 = v112 + _TINY
+            v120 = ((v115 + _TINY) * (v86 + _UNIT * v117) + v117 * abs(v116) + _TINY) * (
+                abs(v113) + _UNIT * v119
             )
-            v116 = v113 * v108
-            v117 = v109 * (3.0 * v80) + _TINY
-            v118 = (v115 + v114 * abs(v113) + _TINY) * (v109 + _UNIT * v117) + v117 * abs(v116)
-            v119 = v16 * v84
-            v120 = v116 * v109 / v119
-            v121 = abs(v120)
-            v122 = (
-                21.0 * (v72 + v121)
-                + (v28 * v20 + _TINY + v17 * v72) / v16
-                + (v118 + _TINY + (3.0 * v119 + 10.0 * v84 * v16) * v121) / v119
+            v121 = v118 * v113
+            v122 = v114 * (3.0 * v83) + _TINY
+            v123 = (v120 + v119 * abs(v118) + _TINY) * (v114 + _UNIT * v122) + v122 * abs(v121)
+            v124 = v17 * v87
+            v125 = v121 * v114 / v124
+            v126 = abs(v125)
+            v127 = (
+                21.0 * (v75 + v126)
+                + (v28 * v20 + _TINY + v18 * v75) / v17
+                + (v123 + _TINY + (3.0 * v124 + 10.0 * v87 * v17) * v126) / v124
             )
-            v123 = v26 * (v71 + v120)
-            v124 = v122 * v78 + _TINY
-            v125 = abs(v21)
-            v126 = v21 * v123
-            v127 = v126 - v25
-            v128 = v23 + v127
-            v129 = 3.0 * abs(v126) + ((v22 + _TINY) * (abs(v123) + _UNIT * v124) + v124 * v125)
-            v130 = v24 + v129
+            v128 = v26 * (v74 + v125)
+            v129 = v127 * v81 + _TINY
+            v130 = abs(v21)
+            v131 = v21 * v128
+            v132 = v131 - v25
+            v133 = v23 + v132
+            v134 = 3.0 * abs(v131) + ((v22 + _TINY) * (abs(v128) + _UNIT * v129) + v129 * v130)
+            v135 = v24 + v134
             if v20 >= v5:
                 break
-            v131 = v6 * (1.0 + v20)
-            v132 = pi * v26 / v131
-            v133 = abs(v132)
+            v136 = v6 * (1.0 + v20)
+            v137 = pi * v26 / v136
+            v138 = abs(v137)
             v20 = v20 + 1.0
-            v21 = v21 * v132
-            v22 = (v22 + 4.0 * v125) * v133 + 2.0 * v131 * v133 / v131 * v125
-            v24 = v130
-            v25 = v128 - v23 - v127
-            v23 = v128
-        v3 = v128
-        v4 = 2.0 * abs(v128) + v130
+            v21 = v21 * v137
+            v22 = (v22 + 4.0 * v130) * v138 + 2.0 * v136 * v138 / v136 * v130
+            v24 = v135
+            v25 = v133 - v23 - v132
+            v23 = v133
+        v3 = v133
+        v4 = 2.0 * abs(v133) + v135
     elif v1 and y_0 == 1.0:
-        v134 = N - 1.0
-        v135 = 1.0 - pi
-        v136 = N * log1p(-pi)
-        v137 = exp(v136)
-        v138 = v137 / N
-        v139 = j >= 1.0
-        v140 = U * lambda_
-        v141 = j - 1.0
-        v142 = v141 / 2.0
-        v143 = max(1e-06 * _UNIT * _TINY - _TINY, 0.0)
-        v144 = 0.001 * _TINY
-        v145 = 2.0 - N
-        v146 = N * v135
-        v147 = 2.0 * v146
-        v148 = 1.0 - c
-        v149 = j / 2.0
-        v150 = 1.0 + j
-        v151 = _ZERO
-        v152 = v138
-        v153 = 4.0 * v138 + (_TINY - v137 * (4.0 * v136) / N)
-        v154 = _ZERO
-        v155 = _ZERO
+        v139 = N - 1.0
+        v140 = 1.0 - pi
+        v141 = N * log1p(-pi)
+        v142 = exp(v141)
+        v143 = v142 / N
+        v144 = j >= 1.0
+        v145 = U * lambda_
+        v146 = j / 2.0
+        v147 = j - 1.0
+        v148 = v147 / 2.0
+        v149 = max(1e-06 * _UNIT * _TINY - _TINY, 0.0)
+        v150 = 0.001 * _TINY
+        v151 = 2.0 - N
+        v152 = N * v140
+        v153 = 2.0 * v152
+        v154 = 1.0 - c
+        v155 = 1.0 + j
         v156 = _ZERO
+        v157 = v143
+        v158 = 4.0 * v143 + (_TINY - v142 * (4.0 * v141) / N)
+        v159 = _ZERO
+        v160 = _ZERO
+        v161 = _ZERO
         while True:
-            v157 = N - v151
-            v158 = 1.0 + v151
-            if v139:
-                v161 = v140 * v158 / N
-                v162 = abs(floor(v142))
-                v163 = v161 + v143
-                v164 = v162 * (log(v163) if v163 else -1e200)
-                v165 = exp(v164)
-                v166 = v141 - v162
-                v167 = abs(v140 * (v158 - N) / N) + v143
-                v168 = v166 * (log(v167) if v167 else -1e200)
-                v169 = exp(v168)
-                v170 = v169 * (4.0 * abs(v168) + (3.0 + _TINY / (v167 + v144)) * abs(v166))
-                v171 = gamma(j)
-                v172 = abs(v171)
-                v173 = v140 * (v145 + 2.0 * v151) / N
-                v174 = v166 if v173 < 0.0 else 1.0 + v162
-                v175 = abs(v173)
-                v176 = min(v173, 0.0)
-                v177 = exp(v176)
-                v178 = _ZERO
-                v179 = _ONE
-                v180 = _ZERO
-                v181 = _ZERO
-                v182 = _ZERO
+            v162 = N - v156
+            v163 = 1.0 + v156
+            if v144:
+                v166 = v145 * v163 / N
+                v167 = abs(floor(v148))
+                v168 = v166 + v149
+                v169 = v167 * (log(v168) if v168 else -1e200)
+                v170 = exp(v169)
+                v171 = v147 - v167
+                v172 = abs(v145 * (v163 - N) / N) + v149
+                v173 = v171 * (log(v172) if v172 else -1e200)
+                v174 = exp(v173)
+                v175 = v174 * (4.0 * abs(v173) + (3.0 + _TINY / (v172 + v150)) * abs(v171))
+                v176 = gamma(j)
+                v177 = abs(v176)
+                v178 = v145 * (v151 + 2.0 * v156) / N
+                v179 = v171 if v178 < 0.0 else 1.0 + v167
+                v180 = abs(v178)
+                v181 = min(v178, 0.0)
+                v182 = exp(v181)
                 v183 = _ZERO
+                v184 = _ONE
+                v185 = _ZERO
+                v186 = _ZERO
+                v187 = _ZERO
+                v188 = _ZERO
+                v189 = _ZERO
                 while True:
-                    v184 = v179 - v183
-                    v185 = v181 + v184
-                    v186 = v182 + v180
-                    v187 = v175 * ((v174 + v178) / ((1.0 + v178) * (v178 + j)))
-                    v188 = abs(v179)
-                    v189 = abs(v187)
-                    v190 = 1.0 - v189
-                    v191 = _NAN if v178 > _MOST_TERMS else v186
-                    v192 = v190 > 0.0 and v188 <= _UNIT * abs(v185) * v190 or not (v191 < _INF)
-                    if v192:
+                    v190 = v184 - v188
+                    v191 = v186 + v190
+                    v192 = v187 + v185
+                    v193 = v179 + v183
+                    v194 = v180 * (v193 / ((1.0 + v183) * (v183 + j)))
+                    v195 = abs(v184)
+                    v196 = abs(v194)
+                    v197 = 1.0 - v196
+                    v198 = (
+                        v193 >= 0.0
+                        and v196 <= v189
+                        and v196 < 1.0
+                        and v197 > 0.0
+                        and v195 <= _UNIT * abs(v191) * v197
+                    )
+                    v199 = _NAN if v183 > _MOST_TERMS else v192
+                    if v198 or not (v199 < _INF):
                         break
-                    v178 = v178 + 1.0
-                    v179 = v179 * v187
-                    v180 = (v180 + 4.0 * v188) * v189
-                    v182 = v186
-                    v183 = v185 - v181 - v184
-                    v181 = v185
-                v193 = (_TINY - v177 * (3.0 * v176)) * (abs(v185) + _UNIT * v191) + v191 * v177
-                v194 = v177 * v185
-                v195 = exp(-v161)
-                v196 = v165 * (4.0 * abs(v164) + (3.0 + _TINY / (v163 + v144)) * v162) + _TINY
-                v197 = v170 + _TINY
-                v198 = v165 * v169
-                v199 = v193 + _TINY
-                v200 = (v196 * (v169 + _UNIT * v197) + v197 * v165 + _TINY) * (
-                    abs(v194) + _UNIT * v199
+                    v183 = v183 + 1.0
+                    v184 = v184 * v194
+                    v185 = (v185 + 4.0 * v195) * v196
+                    v187 = v192
+                    v188 = v191 - v186 - v190
+                    v189 = v196
+                    v186 = v191
+                v200 = (_TINY - v182 * (3.0 * v181)) * (abs(v191) + _UNIT * v199) + v199 * v182
+                v201 = v182 * v191
+                v202 = exp(-v166)
+                v203 = v170 * (4.0 * abs(v169) + (3.0 + _TINY / (v168 + v150)) * v167) + _TINY
+                v204 = v175 + _TINY
+                v205 = v170 * v174
+                v206 = v200 + _TINY
+                v207 = (v203 * (v174 + _UNIT * v204) + v204 * v170 + _TINY) * (
+                    abs(v201) + _UNIT * v206
                 )
-                v201 = v198 * v194
-                v202 = v195 * (3.0 * v161) + _TINY
-                v203 = (v200 + v199 * v198) * (v195 + _UNIT * v202) + v202 * abs(v201) + _TINY
-                v204 = v201 * v195 / v171
-                v159 = v204
-                v160 = (v203 + 10.0 * v172 * abs(v204)) / v172
+                v208 = v205 * v201
+                v209 = v202 * (3.0 * v166) + _TINY
+                v210 = (v207 + v206 * v205) * (v202 + _UNIT * v209) + v209 * abs(v208) + _TINY
+                v211 = v208 * v202 / v176
+                v164 = v211
+                v165 = (v210 + 10.0 * v177 * abs(v211)) / v177
             else:
-                v159 = _ZERO
-                v160 = _ZERO
-            v205 = c * v158
-            v206 = v205 * v159 / v146
-            v207 = abs(v206)
-            if v139:
-                v210 = v140 * v151 / N
-                v211 = abs(floor(v142))
-                v212 = v210 + v143
-                v213 = v211 * (log(v212) if v212 else -1e200)
-                v214 = exp(v213)
-                v215 = v141 - v211
-                v216 = abs(v140 * v157 / N) + v143
-                v217 = v215 * (log(v216) if v216 else -1e200)
-                v218 = exp(v217)
-                v219 = v218 * (4.0 * abs(v217) + (3.0 + _TINY / (v216 + v144)) * abs(v215))
-                v220 = gamma(j)
-                v221 = abs(v220)
-                v222 = v140 * (2.0 * v151 - N) / N
-                v223 = v215 if v222 < 0.0 else 1.0 + v211
-                v224 = abs(v222)
-                v225 = min(v222, 0.0)
-                v226 = exp(v225)
-                v227 = _ZERO
-                v228 = _ONE
-                v229 = _ZERO
-                v230 = _ZERO
-                v231 = _ZERO
-                v232 = _ZERO
+                v164 = _ZERO
+                v165 = _ZERO
+            v212 = c * v163
+            v213 = v212 * v164 / v152
+            v214 = abs(v213)
+            if v144:
+                v217 = v145 * v156 / N
+                v218 = abs(floor(v148))
+                v219 = v217 + v149
+                v220 = v218 * (log(v219) if v219 else -1e200)
+                v221 = exp(v220)
+                v222 = v147 - v218
+                v223 = abs(v145 * v162 / N) + v149
+                v224 = v222 * (log(v223) if v223 else -1e200)
+                v225 = exp(v224)
+                v226 = v225 * (4.0 * abs(v224) + (3.0 + _TINY / (v223 + v150)) * abs(v222))
+                v227 = gamma(j)
+                v228 = abs(v227)
+                v229 = v145 * (2.0 * v156 - N) / N
+                v230 = v222 if v229 < 0.0 else 1.0 + v218
+                v231 = abs(v229)
+                v232 = min(v229, 0.0)
+                v233 = exp(v232)
+                v234 = _ZERO
+                v235 = _ONE
+                v236 = _ZERO
+                v237 = _ZERO
+                v238 = _ZERO
+                v239 = _ZERO
+                v240 = _ZERO
                 while True:
-                    v233 = v228 - v232
-                    v234 = v230 + v233
-                    v235 = v231 + v229
-                    v236 = v224 * ((v223 + v227) / ((1.0 + v227) * (v227 + j)))
-                    v237 = abs(v228)
-                    v238 = abs(v236)
-                    v239 = 1.0 - v238
-                    v240 = _NAN if v227 > _MOST_TERMS else v235
-                    v241 = v239 > 0.0 and v237 <= _UNIT * abs(v234) * v239 or not (v240 < _INF)
-                    if v241:
+                    v241 = v235 - v239
+                    v242 = v237 + v241
+                    v243 = v238 + v236
+                    v244 = v230 + v234
+                    v245 = v231 * (v244 / ((1.0 + v234) * (v234 + j)))
+                    v246 = abs(v235)
+                    v247 = abs(v245)
+                    v248 = 1.0 - v247
+                    v249 = (
+                        v244 >= 0.0
+                        and v247 <= v240
+                        and v247 < 1.0
+                        and v248 > 0.0
+                        and v246 <= _UNIT * abs(v242) * v248
+                    )
+                    v250 = _NAN if v234 > _MOST_TERMS else v243
+                    if v249 or not (v250 < _INF):
                         break
-                    v227 = v227 + 1.0
-                    v228 = v228 * v236
-                    v229 = (v229 + 4.0 * v237) * v238
-                    v231 = v235
-                    v232 = v234 - v230 - v233
-                    v230 = v234
-                v242 = (_TINY - v226 * (3.0 * v225)) * (abs(v234) + _UNIT * v240) + v240 * v226
-                v243 = v226 * v234
-                v244 = exp(-v210)
-                v245 = v214 * (4.0 * abs(v213) + (3.0 + _TINY / (v212 + v144)) * v211) + _TINY
-                v246 = v219 + _TINY
-                v247 = v214 * v218
-                v248 = v242 + _TINY
-                v249 = (v245 * (v218 + _UNIT * v246) + v246 * v214 + _TINY) * (
-                    abs(v243) + _UNIT * v248
+                    v234 = v234 + 1.0
+                    v235 = v235 * v245
+                    v236 = (v236 + 4.0 * v246) * v247
+                    v238 = v243
+                    v239 = v242 - v237 - v241
+                    v240 = v247
+                    v237 = v242
+                v251 = (_TINY - v233 * (3.0 * v232)) * (abs(v242) + _UNIT * v250) + v250 * v233
+                v252 = v233 * v242
+                v253 = exp(-v217)
+                v254 = v221 * (4.0 * abs(v220) + (3.0 + _TINY / (v219 + v150)) * v218) + _TINY
+                v255 = v226 + _TINY
+                v256 = v221 * v225
+                v257 = v251 + _TINY
+                v258 = (v254 * (v225 + _UNIT * v255) + v255 * v221 + _TINY) * (
+                    abs(v252) + _UNIT * v257
                 )
-                v250 = v247 * v243
-                v251 = v244 * (3.0 * v210) + _TINY
-                v252 = (v249 + v248 * v247) * (v244 + _UNIT * v251) + v251 * abs(v250) + _TINY
-                v253 = v250 * v244 / v220
-                v208 = v253
-                v209 = (v252 + 10.0 * v221 * abs(v253)) / v221
+                v259 = v256 * v252
+                v260 = v253 * (3.0 * v217) + _TINY
+                v261 = (v258 + v257 * v256) * (v253 + _UNIT * v260) + v260 * abs(v259) + _TINY
+                v262 = v259 * v253 / v227
+                v215 = v262
+                v216 = (v261 + 10.0 * v228 * abs(v262)) / v228
             else:
-                v208 = _ZERO
-                v209 = _ZERO
-            v254 = v148 * v151
-            v255 = v254 * v208 / v146
-            v256 = abs(v255)
-            v257 = floor(v149)
-            v258 = j - v257
-            v259 = v140 * v151 / N + v143
-            v260 = abs(v258)
-            v261 = v258 * (log(v259) if v259 else -1e200)
-            v262 = exp(v261)
-            v263 = v140 * v157 / N
-            v264 = abs(v263)
-            v265 = v264 + v143
-            v266 = v257 * (log(v265) if v265 else -1e200)
-            v267 = exp(v266)
-            v268 = gamma(v150)
-            v269 = 2.0 * v151
-            v270 = v140 * (v269 - N) / N
-            v271 = -v270
-            v272 = v258 if v271 < 0.0 else 1.0 + v257
-            v273 = abs(v270)
-            v274 = min(v271, 0.0)
-            v275 = exp(v274)
-            v276 = _ZERO
-            v277 = _ONE
-            v278 = _ZERO
-            v279 = _ZERO
-            v280 = _ZERO
-            v281 = _ZERO
+                v215 = _ZERO
+                v216 = _ZERO
+            v263 = v154 * v156
+            v264 = v263 * v215 / v152
+            v265 = abs(v264)
+            v266 = floor(v146)
+            v267 = j - v266
+            v268 = v145 * v156 / N + v149
+            v269 = abs(v267)
+            v270 = v267 * (log(v268) if v268 else -1e200)
+            v271 = exp(v270)
+            v272 = v145 * v162 / N
+            v273 = abs(v272)
+            v274 = v273 + v149
+            v275 = v266 * (log(v274) if v274 else -1e200)
+            v276 = exp(v275)
+            v277 = gamma(v155)
+            v278 = 2.0 * v156
+            v279 = v145 * (v278 - N) / N
+            v280 = -v279
+            v281 = v267 if v280 < 0.0 else 1.0 + v266
+            v282 = abs(v279)
+            v283 = min(v280, 0.0)
+            v284 = exp(v283)
+            v285 = _ZERO
+            v286 = _ONE
+            v287 = _ZERO
+            v288 = _ZERO
+            v289 = _ZERO
+            v290 = _ZERO
+            v291 = _ZERO
             while True:
-                v282 = v277 - v281
-                v283 = v279 + v282
-                v284 = v280 + v278
-                v285 = 1.0 + v276
-                v286 = v273 * ((v272 + v276) / (v285 * (v285 + j)))
-                v287 = abs(v277)
-                v288 = abs(v286)
-                v289 = 1.0 - v288
-                v290 = _NAN if v276 > _MOST_TERMS else v284
-                v291 = v289 > 0.0 and v287 <= _UNIT * abs(v283) * v289 or not (v290 < _INF)
-                if v291:
+                v292 = v286 - v290
+                v293 = v288 + v292
+                v294 = v289 + v287
+                v295 = 1.0 + v285
+                v296 = v281 + v285
+                v297 = v282 * (v296 / (v295 * (v295 + j)))
+                v298 = abs(v286)
+                v299 = abs(v297)
+                v300 = 1.0 - v299
+                v301 = (
+                    v296 >= 0.0
+                    and v299 <= v291
+                    and v299 < 1.0
+                    and v300 > 0.0
+                    and v298 <= _UNIT * abs(v293) * v300
+                )
+                v302 = _NAN if v285 > _MOST_TERMS else v294
+                if v301 or not (v302 < _INF):
                     break
-                v276 = v276 + 1.0
-                v277 = v277 * v286
-                v278 = (v278 + 4.0 * v287) * v288
-                v280 = v284
-                v281 = v283 - v279 - v282
-                v279 = v283
-            v292 = (_TINY - v275 * (3.0 * v274)) * (abs(v283) + _UNIT * v290) + v290 * v275
-            v293 = v275 * v283
-            v294 = exp(-v263)
-            v295 = v148 * v157
-            v296 = v262 * (4.0 * abs(v261) + (3.0 + _TINY / (v259 + v144)) * v260) + _TINY
-            v297 = v295 * v262
-            v298 = v267 * (4.0 * abs(v266) + (3.0 + _TINY / (v265 + v144)) * v257) + _TINY
-            v299 = (v296 * abs(v295) + _TINY) * (v267 + _UNIT * v298) + v298 * abs(v297)
-            v300 = v297 * v267
-            v301 = v292 + _TINY
-            v302 = v300 * v293
-            v303 = (v299 + _TINY) * (abs(v293) + _UNIT * v301) + v301 * abs(v300) + _TINY
-            v304 = v294 * (3.0 * v264) + _TINY
-            v305 = v146 * v268
-            v306 = 3.0 * v305 + 10.0 * v268 * v146
-            v307 = v302 * v294 / v305
-            v308 = abs(v307)
-            v309 = v303 * (v294 + _UNIT * v304) + v304 * abs(v302) + _TINY + v306 * v308
-            v310 = v140 * v158 / N + v143
-            v311 = v258 * (log(v310) if v310 else -1e200)
-            v312 = exp(v311)
-            v313 = v158 - N
-            v314 = v140 * v313 / N
-            v315 = abs(v314)
-            v316 = v315 + v143
-            v317 = v257 * (log(v316) if v316 else -1e200)
-            v318 = exp(v317)
-            v319 = v140 * (v145 + v269) / N
-            v320 = -v319
-            v321 = v258 if v320 < 0.0 else 1.0 + v257
-            v322 = abs(v319)
-            v323 = min(v320, 0.0)
-            v324 = exp(v323)
-            v325 = _ZERO
-            v326 = _ONE
-            v327 = _ZERO
-            v328 = _ZERO
-            v329 = _ZERO
-            v330 = _ZERO
+                v285 = v285 + 1.0
+                v286 = v286 * v297
+                v287 = (v287 + 4.0 * v298) * v299
+                v289 = v294
+                v290 = v293 - v288 - v292
+                v291 = v299
+                v288 = v293
+            v303 = (_TINY - v284 * (3.0 * v283)) * (abs(v293) + _UNIT * v302) + v302 * v284
+            v304 = v284 * v293
+            v305 = exp(-v272)
+            v306 = v154 * v162
+            v307 = v271 * (4.0 * abs(v270) + (3.0 + _TINY / (v268 + v150)) * v269) + _TINY
+            v308 = v306 * v271
+            v309 = v276 * (4.0 * abs(v275) + (3.0 + _TINY / (v274 + v150)) * v266) + _TINY
+            v310 = (v307 * abs(v306) + _TINY) * (v276 + _UNIT * v309) + v309 * abs(v308)
+            v311 = v308 * v276
+            v312 = v303 + _TINY
+            v313 = v311 * v304
+            v314 = (v310 + _TINY) * (abs(v304) + _UNIT * v312) + v312 * abs(v311) + _TINY
+            v315 = v305 * (3.0 * v273) + _TINY
+            v316 = v152 * v277
+            v317 = 3.0 * v316 + 10.0 * v277 * v152
+            v318 = v313 * v305 / v316
+            v319 = abs(v318)
+            v320 = v314 * (v305 + _UNIT * v315) + v315 * abs(v313) + _TINY + v317 * v319
+            v321 = v145 * v163 / N + v149
+            v322 = v267 * (log(v321) if v321 else -1e200)
+            v323 = exp(v322)
+            v324 = v163 - N
+            v325 = v145 * v324 / N
+            v326 = abs(v325)
+            v327 = v326 + v149
+            v328 = v266 * (log(v327) if v327 else -1e200)
+            v329 = exp(v328)
+            v330 = v145 * (v151 + v278) / N
+            v331 = -v330
+            v332 = v267 if v331 < 0.0 else 1.0 + v266
+            v333 = abs(v330)
+            v334 = min(v331, 0.0)
+            v335 = exp(v334)
+            v336 = _ZERO
+            v337 = _ONE
+            v338 = _ZERO
+            v339 = _ZERO
+            v340 = _ZERO
+            v341 = _ZERO
+            v342 = _ZERO
             while True:
-                v331 = v326 - v330
-                v332 = v328 + v331
-                v333 = v329 + v327
-                v334 = 1.0 + v325
-                v335 = v322 * ((v321 + v325) / (v334 * (v334 + j)))
-                v336 = abs(v326)
-                v337 = abs(v335)
-                v338 = 1.0 - v337
-                v339 = _NAN if v325 > _MOST_TERMS else v333
-                v340 = v338 > 0.0 and v336 <= _UNIT * abs(v332) * v338 or not (v339 < _INF)
-                if v340:
+                v343 = v337 - v341
+                v344 = v339 + v343
+                v345 = v340 + v338
+                v346 = 1.0 + v336
+                v347 = v332 + v336
+                v348 = v333 * (v347 / (v346 * (v346 + j)))
+                v349 = abs(v337)
+                v350 = abs(v348)
+                v351 = 1.0 - v350
+                v352 = (
+                    v347 >= 0.0
+                    and v350 <= v342
+                    and v350 < 1.0
+                    and v351 > 0.0
+                    and v349 <= _UNIT * abs(v344) * v351
+                )
+                v353 = _NAN if v336 > _MOST_TERMS else v345
+                if v352 or not (v353 < _INF):
                     break
-                v325 = v325 + 1.0
-                v326 = v326 * v335
-                v327 = (v327 + 4.0 * v336) * v337
-                v329 = v333
-                v330 = v332 - v328 - v331
-                v328 = v332
-            v341 = (_TINY - v324 * (3.0 * v323)) * (abs(v332) + _UNIT * v339) + v339 * v324
-            v342 = v324 * v332
-            v343 = exp(v314)
-            v344 = c * v313
-            v345 = v312 * (4.0 * abs(v311) + (3.0 + _TINY / (v310 + v144)) * v260) + _TINY
-            v346 = v344 * v312
-            v347 = v318 * (4.0 * abs(v317) + (3.0 + _TINY / (v316 + v144)) * v257) + _TINY
-            v348 = (v345 * abs(v344) + _TINY) * (v318 + _UNIT * v347) + v347 * abs(v346)
-            v349 = v346 * v318
-            v350 = v341 + _TINY
-            v351 = v349 * v342
-            v352 = (v348 + _TINY) * (abs(v342) + _UNIT * v350) + v350 * abs(v349) + _TINY
-            v353 = v343 * (3.0 * v315) + _TINY
-            v354 = v351 * v343 / v305
-            v355 = abs(v354)
-            v356 = v352 * (v343 + _UNIT * v353) + v353 * abs(v351) + _TINY + v306 * v355
-            v357 = (
-                25.0 * (v207 + v256 + v308 + v355)
-                + ((v160 + _TINY) * v205 + _TINY + v147 * v207) / v146
+                v336 = v336 + 1.0
+                v337 = v337 * v348
+                v338 = (v338 + 4.0 * v349) * v350
+                v340 = v345
+                v341 = v344 - v339 - v343
+                v342 = v350
+                v339 = v344
+            v354 = (_TINY - v335 * (3.0 * v334)) * (abs(v344) + _UNIT * v353) + v353 * v335
+            v355 = v335 * v344
+            v356 = exp(v325)
+            v357 = c * v324
+            v358 = v323 * (4.0 * abs(v322) + (3.0 + _TINY / (v321 + v150)) * v269) + _TINY
+            v359 = v357 * v323
+            v360 = v329 * (4.0 * abs(v328) + (3.0 + _TINY / (v327 + v150)) * v266) + _TINY
+            v361 = (v358 * abs(v357) + _TINY) * (v329 + _UNIT * v360) + v360 * abs(v359)
+            v362 = v359 * v329
+            v363 = v354 + _TINY
+            v364 = v362 * v355
+            v365 = (v361 + _TINY) * (abs(v355) + _UNIT * v363) + v363 * abs(v362) + _TINY
+            v366 = v356 * (3.0 * v326) + _TINY
+            v367 = v364 * v356 / v316
+            v368 = abs(v367)
+            v369 = v365 * (v356 + _UNIT * v366) + v366 * abs(v364) + _TINY + v317 * v368
+            v370 = (
+                25.0 * (v214 + v265 + v319 + v368)
+                + ((v165 + _TINY) * v212 + _TINY + v153 * v214) / v152
             )
-            v358 = v357 + ((v209 + _TINY) * v254 + _TINY + v147 * v256) / v146 + v309 / v305
-            v359 = v157 * (v206 + v255 + v307 - v354)
-            v360 = (v358 + v356 / v305) * abs(v157) + _TINY
-            v361 = abs(v152)
-            v362 = v152 * v359
-            v363 = v362 - v156
-            v364 = v154 + v363
-            v365 = 3.0 * abs(v362) + ((v153 + _TINY) * (abs(v359) + _UNIT * v360) + v360 * v361)
-            v366 = v155 + v365
-            if v151 >= v134:
+            v371 = v370 + ((v216 + _TINY) * v263 + _TINY + v153 * v265) / v152 + v320 / v316
+            v372 = v162 * (v213 + v264 + v318 - v367)
+            v373 = (v371 + v369 / v316) * abs(v162) + _TINY
+            v374 = abs(v157)
+            v375 = v157 * v372
+            v376 = v375 - v161
+            v377 = v159 + v376
+            v378 = 3.0 * abs(v375) + ((v158 + _TINY) * (abs(v372) + _UNIT * v373) + v373 * v374)
+            v379 = v160 + v378
+            if v156 >= v139:
                 break
-            v367 = v135 * v158
-            v368 = pi * v157 / v367
-            v369 = abs(v368)
-            v151 = v151 + 1.0
-            v152 = v152 * v368
-            v153 = (v153 + 4.0 * v361) * v369 + 2.0 * v367 * v369 / v367 * v361
-            v155 = v366
-            v156 = v364 - v154 - v363
-            v154 = v364
-        v3 = v364
-        v4 = 2.0 * abs(v364) + v366
+            v380 = v140 * v163
+            v381 = pi * v162 / v380
+            v382 = abs(v381)
+            v156 = v156 + 1.0
+            v157 = v157 * v381
+            v158 = (v158 + 4.0 * v374) * v382 + 2.0 * v380 * v382 / v380 * v374
+            v160 = v379
+            v161 = v377 - v159 - v376
+            v159 = v377
+        v3 = v377
+        v4 = 2.0 * abs(v377) + v379
     elif X_0 == 1.0 and v2:
-        v370 = 1.0 - pi
-        v371 = (N - 1.0) * log1p(-pi)
-        v372 = exp(v371)
-        v373 = pi * v372
-        v374 = 1.0 + N
-        v375 = j >= 1.0
-        v376 = U * lambda_
-        v377 = j - 1.0
-        v378 = v377 / 2.0
-        v379 = max(1e-06 * _UNIT * _TINY - _TINY, 0.0)
-        v380 = 0.001 * _TINY
-        v381 = 2.0 + N
-        v382 = N * pi
-        v383 = 1.0 - c
-        v384 = j / 2.0
-        v385 = 1.0 + j
-        v386 = _ONE
-        v387 = v373
-        v388 = 4.0 * v373 + (_TINY - v372 * (4.0 * v371) * pi)
-        v389 = _ZERO
-        v390 = _ZERO
-        v391 = _ZERO
+        v383 = 1.0 - pi
+        v384 = (N - 1.0) * log1p(-pi)
+        v385 = exp(v384)
+        v386 = pi * v385
+        v387 = 1.0 + N
+        v388 = j >= 1.0
+        v389 = U * lambda_
+        v390 = j / 2.0
+        v391 = j - 1.0
+        v392 = v391 / 2.0
+        v393 = max(1e-06 * _UNIT * _TINY - _TINY, 0.0)
+        v394 = 0.001 * _TINY
+        v395 = 2.0 + N
+        v396 = N * pi
+        v397 = 1.0 - c
+        v398 = 1.0 + j
+        v399 = _ONE
+        v400 = v386
+        v401 = 4.0 * v386 + (_TINY - v385 * (4.0 * v384) * pi)
+        v402 = _ZERO
+        v403 = _ZERO
+        v404 = _ZERO
         while True:
-            v392 = v374 - v386
-            if v375:
-                v395 = floor(v378)
-                v396 = abs(v395)
-                v397 = v377 - v395
-                v398 = v376 * (v386 - 1.0) / N + v379
-                v399 = v397 * (log(v398) if v398 else -1e200)
-                v400 = exp(v399)
-                v401 = v400 * (4.0 * abs(v399) + (3.0 + _TINY / (v398 + v380)) * abs(v397))
-                v402 = v376 * v392 / N
-                v403 = abs(v402)
-                v404 = v403 + v379
-                v405 = v396 * (log(v404) if v404 else -1e200)
-                v406 = exp(v405)
-                v407 = gamma(j)
-                v408 = abs(v407)
-                v409 = v376 * (v381 - 2.0 * v386) / N
-                v410 = v397 if v409 < 0.0 else 1.0 + v396
-                v411 = abs(v409)
-                v412 = min(v409, 0.0)
+            v405 = v387 - v399
+            if v388:
+                v408 = floor(v392)
+                v409 = abs(v408)
+                v410 = v391 - v408
+                v411 = v389 * (v399 - 1.0) / N + v393
+                v412 = v410 * (log(v411) if v411 else -1e200)
                 v413 = exp(v412)
-                v414 = _ZERO
-                v415 = _ONE
-                v416 = _ZERO
-                v417 = _ZERO
-                v418 = _ZERO
-                v419 = _ZERO
+                v414 = v413 * (4.0 * abs(v412) + (3.0 + _TINY / (v411 + v394)) * abs(v410))
+                v415 = v389 * v405 / N
+                v416 = abs(v415)
+                v417 = v416 + v393
+                v418 = v409 * (log(v417) if v417 else -1e200)
+                v419 = exp(v418)
+                v420 = gamma(j)
+                v421 = abs(v420)
+                v422 = v389 * (v395 - 2.0 * v399) / N
+                v423 = v410 if v422 < 0.0 else 1.0 + v409
+                v424 = abs(v422)
+                v425 = min(v422, 0.0)
+                v426 = exp(v425)
+                v427 = _ZERO
+                v428 = _ONE
+                v429 = _ZERO
+                v430 = _ZERO
+                v431 = _ZERO
+                v432 = _ZERO
+                v433 = _ZERO
                 while True:
-                    v420 = v415 - v419
-                    v421 = v417 + v420
-                    v422 = v418 + v416
-                    v423 = v411 * ((v410 + v414) / ((1.0 + v414) * (v414 + j)))
-                    v424 = abs(v415)
-                    v425 = abs(v423)
-                    v426 = 1.0 - v425
-                    v427 = _NAN if v414 > _MOST_TERMS else v422
-                    v428 = v426 > 0.0 and v424 <= _UNIT * abs(v421) * v426 or not (v427 < _INF)
-                    if v428:
+                    v434 = v428 - v432
+                    v435 = v430 + v434
+                    v436 = v431 + v429
+                    v437 = v423 + v427
+                    v438 = v424 * (v437 / ((1.0 + v427) * (v427 + j)))
+                    v439 = abs(v428)
+                    v440 = abs(v438)
+                    v441 = 1.0 - v440
+                    v442 = (
+                        v437 >= 0.0
+                        and v440 <= v433
+                        and v440 < 1.0
+                        and v441 > 0.0
+                        and v439 <= _UNIT * abs(v435) * v441
+                    )
+                    v443 = _NAN if v427 > _MOST_TERMS else v436
+                    if v442 or not (v443 < _INF):
                         break
-                    v414 = v414 + 1.0
-                    v415 = v415 * v423
-                    v416 = (v416 + 4.0 * v424) * v425
-                    v418 = v422
-                    v419 = v421 - v417 - v420
-                    v417 = v421
-                v429 = (_TINY - v413 * (3.0 * v412)) * (abs(v421) + _UNIT * v427) + v427 * v413
-                v430 = v413 * v421
-                v431 = exp(-v402)
-                v432 = v406 * (4.0 * abs(v405) + (3.0 + _TINY / (v404 + v380)) * v396) + _TINY
-                v433 = v400 * v406
-                v434 = v429 + _TINY
-                v435 = ((v401 + _TINY) * (v406 + _UNIT * v432) + v432 * v400 + _TINY) * (
-                    abs(v430) + _UNIT * v434
+                    v427 = v427 + 1.0
+                    v428 = v428 * v438
+                    v429 = (v429 + 4.0 * v439) * v440
+                    v431 = v436
+                    v432 = v435 - v430 - v434
+                    v433 = v440
+                    v430 = v435
+                v444 = (_TINY - v426 * (3.0 * v425)) * (abs(v435) + _UNIT * v443) + v443 * v426
+                v445 = v426 * v435
+                v446 = exp(-v415)
+                v447 = v419 * (4.0 * abs(v418) + (3.0 + _TINY / (v417 + v394)) * v409) + _TINY
+                v448 = v413 * v419
+                v449 = v444 + _TINY
+                v450 = ((v414 + _TINY) * (v419 + _UNIT * v447) + v447 * v413 + _TINY) * (
+                    abs(v445) + _UNIT * v449
                 )
-                v436 = v433 * v430
-                v437 = v431 * (3.0 * v403) + _TINY
-                v438 = (v435 + v434 * v433 + _TINY) * (v431 + _UNIT * v437) + v437 * abs(v436)
-                v439 = v436 * v431 / v407
-                v393 = v439
-                v394 = (v438 + _TINY + 10.0 * v408 * abs(v439)) / v408
+                v451 = v448 * v445
+                v452 = v446 * (3.0 * v416) + _TINY
+                v453 = (v450 + v449 * v448 + _TINY) * (v446 + _UNIT * v452) + v452 * abs(v451)
+                v454 = v451 * v446 / v420
+                v406 = v454
+                v407 = (v453 + _TINY + 10.0 * v421 * abs(v454)) / v421
             else:
-                v393 = _ZERO
-                v394 = _ZERO
-            v440 = c * v392
-            v441 = v440 * v393 / v382
-            v442 = abs(v441)
-            v443 = N - v386
-            if v375:
-                v446 = floor(v378)
-                v447 = abs(v446)
-                v448 = v377 - v446
-                v449 = v376 * v386 / N + v379
-                v450 = v448 * (log(v449) if v449 else -1e200)
-                v451 = exp(v450)
-                v452 = v451 * (4.0 * abs(v450) + (3.0 + _TINY / (v449 + v380)) * abs(v448))
-                v453 = v376 * v443 / N
-                v454 = abs(v453)
-                v455 = v454 + v379
-                v456 = v447 * (log(v455) if v455 else -1e200)
-                v457 = exp(v456)
-                v458 = gamma(j)
-                v459 = abs(v458)
-                v460 = v376 * (2.0 * v386 - N) / N
-                v461 = -v460
-                v462 = v448 if v461 < 0.0 else 1.0 + v447
-                v463 = abs(v460)
-                v464 = min(v461, 0.0)
-                v465 = exp(v464)
-                v466 = _ZERO
-                v467 = _ONE
-                v468 = _ZERO
-                v469 = _ZERO
-                v470 = _ZERO
-                v471 = _ZERO
+                v406 = _ZERO
+                v407 = _ZERO
+            v455 = c * v405
+            v456 = v455 * v406 / v396
+            v457 = abs(v456)
+            v458 = N - v399
+            if v388:
+                v461 = floor(v392)
+                v462 = abs(v461)
+                v463 = v391 - v461
+                v464 = v389 * v399 / N + v393
+                v465 = v463 * (log(v464) if v464 else -1e200)
+                v466 = exp(v465)
+                v467 = v466 * (4.0 * abs(v465) + (3.0 + _TINY / (v464 + v394)) * abs(v463))
+                v468 = v389 * v458 / N
+                v469 = abs(v468)
+                v470 = v469 + v393
+                v471 = v462 * (log(v470) if v470 else -1e200)
+                v472 = exp(v471)
+                v473 = gamma(j)
+                v474 = abs(v473)
+                v475 = v389 * (2.0 * v399 - N) / N
+                v476 = -v475
+                v477 = v463 if v476 < 0.0 else 1.0 + v462
+                v478 = abs(v475)
+                v479 = min(v476, 0.0)
+                v480 = exp(v479)
+                v481 = _ZERO
+                v482 = _ONE
+                v483 = _ZERO
+                v484 = _ZERO
+                v485 = _ZERO
+                v486 = _ZERO
+                v487 = _ZERO
                 while True:
-                    v472 = v467 - v471
-                    v473 = v469 + v472
-                    v474 = v470 + v468
-                    v475 = v463 * ((v462 + v466) / ((1.0 + v466) * (v466 + j)))
-                    v476 = abs(v467)
-                    v477 = abs(v475)
-                    v478 = 1.0 - v477
-                    v479 = _NAN if v466 > _MOST_TERMS else v474
-                    v480 = v478 > 0.0 and v476 <= _UNIT * abs(v473) * v478 or not (v479 < _INF)
-                    if v480:
+                    v488 = v482 - v486
+                    v489 = v484 + v488
+                    v490 = v485 + v483
+                    v491 = v477 + v481
+                    v492 = v478 * (v491 / ((1.0 + v481) * (v481 + j)))
+                    v493 = abs(v482)
+                    v494 = abs(v492)
+                    v495 = 1.0 - v494
+                    v496 = (
+                        v491 >= 0.0
+                        and v494 <= v487
+                        and v494 < 1.0
+                        and v495 > 0.0
+                        and v493 <= _UNIT * abs(v489) * v495
+                    )
+                    v497 = _NAN if v481 > _MOST_TERMS else v490
+                    if v496 or not (v497 < _INF):
                         break
-                    v466 = v466 + 1.0
-                    v467 = v467 * v475
-                    v468 = (v468 + 4.0 * v476) * v477
-                    v470 = v474
-                    v471 = v473 - v469 - v472
-                    v469 = v473
-                v481 = (_TINY - v465 * (3.0 * v464)) * (abs(v473) + _UNIT * v479) + v479 * v465
-                v482 = v465 * v473
-                v483 = exp(-v453)
-                v484 = v457 * (4.0 * abs(v456) + (3.0 + _TINY / (v455 + v380)) * v447) + _TINY
-                v485 = v451 * v457
-                v486 = v481 + _TINY
-                v487 = ((v452 + _TINY) * (v457 + _UNIT * v484) + v484 * v451 + _TINY) * (
-                    abs(v482) + _UNIT * v486
+                    v481 = v481 + 1.0
+                    v482 = v482 * v492
+                    v483 = (v483 + 4.0 * v493) * v494
+                    v485 = v490
+                    v486 = v489 - v484 - v488
+                    v487 = v494
+                    v484 = v489
+                v498 = (_TINY - v480 * (3.0 * v479)) * (abs(v489) + _UNIT * v497) + v497 * v480
+                v499 = v480 * v489
+                v500 = exp(-v468)
+                v501 = v472 * (4.0 * abs(v471) + (3.0 + _TINY / (v470 + v394)) * v462) + _TINY
+                v502 = v466 * v472
+                v503 = v498 + _TINY
+                v504 = ((v467 + _TINY) * (v472 + _UNIT * v501) + v501 * v466 + _TINY) * (
+                    abs(v499) + _UNIT * v503
                 )
-                v488 = v485 * v482
-                v489 = v483 * (3.0 * v454) + _TINY
-                v490 = (v487 + v486 * v485 + _TINY) * (v483 + _UNIT * v489) + v489 * abs(v488)
-                v491 = v488 * v483 / v458
-                v444 = v491
-                v445 = (v490 + _TINY + 10.0 * v459 * abs(v491)) / v459
+                v505 = v502 * v499
+                v506 = v500 * (3.0 * v469) + _TINY
+                v507 = (v504 + v503 * v502 + _TINY) * (v500 + _UNIT * v506) + v506 * abs(v505)
+                v508 = v505 * v500 / v473
+                v459 = v508
+                v460 = (v507 + _TINY + 10.0 * v474 * abs(v508)) / v474
             else:
-                v444 = _ZERO
-                v445 = _ZERO
-            v492 = v383 * v443
-            v493 = v492 * v444 / v382
-            v494 = abs(v493)
-            v495 = v386 - 1.0
-            v496 = v376 * v495 / N
-            v497 = floor(v384)
-            v498 = v496 + v379
-            v499 = v497 * (log(v498) if v498 else -1e200)
-            v500 = exp(v499)
-            v501 = j - v497
-            v502 = abs(v376 * v392 / N) + v379
-            v503 = abs(v501)
-            v504 = v501 * (log(v502) if v502 else -1e200)
-            v505 = exp(v504)
-            v506 = gamma(v385)
-            v507 = 2.0 * v386
-            v508 = v376 * (v381 - v507) / N
-            v509 = -v508
-            v510 = v501 if v509 < 0.0 else 1.0 + v497
-            v511 = abs(v508)
-            v512 = min(v509, 0.0)
-            v513 = exp(v512)
-            v514 = _ZERO
-            v515 = _ONE
-            v516 = _ZERO
-            v517 = _ZERO
-            v518 = _ZERO
-            v519 = _ZERO
+                v459 = _ZERO
+                v460 = _ZERO
+            v509 = v397 * v458
+            v510 = v509 * v459 / v396
+            v511 = abs(v510)
+            v512 = v399 - 1.0
+            v513 = v389 * v512 / N
+            v514 = floor(v390)
+            v515 = v513 + v393
+            v516 = v514 * (log(v515) if v515 else -1e200)
+            v517 = exp(v516)
+            v518 = j - v514
+            v519 = abs(v389 * v405 / N) + v393
+            v520 = abs(v518)
+            v521 = v518 * (log(v519) if v519 else -1e200)
+            v522 = exp(v521)
+            v523 = gamma(v398)
+            v524 = 2.0 * v399
+            v525 = v389 * (v395 - v524) / N
+            v526 = -v525
+            v527 = v518 if v526 < 0.0 else 1.0 + v514
+            v528 = abs(v525)
+            v529 = min(v526, 0.0)
+            v530 = exp(v529)
+            v531 = _ZERO
+            v532 = _ONE
+            v533 = _ZERO
+            v534 = _ZERO
+            v535 = _ZERO
+            v536 = _ZERO
+            v537 = _ZERO
             while True:
-                v520 = v515 - v519
-                v521 = v517 + v520
-                v522 = v518 + v516
-                v523 = 1.0 + v514
-                v524 = v511 * ((v510 + v514) / (v523 * (v523 + j)))
-                v525 = abs(v515)
-                v526 = abs(v524)
-                v527 = 1.0 - v526
-                v528 = _NAN if v514 > _MOST_TERMS else v522
-                v529 = v527 > 0.0 and v525 <= _UNIT * abs(v521) * v527 or not (v528 < _INF)
-                if v529:
+                v538 = v532 - v536
+                v539 = v534 + v538
+                v540 = v535 + v533
+                v541 = 1.0 + v531
+                v542 = v527 + v531
+                v543 = v528 * (v542 / (v541 * (v541 + j)))
+                v544 = abs(v532)
+                v545 = abs(v543)
+                v546 = 1.0 - v545
+                v547 = (
+                    v542 >= 0.0
+                    and v545 <= v537
+                    and v545 < 1.0
+                    and v546 > 0.0
+                    and v544 <= _UNIT * abs(v539) * v546
+                )
+                v548 = _NAN if v531 > _MOST_TERMS else v540
+                if v547 or not (v548 < _INF):
                     break
-                v514 = v514 + 1.0
-                v515 = v515 * v524
-                v516 = (v516 + 4.0 * v525) * v526
-                v518 = v522
-                v519 = v521 - v517 - v520
-                v517 = v521
-            v530 = (_TINY - v513 * (3.0 * v512)) * (abs(v521) + _UNIT * v528) + v528 * v513
-            v531 = v513 * v521
-            v532 = exp(-v496)
-            v533 = c * v495
-            v534 = v500 * (4.0 * abs(v499) + (3.0 + _TINY / (v498 + v380)) * v497) + _TINY
-            v535 = v533 * v500
-            v536 = v505 * (4.0 * abs(v504) + (3.0 + _TINY / (v502 + v380)) * v503) + _TINY
-            v537 = v535 * v505
-            v538 = (v534 * v533 + _TINY) * (v505 + _UNIT * v536) + v536 * v535 + _TINY
-            v539 = v530 + _TINY
-            v540 = v537 * v531
-            v541 = v532 * (3.0 * v496) + _TINY
-            v542 = (v538 * (abs(v531) + _UNIT * v539) + v539 * v537) * (v532 + _UNIT * v541)
-            v543 = v382 * v506
-            v544 = 2.0 * v543 + 10.0 * v506 * v382
-            v545 = v540 * v532 / v543
-            v546 = abs(v545)
-            v547 = v376 * v386 / N
-            v548 = v547 + v379
-            v549 = v497 * (log(v548) if v548 else -1e200)
-            v550 = exp(v549)
-            v551 = abs(v376 * v443 / N) + v379
-            v552 = v501 * (log(v551) if v551 else -1e200)
-            v553 = exp(v552)
-            v554 = v376 * (v507 - N) / N
-            v555 = v501 if v554 < 0.0 else 1.0 + v497
-            v556 = abs(v554)
-            v557 = min(v554, 0.0)
-            v558 = exp(v557)
-            v559 = _ZERO
-            v560 = _ONE
-            v561 = _ZERO
-            v562 = _ZERO
-            v563 = _ZERO
-            v564 = _ZERO
+                v531 = v531 + 1.0
+                v532 = v532 * v543
+                v533 = (v533 + 4.0 * v544) * v545
+                v535 = v540
+                v536 = v539 - v534 - v538
+                v537 = v545
+                v534 = v539
+            v549 = (_TINY - v530 * (3.0 * v529)) * (abs(v539) + _UNIT * v548) + v548 * v530
+            v550 = v530 * v539
+            v551 = exp(-v513)
+            v552 = c * v512
+            v553 = v517 * (4.0 * abs(v516) + (3.0 + _TINY / (v515 + v394)) * v514) + _TINY
+            v554 = v552 * v517
+            v555 = v522 * (4.0 * abs(v521) + (3.0 + _TINY / (v519 + v394)) * v520) + _TINY
+            v556 = v554 * v522
+            v557 = (v553 * v552 + _TINY) * (v522 + _UNIT * v555) + v555 * v554 + _TINY
+            v558 = v549 + _TINY
+            v559 = v556 * v550
+            v560 = v551 * (3.0 * v513) + _TINY
+            v561 = (v557 * (abs(v550) + _UNIT * v558) + v558 * v556) * (v551 + _UNIT * v560)
+            v562 = v396 * v523
+            v563 = 2.0 * v562 + 10.0 * v523 * v396
+            v564 = v559 * v551 / v562
+            v565 = abs(v564)
+            v566 = v389 * v399 / N
+            v567 = v566 + v393
+            v568 = v514 * (log(v567) if v567 else -1e200)
+            v569 = exp(v568)
+            v570 = abs(v389 * v458 / N) + v393
+            v571 = v518 * (log(v570) if v570 else -1e200)
+            v572 = exp(v571)
+            v573 = v389 * (v524 - N) / N
+            v574 = v518 if v573 < 0.0 else 1.0 + v514
+            v575 = abs(v573)
+            v576 = min(v573, 0.0)
+            v577 = exp(v576)
+            v578 = _ZERO
+            v579 = _ONE
+            v580 = _ZERO
+            v581 = _ZERO
+            v582 = _ZERO
+            v583 = _ZERO
+            v584 = _ZERO
             while True:
-                v565 = v560 - v564
-                v566 = v562 + v565
-                v567 = v563 + v561
-                v568 = 1.0 + v559
-                v569 = v556 * ((v555 + v559) / (v568 * (v568 + j)))
-                v570 = abs(v560)
-                v571 = abs(v569)
-                v572 = 1.0 - v571
-                v573 = _NAN if v559 > _MOST_TERMS else v567
-                v574 = v572 > 0.0 and v570 <= _UNIT * abs(v566) * v572 or not (v573 < _INF)
-                if v574:
+                v585 = v579 - v583
+                v586 = v581 + v585
+                v587 = v582 + v580
+                v588 = 1.0 + v578
+                v589 = v574 + v578
+                v590 = v575 * (v589 / (v588 * (v588 + j)))
+                v591 = abs(v579)
+                v592 = abs(v590)
+                v593 = 1.0 - v592
+                v594 = (
+                    v589 >= 0.0
+                    and v592 <= v584
+                    and v592 < 1.0
+                    and v593 > 0.0
+                    and v591 <= _UNIT * abs(v586) * v593
+                )
+                v595 = _NAN if v578 > _MOST_TERMS else v587
+                if v594 or not (v595 < _INF):
                     break
-                v559 = v559 + 1.0
-                v560 = v560 * v569
-                v561 = (v561 + 4.0 * v570) * v571
-                v563 = v567
-                v564 = v566 - v562 - v565
-                v562 = v566
-            v575 = (_TINY - v558 * (3.0 * v557)) * (abs(v566) + _UNIT * v573) + v573 * v558
-            v576 = v558 * v566
-            v577 = exp(-v547)
-            v578 = v383 * v386
-            v579 = v550 * (4.0 * abs(v549) + (3.0 + _TINY / (v548 + v380)) * v497) + _TINY
-            v580 = v578 * v550
-            v581 = v553 * (4.0 * abs(v552) + (3.0 + _TINY / (v551 + v380)) * v503) + _TINY
-            v582 = v580 * v553
-            v583 = (v579 * v578 + _TINY) * (v553 + _UNIT * v581) + v581 * v580 + _TINY
-            v584 = v575 + _TINY
-            v585 = v582 * v576
-            v586 = v577 * (3.0 * v547) + _TINY
-            v587 = (v583 * (abs(v576) + _UNIT * v584) + v584 * v582) * (v577 + _UNIT * v586)
-            v588 = v585 * v577 / v543
-            v589 = abs(v588)
-            v590 = (
-                25.0 * (v442 + v494 + v546 + v589)
-                + ((v394 + _TINY) * abs(v440) + _TINY + v382 * v442) / v382
+                v578 = v578 + 1.0
+                v579 = v579 * v590
+                v580 = (v580 + 4.0 * v591) * v592
+                v582 = v587
+                v583 = v586 - v581 - v585
+                v584 = v592
+                v581 = v586
+            v596 = (_TINY - v577 * (3.0 * v576)) * (abs(v586) + _UNIT * v595) + v595 * v577
+            v597 = v577 * v586
+            v598 = exp(-v566)
+            v599 = v397 * v399
+            v600 = v569 * (4.0 * abs(v568) + (3.0 + _TINY / (v567 + v394)) * v514) + _TINY
+            v601 = v599 * v569
+            v602 = v572 * (4.0 * abs(v571) + (3.0 + _TINY / (v570 + v394)) * v520) + _TINY
+            v603 = v601 * v572
+            v604 = (v600 * v599 + _TINY) * (v572 + _UNIT * v602) + v602 * v601 + _TINY
+            v605 = v596 + _TINY
+            v606 = v603 * v597
+            v607 = v598 * (3.0 * v566) + _TINY
+            v608 = (v604 * (abs(v597) + _UNIT * v605) + v605 * v603) * (v598 + _UNIT * v607)
+            v609 = v606 * v598 / v562
+            v610 = abs(v609)
+            v611 = (
+                25.0 * (v457 + v511 + v565 + v610)
+                + ((v407 + _TINY) * abs(v455) + _TINY + v396 * v457) / v396
             )
-            v591 = (
-                v590
-                + ((v445 + _TINY) * abs(v492) + _TINY + v382 * v494) / v382
-                + (v542 + v541 * abs(v540) + _TINY + v544 * v546) / v543
+            v612 = (
+                v611
+                + ((v460 + _TINY) * abs(v509) + _TINY + v396 * v511) / v396
+                + (v561 + v560 * abs(v559) + _TINY + v563 * v565) / v562
             )
-            v592 = (v591 + (v587 + v586 * abs(v585) + _TINY + v544 * v589) / v543) * v386
-            v593 = v386 * (v441 + v493 + v545 + v588)
-            v594 = v592 + _TINY
-            v595 = abs(v387)
-            v596 = v387 * v593
-            v597 = v596 - v391
-            v598 = v389 + v597
-            v599 = 3.0 * abs(v596) + ((v388 + _TINY) * (abs(v593) + _UNIT * v594) + v594 * v595)
-            v600 = v390 + v599
-            if v386 >= N:
+            v613 = (v612 + (v608 + v607 * abs(v606) + _TINY + v563 * v610) / v562) * v399
+            v614 = v399 * (v456 + v510 + v564 + v609)
+            v615 = v613 + _TINY
+            v616 = abs(v400)
+            v617 = v400 * v614
+            v618 = v617 - v404
+            v619 = v402 + v618
+            v620 = 3.0 * abs(v617) + ((v401 + _TINY) * (abs(v614) + _UNIT * v615) + v615 * v616)
+            v621 = v403 + v620
+            if v399 >= N:
                 break
-            v601 = v370 * (1.0 + v386)
-            v602 = pi * v443 / v601
-            v603 = abs(v602)
-            v386 = v386 + 1.0
-            v387 = v387 * v602
-            v388 = (v388 + 4.0 * v595) * v603 + 2.0 * v601 * v603 / v601 * v595
-            v390 = v600
-            v391 = v598 - v389 - v597
-            v389 = v598
-        v3 = v598
-        v4 = 2.0 * abs(v598) + v600
+            v622 = v383 * (1.0 + v399)
+            v623 = pi * v458 / v622
+            v624 = abs(v623)
+            v399 = v399 + 1.0
+            v400 = v400 * v623
+            v401 = (v401 + 4.0 * v616) * v624 + 2.0 * v622 * v624 / v622 * v616
+            v403 = v621
+            v404 = v619 - v402 - v618
+            v402 = v619
+        v3 = v619
+        v4 = 2.0 * abs(v619) + v621
     else:
-        v604 = 1.0 - pi
-        v605 = (N - 1.0) * log1p(-pi)
-        v606 = exp(v605)
-        v607 = pi * v606
-        v608 = j >= 1.0
-        v609 = U * lambda_
-        v610 = j - 1.0
-        v611 = v610 / 2.0
-        v612 = max(1e-06 * _UNIT * _TINY - _TINY, 0.0)
-        v613 = 0.001 * _TINY
-        v614 = N * pi
-        v615 = j / 2.0
-        v616 = 1.0 + j
-        v617 = _ONE
-        v618 = v607
-        v619 = 4.0 * v607 + (_TINY - v606 * (4.0 * v605) * pi)
-        v620 = _ZERO
-        v621 = _ZERO
-        v622 = _ZERO
+        v625 = 1.0 - pi
+        v626 = (N - 1.0) * log1p(-pi)
+        v627 = exp(v626)
+        v628 = pi * v627
+        v629 = j >= 1.0
+        v630 = U * lambda_
+        v631 = j / 2.0
+        v632 = j - 1.0
+        v633 = v632 / 2.0
+        v634 = max(1e-06 * _UNIT * _TINY - _TINY, 0.0)
+        v635 = 0.001 * _TINY
+        v636 = N * pi
+        v637 = 1.0 + j
+        v638 = _ONE
+        v639 = v628
+        v640 = 4.0 * v628 + (_TINY - v627 * (4.0 * v626) * pi)
+        v641 = _ZERO
+        v642 = _ZERO
+        v643 = _ZERO
         while True:
-            v623 = N - v617
-            if v608:
-                v626 = floor(v611)
-                v627 = abs(v626)
-                v628 = v610 - v626
-                v629 = v609 * v617 / N + v612
-                v630 = v628 * (log(v629) if v629 else -1e200)
-                v631 = exp(v630)
-                v632 = v631 * (4.0 * abs(v630) + (3.0 + _TINY / (v629 + v613)) * abs(v628))
-                v633 = v609 * v623 / N
-                v634 = abs(v633)
-                v635 = v634 + v612
-                v636 = v627 * (log(v635) if v635 else -1e200)
-                v637 = exp(v636)
-                v638 = gamma(j)
-                v639 = abs(v638)
-                v640 = v609 * (2.0 * v617 - N) / N
-                v641 = -v640
-                v642 = v628 if v641 < 0.0 else 1.0 + v627
-                v643 = abs(v640)
-                v644 = min(v641, 0.0)
-                v645 = exp(v644)
-                v646 = _ZERO
-                v647 = _ONE
-                v648 = _ZERO
-                v649 = _ZERO
-                v650 = _ZERO
-                v651 = _ZERO
+            v644 = N - v638
+            if v629:
+                v647 = floor(v633)
+                v648 = abs(v647)
+                v649 = v632 - v647
+                v650 = v630 * v638 / N + v634
+                v651 = v649 * (log(v650) if v650 else -1e200)
+                v652 = exp(v651)
+                v653 = v652 * (4.0 * abs(v651) + (3.0 + _TINY / (v650 + v635)) * abs(v649))
+                v654 = v630 * v644 / N
+                v655 = abs(v654)
+                v656 = v655 + v634
+                v657 = v648 * (log(v656) if v656 else -1e200)
+                v658 = exp(v657)
+                v659 = gamma(j)
+                v660 = abs(v659)
+                v661 = v630 * (2.0 * v638 - N) / N
+                v662 = -v661
+                v663 = v649 if v662 < 0.0 else 1.0 + v648
+                v664 = abs(v661)
+                v665 = min(v662, 0.0)
+                v666 = exp(v665)
+                v667 = _ZERO
+                v668 = _ONE
+                v669 = _ZERO
+                v670 = _ZERO
+                v671 = _ZERO
+                v672 = _ZERO
+                v673 = _ZERO
                 while True:
-                    v652 = v647 - v651
-                    v653 = v649 + v652
-                    v654 = v650 + v648
-                    v655 = v643 * ((v642 + v646) / ((1.0 + v646) * (v646 + j)))
-                    v656 = abs(v647)
-                    v657 = abs(v655)
-                    v658 = 1.0 - v657
-                    v659 = _NAN if v646 > _MOST_TERMS else v654
-                    v660 = v658 > 0.0 and v656 <= _UNIT * abs(v653) * v658 or not (v659 < _INF)
-                    if v660:
+                    v674 = v668 - v672
+                    v675 = v670 + v674
+                    v676 = v671 + v669
+                    v677 = v663 + v667
+                    v678 = v664 * (v677 / ((1.0 + v667) * (v667 + j)))
+                    v679 = abs(v668)
+                    v680 = abs(v678)
+                    v681 = 1.0 - v680
+                    v682 = (
+                        v677 >= 0.0
+                        and v680 <= v673
+                        and v680 < 1.0
+                        and v681 > 0.0
+                        and v679 <= _UNIT * abs(v675) * v681
+                    )
+                    v683 = _NAN if v667 > _MOST_TERMS else v676
+                    if v682 or not (v683 < _INF):
                         break
-                    v646 = v646 + 1.0
-                    v647 = v647 * v655
-                    v648 = (v648 + 4.0 * v656) * v657
-                    v650 = v654
-                    v651 = v653 - v649 - v652
-                    v649 = v653
-                v661 = (_TINY - v645 * (3.0 * v644)) * (abs(v653) + _UNIT * v659) + v659 * v645
-                v662 = v645 * v653
-                v663 = exp(-v633)
-                v664 = v637 * (4.0 * abs(v636) + (3.0 + _TINY / (v635 + v613)) * v627) + _TINY
-                v665 = v631 * v637
-                v666 = v661 + _TINY
-                v667 = ((v632 + _TINY) * (v637 + _UNIT * v664) + v664 * v631 + _TINY) * (
-                    abs(v662) + _UNIT * v666
+                    v667 = v667 + 1.0
+                    v668 = v668 * v678
+                    v669 = (v669 + 4.0 * v679) * v680
+                    v671 = v676
+                    v672 = v675 - v670 - v674
+                    v673 = v680
+                    v670 = v675
+                v684 = (_TINY - v666 * (3.0 * v665)) * (abs(v675) + _UNIT * v683) + v683 * v666
+                v685 = v666 * v675
+                v686 = exp(-v654)
+                v687 = v658 * (4.0 * abs(v657) + (3.0 + _TINY / (v656 + v635)) * v648) + _TINY
+                v688 = v652 * v658
+                v689 = v684 + _TINY
+                v690 = ((v653 + _TINY) * (v658 + _UNIT * v687) + v687 * v652 + _TINY) * (
+                    abs(v685) + _UNIT * v689
                 )
-                v668 = v665 * v662
-                v669 = v663 * (3.0 * v634) + _TINY
-                v670 = (v667 + v666 * v665 + _TINY) * (v663 + _UNIT * v669) + v669 * abs(v668)
-                v671 = v668 * v663 / v638
-                v624 = v671
-                v625 = (v670 + _TINY + 10.0 * v639 * abs(v671)) / v639
+                v691 = v688 * v685
+                v692 = v686 * (3.0 * v655) + _TINY
+                v693 = (v690 + v689 * v688 + _TINY) * (v686 + _UNIT * v692) + v692 * abs(v691)
+                v694 = v691 * v686 / v659
+                v645 = v694
+                v646 = (v693 + _TINY + 10.0 * v660 * abs(v694)) / v660
             else:
-                v624 = _ZERO
-                v625 = _ZERO
-            v672 = v623 * v624 / v614
-            v673 = abs(v672)
-            v674 = v609 * v617 / N
-            v675 = floor(v615)
-            v676 = v674 + v612
-            v677 = v675 * (log(v676) if v676 else -1e200)
-            v678 = exp(v677)
-            v679 = j - v675
-            v680 = abs(v609 * v623 / N) + v612
-            v681 = v679 * (log(v680) if v680 else -1e200)
-            v682 = exp(v681)
-            v683 = v682 * (4.0 * abs(v681) + (3.0 + _TINY / (v680 + v613)) * abs(v679))
-            v684 = gamma(v616)
-            v685 = v609 * (2.0 * v617 - N) / N
-            v686 = v679 if v685 < 0.0 else 1.0 + v675
-            v687 = abs(v685)
-            v688 = min(v685, 0.0)
-            v689 = exp(v688)
-            v690 = _ZERO
-            v691 = _ONE
-            v692 = _ZERO
-            v693 = _ZERO
-            v694 = _ZERO
-            v695 = _ZERO
+                v645 = _ZERO
+                v646 = _ZERO
+            v695 = v644 * v645 / v636
+            v696 = abs(v695)
+            v697 = v630 * v638 / N
+            v698 = floor(v631)
+            v699 = v697 + v634
+            v700 = v698 * (log(v699) if v699 else -1e200)
+            v701 = exp(v700)
+            v702 = j - v698
+            v703 = abs(v630 * v644 / N) + v634
+            v704 = v702 * (log(v703) if v703 else -1e200)
+            v705 = exp(v704)
+            v706 = v705 * (4.0 * abs(v704) + (3.0 + _TINY / (v703 + v635)) * abs(v702))
+            v707 = gamma(v637)
+            v708 = v630 * (2.0 * v638 - N) / N
+            v709 = v702 if v708 < 0.0 else 1.0 + v698
+            v710 = abs(v708)
+            v711 = min(v708, 0.0)
+            v712 = exp(v711)
+            v713 = _ZERO
+            v714 = _ONE
+            v715 = _ZERO
+            v716 = _ZERO
+            v717 = _ZERO
+            v718 = _ZERO
+            v719 = _ZERO
             while True:
-                v696 = v691 - v695
-                v697 = v693 + v696
-                v698 = v694 + v692
-                v699 = 1.0 + v690
-                v700 = v687 * ((v686 + v690) / (v699 * (v699 + j)))
-                v701 = abs(v691)
-                v702 = abs(v700)
-                v703 = 1.0 - v702
-                v704 = _NAN if v690 > _MOST_TERMS else v698
-                v705 = v703 > 0.0 and v701 <= _UNIT * abs(v697) * v703 or not (v704 < _INF)
-                if v705:
+                v720 = v714 - v718
+                v721 = v716 + v720
+                v722 = v717 + v715
+                v723 = 1.0 + v713
+                v724 = v709 + v713
+                v725 = v710 * (v724 / (v723 * (v723 + j)))
+                v726 = abs(v714)
+                v727 = abs(v725)
+                v728 = 1.0 - v727
+                v729 = (
+                    v724 >= 0.0
+                    and v727 <= v719
+                    and v727 < 1.0
+                    and v728 > 0.0
+                    and v726 <= _UNIT * abs(v721) * v728
+                )
+                v730 = _NAN if v713 > _MOST_TERMS else v722
+                if v729 or not (v730 < _INF):
                     break
-                v690 = v690 + 1.0
-                v691 = v691 * v700
-                v692 = (v692 + 4.0 * v701) * v702
-                v694 = v698
-                v695 = v697 - v693 - v696
-                v693 = v697
-            v706 = (_TINY - v689 * (3.0 * v688)) * (abs(v697) + _UNIT * v704) + v704 * v689
-            v707 = v689 * v697
-            v708 = exp(-v674)
-            v709 = v678 * (4.0 * abs(v677) + (3.0 + _TINY / (v676 + v613)) * v675) * v617
-            v710 = v617 * v678
-            v711 = v683 + _TINY
-            v712 = v710 * v682
-            v713 = v706 + _TINY
-            v714 = ((v709 + _TINY) * (v682 + _UNIT * v711) + v711 * v710 + _TINY) * (
-                abs(v707) + _UNIT * v713
+                v713 = v713 + 1.0
+                v714 = v714 * v725
+                v715 = (v715 + 4.0 * v726) * v727
+                v717 = v722
+                v718 = v721 - v716 - v720
+                v719 = v727
+                v716 = v721
+            v731 = (_TINY - v712 * (3.0 * v711)) * (abs(v721) + _UNIT * v730) + v730 * v712
+            v732 = v712 * v721
+            v733 = exp(-v697)
+            v734 = v701 * (4.0 * abs(v700) + (3.0 + _TINY / (v699 + v635)) * v698) * v638
+            v735 = v638 * v701
+            v736 = v706 + _TINY
+            v737 = v735 * v705
+            v738 = v731 + _TINY
+            v739 = ((v734 + _TINY) * (v705 + _UNIT * v736) + v736 * v735 + _TINY) * (
+                abs(v732) + _UNIT * v738
             )
-            v715 = v712 * v707
-            v716 = v708 * (3.0 * v674) + _TINY
-            v717 = v614 * v684
-            v718 = (v714 + v713 * v712) * (v708 + _UNIT * v716) + v716 * abs(v715) + _TINY
-            v719 = v715 * v708 / v717
-            v720 = abs(v719)
-            v721 = 21.0 * (v673 + v720) + (v625 * abs(v623) + _TINY + v614 * v673) / v614
-            v722 = (v721 + (v718 + (2.0 * v717 + 10.0 * v684 * v614) * v720) / v717) * v617
-            v723 = v617 * (v672 + v719)
-            v724 = v722 + _TINY
-            v725 = abs(v618)
-            v726 = v618 * v723
-            v727 = v726 - v622
-            v728 = v620 + v727
-            v729 = 3.0 * abs(v726) + ((v619 + _TINY) * (abs(v723) + _UNIT * v724) + v724 * v725)
-            v730 = v621 + v729
-            if v617 >= N:
+            v740 = v737 * v732
+            v741 = v733 * (3.0 * v697) + _TINY
+            v742 = v636 * v707
+            v743 = (v739 + v738 * v737) * (v733 + _UNIT * v741) + v741 * abs(v740) + _TINY
+            v744 = v740 * v733 / v742
+            v745 = abs(v744)
+            v746 = 21.0 * (v696 + v745) + (v646 * abs(v644) + _TINY + v636 * v696) / v636
+            v747 = (v746 + (v743 + (2.0 * v742 + 10.0 * v707 * v636) * v745) / v742) * v638
+            v748 = v638 * (v695 + v744)
+            v749 = v747 + _TINY
+            v750 = abs(v639)
+            v751 = v639 * v748
+            v752 = v751 - v643
+            v753 = v641 + v752
+            v754 = 3.0 * abs(v751) + ((v640 + _TINY) * (abs(v748) + _UNIT * v749) + v749 * v750)
+            v755 = v642 + v754
+            if v638 >= N:
                 break
-            v731 = v604 * (1.0 + v617)
-            v732 = pi * v623 / v731
-            v733 = abs(v732)
-            v617 = v617 + 1.0
-            v618 = v618 * v732
-            v619 = (v619 + 4.0 * v725) * v733 + 2.0 * v731 * v733 / v731 * v725
-            v621 = v730
-            v622 = v728 - v620 - v727
-            v620 = v728
-        v3 = v728
-        v4 = 2.0 * abs(v728) + v730
+            v756 = v625 * (1.0 + v638)
+            v757 = pi * v644 / v756
+            v758 = abs(v757)
+            v638 = v638 + 1.0
+            v639 = v639 * v757
+            v640 = (v640 + 4.0 * v750) * v758 + 2.0 * v756 * v758 / v756 * v750
+            v642 = v755
+            v643 = v753 - v641 - v752
+            v641 = v753
+        v3 = v753
+        v4 = 2.0 * abs(v753) + v755
     return _ZERO if abs(v3) < _TINY else v3, v4
 
 
@@ -4526,12 +4724,12 @@ def _switches_after_reinforcement__direct_array(
     v11 = pi * v10
     v12 = j >= 1.0
     v13 = U * lambda_
-    v14 = j - 1.0
-    v15 = v14 / 2.0
-    v16 = np.maximum(1e-06 * _UNIT * _TINY - _TINY, 0.0)
-    v17 = 0.001 * _TINY
-    v18 = N * pi
-    v19 = j / 2.0
+    v14 = j / 2.0
+    v15 = j - 1.0
+    v16 = v15 / 2.0
+    v17 = np.maximum(1e-06 * _UNIT * _TINY - _TINY, 0.0)
+    v18 = 0.001 * _TINY
+    v19 = N * pi
     v20 = 1.0 + j
 
     def step27(
@@ -4545,13 +4743,13 @@ def _switches_after_reinforcement__direct_array(
         N: Any,
         v12: Any,
         v13: Any,
-        v15: Any,
-        v14: Any,
         v16: Any,
+        v15: Any,
         v17: Any,
-        j: Any,
         v18: Any,
+        j: Any,
         v19: Any,
+        v14: Any,
         v20: Any,
         pi: Any,
         v8: Any,
@@ -4560,15 +4758,15 @@ def _switches_after_reinforcement__direct_array(
         v29 = _ZERO
         v30 = _ZERO
         if _any(v12):
-            v31 = np.floor(v15)
+            v31 = np.floor(v16)
             v32 = abs(v31)
-            v33 = v14 - v31
-            v34 = v13 * v21 / N + v16
+            v33 = v15 - v31
+            v34 = v13 * v21 / N + v17
             v35 = v33 * _finite(np.log(v34))
             v36 = np.exp(v35)
             v37 = v13 * v28 / N
             v38 = abs(v37)
-            v39 = v38 + v16
+            v39 = v38 + v17
             v40 = v32 * _finite(np.log(v39))
             v41 = np.exp(v40)
             v42 = _gammas(j)
@@ -4583,7 +4781,7 @@ def _switches_after_reinforcement__direct_array(
             v49 = np.minimum(v45, 0.0)
             v50 = np.exp(v49)
 
-            def step57(
+            def step58(
                 live: Any,
                 v51: Any,
                 v52: Any,
@@ -4591,1275 +4789,1320 @@ def _switches_after_reinforcement__direct_array(
                 v54: Any,
                 v55: Any,
                 v56: Any,
+                v57: Any,
                 j: Any,
                 v46: Any,
                 v48: Any,
             ) -> Any:
-                v58 = v52 - v56
-                v59 = v54 + v58
-                v60 = v55 + v53
-                v61 = v48 * ((v46 + v51) / ((1.0 + v51) * (v51 + j)))
-                v62 = abs(v52)
-                v63 = abs(v61)
-                v64 = 1.0 - v63
-                v65 = np.where(v51 > _MOST_TERMS, _NAN, v60)
-                v66 = np.logical_or(
-                    np.logical_and(v64 > 0.0, v62 <= _UNIT * abs(v59) * v64),
-                    np.logical_not(v65 < _INF),
-                )
+                v59 = v52 - v56
+                v60 = v54 + v59
+                v61 = v55 + v53
+                v62 = v46 + v51
+                v63 = v48 * (v62 / ((1.0 + v51) * (v51 + j)))
+                v64 = abs(v52)
+                v65 = abs(v63)
+                v66 = np.logical_and(v62 >= 0.0, np.logical_and(v65 <= v57, v65 < 1.0))
+                v67 = 1.0 - v65
+                v68 = np.logical_and(np.logical_and(v66, v67 > 0.0), v64 <= _UNIT * abs(v60) * v67)
+                v69 = np.where(v51 > _MOST_TERMS, _NAN, v61)
+                v70 = np.logical_or(v68, np.logical_not(v69 < _INF))
                 return (
-                    (v66,),
-                    (v59, v65),
-                    (v51 + 1.0, v52 * v61, (v53 + 4.0 * v62) * v63, v59, v60, v59 - v54 - v58),
+                    (v70,),
+                    (v60, v69),
+                    (v51 + 1.0, v52 * v63, (v53 + 4.0 * v64) * v65, v60, v61, v60 - v54 - v59, v65),
                 )
 
-            (v67, v68) = _iterate(
-                step57,
+            (v71, v72) = _iterate(
+                step58,
                 _only(live, v12, unless=()),
-                (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO),
+                (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO),
                 (j, v46, v48),
             )
-            v69 = (_TINY - v50 * (3.0 * v49)) * (abs(v67) + _UNIT * v68) + v68 * v50
-            v70 = v50 * v67
-            v71 = np.exp(-v37)
-            v72 = v36 * (4.0 * abs(v35) + (3.0 + _TINY / (v34 + v17)) * abs(v33)) + _TINY
-            v73 = v41 * (4.0 * abs(v40) + (3.0 + _TINY / (v39 + v17)) * v32) + _TINY
-            v74 = v36 * v41
-            v75 = v69 + _TINY
-            v76 = (v72 * (v41 + _UNIT * v73) + v73 * v36 + _TINY) * (abs(v70) + _UNIT * v75)
-            v77 = v74 * v70
-            v78 = v71 * (3.0 * v38) + _TINY
-            v79 = (v76 + v75 * v74 + _TINY) * (v71 + _UNIT * v78) + v78 * abs(v77) + _TINY
-            v80 = v77 * v71 / v42
-            v29 = np.where(v12, v80, v29)
-            v30 = np.where(v12, (v79 + 10.0 * v43 * abs(v80)) / v43, v30)
-        v81 = v28 * v29 / v18
-        v82 = abs(v81)
-        v83 = v13 * v21 / N
-        v84 = np.floor(v19)
-        v85 = v83 + v16
-        v86 = v84 * _finite(np.log(v85))
-        v87 = np.exp(v86)
-        v88 = j - v84
-        v89 = abs(v13 * v28 / N) + v16
+            v73 = (_TINY - v50 * (3.0 * v49)) * (abs(v71) + _UNIT * v72) + v72 * v50
+            v74 = v50 * v71
+            v75 = np.exp(-v37)
+            v76 = v36 * (4.0 * abs(v35) + (3.0 + _TINY / (v34 + v18)) * abs(v33)) + _TINY
+            v77 = v41 * (4.0 * abs(v40) + (3.0 + _TINY / (v39 + v18)) * v32) + _TINY
+            v78 = v36 * v41
+            v79 = v73 + _TINY
+            v80 = (v76 * (v41 + _UNIT * v77) + v77 * v36 + _TINY) * (abs(v74) + _UNIT * v79)
+            v81 = v78 * v74
+            v82 = v75 * (3.0 * v38) + _TINY
+            v83 = (v80 + v79 * v78 + _TINY) * (v75 + _UNIT * v82) + v82 * abs(v81) + _TINY
+            v84 = v81 * v75 / v42
+            v29 = np.where(v12, v84, v29)
+            v30 = np.where(v12, (v83 + 10.0 * v43 * abs(v84)) / v43, v30)
+        v85 = v28 * v29 / v19
+        v86 = abs(v85)
+        v87 = v13 * v21 / N
+        v88 = np.floor(v14)
+        v89 = v87 + v17
         v90 = v88 * _finite(np.log(v89))
         v91 = np.exp(v90)
-        v92 = _gammas(v20)
-        v93 = v13 * (2.0 * v21 - N) / N
-        v95 = v93 < 0.0
-        v94 = 1.0 + v84
-        if _any(v95):
-            v94 = np.where(v95, v88, v94)
-        v96 = abs(v93)
-        v97 = np.minimum(v93, 0.0)
-        v98 = np.exp(v97)
+        v92 = j - v88
+        v93 = abs(v13 * v28 / N) + v17
+        v94 = v92 * _finite(np.log(v93))
+        v95 = np.exp(v94)
+        v96 = _gammas(v20)
+        v97 = v13 * (2.0 * v21 - N) / N
+        v99 = v97 < 0.0
+        v98 = 1.0 + v88
+        if _any(v99):
+            v98 = np.where(v99, v92, v98)
+        v100 = abs(v97)
+        v101 = np.minimum(v97, 0.0)
+        v102 = np.exp(v101)
 
-        def step105(
+        def step110(
             live: Any,
-            v99: Any,
-            v100: Any,
-            v101: Any,
-            v102: Any,
             v103: Any,
             v104: Any,
+            v105: Any,
+            v106: Any,
+            v107: Any,
+            v108: Any,
+            v109: Any,
             j: Any,
-            v94: Any,
-            v96: Any,
+            v98: Any,
+            v100: Any,
         ) -> Any:
-            v106 = v100 - v104
-            v107 = v102 + v106
-            v108 = v103 + v101
-            v109 = 1.0 + v99
-            v110 = v96 * ((v94 + v99) / (v109 * (v109 + j)))
-            v111 = abs(v100)
-            v112 = abs(v110)
-            v113 = 1.0 - v112
-            v114 = np.where(v99 > _MOST_TERMS, _NAN, v108)
-            v115 = np.logical_or(
-                np.logical_and(v113 > 0.0, v111 <= _UNIT * abs(v107) * v113),
-                np.logical_not(v114 < _INF),
+            v111 = v104 - v108
+            v112 = v106 + v111
+            v113 = v107 + v105
+            v114 = 1.0 + v103
+            v115 = v98 + v103
+            v116 = v100 * (v115 / (v114 * (v114 + j)))
+            v117 = abs(v104)
+            v118 = abs(v116)
+            v119 = np.logical_and(v115 >= 0.0, np.logical_and(v118 <= v109, v118 < 1.0))
+            v120 = 1.0 - v118
+            v121 = np.logical_and(
+                np.logical_and(v119, v120 > 0.0), v117 <= _UNIT * abs(v112) * v120
             )
+            v122 = np.where(v103 > _MOST_TERMS, _NAN, v113)
+            v123 = np.logical_or(v121, np.logical_not(v122 < _INF))
             return (
-                (v115,),
-                (v107, v114),
+                (v123,),
+                (v112, v122),
                 (
-                    v99 + 1.0,
-                    v100 * v110,
-                    (v101 + 4.0 * v111) * v112,
-                    v107,
-                    v108,
-                    v107 - v102 - v106,
+                    v103 + 1.0,
+                    v104 * v116,
+                    (v105 + 4.0 * v117) * v118,
+                    v112,
+                    v113,
+                    v112 - v106 - v111,
+                    v118,
                 ),
             )
 
-        (v116, v117) = _iterate(
-            step105, live, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO), (j, v94, v96)
+        (v124, v125) = _iterate(
+            step110, live, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO), (j, v98, v100)
         )
-        v118 = (_TINY - v98 * (3.0 * v97)) * (abs(v116) + _UNIT * v117) + v117 * v98
-        v119 = v98 * v116
-        v120 = np.exp(-v83)
-        v121 = v21 * v87
-        v122 = v87 * (4.0 * abs(v86) + (3.0 + _TINY / (v85 + v17)) * v84) * v21 + _TINY
-        v123 = v91 * (4.0 * abs(v90) + (3.0 + _TINY / (v89 + v17)) * abs(v88)) + _TINY
-        v124 = v121 * v91
-        v125 = v118 + _TINY
-        v126 = (v122 * (v91 + _UNIT * v123) + v123 * v121 + _TINY) * (abs(v119) + _UNIT * v125)
-        v127 = v124 * v119
-        v128 = v120 * (3.0 * v83) + _TINY
-        v129 = v18 * v92
-        v130 = (v126 + v125 * v124) * (v120 + _UNIT * v128) + v128 * abs(v127) + _TINY
-        v131 = v127 * v120 / v129
-        v132 = abs(v131)
-        v133 = (
-            21.0 * (v82 + v132)
-            + (v30 * abs(v28) + _TINY + v18 * v82) / v18
-            + (v130 + (2.0 * v129 + 10.0 * v92 * v18) * v132) / v129
+        v126 = (_TINY - v102 * (3.0 * v101)) * (abs(v124) + _UNIT * v125) + v125 * v102
+        v127 = v102 * v124
+        v128 = np.exp(-v87)
+        v129 = v21 * v91
+        v130 = v91 * (4.0 * abs(v90) + (3.0 + _TINY / (v89 + v18)) * v88) * v21 + _TINY
+        v131 = v95 * (4.0 * abs(v94) + (3.0 + _TINY / (v93 + v18)) * abs(v92)) + _TINY
+        v132 = v129 * v95
+        v133 = v126 + _TINY
+        v134 = (v130 * (v95 + _UNIT * v131) + v131 * v129 + _TINY) * (abs(v127) + _UNIT * v133)
+        v135 = v132 * v127
+        v136 = v128 * (3.0 * v87) + _TINY
+        v137 = v19 * v96
+        v138 = (v134 + v133 * v132) * (v128 + _UNIT * v136) + v136 * abs(v135) + _TINY
+        v139 = v135 * v128 / v137
+        v140 = abs(v139)
+        v141 = (
+            21.0 * (v86 + v140)
+            + (v30 * abs(v28) + _TINY + v19 * v86) / v19
+            + (v138 + (2.0 * v137 + 10.0 * v96 * v19) * v140) / v137
         )
-        v134 = v21 * (v81 + v131)
-        v135 = v133 * v21 + _TINY
-        v136 = abs(v22)
-        v137 = v22 * v134
-        v138 = v137 - v26
-        v139 = v24 + v138
-        v140 = 3.0 * abs(v137) + ((v23 + _TINY) * (abs(v134) + _UNIT * v135) + v135 * v136)
-        v141 = v25 + v140
-        v142 = v21 >= N
-        v143 = v8 * (1.0 + v21)
-        v144 = pi * v28 / v143
-        v145 = abs(v144)
+        v142 = v21 * (v85 + v139)
+        v143 = v141 * v21 + _TINY
+        v144 = abs(v22)
+        v145 = v22 * v142
+        v146 = v145 - v26
+        v147 = v24 + v146
+        v148 = 3.0 * abs(v145) + ((v23 + _TINY) * (abs(v142) + _UNIT * v143) + v143 * v144)
+        v149 = v25 + v148
+        v150 = v21 >= N
+        v151 = v8 * (1.0 + v21)
+        v152 = pi * v28 / v151
+        v153 = abs(v152)
         return (
-            (v142,),
-            (v139, v141),
+            (v150,),
+            (v147, v149),
             (
                 v21 + 1.0,
-                v22 * v144,
-                (v23 + 4.0 * v136) * v145 + 2.0 * v143 * v145 / v143 * v136,
-                v139,
-                v141,
-                v139 - v24 - v138,
+                v22 * v152,
+                (v23 + 4.0 * v144) * v153 + 2.0 * v151 * v153 / v151 * v144,
+                v147,
+                v149,
+                v147 - v24 - v146,
             ),
         )
 
-    (v146, v147) = _iterate(
+    (v154, v155) = _iterate(
         step27,
         _only(True, unless=(v5, v6, v7)),
         (_ONE, v11, 4.0 * v11 + (_TINY - v10 * (4.0 * v9) * pi), _ZERO, _ZERO, _ZERO),
-        (N, v12, v13, v15, v14, v16, v17, j, v18, v19, v20, pi, v8),
+        (N, v12, v13, v16, v15, v17, v18, j, v19, v14, v20, pi, v8),
     )
-    v3 = v146
-    v4 = 2.0 * abs(v146) + v147
+    v3 = v154
+    v4 = 2.0 * abs(v154) + v155
     if _any(v7):
-        v148 = 1.0 - pi
-        v149 = (N - 1.0) * np.log1p(-pi)
-        v150 = np.exp(v149)
-        v151 = pi * v150
-        v152 = 1.0 + N
-        v153 = j >= 1.0
-        v154 = U * lambda_
-        v155 = j - 1.0
-        v156 = v155 / 2.0
-        v157 = np.maximum(1e-06 * _UNIT * _TINY - _TINY, 0.0)
-        v158 = 0.001 * _TINY
-        v159 = 2.0 + N
-        v160 = N * pi
-        v161 = 1.0 - c
-        v162 = j / 2.0
-        v163 = 1.0 + j
+        v156 = 1.0 - pi
+        v157 = (N - 1.0) * np.log1p(-pi)
+        v158 = np.exp(v157)
+        v159 = pi * v158
+        v160 = 1.0 + N
+        v161 = j >= 1.0
+        v162 = U * lambda_
+        v163 = j / 2.0
+        v164 = j - 1.0
+        v165 = v164 / 2.0
+        v166 = np.maximum(1e-06 * _UNIT * _TINY - _TINY, 0.0)
+        v167 = 0.001 * _TINY
+        v168 = 2.0 + N
+        v169 = N * pi
+        v170 = 1.0 - c
+        v171 = 1.0 + j
 
-        def step170(
+        def step178(
             live: Any,
-            v164: Any,
-            v165: Any,
-            v166: Any,
-            v167: Any,
-            v168: Any,
-            v169: Any,
-            v152: Any,
-            v153: Any,
-            v154: Any,
-            N: Any,
-            v156: Any,
-            v155: Any,
-            v157: Any,
-            v158: Any,
-            j: Any,
-            v159: Any,
-            c: Any,
+            v172: Any,
+            v173: Any,
+            v174: Any,
+            v175: Any,
+            v176: Any,
+            v177: Any,
             v160: Any,
             v161: Any,
             v162: Any,
+            N: Any,
+            v165: Any,
+            v164: Any,
+            v166: Any,
+            v167: Any,
+            j: Any,
+            v168: Any,
+            c: Any,
+            v169: Any,
+            v170: Any,
             v163: Any,
+            v171: Any,
             pi: Any,
-            v148: Any,
+            v156: Any,
         ) -> Any:
-            v171 = v152 - v164
-            v172 = _ZERO
-            v173 = _ZERO
-            if _any(v153):
-                v174 = np.floor(v156)
-                v175 = abs(v174)
-                v176 = v155 - v174
-                v177 = v154 * (v164 - 1.0) / N + v157
-                v178 = v176 * _finite(np.log(v177))
-                v179 = np.exp(v178)
-                v180 = v179 * (4.0 * abs(v178) + (3.0 + _TINY / (v177 + v158)) * abs(v176))
-                v181 = v154 * v171 / N
-                v182 = abs(v181)
-                v183 = v182 + v157
-                v184 = v175 * _finite(np.log(v183))
-                v185 = np.exp(v184)
-                v186 = _gammas(j)
-                v187 = abs(v186)
-                v188 = v154 * (v159 - 2.0 * v164) / N
-                v190 = v188 < 0.0
-                v189 = 1.0 + v175
-                if _any(v190):
-                    v189 = np.where(v190, v176, v189)
-                v191 = abs(v188)
-                v192 = np.minimum(v188, 0.0)
+            v179 = v160 - v172
+            v180 = _ZERO
+            v181 = _ZERO
+            if _any(v161):
+                v182 = np.floor(v165)
+                v183 = abs(v182)
+                v184 = v164 - v182
+                v185 = v162 * (v172 - 1.0) / N + v166
+                v186 = v184 * _finite(np.log(v185))
+                v187 = np.exp(v186)
+                v188 = v187 * (4.0 * abs(v186) + (3.0 + _TINY / (v185 + v167)) * abs(v184))
+                v189 = v162 * v179 / N
+                v190 = abs(v189)
+                v191 = v190 + v166
+                v192 = v183 * _finite(np.log(v191))
                 v193 = np.exp(v192)
+                v194 = _gammas(j)
+                v195 = abs(v194)
+                v196 = v162 * (v168 - 2.0 * v172) / N
+                v198 = v196 < 0.0
+                v197 = 1.0 + v183
+                if _any(v198):
+                    v197 = np.where(v198, v184, v197)
+                v199 = abs(v196)
+                v200 = np.minimum(v196, 0.0)
+                v201 = np.exp(v200)
 
-                def step200(
+                def step209(
                     live: Any,
-                    v194: Any,
-                    v195: Any,
-                    v196: Any,
+                    v202: Any,
+                    v203: Any,
+                    v204: Any,
+                    v205: Any,
+                    v206: Any,
+                    v207: Any,
+                    v208: Any,
+                    j: Any,
                     v197: Any,
-                    v198: Any,
                     v199: Any,
-                    j: Any,
-                    v189: Any,
-                    v191: Any,
                 ) -> Any:
-                    v201 = v195 - v199
-                    v202 = v197 + v201
-                    v203 = v198 + v196
-                    v204 = v191 * ((v189 + v194) / ((1.0 + v194) * (v194 + j)))
-                    v205 = abs(v195)
-                    v206 = abs(v204)
-                    v207 = 1.0 - v206
-                    v208 = np.where(v194 > _MOST_TERMS, _NAN, v203)
-                    v209 = np.logical_or(
-                        np.logical_and(v207 > 0.0, v205 <= _UNIT * abs(v202) * v207),
-                        np.logical_not(v208 < _INF),
+                    v210 = v203 - v207
+                    v211 = v205 + v210
+                    v212 = v206 + v204
+                    v213 = v197 + v202
+                    v214 = v199 * (v213 / ((1.0 + v202) * (v202 + j)))
+                    v215 = abs(v203)
+                    v216 = abs(v214)
+                    v217 = np.logical_and(v213 >= 0.0, np.logical_and(v216 <= v208, v216 < 1.0))
+                    v218 = 1.0 - v216
+                    v219 = np.logical_and(
+                        np.logical_and(v217, v218 > 0.0), v215 <= _UNIT * abs(v211) * v218
                     )
+                    v220 = np.where(v202 > _MOST_TERMS, _NAN, v212)
+                    v221 = np.logical_or(v219, np.logical_not(v220 < _INF))
                     return (
-                        (v209,),
-                        (v202, v208),
+                        (v221,),
+                        (v211, v220),
                         (
-                            v194 + 1.0,
-                            v195 * v204,
-                            (v196 + 4.0 * v205) * v206,
-                            v202,
-                            v203,
-                            v202 - v197 - v201,
+                            v202 + 1.0,
+                            v203 * v214,
+                            (v204 + 4.0 * v215) * v216,
+                            v211,
+                            v212,
+                            v211 - v205 - v210,
+                            v216,
                         ),
                     )
 
-                (v210, v211) = _iterate(
-                    step200,
-                    _only(live, v153, unless=()),
-                    (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO),
-                    (j, v189, v191),
+                (v222, v223) = _iterate(
+                    step209,
+                    _only(live, v161, unless=()),
+                    (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO),
+                    (j, v197, v199),
                 )
-                v212 = (_TINY - v193 * (3.0 * v192)) * (abs(v210) + _UNIT * v211) + v211 * v193
-                v213 = v193 * v210
-                v214 = np.exp(-v181)
-                v215 = v185 * (4.0 * abs(v184) + (3.0 + _TINY / (v183 + v158)) * v175) + _TINY
-                v216 = v179 * v185
-                v217 = v212 + _TINY
-                v218 = ((v180 + _TINY) * (v185 + _UNIT * v215) + v215 * v179 + _TINY) * (
-                    abs(v213) + _UNIT * v217
+                v224 = (_TINY - v201 * (3.0 * v200)) * (abs(v222) + _UNIT * v223) + v223 * v201
+                v225 = v201 * v222
+                v226 = np.exp(-v189)
+                v227 = v193 * (4.0 * abs(v192) + (3.0 + _TINY / (v191 + v167)) * v183) + _TINY
+                v228 = v187 * v193
+                v229 = v224 + _TINY
+                v230 = ((v188 + _TINY) * (v193 + _UNIT * v227) + v227 * v187 + _TINY) * (
+                    abs(v225) + _UNIT * v229
                 )
-                v219 = v216 * v213
-                v220 = v214 * (3.0 * v182) + _TINY
-                v221 = (v218 + v217 * v216 + _TINY) * (v214 + _UNIT * v220) + v220 * abs(v219)
-                v222 = v219 * v214 / v186
-                v172 = np.where(v153, v222, v172)
-                v173 = np.where(v153, (v221 + _TINY + 10.0 * v187 * abs(v222)) / v187, v173)
-            v223 = c * v171
-            v224 = v223 * v172 / v160
-            v225 = abs(v224)
-            v226 = N - v164
-            v227 = _ZERO
-            v228 = _ZERO
-            if _any(v153):
-                v229 = np.floor(v156)
-                v230 = abs(v229)
-                v231 = v155 - v229
-                v232 = v154 * v164 / N + v157
-                v233 = v231 * _finite(np.log(v232))
-                v234 = np.exp(v233)
-                v235 = v234 * (4.0 * abs(v233) + (3.0 + _TINY / (v232 + v158)) * abs(v231))
-                v236 = v154 * v226 / N
-                v237 = abs(v236)
-                v238 = v237 + v157
-                v239 = v230 * _finite(np.log(v238))
-                v240 = np.exp(v239)
-                v241 = _gammas(j)
+                v231 = v228 * v225
+                v232 = v226 * (3.0 * v190) + _TINY
+                v233 = (v230 + v229 * v228 + _TINY) * (v226 + _UNIT * v232) + v232 * abs(v231)
+                v234 = v231 * v226 / v194
+                v180 = np.where(v161, v234, v180)
+                v181 = np.where(v161, (v233 + _TINY + 10.0 * v195 * abs(v234)) / v195, v181)
+            v235 = c * v179
+            v236 = v235 * v180 / v169
+            v237 = abs(v236)
+            v238 = N - v172
+            v239 = _ZERO
+            v240 = _ZERO
+            if _any(v161):
+                v241 = np.floor(v165)
                 v242 = abs(v241)
-                v243 = v154 * (2.0 * v164 - N) / N
-                v244 = -v243
-                v246 = v244 < 0.0
-                v245 = 1.0 + v230
-                if _any(v246):
-                    v245 = np.where(v246, v231, v245)
-                v247 = abs(v243)
-                v248 = np.minimum(v244, 0.0)
-                v249 = np.exp(v248)
+                v243 = v164 - v241
+                v244 = v162 * v172 / N + v166
+                v245 = v243 * _finite(np.log(v244))
+                v246 = np.exp(v245)
+                v247 = v246 * (4.0 * abs(v245) + (3.0 + _TINY / (v244 + v167)) * abs(v243))
+                v248 = v162 * v238 / N
+                v249 = abs(v248)
+                v250 = v249 + v166
+                v251 = v242 * _finite(np.log(v250))
+                v252 = np.exp(v251)
+                v253 = _gammas(j)
+                v254 = abs(v253)
+                v255 = v162 * (2.0 * v172 - N) / N
+                v256 = -v255
+                v258 = v256 < 0.0
+                v257 = 1.0 + v242
+                if _any(v258):
+                    v257 = np.where(v258, v243, v257)
+                v259 = abs(v255)
+                v260 = np.minimum(v256, 0.0)
+                v261 = np.exp(v260)
 
-                def step256(
+                def step269(
                     live: Any,
-                    v250: Any,
-                    v251: Any,
-                    v252: Any,
-                    v253: Any,
-                    v254: Any,
-                    v255: Any,
+                    v262: Any,
+                    v263: Any,
+                    v264: Any,
+                    v265: Any,
+                    v266: Any,
+                    v267: Any,
+                    v268: Any,
                     j: Any,
-                    v245: Any,
-                    v247: Any,
+                    v257: Any,
+                    v259: Any,
                 ) -> Any:
-                    v257 = v251 - v255
-                    v258 = v253 + v257
-                    v259 = v254 + v252
-                    v260 = v247 * ((v245 + v250) / ((1.0 + v250) * (v250 + j)))
-                    v261 = abs(v251)
-                    v262 = abs(v260)
-                    v263 = 1.0 - v262
-                    v264 = np.where(v250 > _MOST_TERMS, _NAN, v259)
-                    v265 = np.logical_or(
-                        np.logical_and(v263 > 0.0, v261 <= _UNIT * abs(v258) * v263),
-                        np.logical_not(v264 < _INF),
+                    v270 = v263 - v267
+                    v271 = v265 + v270
+                    v272 = v266 + v264
+                    v273 = v257 + v262
+                    v274 = v259 * (v273 / ((1.0 + v262) * (v262 + j)))
+                    v275 = abs(v263)
+                    v276 = abs(v274)
+                    v277 = np.logical_and(v273 >= 0.0, np.logical_and(v276 <= v268, v276 < 1.0))
+                    v278 = 1.0 - v276
+                    v279 = np.logical_and(
+                        np.logical_and(v277, v278 > 0.0), v275 <= _UNIT * abs(v271) * v278
                     )
+                    v280 = np.where(v262 > _MOST_TERMS, _NAN, v272)
+                    v281 = np.logical_or(v279, np.logical_not(v280 < _INF))
                     return (
-                        (v265,),
-                        (v258, v264),
+                        (v281,),
+                        (v271, v280),
                         (
-                            v250 + 1.0,
-                            v251 * v260,
-                            (v252 + 4.0 * v261) * v262,
-                            v258,
-                            v259,
-                            v258 - v253 - v257,
+                            v262 + 1.0,
+                            v263 * v274,
+                            (v264 + 4.0 * v275) * v276,
+                            v271,
+                            v272,
+                            v271 - v265 - v270,
+                            v276,
                         ),
                     )
 
-                (v266, v267) = _iterate(
-                    step256,
-                    _only(live, v153, unless=()),
-                    (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO),
-                    (j, v245, v247),
+                (v282, v283) = _iterate(
+                    step269,
+                    _only(live, v161, unless=()),
+                    (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO),
+                    (j, v257, v259),
                 )
-                v268 = (_TINY - v249 * (3.0 * v248)) * (abs(v266) + _UNIT * v267) + v267 * v249
-                v269 = v249 * v266
-                v270 = np.exp(-v236)
-                v271 = v240 * (4.0 * abs(v239) + (3.0 + _TINY / (v238 + v158)) * v230) + _TINY
-                v272 = v234 * v240
-                v273 = v268 + _TINY
-                v274 = ((v235 + _TINY) * (v240 + _UNIT * v271) + v271 * v234 + _TINY) * (
-                    abs(v269) + _UNIT * v273
+                v284 = (_TINY - v261 * (3.0 * v260)) * (abs(v282) + _UNIT * v283) + v283 * v261
+                v285 = v261 * v282
+                v286 = np.exp(-v248)
+                v287 = v252 * (4.0 * abs(v251) + (3.0 + _TINY / (v250 + v167)) * v242) + _TINY
+                v288 = v246 * v252
+                v289 = v284 + _TINY
+                v290 = ((v247 + _TINY) * (v252 + _UNIT * v287) + v287 * v246 + _TINY) * (
+                    abs(v285) + _UNIT * v289
                 )
-                v275 = v272 * v269
-                v276 = v270 * (3.0 * v237) + _TINY
-                v277 = (v274 + v273 * v272 + _TINY) * (v270 + _UNIT * v276) + v276 * abs(v275)
-                v278 = v275 * v270 / v241
-                v227 = np.where(v153, v278, v227)
-                v228 = np.where(v153, (v277 + _TINY + 10.0 * v242 * abs(v278)) / v242, v228)
-            v279 = v161 * v226
-            v280 = v279 * v227 / v160
-            v281 = abs(v280)
-            v282 = v164 - 1.0
-            v283 = v154 * v282 / N
-            v284 = np.floor(v162)
-            v285 = v283 + v157
-            v286 = v284 * _finite(np.log(v285))
-            v287 = np.exp(v286)
-            v288 = j - v284
-            v289 = abs(v154 * v171 / N) + v157
-            v290 = abs(v288)
-            v291 = v288 * _finite(np.log(v289))
-            v292 = np.exp(v291)
-            v293 = _gammas(v163)
-            v294 = 2.0 * v164
-            v295 = v154 * (v159 - v294) / N
-            v296 = -v295
-            v298 = v296 < 0.0
-            v297 = 1.0 + v284
-            if _any(v298):
-                v297 = np.where(v298, v288, v297)
-            v299 = abs(v295)
-            v300 = np.minimum(v296, 0.0)
-            v301 = np.exp(v300)
+                v291 = v288 * v285
+                v292 = v286 * (3.0 * v249) + _TINY
+                v293 = (v290 + v289 * v288 + _TINY) * (v286 + _UNIT * v292) + v292 * abs(v291)
+                v294 = v291 * v286 / v253
+                v239 = np.where(v161, v294, v239)
+                v240 = np.where(v161, (v293 + _TINY + 10.0 * v254 * abs(v294)) / v254, v240)
+            v295 = v170 * v238
+            v296 = v295 * v239 / v169
+            v297 = abs(v296)
+            v298 = v172 - 1.0
+            v299 = v162 * v298 / N
+            v300 = np.floor(v163)
+            v301 = v299 + v166
+            v302 = v300 * _finite(np.log(v301))
+            v303 = np.exp(v302)
+            v304 = j - v300
+            v305 = abs(v162 * v179 / N) + v166
+            v306 = abs(v304)
+            v307 = v304 * _finite(np.log(v305))
+            v308 = np.exp(v307)
+            v309 = _gammas(v171)
+            v310 = 2.0 * v172
+            v311 = v162 * (v168 - v310) / N
+            v312 = -v311
+            v314 = v312 < 0.0
+            v313 = 1.0 + v300
+            if _any(v314):
+                v313 = np.where(v314, v304, v313)
+            v315 = abs(v311)
+            v316 = np.minimum(v312, 0.0)
+            v317 = np.exp(v316)
 
-            def step308(
+            def step325(
                 live: Any,
-                v302: Any,
-                v303: Any,
-                v304: Any,
-                v305: Any,
-                v306: Any,
-                v307: Any,
+                v318: Any,
+                v319: Any,
+                v320: Any,
+                v321: Any,
+                v322: Any,
+                v323: Any,
+                v324: Any,
                 j: Any,
-                v297: Any,
-                v299: Any,
+                v313: Any,
+                v315: Any,
             ) -> Any:
-                v309 = v303 - v307
-                v310 = v305 + v309
-                v311 = v306 + v304
-                v312 = 1.0 + v302
-                v313 = v299 * ((v297 + v302) / (v312 * (v312 + j)))
-                v314 = abs(v303)
-                v315 = abs(v313)
-                v316 = 1.0 - v315
-                v317 = np.where(v302 > _MOST_TERMS, _NAN, v311)
-                v318 = np.logical_or(
-                    np.logical_and(v316 > 0.0, v314 <= _UNIT * abs(v310) * v316),
-                    np.logical_not(v317 < _INF),
+                v326 = v319 - v323
+                v327 = v321 + v326
+                v328 = v322 + v320
+                v329 = 1.0 + v318
+                v330 = v313 + v318
+                v331 = v315 * (v330 / (v329 * (v329 + j)))
+                v332 = abs(v319)
+                v333 = abs(v331)
+                v334 = np.logical_and(v330 >= 0.0, np.logical_and(v333 <= v324, v333 < 1.0))
+                v335 = 1.0 - v333
+                v336 = np.logical_and(
+                    np.logical_and(v334, v335 > 0.0), v332 <= _UNIT * abs(v327) * v335
                 )
+                v337 = np.where(v318 > _MOST_TERMS, _NAN, v328)
+                v338 = np.logical_or(v336, np.logical_not(v337 < _INF))
                 return (
-                    (v318,),
-                    (v310, v317),
+                    (v338,),
+                    (v327, v337),
                     (
-                        v302 + 1.0,
-                        v303 * v313,
-                        (v304 + 4.0 * v314) * v315,
-                        v310,
-                        v311,
-                        v310 - v305 - v309,
+                        v318 + 1.0,
+                        v319 * v331,
+                        (v320 + 4.0 * v332) * v333,
+                        v327,
+                        v328,
+                        v327 - v321 - v326,
+                        v333,
                     ),
                 )
 
-            (v319, v320) = _iterate(
-                step308, live, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO), (j, v297, v299)
+            (v339, v340) = _iterate(
+                step325, live, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO), (j, v313, v315)
             )
-            v321 = (_TINY - v301 * (3.0 * v300)) * (abs(v319) + _UNIT * v320) + v320 * v301
-            v322 = v301 * v319
-            v323 = np.exp(-v283)
-            v324 = c * v282
-            v325 = v287 * (4.0 * abs(v286) + (3.0 + _TINY / (v285 + v158)) * v284) + _TINY
-            v326 = v324 * v287
-            v327 = v292 * (4.0 * abs(v291) + (3.0 + _TINY / (v289 + v158)) * v290) + _TINY
-            v328 = v326 * v292
-            v329 = (v325 * v324 + _TINY) * (v292 + _UNIT * v327) + v327 * v326 + _TINY
-            v330 = v321 + _TINY
-            v331 = v328 * v322
-            v332 = v323 * (3.0 * v283) + _TINY
-            v333 = (v329 * (abs(v322) + _UNIT * v330) + v330 * v328) * (v323 + _UNIT * v332)
-            v334 = v160 * v293
-            v335 = 2.0 * v334 + 10.0 * v293 * v160
-            v336 = v331 * v323 / v334
-            v337 = abs(v336)
-            v338 = v154 * v164 / N
-            v339 = v338 + v157
-            v340 = v284 * _finite(np.log(v339))
-            v341 = np.exp(v340)
-            v342 = abs(v154 * v226 / N) + v157
-            v343 = v288 * _finite(np.log(v342))
-            v344 = np.exp(v343)
-            v345 = v154 * (v294 - N) / N
-            v347 = v345 < 0.0
-            v346 = 1.0 + v284
-            if _any(v347):
-                v346 = np.where(v347, v288, v346)
-            v348 = abs(v345)
-            v349 = np.minimum(v345, 0.0)
-            v350 = np.exp(v349)
+            v341 = (_TINY - v317 * (3.0 * v316)) * (abs(v339) + _UNIT * v340) + v340 * v317
+            v342 = v317 * v339
+            v343 = np.exp(-v299)
+            v344 = c * v298
+            v345 = v303 * (4.0 * abs(v302) + (3.0 + _TINY / (v301 + v167)) * v300) + _TINY
+            v346 = v344 * v303
+            v347 = v308 * (4.0 * abs(v307) + (3.0 + _TINY / (v305 + v167)) * v306) + _TINY
+            v348 = v346 * v308
+            v349 = (v345 * v344 + _TINY) * (v308 + _UNIT * v347) + v347 * v346 + _TINY
+            v350 = v341 + _TINY
+            v351 = v348 * v342
+            v352 = v343 * (3.0 * v299) + _TINY
+            v353 = (v349 * (abs(v342) + _UNIT * v350) + v350 * v348) * (v343 + _UNIT * v352)
+            v354 = v169 * v309
+            v355 = 2.0 * v354 + 10.0 * v309 * v169
+            v356 = v351 * v343 / v354
+            v357 = abs(v356)
+            v358 = v162 * v172 / N
+            v359 = v358 + v166
+            v360 = v300 * _finite(np.log(v359))
+            v361 = np.exp(v360)
+            v362 = abs(v162 * v238 / N) + v166
+            v363 = v304 * _finite(np.log(v362))
+            v364 = np.exp(v363)
+            v365 = v162 * (v310 - N) / N
+            v367 = v365 < 0.0
+            v366 = 1.0 + v300
+            if _any(v367):
+                v366 = np.where(v367, v304, v366)
+            v368 = abs(v365)
+            v369 = np.minimum(v365, 0.0)
+            v370 = np.exp(v369)
 
-            def step357(
+            def step378(
                 live: Any,
-                v351: Any,
-                v352: Any,
-                v353: Any,
-                v354: Any,
-                v355: Any,
-                v356: Any,
+                v371: Any,
+                v372: Any,
+                v373: Any,
+                v374: Any,
+                v375: Any,
+                v376: Any,
+                v377: Any,
                 j: Any,
-                v346: Any,
-                v348: Any,
+                v366: Any,
+                v368: Any,
             ) -> Any:
-                v358 = v352 - v356
-                v359 = v354 + v358
-                v360 = v355 + v353
-                v361 = 1.0 + v351
-                v362 = v348 * ((v346 + v351) / (v361 * (v361 + j)))
-                v363 = abs(v352)
-                v364 = abs(v362)
-                v365 = 1.0 - v364
-                v366 = np.where(v351 > _MOST_TERMS, _NAN, v360)
-                v367 = np.logical_or(
-                    np.logical_and(v365 > 0.0, v363 <= _UNIT * abs(v359) * v365),
-                    np.logical_not(v366 < _INF),
+                v379 = v372 - v376
+                v380 = v374 + v379
+                v381 = v375 + v373
+                v382 = 1.0 + v371
+                v383 = v366 + v371
+                v384 = v368 * (v383 / (v382 * (v382 + j)))
+                v385 = abs(v372)
+                v386 = abs(v384)
+                v387 = np.logical_and(v383 >= 0.0, np.logical_and(v386 <= v377, v386 < 1.0))
+                v388 = 1.0 - v386
+                v389 = np.logical_and(
+                    np.logical_and(v387, v388 > 0.0), v385 <= _UNIT * abs(v380) * v388
                 )
+                v390 = np.where(v371 > _MOST_TERMS, _NAN, v381)
+                v391 = np.logical_or(v389, np.logical_not(v390 < _INF))
                 return (
-                    (v367,),
-                    (v359, v366),
+                    (v391,),
+                    (v380, v390),
                     (
-                        v351 + 1.0,
-                        v352 * v362,
-                        (v353 + 4.0 * v363) * v364,
-                        v359,
-                        v360,
-                        v359 - v354 - v358,
+                        v371 + 1.0,
+                        v372 * v384,
+                        (v373 + 4.0 * v385) * v386,
+                        v380,
+                        v381,
+                        v380 - v374 - v379,
+                        v386,
                     ),
                 )
 
-            (v368, v369) = _iterate(
-                step357, live, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO), (j, v346, v348)
+            (v392, v393) = _iterate(
+                step378, live, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO), (j, v366, v368)
             )
-            v370 = (_TINY - v350 * (3.0 * v349)) * (abs(v368) + _UNIT * v369) + v369 * v350
-            v371 = v350 * v368
-            v372 = np.exp(-v338)
-            v373 = v161 * v164
-            v374 = v341 * (4.0 * abs(v340) + (3.0 + _TINY / (v339 + v158)) * v284) + _TINY
-            v375 = v373 * v341
-            v376 = v344 * (4.0 * abs(v343) + (3.0 + _TINY / (v342 + v158)) * v290) + _TINY
-            v377 = v375 * v344
-            v378 = (v374 * v373 + _TINY) * (v344 + _UNIT * v376) + v376 * v375 + _TINY
-            v379 = v370 + _TINY
-            v380 = v377 * v371
-            v381 = v372 * (3.0 * v338) + _TINY
-            v382 = (v378 * (abs(v371) + _UNIT * v379) + v379 * v377) * (v372 + _UNIT * v381)
-            v383 = v380 * v372 / v334
-            v384 = abs(v383)
-            v385 = (
-                25.0 * (v225 + v281 + v337 + v384)
-                + ((v173 + _TINY) * abs(v223) + _TINY + v160 * v225) / v160
+            v394 = (_TINY - v370 * (3.0 * v369)) * (abs(v392) + _UNIT * v393) + v393 * v370
+            v395 = v370 * v392
+            v396 = np.exp(-v358)
+            v397 = v170 * v172
+            v398 = v361 * (4.0 * abs(v360) + (3.0 + _TINY / (v359 + v167)) * v300) + _TINY
+            v399 = v397 * v361
+            v400 = v364 * (4.0 * abs(v363) + (3.0 + _TINY / (v362 + v167)) * v306) + _TINY
+            v401 = v399 * v364
+            v402 = (v398 * v397 + _TINY) * (v364 + _UNIT * v400) + v400 * v399 + _TINY
+            v403 = v394 + _TINY
+            v404 = v401 * v395
+            v405 = v396 * (3.0 * v358) + _TINY
+            v406 = (v402 * (abs(v395) + _UNIT * v403) + v403 * v401) * (v396 + _UNIT * v405)
+            v407 = v404 * v396 / v354
+            v408 = abs(v407)
+            v409 = (
+                25.0 * (v237 + v297 + v357 + v408)
+                + ((v181 + _TINY) * abs(v235) + _TINY + v169 * v237) / v169
             )
-            v386 = (
-                v385
-                + ((v228 + _TINY) * abs(v279) + _TINY + v160 * v281) / v160
-                + (v333 + v332 * abs(v331) + _TINY + v335 * v337) / v334
+            v410 = (
+                v409
+                + ((v240 + _TINY) * abs(v295) + _TINY + v169 * v297) / v169
+                + (v353 + v352 * abs(v351) + _TINY + v355 * v357) / v354
             )
-            v387 = (v386 + (v382 + v381 * abs(v380) + _TINY + v335 * v384) / v334) * v164
-            v388 = v164 * (v224 + v280 + v336 + v383)
-            v389 = v387 + _TINY
-            v390 = abs(v165)
-            v391 = v165 * v388
-            v392 = v391 - v169
-            v393 = v167 + v392
-            v394 = 3.0 * abs(v391) + ((v166 + _TINY) * (abs(v388) + _UNIT * v389) + v389 * v390)
-            v395 = v168 + v394
-            v396 = v164 >= N
-            v397 = v148 * (1.0 + v164)
-            v398 = pi * v226 / v397
-            v399 = abs(v398)
+            v411 = (v410 + (v406 + v405 * abs(v404) + _TINY + v355 * v408) / v354) * v172
+            v412 = v172 * (v236 + v296 + v356 + v407)
+            v413 = v411 + _TINY
+            v414 = abs(v173)
+            v415 = v173 * v412
+            v416 = v415 - v177
+            v417 = v175 + v416
+            v418 = 3.0 * abs(v415) + ((v174 + _TINY) * (abs(v412) + _UNIT * v413) + v413 * v414)
+            v419 = v176 + v418
+            v420 = v172 >= N
+            v421 = v156 * (1.0 + v172)
+            v422 = pi * v238 / v421
+            v423 = abs(v422)
             return (
-                (v396,),
-                (v393, v395),
+                (v420,),
+                (v417, v419),
                 (
-                    v164 + 1.0,
-                    v165 * v398,
-                    (v166 + 4.0 * v390) * v399 + 2.0 * v397 * v399 / v397 * v390,
-                    v393,
-                    v395,
-                    v393 - v167 - v392,
+                    v172 + 1.0,
+                    v173 * v422,
+                    (v174 + 4.0 * v414) * v423 + 2.0 * v421 * v423 / v421 * v414,
+                    v417,
+                    v419,
+                    v417 - v175 - v416,
                 ),
             )
 
-        (v400, v401) = _iterate(
-            step170,
+        (v424, v425) = _iterate(
+            step178,
             _only(True, v7, unless=(v5, v6)),
-            (_ONE, v151, 4.0 * v151 + (_TINY - v150 * (4.0 * v149) * pi), _ZERO, _ZERO, _ZERO),
+            (_ONE, v159, 4.0 * v159 + (_TINY - v158 * (4.0 * v157) * pi), _ZERO, _ZERO, _ZERO),
             (
-                v152,
-                v153,
-                v154,
-                N,
-                v156,
-                v155,
-                v157,
-                v158,
-                j,
-                v159,
-                c,
                 v160,
                 v161,
                 v162,
+                N,
+                v165,
+                v164,
+                v166,
+                v167,
+                j,
+                v168,
+                c,
+                v169,
+                v170,
                 v163,
+                v171,
                 pi,
-                v148,
+                v156,
             ),
         )
-        v3 = np.where(v7, v400, v3)
-        v4 = np.where(v7, 2.0 * abs(v400) + v401, v4)
+        v3 = np.where(v7, v424, v3)
+        v4 = np.where(v7, 2.0 * abs(v424) + v425, v4)
     if _any(v6):
-        v402 = N - 1.0
-        v403 = 1.0 - pi
-        v404 = N * np.log1p(-pi)
-        v405 = np.exp(v404)
-        v406 = v405 / N
-        v407 = j >= 1.0
-        v408 = U * lambda_
-        v409 = j - 1.0
-        v410 = v409 / 2.0
-        v411 = np.maximum(1e-06 * _UNIT * _TINY - _TINY, 0.0)
-        v412 = 0.001 * _TINY
-        v413 = 2.0 - N
-        v414 = N * v403
-        v415 = 2.0 * v414
-        v416 = 1.0 - c
-        v417 = j / 2.0
-        v418 = 1.0 + j
+        v426 = N - 1.0
+        v427 = 1.0 - pi
+        v428 = N * np.log1p(-pi)
+        v429 = np.exp(v428)
+        v430 = v429 / N
+        v431 = j >= 1.0
+        v432 = U * lambda_
+        v433 = j / 2.0
+        v434 = j - 1.0
+        v435 = v434 / 2.0
+        v436 = np.maximum(1e-06 * _UNIT * _TINY - _TINY, 0.0)
+        v437 = 0.001 * _TINY
+        v438 = 2.0 - N
+        v439 = N * v427
+        v440 = 2.0 * v439
+        v441 = 1.0 - c
+        v442 = 1.0 + j
 
-        def step425(
+        def step449(
             live: Any,
-            v419: Any,
-            v420: Any,
-            v421: Any,
-            v422: Any,
-            v423: Any,
-            v424: Any,
+            v443: Any,
+            v444: Any,
+            v445: Any,
+            v446: Any,
+            v447: Any,
+            v448: Any,
             N: Any,
-            v407: Any,
-            v408: Any,
-            v410: Any,
-            v411: Any,
-            v412: Any,
-            v409: Any,
+            v431: Any,
+            v432: Any,
+            v435: Any,
+            v436: Any,
+            v437: Any,
+            v434: Any,
             j: Any,
-            v413: Any,
+            v438: Any,
             c: Any,
-            v414: Any,
-            v415: Any,
-            v416: Any,
-            v417: Any,
-            v418: Any,
-            v402: Any,
+            v439: Any,
+            v440: Any,
+            v441: Any,
+            v433: Any,
+            v442: Any,
+            v426: Any,
             pi: Any,
-            v403: Any,
+            v427: Any,
         ) -> Any:
-            v426 = N - v419
-            v427 = 1.0 + v419
-            v428 = _ZERO
-            v429 = _ZERO
-            if _any(v407):
-                v430 = v408 * v427 / N
-                v431 = abs(np.floor(v410))
-                v432 = v430 + v411
-                v433 = v431 * _finite(np.log(v432))
-                v434 = np.exp(v433)
-                v435 = v409 - v431
-                v436 = abs(v408 * (v427 - N) / N) + v411
-                v437 = v435 * _finite(np.log(v436))
-                v438 = np.exp(v437)
-                v439 = v438 * (4.0 * abs(v437) + (3.0 + _TINY / (v436 + v412)) * abs(v435))
-                v440 = _gammas(j)
-                v441 = abs(v440)
-                v442 = v408 * (v413 + 2.0 * v419) / N
-                v444 = v442 < 0.0
-                v443 = 1.0 + v431
-                if _any(v444):
-                    v443 = np.where(v444, v435, v443)
-                v445 = abs(v442)
-                v446 = np.minimum(v442, 0.0)
-                v447 = np.exp(v446)
+            v450 = N - v443
+            v451 = 1.0 + v443
+            v452 = _ZERO
+            v453 = _ZERO
+            if _any(v431):
+                v454 = v432 * v451 / N
+                v455 = abs(np.floor(v435))
+                v456 = v454 + v436
+                v457 = v455 * _finite(np.log(v456))
+                v458 = np.exp(v457)
+                v459 = v434 - v455
+                v460 = abs(v432 * (v451 - N) / N) + v436
+                v461 = v459 * _finite(np.log(v460))
+                v462 = np.exp(v461)
+                v463 = v462 * (4.0 * abs(v461) + (3.0 + _TINY / (v460 + v437)) * abs(v459))
+                v464 = _gammas(j)
+                v465 = abs(v464)
+                v466 = v432 * (v438 + 2.0 * v443) / N
+                v468 = v466 < 0.0
+                v467 = 1.0 + v455
+                if _any(v468):
+                    v467 = np.where(v468, v459, v467)
+                v469 = abs(v466)
+                v470 = np.minimum(v466, 0.0)
+                v471 = np.exp(v470)
 
-                def step454(
+                def step479(
                     live: Any,
-                    v448: Any,
-                    v449: Any,
-                    v450: Any,
-                    v451: Any,
-                    v452: Any,
-                    v453: Any,
+                    v472: Any,
+                    v473: Any,
+                    v474: Any,
+                    v475: Any,
+                    v476: Any,
+                    v477: Any,
+                    v478: Any,
                     j: Any,
-                    v443: Any,
-                    v445: Any,
+                    v467: Any,
+                    v469: Any,
                 ) -> Any:
-                    v455 = v449 - v453
-                    v456 = v451 + v455
-                    v457 = v452 + v450
-                    v458 = v445 * ((v443 + v448) / ((1.0 + v448) * (v448 + j)))
-                    v459 = abs(v449)
-                    v460 = abs(v458)
-                    v461 = 1.0 - v460
-                    v462 = np.where(v448 > _MOST_TERMS, _NAN, v457)
-                    v463 = np.logical_or(
-                        np.logical_and(v461 > 0.0, v459 <= _UNIT * abs(v456) * v461),
-                        np.logical_not(v462 < _INF),
+                    v480 = v473 - v477
+                    v481 = v475 + v480
+                    v482 = v476 + v474
+                    v483 = v467 + v472
+                    v484 = v469 * (v483 / ((1.0 + v472) * (v472 + j)))
+                    v485 = abs(v473)
+                    v486 = abs(v484)
+                    v487 = np.logical_and(v483 >= 0.0, np.logical_and(v486 <= v478, v486 < 1.0))
+                    v488 = 1.0 - v486
+                    v489 = np.logical_and(
+                        np.logical_and(v487, v488 > 0.0), v485 <= _UNIT * abs(v481) * v488
                     )
+                    v490 = np.where(v472 > _MOST_TERMS, _NAN, v482)
+                    v491 = np.logical_or(v489, np.logical_not(v490 < _INF))
                     return (
-                        (v463,),
-                        (v456, v462),
+                        (v491,),
+                        (v481, v490),
                         (
-                            v448 + 1.0,
-                            v449 * v458,
-                            (v450 + 4.0 * v459) * v460,
-                            v456,
-                            v457,
-                            v456 - v451 - v455,
+                            v472 + 1.0,
+                            v473 * v484,
+                            (v474 + 4.0 * v485) * v486,
+                            v481,
+                            v482,
+                            v481 - v475 - v480,
+                            v486,
                         ),
                     )
 
-                (v464, v465) = _iterate(
-                    step454,
-                    _only(live, v407, unless=()),
-                    (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO),
-                    (j, v443, v445),
+                (v492, v493) = _iterate(
+                    step479,
+                    _only(live, v431, unless=()),
+                    (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO),
+                    (j, v467, v469),
                 )
-                v466 = (_TINY - v447 * (3.0 * v446)) * (abs(v464) + _UNIT * v465) + v465 * v447
-                v467 = v447 * v464
-                v468 = np.exp(-v430)
-                v469 = v434 * (4.0 * abs(v433) + (3.0 + _TINY / (v432 + v412)) * v431) + _TINY
-                v470 = v439 + _TINY
-                v471 = v434 * v438
-                v472 = v466 + _TINY
-                v473 = (v469 * (v438 + _UNIT * v470) + v470 * v434 + _TINY) * (
-                    abs(v467) + _UNIT * v472
+                v494 = (_TINY - v471 * (3.0 * v470)) * (abs(v492) + _UNIT * v493) + v493 * v471
+                v495 = v471 * v492
+                v496 = np.exp(-v454)
+                v497 = v458 * (4.0 * abs(v457) + (3.0 + _TINY / (v456 + v437)) * v455) + _TINY
+                v498 = v463 + _TINY
+                v499 = v458 * v462
+                v500 = v494 + _TINY
+                v501 = (v497 * (v462 + _UNIT * v498) + v498 * v458 + _TINY) * (
+                    abs(v495) + _UNIT * v500
                 )
-                v474 = v471 * v467
-                v475 = v468 * (3.0 * v430) + _TINY
-                v476 = (v473 + v472 * v471) * (v468 + _UNIT * v475) + v475 * abs(v474) + _TINY
-                v477 = v474 * v468 / v440
-                v428 = np.where(v407, v477, v428)
-                v429 = np.where(v407, (v476 + 10.0 * v441 * abs(v477)) / v441, v429)
-            v478 = c * v427
-            v479 = v478 * v428 / v414
-            v480 = abs(v479)
-            v481 = _ZERO
-            v482 = _ZERO
-            if _any(v407):
-                v483 = v408 * v419 / N
-                v484 = abs(np.floor(v410))
-                v485 = v483 + v411
-                v486 = v484 * _finite(np.log(v485))
-                v487 = np.exp(v486)
-                v488 = v409 - v484
-                v489 = abs(v408 * v426 / N) + v411
-                v490 = v488 * _finite(np.log(v489))
-                v491 = np.exp(v490)
-                v492 = v491 * (4.0 * abs(v490) + (3.0 + _TINY / (v489 + v412)) * abs(v488))
-                v493 = _gammas(j)
-                v494 = abs(v493)
-                v495 = v408 * (2.0 * v419 - N) / N
-                v497 = v495 < 0.0
-                v496 = 1.0 + v484
-                if _any(v497):
-                    v496 = np.where(v497, v488, v496)
-                v498 = abs(v495)
-                v499 = np.minimum(v495, 0.0)
-                v500 = np.exp(v499)
+                v502 = v499 * v495
+                v503 = v496 * (3.0 * v454) + _TINY
+                v504 = (v501 + v500 * v499) * (v496 + _UNIT * v503) + v503 * abs(v502) + _TINY
+                v505 = v502 * v496 / v464
+                v452 = np.where(v431, v505, v452)
+                v453 = np.where(v431, (v504 + 10.0 * v465 * abs(v505)) / v465, v453)
+            v506 = c * v451
+            v507 = v506 * v452 / v439
+            v508 = abs(v507)
+            v509 = _ZERO
+            v510 = _ZERO
+            if _any(v431):
+                v511 = v432 * v443 / N
+                v512 = abs(np.floor(v435))
+                v513 = v511 + v436
+                v514 = v512 * _finite(np.log(v513))
+                v515 = np.exp(v514)
+                v516 = v434 - v512
+                v517 = abs(v432 * v450 / N) + v436
+                v518 = v516 * _finite(np.log(v517))
+                v519 = np.exp(v518)
+                v520 = v519 * (4.0 * abs(v518) + (3.0 + _TINY / (v517 + v437)) * abs(v516))
+                v521 = _gammas(j)
+                v522 = abs(v521)
+                v523 = v432 * (2.0 * v443 - N) / N
+                v525 = v523 < 0.0
+                v524 = 1.0 + v512
+                if _any(v525):
+                    v524 = np.where(v525, v516, v524)
+                v526 = abs(v523)
+                v527 = np.minimum(v523, 0.0)
+                v528 = np.exp(v527)
 
-                def step507(
+                def step536(
                     live: Any,
-                    v501: Any,
-                    v502: Any,
-                    v503: Any,
-                    v504: Any,
-                    v505: Any,
-                    v506: Any,
+                    v529: Any,
+                    v530: Any,
+                    v531: Any,
+                    v532: Any,
+                    v533: Any,
+                    v534: Any,
+                    v535: Any,
                     j: Any,
-                    v496: Any,
-                    v498: Any,
+                    v524: Any,
+                    v526: Any,
                 ) -> Any:
-                    v508 = v502 - v506
-                    v509 = v504 + v508
-                    v510 = v505 + v503
-                    v511 = v498 * ((v496 + v501) / ((1.0 + v501) * (v501 + j)))
-                    v512 = abs(v502)
-                    v513 = abs(v511)
-                    v514 = 1.0 - v513
-                    v515 = np.where(v501 > _MOST_TERMS, _NAN, v510)
-                    v516 = np.logical_or(
-                        np.logical_and(v514 > 0.0, v512 <= _UNIT * abs(v509) * v514),
-                        np.logical_not(v515 < _INF),
+                    v537 = v530 - v534
+                    v538 = v532 + v537
+                    v539 = v533 + v531
+                    v540 = v524 + v529
+                    v541 = v526 * (v540 / ((1.0 + v529) * (v529 + j)))
+                    v542 = abs(v530)
+                    v543 = abs(v541)
+                    v544 = np.logical_and(v540 >= 0.0, np.logical_and(v543 <= v535, v543 < 1.0))
+                    v545 = 1.0 - v543
+                    v546 = np.logical_and(
+                        np.logical_and(v544, v545 > 0.0), v542 <= _UNIT * abs(v538) * v545
                     )
+                    v547 = np.where(v529 > _MOST_TERMS, _NAN, v539)
+                    v548 = np.logical_or(v546, np.logical_not(v547 < _INF))
                     return (
-                        (v516,),
-                        (v509, v515),
+                        (v548,),
+                        (v538, v547),
                         (
-                            v501 + 1.0,
-                            v502 * v511,
-                            (v503 + 4.0 * v512) * v513,
-                            v509,
-                            v510,
-                            v509 - v504 - v508,
+                            v529 + 1.0,
+                            v530 * v541,
+                            (v531 + 4.0 * v542) * v543,
+                            v538,
+                            v539,
+                            v538 - v532 - v537,
+                            v543,
                         ),
                     )
 
-                (v517, v518) = _iterate(
-                    step507,
-                    _only(live, v407, unless=()),
-                    (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO),
-                    (j, v496, v498),
+                (v549, v550) = _iterate(
+                    step536,
+                    _only(live, v431, unless=()),
+                    (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO),
+                    (j, v524, v526),
                 )
-                v519 = (_TINY - v500 * (3.0 * v499)) * (abs(v517) + _UNIT * v518) + v518 * v500
-                v520 = v500 * v517
-                v521 = np.exp(-v483)
-                v522 = v487 * (4.0 * abs(v486) + (3.0 + _TINY / (v485 + v412)) * v484) + _TINY
-                v523 = v492 + _TINY
-                v524 = v487 * v491
-                v525 = v519 + _TINY
-                v526 = (v522 * (v491 + _UNIT * v523) + v523 * v487 + _TINY) * (
-                    abs(v520) + _UNIT * v525
+                v551 = (_TINY - v528 * (3.0 * v527)) * (abs(v549) + _UNIT * v550) + v550 * v528
+                v552 = v528 * v549
+                v553 = np.exp(-v511)
+                v554 = v515 * (4.0 * abs(v514) + (3.0 + _TINY / (v513 + v437)) * v512) + _TINY
+                v555 = v520 + _TINY
+                v556 = v515 * v519
+                v557 = v551 + _TINY
+                v558 = (v554 * (v519 + _UNIT * v555) + v555 * v515 + _TINY) * (
+                    abs(v552) + _UNIT * v557
                 )
-                v527 = v524 * v520
-                v528 = v521 * (3.0 * v483) + _TINY
-                v529 = (v526 + v525 * v524) * (v521 + _UNIT * v528) + v528 * abs(v527) + _TINY
-                v530 = v527 * v521 / v493
-                v481 = np.where(v407, v530, v481)
-                v482 = np.where(v407, (v529 + 10.0 * v494 * abs(v530)) / v494, v482)
-            v531 = v416 * v419
-            v532 = v531 * v481 / v414
-            v533 = abs(v532)
-            v534 = np.floor(v417)
-            v535 = j - v534
-            v536 = v408 * v419 / N + v411
-            v537 = abs(v535)
-            v538 = v535 * _finite(np.log(v536))
-            v539 = np.exp(v538)
-            v540 = v408 * v426 / N
-            v541 = abs(v540)
-            v542 = v541 + v411
-            v543 = v534 * _finite(np.log(v542))
-            v544 = np.exp(v543)
-            v545 = _gammas(v418)
-            v546 = 2.0 * v419
-            v547 = v408 * (v546 - N) / N
-            v548 = -v547
-            v550 = v548 < 0.0
-            v549 = 1.0 + v534
-            if _any(v550):
-                v549 = np.where(v550, v535, v549)
-            v551 = abs(v547)
-            v552 = np.minimum(v548, 0.0)
-            v553 = np.exp(v552)
+                v559 = v556 * v552
+                v560 = v553 * (3.0 * v511) + _TINY
+                v561 = (v558 + v557 * v556) * (v553 + _UNIT * v560) + v560 * abs(v559) + _TINY
+                v562 = v559 * v553 / v521
+                v509 = np.where(v431, v562, v509)
+                v510 = np.where(v431, (v561 + 10.0 * v522 * abs(v562)) / v522, v510)
+            v563 = v441 * v443
+            v564 = v563 * v509 / v439
+            v565 = abs(v564)
+            v566 = np.floor(v433)
+            v567 = j - v566
+            v568 = v432 * v443 / N + v436
+            v569 = abs(v567)
+            v570 = v567 * _finite(np.log(v568))
+            v571 = np.exp(v570)
+            v572 = v432 * v450 / N
+            v573 = abs(v572)
+            v574 = v573 + v436
+            v575 = v566 * _finite(np.log(v574))
+            v576 = np.exp(v575)
+            v577 = _gammas(v442)
+            v578 = 2.0 * v443
+            v579 = v432 * (v578 - N) / N
+            v580 = -v579
+            v582 = v580 < 0.0
+            v581 = 1.0 + v566
+            if _any(v582):
+                v581 = np.where(v582, v567, v581)
+            v583 = abs(v579)
+            v584 = np.minimum(v580, 0.0)
+            v585 = np.exp(v584)
 
-            def step560(
+            def step593(
                 live: Any,
-                v554: Any,
-                v555: Any,
-                v556: Any,
-                v557: Any,
-                v558: Any,
-                v559: Any,
+                v586: Any,
+                v587: Any,
+                v588: Any,
+                v589: Any,
+                v590: Any,
+                v591: Any,
+                v592: Any,
                 j: Any,
-                v549: Any,
-                v551: Any,
+                v581: Any,
+                v583: Any,
             ) -> Any:
-                v561 = v555 - v559
-                v562 = v557 + v561
-                v563 = v558 + v556
-                v564 = 1.0 + v554
-                v565 = v551 * ((v549 + v554) / (v564 * (v564 + j)))
-                v566 = abs(v555)
-                v567 = abs(v565)
-                v568 = 1.0 - v567
-                v569 = np.where(v554 > _MOST_TERMS, _NAN, v563)
-                v570 = np.logical_or(
-                    np.logical_and(v568 > 0.0, v566 <= _UNIT * abs(v562) * v568),
-                    np.logical_not(v569 < _INF),
+                v594 = v587 - v591
+                v595 = v589 + v594
+                v596 = v590 + v588
+                v597 = 1.0 + v586
+                v598 = v581 + v586
+                v599 = v583 * (v598 / (v597 * (v597 + j)))
+                v600 = abs(v587)
+                v601 = abs(v599)
+                v602 = np.logical_and(v598 >= 0.0, np.logical_and(v601 <= v592, v601 < 1.0))
+                v603 = 1.0 - v601
+                v604 = np.logical_and(
+                    np.logical_and(v602, v603 > 0.0), v600 <= _UNIT * abs(v595) * v603
                 )
+                v605 = np.where(v586 > _MOST_TERMS, _NAN, v596)
+                v606 = np.logical_or(v604, np.logical_not(v605 < _INF))
                 return (
-                    (v570,),
-                    (v562, v569),
+                    (v606,),
+                    (v595, v605),
                     (
-                        v554 + 1.0,
-                        v555 * v565,
-                        (v556 + 4.0 * v566) * v567,
-                        v562,
-                        v563,
-                        v562 - v557 - v561,
+                        v586 + 1.0,
+                        v587 * v599,
+                        (v588 + 4.0 * v600) * v601,
+                        v595,
+                        v596,
+                        v595 - v589 - v594,
+                        v601,
                     ),
                 )
 
-            (v571, v572) = _iterate(
-                step560, live, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO), (j, v549, v551)
+            (v607, v608) = _iterate(
+                step593, live, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO), (j, v581, v583)
             )
-            v573 = (_TINY - v553 * (3.0 * v552)) * (abs(v571) + _UNIT * v572) + v572 * v553
-            v574 = v553 * v571
-            v575 = np.exp(-v540)
-            v576 = v416 * v426
-            v577 = v539 * (4.0 * abs(v538) + (3.0 + _TINY / (v536 + v412)) * v537) + _TINY
-            v578 = v576 * v539
-            v579 = v544 * (4.0 * abs(v543) + (3.0 + _TINY / (v542 + v412)) * v534) + _TINY
-            v580 = (v577 * abs(v576) + _TINY) * (v544 + _UNIT * v579) + v579 * abs(v578)
-            v581 = v578 * v544
-            v582 = v573 + _TINY
-            v583 = v581 * v574
-            v584 = (v580 + _TINY) * (abs(v574) + _UNIT * v582) + v582 * abs(v581) + _TINY
-            v585 = v575 * (3.0 * v541) + _TINY
-            v586 = v414 * v545
-            v587 = 3.0 * v586 + 10.0 * v545 * v414
-            v588 = v583 * v575 / v586
-            v589 = abs(v588)
-            v590 = v584 * (v575 + _UNIT * v585) + v585 * abs(v583) + _TINY + v587 * v589
-            v591 = v408 * v427 / N + v411
-            v592 = v535 * _finite(np.log(v591))
-            v593 = np.exp(v592)
-            v594 = v427 - N
-            v595 = v408 * v594 / N
-            v596 = abs(v595)
-            v597 = v596 + v411
-            v598 = v534 * _finite(np.log(v597))
-            v599 = np.exp(v598)
-            v600 = v408 * (v413 + v546) / N
-            v601 = -v600
-            v603 = v601 < 0.0
-            v602 = 1.0 + v534
-            if _any(v603):
-                v602 = np.where(v603, v535, v602)
-            v604 = abs(v600)
-            v605 = np.minimum(v601, 0.0)
-            v606 = np.exp(v605)
+            v609 = (_TINY - v585 * (3.0 * v584)) * (abs(v607) + _UNIT * v608) + v608 * v585
+            v610 = v585 * v607
+            v611 = np.exp(-v572)
+            v612 = v441 * v450
+            v613 = v571 * (4.0 * abs(v570) + (3.0 + _TINY / (v568 + v437)) * v569) + _TINY
+            v614 = v612 * v571
+            v615 = v576 * (4.0 * abs(v575) + (3.0 + _TINY / (v574 + v437)) * v566) + _TINY
+            v616 = (v613 * abs(v612) + _TINY) * (v576 + _UNIT * v615) + v615 * abs(v614)
+            v617 = v614 * v576
+            v618 = v609 + _TINY
+            v619 = v617 * v610
+            v620 = (v616 + _TINY) * (abs(v610) + _UNIT * v618) + v618 * abs(v617) + _TINY
+            v621 = v611 * (3.0 * v573) + _TINY
+            v622 = v439 * v577
+            v623 = 3.0 * v622 + 10.0 * v577 * v439
+            v624 = v619 * v611 / v622
+            v625 = abs(v624)
+            v626 = v620 * (v611 + _UNIT * v621) + v621 * abs(v619) + _TINY + v623 * v625
+            v627 = v432 * v451 / N + v436
+            v628 = v567 * _finite(np.log(v627))
+            v629 = np.exp(v628)
+            v630 = v451 - N
+            v631 = v432 * v630 / N
+            v632 = abs(v631)
+            v633 = v632 + v436
+            v634 = v566 * _finite(np.log(v633))
+            v635 = np.exp(v634)
+            v636 = v432 * (v438 + v578) / N
+            v637 = -v636
+            v639 = v637 < 0.0
+            v638 = 1.0 + v566
+            if _any(v639):
+                v638 = np.where(v639, v567, v638)
+            v640 = abs(v636)
+            v641 = np.minimum(v637, 0.0)
+            v642 = np.exp(v641)
 
-            def step613(
+            def step650(
                 live: Any,
-                v607: Any,
-                v608: Any,
-                v609: Any,
-                v610: Any,
-                v611: Any,
-                v612: Any,
+                v643: Any,
+                v644: Any,
+                v645: Any,
+                v646: Any,
+                v647: Any,
+                v648: Any,
+                v649: Any,
                 j: Any,
-                v602: Any,
-                v604: Any,
+                v638: Any,
+                v640: Any,
             ) -> Any:
-                v614 = v608 - v612
-                v615 = v610 + v614
-                v616 = v611 + v609
-                v617 = 1.0 + v607
-                v618 = v604 * ((v602 + v607) / (v617 * (v617 + j)))
-                v619 = abs(v608)
-                v620 = abs(v618)
-                v621 = 1.0 - v620
-                v622 = np.where(v607 > _MOST_TERMS, _NAN, v616)
-                v623 = np.logical_or(
-                    np.logical_and(v621 > 0.0, v619 <= _UNIT * abs(v615) * v621),
-                    np.logical_not(v622 < _INF),
+                v651 = v644 - v648
+                v652 = v646 + v651
+                v653 = v647 + v645
+                v654 = 1.0 + v643
+                v655 = v638 + v643
+                v656 = v640 * (v655 / (v654 * (v654 + j)))
+                v657 = abs(v644)
+                v658 = abs(v656)
+                v659 = np.logical_and(v655 >= 0.0, np.logical_and(v658 <= v649, v658 < 1.0))
+                v660 = 1.0 - v658
+                v661 = np.logical_and(
+                    np.logical_and(v659, v660 > 0.0), v657 <= _UNIT * abs(v652) * v660
                 )
+                v662 = np.where(v643 > _MOST_TERMS, _NAN, v653)
+                v663 = np.logical_or(v661, np.logical_not(v662 < _INF))
                 return (
-                    (v623,),
-                    (v615, v622),
+                    (v663,),
+                    (v652, v662),
                     (
-                        v607 + 1.0,
-                        v608 * v618,
-                        (v609 + 4.0 * v619) * v620,
-                        v615,
-                        v616,
-                        v615 - v610 - v614,
+                        v643 + 1.0,
+                        v644 * v656,
+                        (v645 + 4.0 * v657) * v658,
+                        v652,
+                        v653,
+                        v652 - v646 - v651,
+                        v658,
                     ),
                 )
 
-            (v624, v625) = _iterate(
-                step613, live, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO), (j, v602, v604)
+            (v664, v665) = _iterate(
+                step650, live, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO), (j, v638, v640)
             )
-            v626 = (_TINY - v606 * (3.0 * v605)) * (abs(v624) + _UNIT * v625) + v625 * v606
-            v627 = v606 * v624
-            v628 = np.exp(v595)
-            v629 = c * v594
-            v630 = v593 * (4.0 * abs(v592) + (3.0 + _TINY / (v591 + v412)) * v537) + _TINY
-            v631 = v629 * v593
-            v632 = v599 * (4.0 * abs(v598) + (3.0 + _TINY / (v597 + v412)) * v534) + _TINY
-            v633 = (v630 * abs(v629) + _TINY) * (v599 + _UNIT * v632) + v632 * abs(v631)
-            v634 = v631 * v599
-            v635 = v626 + _TINY
-            v636 = v634 * v627
-            v637 = (v633 + _TINY) * (abs(v627) + _UNIT * v635) + v635 * abs(v634) + _TINY
-            v638 = v628 * (3.0 * v596) + _TINY
-            v639 = v636 * v628 / v586
-            v640 = abs(v639)
-            v641 = v637 * (v628 + _UNIT * v638) + v638 * abs(v636) + _TINY + v587 * v640
-            v642 = (
-                25.0 * (v480 + v533 + v589 + v640)
-                + ((v429 + _TINY) * v478 + _TINY + v415 * v480) / v414
+            v666 = (_TINY - v642 * (3.0 * v641)) * (abs(v664) + _UNIT * v665) + v665 * v642
+            v667 = v642 * v664
+            v668 = np.exp(v631)
+            v669 = c * v630
+            v670 = v629 * (4.0 * abs(v628) + (3.0 + _TINY / (v627 + v437)) * v569) + _TINY
+            v671 = v669 * v629
+            v672 = v635 * (4.0 * abs(v634) + (3.0 + _TINY / (v633 + v437)) * v566) + _TINY
+            v673 = (v670 * abs(v669) + _TINY) * (v635 + _UNIT * v672) + v672 * abs(v671)
+            v674 = v671 * v635
+            v675 = v666 + _TINY
+            v676 = v674 * v667
+            v677 = (v673 + _TINY) * (abs(v667) + _UNIT * v675) + v675 * abs(v674) + _TINY
+            v678 = v668 * (3.0 * v632) + _TINY
+            v679 = v676 * v668 / v622
+            v680 = abs(v679)
+            v681 = v677 * (v668 + _UNIT * v678) + v678 * abs(v676) + _TINY + v623 * v680
+            v682 = (
+                25.0 * (v508 + v565 + v625 + v680)
+                + ((v453 + _TINY) * v506 + _TINY + v440 * v508) / v439
             )
-            v643 = v642 + ((v482 + _TINY) * v531 + _TINY + v415 * v533) / v414 + v590 / v586
-            v644 = v426 * (v479 + v532 + v588 - v639)
-            v645 = (v643 + v641 / v586) * abs(v426) + _TINY
-            v646 = abs(v420)
-            v647 = v420 * v644
-            v648 = v647 - v424
-            v649 = v422 + v648
-            v650 = 3.0 * abs(v647) + ((v421 + _TINY) * (abs(v644) + _UNIT * v645) + v645 * v646)
-            v651 = v423 + v650
-            v652 = v419 >= v402
-            v653 = v403 * v427
-            v654 = pi * v426 / v653
-            v655 = abs(v654)
+            v683 = v682 + ((v510 + _TINY) * v563 + _TINY + v440 * v565) / v439 + v626 / v622
+            v684 = v450 * (v507 + v564 + v624 - v679)
+            v685 = (v683 + v681 / v622) * abs(v450) + _TINY
+            v686 = abs(v444)
+            v687 = v444 * v684
+            v688 = v687 - v448
+            v689 = v446 + v688
+            v690 = 3.0 * abs(v687) + ((v445 + _TINY) * (abs(v684) + _UNIT * v685) + v685 * v686)
+            v691 = v447 + v690
+            v692 = v443 >= v426
+            v693 = v427 * v451
+            v694 = pi * v450 / v693
+            v695 = abs(v694)
             return (
-                (v652,),
-                (v649, v651),
+                (v692,),
+                (v689, v691),
                 (
-                    v419 + 1.0,
-                    v420 * v654,
-                    (v421 + 4.0 * v646) * v655 + 2.0 * v653 * v655 / v653 * v646,
-                    v649,
-                    v651,
-                    v649 - v422 - v648,
+                    v443 + 1.0,
+                    v444 * v694,
+                    (v445 + 4.0 * v686) * v695 + 2.0 * v693 * v695 / v693 * v686,
+                    v689,
+                    v691,
+                    v689 - v446 - v688,
                 ),
             )
 
-        (v656, v657) = _iterate(
-            step425,
+        (v696, v697) = _iterate(
+            step449,
             _only(True, v6, unless=(v5,)),
-            (_ZERO, v406, 4.0 * v406 + (_TINY - v405 * (4.0 * v404) / N), _ZERO, _ZERO, _ZERO),
+            (_ZERO, v430, 4.0 * v430 + (_TINY - v429 * (4.0 * v428) / N), _ZERO, _ZERO, _ZERO),
             (
                 N,
-                v407,
-                v408,
-                v410,
-                v411,
-                v412,
-                v409,
+                v431,
+                v432,
+                v435,
+                v436,
+                v437,
+                v434,
                 j,
-                v413,
+                v438,
                 c,
-                v414,
-                v415,
-                v416,
-                v417,
-                v418,
-                v402,
+                v439,
+                v440,
+                v441,
+                v433,
+                v442,
+                v426,
                 pi,
-                v403,
+                v427,
             ),
         )
-        v3 = np.where(v6, v656, v3)
-        v4 = np.where(v6, 2.0 * abs(v656) + v657, v4)
+        v3 = np.where(v6, v696, v3)
+        v4 = np.where(v6, 2.0 * abs(v696) + v697, v4)
     if _any(v5):
-        v658 = N - 1.0
-        v659 = 1.0 - pi
-        v660 = N * np.log1p(-pi)
-        v661 = np.exp(v660)
-        v662 = v661 / N
-        v663 = j >= 1.0
-        v664 = U * lambda_
-        v665 = j - 1.0
-        v666 = v665 / 2.0
-        v667 = np.maximum(1e-06 * _UNIT * _TINY - _TINY, 0.0)
-        v668 = 0.001 * _TINY
-        v669 = N * v659
-        v670 = 2.0 * v669
-        v671 = j / 2.0
-        v672 = 1.0 + j
+        v698 = N - 1.0
+        v699 = 1.0 - pi
+        v700 = N * np.log1p(-pi)
+        v701 = np.exp(v700)
+        v702 = v701 / N
+        v703 = j >= 1.0
+        v704 = U * lambda_
+        v705 = j / 2.0
+        v706 = j - 1.0
+        v707 = v706 / 2.0
+        v708 = np.maximum(1e-06 * _UNIT * _TINY - _TINY, 0.0)
+        v709 = 0.001 * _TINY
+        v710 = N * v699
+        v711 = 2.0 * v710
+        v712 = 1.0 + j
 
-        def step679(
+        def step719(
             live: Any,
-            v673: Any,
-            v674: Any,
-            v675: Any,
-            v676: Any,
-            v677: Any,
-            v678: Any,
+            v713: Any,
+            v714: Any,
+            v715: Any,
+            v716: Any,
+            v717: Any,
+            v718: Any,
             N: Any,
-            v663: Any,
-            v664: Any,
-            v666: Any,
-            v667: Any,
-            v668: Any,
-            v665: Any,
+            v703: Any,
+            v704: Any,
+            v707: Any,
+            v708: Any,
+            v709: Any,
+            v706: Any,
             j: Any,
-            v669: Any,
-            v670: Any,
-            v671: Any,
-            v672: Any,
-            v658: Any,
+            v710: Any,
+            v711: Any,
+            v705: Any,
+            v712: Any,
+            v698: Any,
             pi: Any,
-            v659: Any,
+            v699: Any,
         ) -> Any:
-            v680 = N - v673
-            v681 = _ZERO
-            v682 = _ZERO
-            if _any(v663):
-                v683 = v664 * v673 / N
-                v684 = abs(np.floor(v666))
-                v685 = v683 + v667
-                v686 = v684 * _finite(np.log(v685))
-                v687 = np.exp(v686)
-                v688 = v665 - v684
-                v689 = abs(v664 * v680 / N) + v667
-                v690 = v688 * _finite(np.log(v689))
-                v691 = np.exp(v690)
-                v692 = v691 * (4.0 * abs(v690) + (3.0 + _TINY / (v689 + v668)) * abs(v688))
-                v693 = _gammas(j)
-                v694 = abs(v693)
-                v695 = v664 * (2.0 * v673 - N) / N
-                v697 = v695 < 0.0
-                v696 = 1.0 + v684
-                if _any(v697):
-                    v696 = np.where(v697, v688, v696)
-                v698 = abs(v695)
-                v699 = np.minimum(v695, 0.0)
-                v700 = np.exp(v699)
+            v720 = N - v713
+            v721 = _ZERO
+            v722 = _ZERO
+            if _any(v703):
+                v723 = v704 * v713 / N
+                v724 = abs(np.floor(v707))
+                v725 = v723 + v708
+                v726 = v724 * _finite(np.log(v725))
+                v727 = np.exp(v726)
+                v728 = v706 - v724
+                v729 = abs(v704 * v720 / N) + v708
+                v730 = v728 * _finite(np.log(v729))
+                v731 = np.exp(v730)
+                v732 = v731 * (4.0 * abs(v730) + (3.0 + _TINY / (v729 + v709)) * abs(v728))
+                v733 = _gammas(j)
+                v734 = abs(v733)
+                v735 = v704 * (2.0 * v713 - N) / N
+                v737 = v735 < 0.0
+                v736 = 1.0 + v724
+                if _any(v737):
+                    v736 = np.where(v737, v728, v736)
+                v738 = abs(v735)
+                v739 = np.minimum(v735, 0.0)
+                v740 = np.exp(v739)
 
-                def step707(
+                def step748(
                     live: Any,
-                    v701: Any,
-                    v702: Any,
-                    v703: Any,
-                    v704: Any,
-                    v705: Any,
-                    v706: Any,
+                    v741: Any,
+                    v742: Any,
+                    v743: Any,
+                    v744: Any,
+                    v745: Any,
+                    v746: Any,
+                    v747: Any,
                     j: Any,
-                    v696: Any,
-                    v698: Any,
+                    v736: Any,
+                    v738: Any,
                 ) -> Any:
-                    v708 = v702 - v706
-                    v709 = v704 + v708
-                    v710 = v705 + v703
-                    v711 = v698 * ((v696 + v701) / ((1.0 + v701) * (v701 + j)))
-                    v712 = abs(v702)
-                    v713 = abs(v711)
-                    v714 = 1.0 - v713
-                    v715 = np.where(v701 > _MOST_TERMS, _NAN, v710)
-                    v716 = np.logical_or(
-                        np.logical_and(v714 > 0.0, v712 <= _UNIT * abs(v709) * v714),
-                        np.logical_not(v715 < _INF),
+                    v749 = v742 - v746
+                    v750 = v744 + v749
+                    v751 = v745 + v743
+                    v752 = v736 + v741
+                    v753 = v738 * (v752 / ((1.0 + v741) * (v741 + j)))
+                    v754 = abs(v742)
+                    v755 = abs(v753)
+                    v756 = np.logical_and(v752 >= 0.0, np.logical_and(v755 <= v747, v755 < 1.0))
+                    v757 = 1.0 - v755
+                    v758 = np.logical_and(
+                        np.logical_and(v756, v757 > 0.0), v754 <= _UNIT * abs(v750) * v757
                     )
+                    v759 = np.where(v741 > _MOST_TERMS, _NAN, v751)
+                    v760 = np.logical_or(v758, np.logical_not(v759 < _INF))
                     return (
-                        (v716,),
-                        (v709, v715),
+                        (v760,),
+                        (v750, v759),
                         (
-                            v701 + 1.0,
-                            v702 * v711,
-                            (v703 + 4.0 * v712) * v713,
-                            v709,
-                            v710,
-                            v709 - v704 - v708,
+                            v741 + 1.0,
+                            v742 * v753,
+                            (v743 + 4.0 * v754) * v755,
+                            v750,
+                            v751,
+                            v750 - v744 - v749,
+                            v755,
                         ),
                     )
 
-                (v717, v718) = _iterate(
-                    step707,
-                    _only(live, v663, unless=()),
-                    (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO),
-                    (j, v696, v698),
+                (v761, v762) = _iterate(
+                    step748,
+                    _only(live, v703, unless=()),
+                    (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO),
+                    (j, v736, v738),
                 )
-                v719 = (_TINY - v700 * (3.0 * v699)) * (abs(v717) + _UNIT * v718) + v718 * v700
-                v720 = v700 * v717
-                v721 = np.exp(-v683)
-                v722 = v687 * (4.0 * abs(v686) + (3.0 + _TINY / (v685 + v668)) * v684) + _TINY
-                v723 = v692 + _TINY
-                v724 = v687 * v691
-                v725 = v719 + _TINY
-                v726 = (v722 * (v691 + _UNIT * v723) + v723 * v687 + _TINY) * (
-                    abs(v720) + _UNIT * v725
+                v763 = (_TINY - v740 * (3.0 * v739)) * (abs(v761) + _UNIT * v762) + v762 * v740
+                v764 = v740 * v761
+                v765 = np.exp(-v723)
+                v766 = v727 * (4.0 * abs(v726) + (3.0 + _TINY / (v725 + v709)) * v724) + _TINY
+                v767 = v732 + _TINY
+                v768 = v727 * v731
+                v769 = v763 + _TINY
+                v770 = (v766 * (v731 + _UNIT * v767) + v767 * v727 + _TINY) * (
+                    abs(v764) + _UNIT * v769
                 )
-                v727 = v724 * v720
-                v728 = v721 * (3.0 * v683) + _TINY
-                v729 = (v726 + v725 * v724) * (v721 + _UNIT * v728) + v728 * abs(v727) + _TINY
-                v730 = v727 * v721 / v693
-                v681 = np.where(v663, v730, v681)
-                v682 = np.where(v663, (v729 + 10.0 * v694 * abs(v730)) / v694, v682)
-            v731 = v673 * v681 / v669
-            v732 = abs(v731)
-            v733 = np.floor(v671)
-            v734 = j - v733
-            v735 = v664 * v673 / N + v667
-            v736 = v734 * _finite(np.log(v735))
-            v737 = np.exp(v736)
-            v738 = v737 * (4.0 * abs(v736) + (3.0 + _TINY / (v735 + v668)) * abs(v734))
-            v739 = abs(v680)
-            v740 = v664 * v680 / N
-            v741 = abs(v740)
-            v742 = v741 + v667
-            v743 = v733 * _finite(np.log(v742))
-            v744 = np.exp(v743)
-            v745 = _gammas(v672)
-            v746 = v664 * (2.0 * v673 - N) / N
-            v747 = -v746
-            v749 = v747 < 0.0
-            v748 = 1.0 + v733
-            if _any(v749):
-                v748 = np.where(v749, v734, v748)
-            v750 = abs(v746)
-            v751 = np.minimum(v747, 0.0)
-            v752 = np.exp(v751)
+                v771 = v768 * v764
+                v772 = v765 * (3.0 * v723) + _TINY
+                v773 = (v770 + v769 * v768) * (v765 + _UNIT * v772) + v772 * abs(v771) + _TINY
+                v774 = v771 * v765 / v733
+                v721 = np.where(v703, v774, v721)
+                v722 = np.where(v703, (v773 + 10.0 * v734 * abs(v774)) / v734, v722)
+            v775 = v713 * v721 / v710
+            v776 = abs(v775)
+            v777 = np.floor(v705)
+            v778 = j - v777
+            v779 = v704 * v713 / N + v708
+            v780 = v778 * _finite(np.log(v779))
+            v781 = np.exp(v780)
+            v782 = v781 * (4.0 * abs(v780) + (3.0 + _TINY / (v779 + v709)) * abs(v778))
+            v783 = abs(v720)
+            v784 = v704 * v720 / N
+            v785 = abs(v784)
+            v786 = v785 + v708
+            v787 = v777 * _finite(np.log(v786))
+            v788 = np.exp(v787)
+            v789 = _gammas(v712)
+            v790 = v704 * (2.0 * v713 - N) / N
+            v791 = -v790
+            v793 = v791 < 0.0
+            v792 = 1.0 + v777
+            if _any(v793):
+                v792 = np.where(v793, v778, v792)
+            v794 = abs(v790)
+            v795 = np.minimum(v791, 0.0)
+            v796 = np.exp(v795)
 
-            def step759(
+            def step804(
                 live: Any,
-                v753: Any,
-                v754: Any,
-                v755: Any,
-                v756: Any,
-                v757: Any,
-                v758: Any,
+                v797: Any,
+                v798: Any,
+                v799: Any,
+                v800: Any,
+                v801: Any,
+                v802: Any,
+                v803: Any,
                 j: Any,
-                v748: Any,
-                v750: Any,
+                v792: Any,
+                v794: Any,
             ) -> Any:
-                v760 = v754 - v758
-                v761 = v756 + v760
-                v762 = v757 + v755
-                v763 = 1.0 + v753
-                v764 = v750 * ((v748 + v753) / (v763 * (v763 + j)))
-                v765 = abs(v754)
-                v766 = abs(v764)
-                v767 = 1.0 - v766
-                v768 = np.where(v753 > _MOST_TERMS, _NAN, v762)
-                v769 = np.logical_or(
-                    np.logical_and(v767 > 0.0, v765 <= _UNIT * abs(v761) * v767),
-                    np.logical_not(v768 < _INF),
+                v805 = v798 - v802
+                v806 = v800 + v805
+                v807 = v801 + v799
+                v808 = 1.0 + v797
+                v809 = v792 + v797
+                v810 = v794 * (v809 / (v808 * (v808 + j)))
+                v811 = abs(v798)
+                v812 = abs(v810)
+                v813 = np.logical_and(v809 >= 0.0, np.logical_and(v812 <= v803, v812 < 1.0))
+                v814 = 1.0 - v812
+                v815 = np.logical_and(
+                    np.logical_and(v813, v814 > 0.0), v811 <= _UNIT * abs(v806) * v814
                 )
+                v816 = np.where(v797 > _MOST_TERMS, _NAN, v807)
+                v817 = np.logical_or(v815, np.logical_not(v816 < _INF))
                 return (
-                    (v769,),
-                    (v761, v768),
+                    (v817,),
+                    (v806, v816),
                     (
-                        v753 + 1.0,
-                        v754 * v764,
-                        (v755 + 4.0 * v765) * v766,
-                        v761,
-                        v762,
-                        v761 - v756 - v760,
+                        v797 + 1.0,
+                        v798 * v810,
+                        (v799 + 4.0 * v811) * v812,
+                        v806,
+                        v807,
+                        v806 - v800 - v805,
+                        v812,
                     ),
                 )
 
-            (v770, v771) = _iterate(
-                step759, live, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO), (j, v748, v750)
+            (v818, v819) = _iterate(
+                step804, live, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO), (j, v792, v794)
             )
-            v772 = (_TINY - v752 * (3.0 * v751)) * (abs(v770) + _UNIT * v771) + v771 * v752
-            v773 = v752 * v770
-            v774 = np.exp(-v740)
-            v775 = v680 * v737
-            v776 = v744 * (4.0 * abs(v743) + (3.0 + _TINY / (v742 + v668)) * v733) + _TINY
-            v777 = v775 * v744
-            v778 = (v738 * v739 + _TINY) * (v744 + _UNIT * v776) + v776 * abs(v775) + _TINY
-            v779 = v772 + _TINY
-            v780 = v777 * v773
-            v781 = v774 * (3.0 * v741) + _TINY
-            v782 = (v778 * (abs(v773) + _UNIT * v779) + v779 * abs(v777) + _TINY) * (
-                v774 + _UNIT * v781
+            v820 = (_TINY - v796 * (3.0 * v795)) * (abs(v818) + _UNIT * v819) + v819 * v796
+            v821 = v796 * v818
+            v822 = np.exp(-v784)
+            v823 = v720 * v781
+            v824 = v788 * (4.0 * abs(v787) + (3.0 + _TINY / (v786 + v709)) * v777) + _TINY
+            v825 = v823 * v788
+            v826 = (v782 * v783 + _TINY) * (v788 + _UNIT * v824) + v824 * abs(v823) + _TINY
+            v827 = v820 + _TINY
+            v828 = v825 * v821
+            v829 = v822 * (3.0 * v785) + _TINY
+            v830 = (v826 * (abs(v821) + _UNIT * v827) + v827 * abs(v825) + _TINY) * (
+                v822 + _UNIT * v829
             )
-            v783 = v669 * v745
-            v784 = v780 * v774 / v783
-            v785 = abs(v784)
-            v786 = v782 + v781 * abs(v780) + _TINY + (3.0 * v783 + 10.0 * v745 * v669) * v785
-            v787 = 21.0 * (v732 + v785) + (v682 * v673 + _TINY + v670 * v732) / v669
-            v788 = v680 * (v731 + v784)
-            v789 = (v787 + v786 / v783) * v739 + _TINY
-            v790 = abs(v674)
-            v791 = v674 * v788
-            v792 = v791 - v678
-            v793 = v676 + v792
-            v794 = 3.0 * abs(v791) + ((v675 + _TINY) * (abs(v788) + _UNIT * v789) + v789 * v790)
-            v795 = v677 + v794
-            v796 = v673 >= v658
-            v797 = v659 * (1.0 + v673)
-            v798 = pi * v680 / v797
-            v799 = abs(v798)
+            v831 = v710 * v789
+            v832 = v828 * v822 / v831
+            v833 = abs(v832)
+            v834 = v830 + v829 * abs(v828) + _TINY + (3.0 * v831 + 10.0 * v789 * v710) * v833
+            v835 = 21.0 * (v776 + v833) + (v722 * v713 + _TINY + v711 * v776) / v710
+            v836 = v720 * (v775 + v832)
+            v837 = (v835 + v834 / v831) * v783 + _TINY
+            v838 = abs(v714)
+            v839 = v714 * v836
+            v840 = v839 - v718
+            v841 = v716 + v840
+            v842 = 3.0 * abs(v839) + ((v715 + _TINY) * (abs(v836) + _UNIT * v837) + v837 * v838)
+            v843 = v717 + v842
+            v844 = v713 >= v698
+            v845 = v699 * (1.0 + v713)
+            v846 = pi * v720 / v845
+            v847 = abs(v846)
             return (
-                (v796,),
-                (v793, v795),
+                (v844,),
+                (v841, v843),
                 (
-                    v673 + 1.0,
-                    v674 * v798,
-                    (v675 + 4.0 * v790) * v799 + 2.0 * v797 * v799 / v797 * v790,
-                    v793,
-                    v795,
-                    v793 - v676 - v792,
+                    v713 + 1.0,
+                    v714 * v846,
+                    (v715 + 4.0 * v838) * v847 + 2.0 * v845 * v847 / v845 * v838,
+                    v841,
+                    v843,
+                    v841 - v716 - v840,
                 ),
             )
 
-        (v800, v801) = _iterate(
-            step679,
+        (v848, v849) = _iterate(
+            step719,
             _only(True, v5, unless=()),
-            (_ZERO, v662, 4.0 * v662 + (_TINY - v661 * (4.0 * v660) / N), _ZERO, _ZERO, _ZERO),
-            (N, v663, v664, v666, v667, v668, v665, j, v669, v670, v671, v672, v658, pi, v659),
+            (_ZERO, v702, 4.0 * v702 + (_TINY - v701 * (4.0 * v700) / N), _ZERO, _ZERO, _ZERO),
+            (N, v703, v704, v707, v708, v709, v706, j, v710, v711, v705, v712, v698, pi, v699),
         )
-        v3 = np.where(v5, v800, v3)
-        v4 = np.where(v5, 2.0 * abs(v800) + v801, v4)
+        v3 = np.where(v5, v848, v3)
+        v4 = np.where(v5, 2.0 * abs(v848) + v849, v4)
     return np.where(abs(v3) < _TINY, _ZERO, v3), v4
 
 
@@ -5951,6 +6194,10 @@ def switches_after_reinforcement(
         and _type(pi) in _SCALARS
         and _type(lambda_) in _SCALARS
         and _type(U) in _SCALARS
+        and j <= _WHOLE
+        and X_0 <= _WHOLE
+        and y_0 <= _WHOLE
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _switches_after_reinforcement__direct(
@@ -6051,6 +6298,7 @@ def no_switch(N: ArrayLike, pi: ArrayLike, lambda_: ArrayLike, U: ArrayLike) -> 
         and _type(pi) in _SCALARS
         and _type(lambda_) in _SCALARS
         and _type(U) in _SCALARS
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _no_switch__direct(N, pi, lambda_, U)
@@ -6096,7 +6344,7 @@ def no_immediate_switch(N: ArrayLike, pi: ArrayLike) -> Any:
         X_0 == 1
         y_0 == 1
     """
-    if _type(N) in _SCALARS and _type(pi) in _SCALARS:
+    if _type(N) in _SCALARS and _type(pi) in _SCALARS and N <= _WHOLE:
         try:
             _value, _error = _no_immediate_switch__direct(N, pi)
             if _error - _LIMIT * _abs(_value) <= _FLOOR:
@@ -6246,6 +6494,7 @@ def neglected_covariance(N: ArrayLike, pi: ArrayLike, lambda_: ArrayLike, U: Arr
         and _type(pi) in _SCALARS
         and _type(lambda_) in _SCALARS
         and _type(U) in _SCALARS
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _neglected_covariance__direct(N, pi, lambda_, U)
@@ -6452,6 +6701,9 @@ def mean_switches(
         and _type(pi) in _SCALARS
         and _type(lambda_) in _SCALARS
         and _type(U) in _SCALARS
+        and X_0 <= _WHOLE
+        and y_0 <= _WHOLE
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _mean_switches__direct(X_0, y_0, N, c, pi, lambda_, U)
@@ -8307,6 +8559,9 @@ def variance_of_switches(
         and _type(pi) in _SCALARS
         and _type(lambda_) in _SCALARS
         and _type(U) in _SCALARS
+        and X_0 <= _WHOLE
+        and y_0 <= _WHOLE
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _variance_of_switches__direct(X_0, y_0, N, c, pi, lambda_, U)
@@ -8337,7 +8592,7 @@ def _switches_with_reinforcements__direct(
         and X_0 <= N - 1.0 + X_0
     ):
         return _NAN, _NAN
-    v1 = _routine(_adapted(_computed_37b247f3), _UNIT, N, U, X_0, c, j, lambda_, mu, pi, y_0)
+    v1 = _routine(_adapted(_computed_b58ff734), _UNIT, N, U, X_0, c, j, lambda_, mu, pi, y_0)
     v2 = v1[0]
     v3 = v1[1]
     return v2, abs(v2) + v3
@@ -8347,7 +8602,7 @@ def _switches_with_reinforcements__direct_array(
     j: Any, X_0: Any, y_0: Any, N: Any, c: Any, pi: Any, lambda_: Any, mu: Any, U: Any
 ) -> tuple[Any, Any]:
     v1 = _one_by_one(
-        _adapted(_computed_37b247f3), _UNIT, True, N, U, X_0, c, j, lambda_, mu, pi, y_0
+        _adapted(_computed_b58ff734), _UNIT, True, N, U, X_0, c, j, lambda_, mu, pi, y_0
     )
     v2 = v1[0]
     v3 = v1[1]
@@ -8420,6 +8675,10 @@ def switches_with_reinforcements(
         and _type(lambda_) in _SCALARS
         and _type(mu) in _SCALARS
         and _type(U) in _SCALARS
+        and j <= _WHOLE
+        and X_0 <= _WHOLE
+        and y_0 <= _WHOLE
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _switches_with_reinforcements__direct(
@@ -8542,6 +8801,11 @@ def state_law(
         and _type(lambda_) in _SCALARS
         and _type(mu) in _SCALARS
         and _type(t) in _SCALARS
+        and j <= _WHOLE
+        and X_0 <= _WHOLE
+        and y_0 <= _WHOLE
+        and k_0 <= _WHOLE
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _state_law__direct(j, X_0, y_0, k_0, N, c, pi, lambda_, mu, t)

@@ -137,6 +137,9 @@ _Kernel = Callable[..., Any]
 _FAILURES = (ArithmeticError, ValueError, TypeError)  # the last: a complex number was compared
 _THREAD = threading.local()
 _MOST_BITS = 200_000
+_TIE_BITS = 3322  # two sides that agree to 1,000 digits are taken to be equal
+_TIE = 0.0  # 2^-_TIE_BITS, once there is a type that holds it
+_UNSETTLED = -2.0  # in place of an error: a comparison or a floor needs more bits
 
 
 # Compiled code keeps its tables in arrays of floats, which would lose the further digits.
@@ -170,8 +173,14 @@ def _context() -> Any:
     if not hasattr(_THREAD, "mp"):
         import mpmath
 
-        _THREAD.mp = mpmath.mp.clone()
+        _THREAD.mp = mpmath.MPContext()
     return _THREAD.mp
+
+
+def _typed(x: Any) -> Any:
+    """The decimal that a float prints as, if that is short enough to have been meant."""
+    text = f"{float(x):.15g}"
+    return _context().mpf(text) if float(text) == x else x
 
 
 def _of_zero(exponential: _Kernel, value: Any, x: Any) -> Any:
@@ -215,7 +224,8 @@ def _in_mpmath(kernel: _Kernel, bits: int, spent: list[Any]) -> _Kernel:
     names |= {"lgamma": mp.loggamma, "_whole_gamma": mp.gamma, "_digamma": mp.digamma}
     names |= {"_PI": +mp.pi, "_MOST_TERMS": 1e5, "_routine": partial(_fine_routine, spent)}
     numbers = {"_ONE": mp.one, "_ZERO": mp.zero, "_UNIT": mp.ldexp(1, -bits), **_patience(math.inf)}
-    return _rebound(kernel, names | numbers | {"_TINY": mp.ldexp(1, -4 * _MOST_BITS)})
+    numbers |= {"_TINY": mp.ldexp(1, -4 * _MOST_BITS), "_TIE": mp.ldexp(1, -_TIE_BITS)}
+    return _rebound(kernel, names | numbers)
 
 
 def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: int = 56) -> Any:
@@ -229,6 +239,10 @@ def _refined(kernels: Sequence[_Kernel], point: Sequence[Any], bits: int, good: 
                 value, error = mp.mpf(value), mp.mpf(error)
             except _FAILURES:
                 break
+            if error == _UNSETTLED:
+                if spent or (bits := max(2 * bits, _TIE_BITS + 100)) > _MOST_BITS:
+                    raise ArithmeticError("a comparison or a floor is too close to call")
+                continue
             if error < 0 or mp.isinf(value):
                 return value
             if not mp.isfinite(value + error):
@@ -288,7 +302,8 @@ def _precisely(
                 return near
         else:
             return near * mp.inf if abs(near) > abs(far) else mp.zero
-    return mp.nan
+    value = _refined(kernels, point, _TIE_BITS, good)  # a divisor may have cancelled to nothing
+    return mp.nan if value is None else value
 
 
 def _slope(
@@ -315,6 +330,7 @@ def _slope(
 
 
 _LARGEST = sys.float_info.max
+_WHOLE = 2**53 - 1  # beyond it, floats skip some whole numbers
 _SCALARS = frozenset({float, int})
 
 
@@ -341,7 +357,7 @@ class _Argument(NamedTuple):
     def read(self, given: Any) -> Any:
         """An array of real numbers."""
         try:
-            array = np.asarray(given)
+            array = exact = np.asarray(given)
             if array.dtype.kind == "O" and given is not None:
                 array = array.astype(float)
         except (TypeError, ValueError, OverflowError) as error:
@@ -350,6 +366,11 @@ class _Argument(NamedTuple):
             raise ValueError(f"{self.name} must be a real number or an array of them")
         if self.history and not array.ndim:
             raise ValueError(f"{self.name} must be an array with trials on its last axis")
+        integers = self.whole and exact.dtype.kind in "iuO" and array.size
+        if integers and (abs(array) if self.low < 0 else array).max() > _WHOLE:
+            large = exact[abs(array) > _WHOLE].tolist()
+            if rounded := [x for x in large if float(x) != x]:
+                raise ValueError(f"{self.name} is {rounded[0]}, which no float holds exactly")
         return array
 
     def accept(self, given: Any) -> None:
@@ -597,137 +618,148 @@ def _rule_error_1__direct(N: Any, pi: Any, lambda_: Any, U: Any, m: Any) -> tupl
         and floor(m) == m
     ):
         return _NAN, _NAN
-    v1 = floor(m * pi)
-    v2 = U * lambda_
-    v3 = v2 / N
-    v4 = exp(v3)
-    v5 = v4 * (2.0 * v3) * pi
-    v6 = N - 1.0
-    v7 = 1e-06 * _UNIT
-    v8 = 1.0 - pi + pi * v4 + max(v7 * v5 - _TINY, 0.0)
-    v9 = 0.001 * _TINY
-    v10 = (5.0 + v5 / (v8 + v9)) * v6
-    v11 = v6 * log(v8)
-    v12 = exp(v11)
-    v13 = abs(v11)
-    v14 = v3 - v2
-    v15 = 2.0 * (v3 + v2)
-    v16 = exp(v14)
-    v17 = abs(v14)
-    v18 = v16 * (v17 + v15) + _TINY
-    v19 = (v12 * (4.0 * v13 + v10) + _TINY) * (v16 + _UNIT * v18) + v18 * v12
-    v20 = v12 * v16
-    v21 = v11 + v14
-    v22 = expm1(v21)
-    v23 = (abs(v21) + (4.0 * (v13 + v17) + v10 + v15)) * (v22 + 1.0)
-    v24 = 1.0 - 2.0 * (m - 2.0 * floor(m / 2.0)) if -v22 < 0.0 else _ONE
-    v25 = abs(v22) + max(v7 * v23 - _TINY, 0.0)
-    v26 = m * (log(v25) if v25 else -1e200)
-    v27 = exp(v26)
-    v28 = v24 * v27
-    v29 = v27 * (4.0 * abs(v26) + (3.0 + v23 / (v25 + v9)) * m) * abs(v24) + _TINY
-    v30 = _ZERO
-    v31 = v28
-    v32 = 3.0 * abs(v28) + v29
-    v33 = _ZERO
+    v1 = m * pi
+    v2 = floor(v1 + 0.5)
+    v3 = v1 - v2
+    v4 = abs(v3) - (4.0 * _ONE) * 1.1102230246251565e-16 * (2.0 * v1) >= 0.0
+    v5 = v2 - (_ONE if v3 < 0.0 else _ZERO)
+    v6 = U * lambda_
+    v7 = v6 / N
+    v8 = exp(v7)
+    v9 = v8 * (2.0 * v7) * pi
+    v10 = N - 1.0
+    v11 = 1e-06 * _UNIT
+    v12 = 1.0 - pi + pi * v8 + max(v11 * v9 - _TINY, 0.0)
+    v13 = 0.001 * _TINY
+    v14 = (5.0 + v9 / (v12 + v13)) * v10
+    v15 = v10 * log(v12)
+    v16 = exp(v15)
+    v17 = abs(v15)
+    v18 = v7 - v6
+    v19 = 2.0 * (v7 + v6)
+    v20 = exp(v18)
+    v21 = abs(v18)
+    v22 = v20 * (v21 + v19) + _TINY
+    v23 = (v16 * (4.0 * v17 + v14) + _TINY) * (v20 + _UNIT * v22) + v22 * v16
+    v24 = v16 * v20
+    v25 = v15 + v18
+    v26 = expm1(v25)
+    v27 = (abs(v25) + (4.0 * (v17 + v21) + v14 + v19)) * (v26 + 1.0)
+    v28 = 1.0 - 2.0 * (m - 2.0 * floor(m / 2.0)) if -v26 < 0.0 else _ONE
+    v29 = abs(v26) + max(v11 * v27 - _TINY, 0.0)
+    v30 = m * (log(v29) if v29 else -1e200)
+    v31 = exp(v30)
+    v32 = v31 * (4.0 * abs(v30) + (3.0 + v27 / (v29 + v13)) * m) * abs(v28)
+    v33 = v28 * v31
     v34 = _ZERO
-    v35 = _ZERO
+    v35 = v33
+    v36 = 3.0 * abs(v33) + (v32 + _TINY)
+    v37 = _ZERO
+    v38 = _ZERO
+    v39 = _ZERO
     while True:
-        v36 = v31 - v35
-        v37 = v33 + v36
-        v38 = v34 + v32
-        if v30 >= v1:
+        v40 = v35 - v39
+        v41 = v37 + v40
+        v42 = v38 + v36
+        if v34 >= v5:
             break
-        v39 = 1.0 + v30
-        v40 = m - v30
-        v41 = v22 * v39
-        v42 = abs(v41)
-        v43 = v20 * v40 / v41
-        v44 = abs(v43)
-        v45 = abs(v31)
-        v46 = (v19 * abs(v40) + _TINY + (4.0 * v42 + v23 * v39) * v44) / v42 * v45
-        v30 = v30 + 1.0
-        v31 = -v31 * v43
-        v32 = (v32 + 4.0 * v45) * v44 + v46
-        v34 = v38
-        v35 = v37 - v33 - v36
-        v33 = v37
-    v47 = abs(v37)
-    return _ZERO if v47 < _TINY else v37, 2.0 * v47 + v38
+        v43 = 1.0 + v34
+        v44 = m - v34
+        v45 = v26 * v43
+        v46 = abs(v45)
+        v47 = v24 * v44 / v45
+        v48 = abs(v47)
+        v49 = abs(v35)
+        v50 = (v23 * abs(v44) + _TINY + (4.0 * v46 + v27 * v43) * v48) / v46 * v49
+        v34 = v34 + 1.0
+        v35 = -v35 * v47
+        v36 = (v36 + 4.0 * v49) * v48 + v50
+        v38 = v42
+        v39 = v41 - v37 - v40
+        v37 = v41
+    v51 = abs(v41)
+    return _ZERO if v51 < _TINY else v41, _NAN if (
+        _ONE if not v4 else _ZERO
+    ) > 0.0 else 2.0 * v51 + v42
 
 
 def _rule_error_1__direct_array(N: Any, pi: Any, lambda_: Any, U: Any, m: Any) -> tuple[Any, Any]:
-    v1 = np.floor(m * pi)
-    v2 = U * lambda_
-    v3 = v2 / N
-    v4 = np.exp(v3)
-    v5 = v4 * (2.0 * v3) * pi
-    v6 = N - 1.0
-    v7 = 1e-06 * _UNIT
-    v8 = 1.0 - pi + pi * v4 + np.maximum(v7 * v5 - _TINY, 0.0)
-    v9 = 0.001 * _TINY
-    v10 = (5.0 + v5 / (v8 + v9)) * v6
-    v11 = v6 * np.log(v8)
-    v12 = np.exp(v11)
-    v13 = abs(v11)
-    v14 = v3 - v2
-    v15 = 2.0 * (v3 + v2)
-    v16 = np.exp(v14)
-    v17 = abs(v14)
-    v18 = v16 * (v17 + v15) + _TINY
-    v19 = (v12 * (4.0 * v13 + v10) + _TINY) * (v16 + _UNIT * v18) + v18 * v12
-    v20 = v12 * v16
-    v21 = v11 + v14
-    v22 = np.expm1(v21)
-    v23 = (abs(v21) + (4.0 * (v13 + v17) + v10 + v15)) * (v22 + 1.0)
-    v24 = np.where(-v22 < 0.0, 1.0 - 2.0 * (m - 2.0 * np.floor(m / 2.0)), _ONE)
-    v25 = abs(v22) + np.maximum(v7 * v23 - _TINY, 0.0)
-    v26 = m * _finite(np.log(v25))
-    v27 = np.exp(v26)
-    v28 = v24 * v27
-    v29 = v27 * (4.0 * abs(v26) + (3.0 + v23 / (v25 + v9)) * m) * abs(v24) + _TINY
+    v1 = m * pi
+    v2 = np.floor(v1 + 0.5)
+    v3 = v1 - v2
+    v4 = abs(v3) - (4.0 * _ONE) * 1.1102230246251565e-16 * (2.0 * v1) >= 0.0
+    v5 = v2 - np.where(v3 < 0.0, _ONE, _ZERO)
+    v6 = U * lambda_
+    v7 = v6 / N
+    v8 = np.exp(v7)
+    v9 = v8 * (2.0 * v7) * pi
+    v10 = N - 1.0
+    v11 = 1e-06 * _UNIT
+    v12 = 1.0 - pi + pi * v8 + np.maximum(v11 * v9 - _TINY, 0.0)
+    v13 = 0.001 * _TINY
+    v14 = (5.0 + v9 / (v12 + v13)) * v10
+    v15 = v10 * np.log(v12)
+    v16 = np.exp(v15)
+    v17 = abs(v15)
+    v18 = v7 - v6
+    v19 = 2.0 * (v7 + v6)
+    v20 = np.exp(v18)
+    v21 = abs(v18)
+    v22 = v20 * (v21 + v19) + _TINY
+    v23 = (v16 * (4.0 * v17 + v14) + _TINY) * (v20 + _UNIT * v22) + v22 * v16
+    v24 = v16 * v20
+    v25 = v15 + v18
+    v26 = np.expm1(v25)
+    v27 = (abs(v25) + (4.0 * (v17 + v21) + v14 + v19)) * (v26 + 1.0)
+    v28 = np.where(-v26 < 0.0, 1.0 - 2.0 * (m - 2.0 * np.floor(m / 2.0)), _ONE)
+    v29 = abs(v26) + np.maximum(v11 * v27 - _TINY, 0.0)
+    v30 = m * _finite(np.log(v29))
+    v31 = np.exp(v30)
+    v32 = v31 * (4.0 * abs(v30) + (3.0 + v27 / (v29 + v13)) * m) * abs(v28)
+    v33 = v28 * v31
 
-    def step36(
+    def step40(
         live: Any,
-        v30: Any,
-        v31: Any,
-        v32: Any,
-        v33: Any,
         v34: Any,
         v35: Any,
-        v1: Any,
+        v36: Any,
+        v37: Any,
+        v38: Any,
+        v39: Any,
+        v5: Any,
         m: Any,
-        v19: Any,
-        v20: Any,
         v23: Any,
-        v22: Any,
+        v24: Any,
+        v27: Any,
+        v26: Any,
     ) -> Any:
-        v37 = v31 - v35
-        v38 = v33 + v37
-        v39 = v34 + v32
-        v40 = v30 >= v1
-        v41 = 1.0 + v30
-        v42 = m - v30
-        v43 = v22 * v41
-        v44 = abs(v43)
-        v45 = v20 * v42 / v43
-        v46 = abs(v45)
-        v47 = abs(v31)
-        v48 = (v19 * abs(v42) + _TINY + (4.0 * v44 + v23 * v41) * v46) / v44 * v47
+        v41 = v35 - v39
+        v42 = v37 + v41
+        v43 = v38 + v36
+        v44 = v34 >= v5
+        v45 = 1.0 + v34
+        v46 = m - v34
+        v47 = v26 * v45
+        v48 = abs(v47)
+        v49 = v24 * v46 / v47
+        v50 = abs(v49)
+        v51 = abs(v35)
+        v52 = (v23 * abs(v46) + _TINY + (4.0 * v48 + v27 * v45) * v50) / v48 * v51
         return (
-            (v40,),
-            (v38, v39),
-            (v30 + 1.0, -v31 * v45, (v32 + 4.0 * v47) * v46 + v48, v38, v39, v38 - v33 - v37),
+            (v44,),
+            (v42, v43),
+            (v34 + 1.0, -v35 * v49, (v36 + 4.0 * v51) * v50 + v52, v42, v43, v42 - v37 - v41),
         )
 
-    (v49, v50) = _iterate(
-        step36,
+    (v53, v54) = _iterate(
+        step40,
         True,
-        (_ZERO, v28, 3.0 * abs(v28) + v29, _ZERO, _ZERO, _ZERO),
-        (v1, m, v19, v20, v23, v22),
+        (_ZERO, v33, 3.0 * abs(v33) + (v32 + _TINY), _ZERO, _ZERO, _ZERO),
+        (v5, m, v23, v24, v27, v26),
     )
-    v51 = abs(v49)
-    return np.where(v51 < _TINY, _ZERO, v49), 2.0 * v51 + v50
+    v55 = abs(v53)
+    v56 = np.where(np.where(np.logical_not(v4), _ONE, _ZERO) > 0.0, _NAN, 2.0 * v55 + v54)
+    return np.where(v55 < _TINY, _ZERO, v53), v56
 
 
 def _rule_error_1__careful(N: Any, pi: Any, lambda_: Any, U: Any, m: Any) -> tuple[Any, Any]:
@@ -741,183 +773,384 @@ def _rule_error_1__careful(N: Any, pi: Any, lambda_: Any, U: Any, m: Any) -> tup
         and floor(m) == m
     ):
         return _NAN, _NAN
-    v1 = floor(m * pi)
-    v2 = U * lambda_
-    v3 = v2 / N
-    v4 = exp(v3)
-    v5 = v4 * (2.0 * v3) * pi
-    v6 = N - 1.0
-    v7 = 1e-06 * _UNIT
-    v8 = 1.0 - pi + pi * v4 + max(v7 * v5 - _TINY, 0.0)
-    v9 = log(v8)
-    v10 = 0.001 * _TINY
-    v11 = 5.0 + v5 / (v8 + v10)
-    v12 = v11 * v6
-    v13 = v6 * v9
-    v14 = exp(v13)
-    v15 = abs(v13)
-    v16 = v3 - v2
-    v17 = 2.0 * (v3 + v2)
-    v18 = exp(v16)
-    v19 = abs(v16)
-    v20 = v14 * (4.0 * v15 + v12) + _TINY
-    v21 = v18 * (v19 + v17) + _TINY
-    v22 = v18 + _UNIT * v21
-    v23 = v14 * v18
-    v24 = v13 + v16
-    v25 = expm1(v24)
-    v26 = (abs(v24) + (4.0 * (v15 + v19) + v12 + v17)) * (v25 + 1.0)
-    v27 = -v25 < 0.0
-    v28 = abs(v25) + max(v7 * v26 - _TINY, 0.0)
-    v29 = log(v28) if v28 else -1e200
-    v30 = 3.0 + v26 / (v28 + v10)
-    v31 = 1.0 - N
-    v32 = v31 * v9
-    v33 = exp(v32)
-    v34 = v2 - v3
-    v35 = exp(v34)
-    v36 = (v33 * (4.0 * abs(v32) - v11 * v31) + _TINY) * (v14 + _UNIT * v20)
-    v37 = v33 * v14
-    v38 = v35 * (abs(v34) + 2.0 * (v2 + v3)) + _TINY
-    v39 = v37 * v35
-    v40 = (v36 + v20 * v33 + _TINY) * (v35 + _UNIT * v38) + v38 * v37 + _TINY
-    v41 = v40 * v22 + v21 * v39
-    v42 = v39 * v18
-    v43 = (v20 * v22 + v21 * v14) / (v23 + _TINY) + 4.0
-    v44 = _ZERO
-    v45 = _ONE
-    v46 = _ZERO
-    v47 = _ZERO
+    v1 = m * pi
+    v2 = floor(v1 + 0.5)
+    v3 = v1 - v2
+    v4 = abs(v3) - (4.0 * _ONE) * 1.1102230246251565e-16 * (2.0 * v1) >= 0.0
+    v5 = v2 - (_ONE if v3 < 0.0 else _ZERO)
+    v6 = U * lambda_
+    v7 = v6 / N
+    v8 = exp(v7)
+    v9 = v8 * (2.0 * v7) * pi
+    v10 = N - 1.0
+    v11 = 1e-06 * _UNIT
+    v12 = 1.0 - pi + pi * v8 + max(v11 * v9 - _TINY, 0.0)
+    v13 = log(v12)
+    v14 = 0.001 * _TINY
+    v15 = 5.0 + v9 / (v12 + v14)
+    v16 = v15 * v10
+    v17 = v10 * v13
+    v18 = exp(v17)
+    v19 = abs(v17)
+    v20 = v7 - v6
+    v21 = 2.0 * (v7 + v6)
+    v22 = exp(v20)
+    v23 = abs(v20)
+    v24 = v18 * (4.0 * v19 + v16) + _TINY
+    v25 = v22 * (v23 + v21) + _TINY
+    v26 = v22 + _UNIT * v25
+    v27 = v18 * v22
+    v28 = v17 + v20
+    v29 = expm1(v28)
+    v30 = (abs(v28) + (4.0 * (v19 + v23) + v16 + v21)) * (v29 + 1.0)
+    v31 = -v29 < 0.0
+    v32 = abs(v29) + max(v11 * v30 - _TINY, 0.0)
+    v33 = log(v32) if v32 else -1e200
+    v34 = 3.0 + v30 / (v32 + v14)
+    v35 = 1.0 - N
+    v36 = v35 * v13
+    v37 = exp(v36)
+    v38 = v6 - v7
+    v39 = exp(v38)
+    v40 = (v37 * (4.0 * abs(v36) - v15 * v35) + _TINY) * (v18 + _UNIT * v24)
+    v41 = v37 * v18
+    v42 = v39 * (abs(v38) + 2.0 * (v6 + v7)) + _TINY
+    v43 = v41 * v39
+    v44 = (v40 + v24 * v37 + _TINY) * (v39 + _UNIT * v42) + v42 * v41 + _TINY
+    v45 = v44 * v26 + v25 * v43
+    v46 = v43 * v22
+    v47 = (v24 * v26 + v25 * v18) / (v27 + _TINY) + 4.0
     v48 = _ZERO
-    v49 = _ZERO
+    v49 = _ONE
+    v50 = _ZERO
+    v51 = _ZERO
+    v52 = _ZERO
+    v53 = _ZERO
     while True:
-        v50 = m - v44
-        v51 = 1.0 - 2.0 * (v50 - 2.0 * floor(v50 / 2.0)) if v27 else _ONE
-        v52 = abs(v50)
-        v53 = v50 * v29
-        v54 = exp(v53)
-        v55 = v51 * v54
-        v56 = v54 * (4.0 * abs(v53) + v30 * v52) * abs(v51) + _TINY
-        v57 = abs(v45)
-        v58 = v45 * v55
-        v59 = v58 - v49
-        v60 = v47 + v59
-        v61 = 4.0 * abs(v58) + ((v46 + _TINY) * (abs(v55) + _UNIT * v56) + v56 * v57)
-        v62 = v48 + v61
-        if v44 >= v1:
+        v54 = m - v48
+        v55 = 1.0 - 2.0 * (v54 - 2.0 * floor(v54 / 2.0)) if v31 else _ONE
+        v56 = abs(v54)
+        v57 = v54 * v33
+        v58 = exp(v57)
+        v59 = v55 * v58
+        v60 = v58 * (4.0 * abs(v57) + v34 * v56) * abs(v55) + _TINY
+        v61 = abs(v49)
+        v62 = v49 * v59
+        v63 = v62 - v53
+        v64 = v51 + v63
+        v65 = 4.0 * abs(v62) + ((v50 + _TINY) * (abs(v59) + _UNIT * v60) + v60 * v61)
+        v66 = v52 + v65
+        if v48 >= v5:
             break
-        v63 = 1.0 + v44
-        v64 = v23 * (v42 * v50 / v63)
-        v44 = v44 + 1.0
-        v45 = v45 * v64
-        v46 = (v46 + v43 * v57) * abs(v64) + v41 * v52 / v63 * v23 * v57
-        v48 = v62
-        v49 = v60 - v47 - v59
-        v47 = v60
-    v65 = abs(v60)
-    return _ZERO if v65 < _TINY else v60, 2.0 * v65 + v62
+        v67 = 1.0 + v48
+        v68 = v27 * (v46 * v54 / v67)
+        v48 = v48 + 1.0
+        v49 = v49 * v68
+        v50 = (v50 + v47 * v61) * abs(v68) + v45 * v56 / v67 * v27 * v61
+        v52 = v66
+        v53 = v64 - v51 - v63
+        v51 = v64
+    v69 = abs(v64)
+    return _ZERO if v69 < _TINY else v64, _NAN if (
+        _ONE if not v4 else _ZERO
+    ) > 0.0 else 2.0 * v69 + v66
 
 
 def _rule_error_1__careful_array(N: Any, pi: Any, lambda_: Any, U: Any, m: Any) -> tuple[Any, Any]:
-    v1 = np.floor(m * pi)
-    v2 = U * lambda_
-    v3 = v2 / N
-    v4 = np.exp(v3)
-    v5 = v4 * (2.0 * v3) * pi
-    v6 = N - 1.0
-    v7 = 1e-06 * _UNIT
-    v8 = 1.0 - pi + pi * v4 + np.maximum(v7 * v5 - _TINY, 0.0)
-    v9 = np.log(v8)
-    v10 = 0.001 * _TINY
-    v11 = 5.0 + v5 / (v8 + v10)
-    v12 = v11 * v6
-    v13 = v6 * v9
-    v14 = np.exp(v13)
-    v15 = abs(v13)
-    v16 = v3 - v2
-    v17 = 2.0 * (v3 + v2)
-    v18 = np.exp(v16)
-    v19 = abs(v16)
-    v20 = v14 * (4.0 * v15 + v12) + _TINY
-    v21 = v18 * (v19 + v17) + _TINY
-    v22 = v18 + _UNIT * v21
-    v23 = v14 * v18
-    v24 = v13 + v16
-    v25 = np.expm1(v24)
-    v26 = (abs(v24) + (4.0 * (v15 + v19) + v12 + v17)) * (v25 + 1.0)
-    v27 = -v25 < 0.0
-    v28 = abs(v25) + np.maximum(v7 * v26 - _TINY, 0.0)
-    v29 = _finite(np.log(v28))
-    v30 = 3.0 + v26 / (v28 + v10)
-    v31 = 1.0 - N
-    v32 = v31 * v9
-    v33 = np.exp(v32)
-    v34 = v2 - v3
-    v35 = np.exp(v34)
-    v36 = (v33 * (4.0 * abs(v32) - v11 * v31) + _TINY) * (v14 + _UNIT * v20)
-    v37 = v33 * v14
-    v38 = v35 * (abs(v34) + 2.0 * (v2 + v3)) + _TINY
-    v39 = v37 * v35
-    v40 = (v36 + v20 * v33 + _TINY) * (v35 + _UNIT * v38) + v38 * v37 + _TINY
-    v41 = v40 * v22 + v21 * v39
-    v42 = v39 * v18
-    v43 = (v20 * v22 + v21 * v14) / (v23 + _TINY) + 4.0
+    v1 = m * pi
+    v2 = np.floor(v1 + 0.5)
+    v3 = v1 - v2
+    v4 = abs(v3) - (4.0 * _ONE) * 1.1102230246251565e-16 * (2.0 * v1) >= 0.0
+    v5 = v2 - np.where(v3 < 0.0, _ONE, _ZERO)
+    v6 = U * lambda_
+    v7 = v6 / N
+    v8 = np.exp(v7)
+    v9 = v8 * (2.0 * v7) * pi
+    v10 = N - 1.0
+    v11 = 1e-06 * _UNIT
+    v12 = 1.0 - pi + pi * v8 + np.maximum(v11 * v9 - _TINY, 0.0)
+    v13 = np.log(v12)
+    v14 = 0.001 * _TINY
+    v15 = 5.0 + v9 / (v12 + v14)
+    v16 = v15 * v10
+    v17 = v10 * v13
+    v18 = np.exp(v17)
+    v19 = abs(v17)
+    v20 = v7 - v6
+    v21 = 2.0 * (v7 + v6)
+    v22 = np.exp(v20)
+    v23 = abs(v20)
+    v24 = v18 * (4.0 * v19 + v16) + _TINY
+    v25 = v22 * (v23 + v21) + _TINY
+    v26 = v22 + _UNIT * v25
+    v27 = v18 * v22
+    v28 = v17 + v20
+    v29 = np.expm1(v28)
+    v30 = (abs(v28) + (4.0 * (v19 + v23) + v16 + v21)) * (v29 + 1.0)
+    v31 = -v29 < 0.0
+    v32 = abs(v29) + np.maximum(v11 * v30 - _TINY, 0.0)
+    v33 = _finite(np.log(v32))
+    v34 = 3.0 + v30 / (v32 + v14)
+    v35 = 1.0 - N
+    v36 = v35 * v13
+    v37 = np.exp(v36)
+    v38 = v6 - v7
+    v39 = np.exp(v38)
+    v40 = (v37 * (4.0 * abs(v36) - v15 * v35) + _TINY) * (v18 + _UNIT * v24)
+    v41 = v37 * v18
+    v42 = v39 * (abs(v38) + 2.0 * (v6 + v7)) + _TINY
+    v43 = v41 * v39
+    v44 = (v40 + v24 * v37 + _TINY) * (v39 + _UNIT * v42) + v42 * v41 + _TINY
+    v45 = v44 * v26 + v25 * v43
+    v46 = v43 * v22
+    v47 = (v24 * v26 + v25 * v18) / (v27 + _TINY) + 4.0
 
-    def step50(
+    def step54(
         live: Any,
-        v44: Any,
-        v45: Any,
-        v46: Any,
-        v47: Any,
         v48: Any,
         v49: Any,
+        v50: Any,
+        v51: Any,
+        v52: Any,
+        v53: Any,
         m: Any,
+        v31: Any,
+        v34: Any,
+        v33: Any,
+        v5: Any,
+        v45: Any,
+        v46: Any,
         v27: Any,
-        v30: Any,
-        v29: Any,
-        v1: Any,
-        v41: Any,
-        v42: Any,
-        v23: Any,
-        v43: Any,
+        v47: Any,
     ) -> Any:
-        v51 = m - v44
-        v52 = np.where(v27, 1.0 - 2.0 * (v51 - 2.0 * np.floor(v51 / 2.0)), _ONE)
-        v53 = abs(v51)
-        v54 = v51 * v29
-        v55 = np.exp(v54)
-        v56 = v52 * v55
-        v57 = v55 * (4.0 * abs(v54) + v30 * v53) * abs(v52) + _TINY
-        v58 = abs(v45)
-        v59 = v45 * v56
-        v60 = v59 - v49
-        v61 = v47 + v60
-        v62 = 4.0 * abs(v59) + ((v46 + _TINY) * (abs(v56) + _UNIT * v57) + v57 * v58)
-        v63 = v48 + v62
-        v64 = v44 >= v1
-        v65 = 1.0 + v44
-        v66 = v23 * (v42 * v51 / v65)
+        v55 = m - v48
+        v56 = np.where(v31, 1.0 - 2.0 * (v55 - 2.0 * np.floor(v55 / 2.0)), _ONE)
+        v57 = abs(v55)
+        v58 = v55 * v33
+        v59 = np.exp(v58)
+        v60 = v56 * v59
+        v61 = v59 * (4.0 * abs(v58) + v34 * v57) * abs(v56) + _TINY
+        v62 = abs(v49)
+        v63 = v49 * v60
+        v64 = v63 - v53
+        v65 = v51 + v64
+        v66 = 4.0 * abs(v63) + ((v50 + _TINY) * (abs(v60) + _UNIT * v61) + v61 * v62)
+        v67 = v52 + v66
+        v68 = v48 >= v5
+        v69 = 1.0 + v48
+        v70 = v27 * (v46 * v55 / v69)
         return (
-            (v64,),
-            (v61, v63),
+            (v68,),
+            (v65, v67),
             (
-                v44 + 1.0,
-                v45 * v66,
-                (v46 + v43 * v58) * abs(v66) + v41 * v53 / v65 * v23 * v58,
-                v61,
-                v63,
-                v61 - v47 - v60,
+                v48 + 1.0,
+                v49 * v70,
+                (v50 + v47 * v62) * abs(v70) + v45 * v57 / v69 * v27 * v62,
+                v65,
+                v67,
+                v65 - v51 - v64,
             ),
         )
 
-    (v67, v68) = _iterate(
-        step50,
+    (v71, v72) = _iterate(
+        step54,
         True,
         (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO),
-        (m, v27, v30, v29, v1, v41, v42, v23, v43),
+        (m, v31, v34, v33, v5, v45, v46, v27, v47),
     )
-    v69 = abs(v67)
-    return np.where(v69 < _TINY, _ZERO, v67), 2.0 * v69 + v68
+    v73 = abs(v71)
+    v74 = np.where(np.where(np.logical_not(v4), _ONE, _ZERO) > 0.0, _NAN, 2.0 * v73 + v72)
+    return np.where(v73 < _TINY, _ZERO, v71), v74
+
+
+def _rule_error_1__direct_settled(N: Any, pi: Any, lambda_: Any, U: Any, m: Any) -> tuple[Any, Any]:
+    if not (
+        1.0 <= N < _INF
+        and floor(N) == N
+        and 0.0 < pi < 1.0
+        and 0.0 < lambda_ < _INF
+        and 0.0 <= U < _INF
+        and 1.0 <= m < _INF
+        and floor(m) == m
+    ):
+        return _NAN, _NAN
+    v1 = m * pi
+    v2 = floor(v1 + 0.5)
+    v3 = 4.0 * _UNIT
+    v4 = v1 - v2
+    v5 = abs(v4)
+    v6 = v3 * (v5 + v1)
+    v7 = v5 - v6 <= 0.0
+    v8 = (_ONE if v3 * v1 > 0.25 else _ZERO) + (
+        _ONE if v7 and v6 > 0.0 and max(_UNIT, v6) > _TIE else _ZERO
+    )
+    v9 = m * _typed(pi)
+    v10 = abs(v9 - v2)
+    v11 = v3 * (v10 + 2.0 * v9)
+    v12 = v10 - v11 <= 0.0
+    v13 = v8 + (_ONE if v12 and v11 > 0.0 and max(_UNIT, v11) > _TIE else _ZERO)
+    v14 = v2 - (_ONE if (_ZERO if v7 or v12 else v4) < 0.0 else _ZERO)
+    v15 = U * lambda_
+    v16 = v15 / N
+    v17 = exp(v16)
+    v18 = v17 * (2.0 * v16) * pi
+    v19 = N - 1.0
+    v20 = 1e-06 * _UNIT
+    v21 = 1.0 - pi + pi * v17 + max(v20 * v18 - _TINY, 0.0)
+    v22 = 0.001 * _TINY
+    v23 = (5.0 + v18 / (v21 + v22)) * v19
+    v24 = v19 * log(v21)
+    v25 = exp(v24)
+    v26 = abs(v24)
+    v27 = v16 - v15
+    v28 = 2.0 * (v16 + v15)
+    v29 = exp(v27)
+    v30 = abs(v27)
+    v31 = v29 * (v30 + v28) + _TINY
+    v32 = (v25 * (4.0 * v26 + v23) + _TINY) * (v29 + _UNIT * v31) + v31 * v25
+    v33 = v25 * v29
+    v34 = v24 + v27
+    v35 = expm1(v34)
+    v36 = (abs(v34) + (4.0 * (v26 + v30) + v23 + v28)) * (v35 + 1.0)
+    v37 = 1.0 - 2.0 * (m - 2.0 * floor(m / 2.0)) if -v35 < 0.0 else _ONE
+    v38 = abs(v35) + max(v20 * v36 - _TINY, 0.0)
+    v39 = m * (log(v38) if v38 else -1e200)
+    v40 = exp(v39)
+    v41 = v40 * (4.0 * abs(v39) + (3.0 + v36 / (v38 + v22)) * m) * abs(v37)
+    v42 = v37 * v40
+    v43 = _ZERO
+    v44 = v42
+    v45 = 3.0 * abs(v42) + (v41 + _TINY)
+    v46 = _ZERO
+    v47 = _ZERO
+    v48 = _ZERO
+    while True:
+        v49 = v44 - v48
+        v50 = v46 + v49
+        v51 = v47 + v45
+        if v43 >= v14:
+            break
+        v52 = 1.0 + v43
+        v53 = m - v43
+        v54 = v35 * v52
+        v55 = abs(v54)
+        v56 = v33 * v53 / v54
+        v57 = abs(v56)
+        v58 = abs(v44)
+        v59 = (v32 * abs(v53) + _TINY + (4.0 * v55 + v36 * v52) * v57) / v55 * v58
+        v43 = v43 + 1.0
+        v44 = -v44 * v56
+        v45 = (v45 + 4.0 * v58) * v57 + v59
+        v47 = v51
+        v48 = v50 - v46 - v49
+        v46 = v50
+    v60 = abs(v50)
+    return _ZERO if v60 < _TINY else v50, _UNSETTLED if v13 > 0.0 else 2.0 * v60 + v51
+
+
+def _rule_error_1__careful_settled(
+    N: Any, pi: Any, lambda_: Any, U: Any, m: Any
+) -> tuple[Any, Any]:
+    if not (
+        1.0 <= N < _INF
+        and floor(N) == N
+        and 0.0 < pi < 1.0
+        and 0.0 < lambda_ < _INF
+        and 0.0 <= U < _INF
+        and 1.0 <= m < _INF
+        and floor(m) == m
+    ):
+        return _NAN, _NAN
+    v1 = m * pi
+    v2 = floor(v1 + 0.5)
+    v3 = 4.0 * _UNIT
+    v4 = v1 - v2
+    v5 = abs(v4)
+    v6 = v3 * (v5 + v1)
+    v7 = v5 - v6 <= 0.0
+    v8 = (_ONE if v3 * v1 > 0.25 else _ZERO) + (
+        _ONE if v7 and v6 > 0.0 and max(_UNIT, v6) > _TIE else _ZERO
+    )
+    v9 = m * _typed(pi)
+    v10 = abs(v9 - v2)
+    v11 = v3 * (v10 + 2.0 * v9)
+    v12 = v10 - v11 <= 0.0
+    v13 = v8 + (_ONE if v12 and v11 > 0.0 and max(_UNIT, v11) > _TIE else _ZERO)
+    v14 = v2 - (_ONE if (_ZERO if v7 or v12 else v4) < 0.0 else _ZERO)
+    v15 = U * lambda_
+    v16 = v15 / N
+    v17 = exp(v16)
+    v18 = v17 * (2.0 * v16) * pi
+    v19 = N - 1.0
+    v20 = 1e-06 * _UNIT
+    v21 = 1.0 - pi + pi * v17 + max(v20 * v18 - _TINY, 0.0)
+    v22 = log(v21)
+    v23 = 0.001 * _TINY
+    v24 = 5.0 + v18 / (v21 + v23)
+    v25 = v24 * v19
+    v26 = v19 * v22
+    v27 = exp(v26)
+    v28 = abs(v26)
+    v29 = v16 - v15
+    v30 = 2.0 * (v16 + v15)
+    v31 = exp(v29)
+    v32 = abs(v29)
+    v33 = v27 * (4.0 * v28 + v25) + _TINY
+    v34 = v31 * (v32 + v30) + _TINY
+    v35 = v31 + _UNIT * v34
+    v36 = v27 * v31
+    v37 = v26 + v29
+    v38 = expm1(v37)
+    v39 = (abs(v37) + (4.0 * (v28 + v32) + v25 + v30)) * (v38 + 1.0)
+    v40 = -v38 < 0.0
+    v41 = abs(v38) + max(v20 * v39 - _TINY, 0.0)
+    v42 = log(v41) if v41 else -1e200
+    v43 = 3.0 + v39 / (v41 + v23)
+    v44 = 1.0 - N
+    v45 = v44 * v22
+    v46 = exp(v45)
+    v47 = v15 - v16
+    v48 = exp(v47)
+    v49 = (v46 * (4.0 * abs(v45) - v24 * v44) + _TINY) * (v27 + _UNIT * v33)
+    v50 = v46 * v27
+    v51 = v48 * (abs(v47) + 2.0 * (v15 + v16)) + _TINY
+    v52 = v50 * v48
+    v53 = (v49 + v33 * v46 + _TINY) * (v48 + _UNIT * v51) + v51 * v50 + _TINY
+    v54 = v53 * v35 + v34 * v52
+    v55 = v52 * v31
+    v56 = (v33 * v35 + v34 * v27) / (v36 + _TINY) + 4.0
+    v57 = _ZERO
+    v58 = _ONE
+    v59 = _ZERO
+    v60 = _ZERO
+    v61 = _ZERO
+    v62 = _ZERO
+    while True:
+        v63 = m - v57
+        v64 = 1.0 - 2.0 * (v63 - 2.0 * floor(v63 / 2.0)) if v40 else _ONE
+        v65 = abs(v63)
+        v66 = v63 * v42
+        v67 = exp(v66)
+        v68 = v64 * v67
+        v69 = v67 * (4.0 * abs(v66) + v43 * v65) * abs(v64) + _TINY
+        v70 = abs(v58)
+        v71 = v58 * v68
+        v72 = v71 - v62
+        v73 = v60 + v72
+        v74 = 4.0 * abs(v71) + ((v59 + _TINY) * (abs(v68) + _UNIT * v69) + v69 * v70)
+        v75 = v61 + v74
+        if v57 >= v14:
+            break
+        v76 = 1.0 + v57
+        v77 = v36 * (v55 * v63 / v76)
+        v57 = v57 + 1.0
+        v58 = v58 * v77
+        v59 = (v59 + v56 * v70) * abs(v77) + v54 * v65 / v76 * v36 * v70
+        v61 = v75
+        v62 = v73 - v60 - v72
+        v60 = v73
+    v78 = abs(v73)
+    return _ZERO if v78 < _TINY else v73, _UNSETTLED if v13 > 0.0 else 2.0 * v78 + v75
 
 
 _rule_error_1__arguments = (
@@ -933,7 +1166,7 @@ _rule_error_1__formula = _Formula(
         _Route(_rule_error_1__direct, _rule_error_1__direct_array),
         _Route(_rule_error_1__careful, _rule_error_1__careful_array),
     ),
-    (_rule_error_1__direct, _rule_error_1__careful),
+    (_rule_error_1__direct_settled, _rule_error_1__careful_settled),
 )
 
 
@@ -960,6 +1193,8 @@ def rule_error_1(
         and _type(lambda_) in _SCALARS
         and _type(U) in _SCALARS
         and _type(m) in _SCALARS
+        and N <= _WHOLE
+        and m <= _WHOLE
     ):
         try:
             _value, _error = _rule_error_1__direct(N, pi, lambda_, U, m)
@@ -981,147 +1216,159 @@ def _rule_error_2__direct(N: Any, pi: Any, lambda_: Any, U: Any, m: Any) -> tupl
         and floor(m) == m
     ):
         return _NAN, _NAN
-    v1 = floor(m * pi)
-    v2 = U * lambda_
-    v3 = v2 / N
-    v4 = exp(v3)
-    v5 = v4 * (2.0 * v3)
-    v6 = v5 * pi
-    v7 = 1.0 - pi
-    v8 = N - 2.0
-    v9 = 1e-06 * _UNIT
-    v10 = v7 + pi * v4 + max(v9 * v6 - _TINY, 0.0)
-    v11 = 0.001 * _TINY
-    v12 = v8 * log(v10)
-    v13 = exp(v12)
-    v14 = N * pi
-    v15 = v7 + v14 * v4
-    v16 = v3 - v2
+    v1 = m * pi
+    v2 = floor(v1 + 0.5)
+    v3 = v1 - v2
+    v4 = abs(v3) - (4.0 * _ONE) * 1.1102230246251565e-16 * (2.0 * v1) >= 0.0
+    v5 = v2 - (_ONE if v3 < 0.0 else _ZERO)
+    v6 = U * lambda_
+    v7 = v6 / N
+    v8 = exp(v7)
+    v9 = v8 * (2.0 * v7)
+    v10 = v9 * pi
+    v11 = 1.0 - pi
+    v12 = N - 2.0
+    v13 = 1e-06 * _UNIT
+    v14 = v11 + pi * v8 + max(v13 * v10 - _TINY, 0.0)
+    v15 = 0.001 * _TINY
+    v16 = v12 * log(v14)
     v17 = exp(v16)
-    v18 = v13 * (4.0 * abs(v12) + (5.0 + v6 / (v10 + v11)) * abs(v8)) + _TINY
-    v19 = v13 * v15
-    v20 = v17 * (abs(v16) + 2.0 * (v3 + v2)) + _TINY
-    v21 = (v18 * v15 + v5 * v14 * v13 + _TINY) * (v17 + _UNIT * v20) + v20 * v19
-    v22 = v19 * v17
-    v23 = v22 / N
-    v24 = 1.0 - v23
-    v25 = 15.0 * v23 + v21 / N
-    v26 = 1.0 - 2.0 * (m - 2.0 * floor(m / 2.0)) if v24 < 0.0 else _ONE
-    v27 = abs(v24) + max(v9 * v25 - _TINY, 0.0)
-    v28 = m * (log(v27) if v27 else -1e200)
-    v29 = exp(v28)
-    v30 = v29 * (4.0 * abs(v28) + (1.0 + v25 / (v27 + v11)) * m) * abs(v26)
-    v31 = v26 * v29
-    v32 = v25 * N
-    v33 = N * v24
-    v34 = _ZERO
-    v35 = v31
-    v36 = 3.0 * abs(v31) + (v30 + _TINY)
-    v37 = _ZERO
+    v18 = N * pi
+    v19 = v11 + v18 * v8
+    v20 = v7 - v6
+    v21 = exp(v20)
+    v22 = v17 * (4.0 * abs(v16) + (5.0 + v10 / (v14 + v15)) * abs(v12)) + _TINY
+    v23 = v17 * v19
+    v24 = v21 * (abs(v20) + 2.0 * (v7 + v6)) + _TINY
+    v25 = (v22 * v19 + v9 * v18 * v17 + _TINY) * (v21 + _UNIT * v24) + v24 * v23
+    v26 = v23 * v21
+    v27 = v26 / N
+    v28 = 1.0 - v27
+    v29 = 15.0 * v27 + v25 / N
+    v30 = 1.0 - 2.0 * (m - 2.0 * floor(m / 2.0)) if v28 < 0.0 else _ONE
+    v31 = abs(v28) + max(v13 * v29 - _TINY, 0.0)
+    v32 = m * (log(v31) if v31 else -1e200)
+    v33 = exp(v32)
+    v34 = v33 * (4.0 * abs(v32) + (1.0 + v29 / (v31 + v15)) * m) * abs(v30)
+    v35 = v30 * v33
+    v36 = v29 * N
+    v37 = N * v28
     v38 = _ZERO
-    v39 = _ZERO
+    v39 = v35
+    v40 = 3.0 * abs(v35) + (v34 + _TINY)
+    v41 = _ZERO
+    v42 = _ZERO
+    v43 = _ZERO
     while True:
-        v40 = v35 - v39
-        v41 = v37 + v40
-        v42 = v38 + v36
-        if v34 >= v1:
+        v44 = v39 - v43
+        v45 = v41 + v44
+        v46 = v42 + v40
+        if v38 >= v5:
             break
-        v43 = 1.0 + v34
-        v44 = m - v34
-        v45 = v33 * v43
-        v46 = abs(v45)
-        v47 = v22 * v44 / v45
-        v48 = abs(v47)
-        v49 = abs(v35)
-        v50 = (v21 * abs(v44) + _TINY + (3.0 * v46 + v32 * v43) * v48) / v46 * v49
-        v34 = v34 + 1.0
-        v35 = v35 * v47
-        v36 = (v36 + 4.0 * v49) * v48 + v50
-        v38 = v42
-        v39 = v41 - v37 - v40
-        v37 = v41
-    v51 = 1.0 - v41
-    v52 = abs(v51)
-    return _ZERO if v52 < _TINY else v51, v52 + (2.0 * abs(v41) + v42)
+        v47 = 1.0 + v38
+        v48 = m - v38
+        v49 = v37 * v47
+        v50 = abs(v49)
+        v51 = v26 * v48 / v49
+        v52 = abs(v51)
+        v53 = abs(v39)
+        v54 = (v25 * abs(v48) + _TINY + (3.0 * v50 + v36 * v47) * v52) / v50 * v53
+        v38 = v38 + 1.0
+        v39 = v39 * v51
+        v40 = (v40 + 4.0 * v53) * v52 + v54
+        v42 = v46
+        v43 = v45 - v41 - v44
+        v41 = v45
+    v55 = 1.0 - v45
+    v56 = abs(v55)
+    v57 = _NAN if (_ONE if not v4 else _ZERO) > 0.0 else v56 + (2.0 * abs(v45) + v46)
+    return _ZERO if v56 < _TINY else v55, v57
 
 
 def _rule_error_2__direct_array(N: Any, pi: Any, lambda_: Any, U: Any, m: Any) -> tuple[Any, Any]:
-    v1 = np.floor(m * pi)
-    v2 = U * lambda_
-    v3 = v2 / N
-    v4 = np.exp(v3)
-    v5 = v4 * (2.0 * v3)
-    v6 = v5 * pi
-    v7 = 1.0 - pi
-    v8 = N - 2.0
-    v9 = 1e-06 * _UNIT
-    v10 = v7 + pi * v4 + np.maximum(v9 * v6 - _TINY, 0.0)
-    v11 = 0.001 * _TINY
-    v12 = v8 * np.log(v10)
-    v13 = np.exp(v12)
-    v14 = N * pi
-    v15 = v7 + v14 * v4
-    v16 = v3 - v2
+    v1 = m * pi
+    v2 = np.floor(v1 + 0.5)
+    v3 = v1 - v2
+    v4 = abs(v3) - (4.0 * _ONE) * 1.1102230246251565e-16 * (2.0 * v1) >= 0.0
+    v5 = v2 - np.where(v3 < 0.0, _ONE, _ZERO)
+    v6 = U * lambda_
+    v7 = v6 / N
+    v8 = np.exp(v7)
+    v9 = v8 * (2.0 * v7)
+    v10 = v9 * pi
+    v11 = 1.0 - pi
+    v12 = N - 2.0
+    v13 = 1e-06 * _UNIT
+    v14 = v11 + pi * v8 + np.maximum(v13 * v10 - _TINY, 0.0)
+    v15 = 0.001 * _TINY
+    v16 = v12 * np.log(v14)
     v17 = np.exp(v16)
-    v18 = v13 * (4.0 * abs(v12) + (5.0 + v6 / (v10 + v11)) * abs(v8)) + _TINY
-    v19 = v13 * v15
-    v20 = v17 * (abs(v16) + 2.0 * (v3 + v2)) + _TINY
-    v21 = (v18 * v15 + v5 * v14 * v13 + _TINY) * (v17 + _UNIT * v20) + v20 * v19
-    v22 = v19 * v17
-    v23 = v22 / N
-    v24 = 1.0 - v23
-    v25 = 15.0 * v23 + v21 / N
-    v26 = np.where(v24 < 0.0, 1.0 - 2.0 * (m - 2.0 * np.floor(m / 2.0)), _ONE)
-    v27 = abs(v24) + np.maximum(v9 * v25 - _TINY, 0.0)
-    v28 = m * _finite(np.log(v27))
-    v29 = np.exp(v28)
-    v30 = v29 * (4.0 * abs(v28) + (1.0 + v25 / (v27 + v11)) * m) * abs(v26)
-    v31 = v26 * v29
-    v32 = v25 * N
-    v33 = N * v24
+    v18 = N * pi
+    v19 = v11 + v18 * v8
+    v20 = v7 - v6
+    v21 = np.exp(v20)
+    v22 = v17 * (4.0 * abs(v16) + (5.0 + v10 / (v14 + v15)) * abs(v12)) + _TINY
+    v23 = v17 * v19
+    v24 = v21 * (abs(v20) + 2.0 * (v7 + v6)) + _TINY
+    v25 = (v22 * v19 + v9 * v18 * v17 + _TINY) * (v21 + _UNIT * v24) + v24 * v23
+    v26 = v23 * v21
+    v27 = v26 / N
+    v28 = 1.0 - v27
+    v29 = 15.0 * v27 + v25 / N
+    v30 = np.where(v28 < 0.0, 1.0 - 2.0 * (m - 2.0 * np.floor(m / 2.0)), _ONE)
+    v31 = abs(v28) + np.maximum(v13 * v29 - _TINY, 0.0)
+    v32 = m * _finite(np.log(v31))
+    v33 = np.exp(v32)
+    v34 = v33 * (4.0 * abs(v32) + (1.0 + v29 / (v31 + v15)) * m) * abs(v30)
+    v35 = v30 * v33
+    v36 = v29 * N
+    v37 = N * v28
 
-    def step40(
+    def step44(
         live: Any,
-        v34: Any,
-        v35: Any,
-        v36: Any,
-        v37: Any,
         v38: Any,
         v39: Any,
-        v1: Any,
+        v40: Any,
+        v41: Any,
+        v42: Any,
+        v43: Any,
+        v5: Any,
         m: Any,
-        v21: Any,
-        v22: Any,
-        v32: Any,
-        v33: Any,
+        v25: Any,
+        v26: Any,
+        v36: Any,
+        v37: Any,
     ) -> Any:
-        v41 = v35 - v39
-        v42 = v37 + v41
-        v43 = v38 + v36
-        v44 = v34 >= v1
-        v45 = 1.0 + v34
-        v46 = m - v34
-        v47 = v33 * v45
-        v48 = abs(v47)
-        v49 = v22 * v46 / v47
-        v50 = abs(v49)
-        v51 = abs(v35)
-        v52 = (v21 * abs(v46) + _TINY + (3.0 * v48 + v32 * v45) * v50) / v48 * v51
+        v45 = v39 - v43
+        v46 = v41 + v45
+        v47 = v42 + v40
+        v48 = v38 >= v5
+        v49 = 1.0 + v38
+        v50 = m - v38
+        v51 = v37 * v49
+        v52 = abs(v51)
+        v53 = v26 * v50 / v51
+        v54 = abs(v53)
+        v55 = abs(v39)
+        v56 = (v25 * abs(v50) + _TINY + (3.0 * v52 + v36 * v49) * v54) / v52 * v55
         return (
-            (v44,),
-            (v42, v43),
-            (v34 + 1.0, v35 * v49, (v36 + 4.0 * v51) * v50 + v52, v42, v43, v42 - v37 - v41),
+            (v48,),
+            (v46, v47),
+            (v38 + 1.0, v39 * v53, (v40 + 4.0 * v55) * v54 + v56, v46, v47, v46 - v41 - v45),
         )
 
-    (v53, v54) = _iterate(
-        step40,
+    (v57, v58) = _iterate(
+        step44,
         True,
-        (_ZERO, v31, 3.0 * abs(v31) + (v30 + _TINY), _ZERO, _ZERO, _ZERO),
-        (v1, m, v21, v22, v32, v33),
+        (_ZERO, v35, 3.0 * abs(v35) + (v34 + _TINY), _ZERO, _ZERO, _ZERO),
+        (v5, m, v25, v26, v36, v37),
     )
-    v55 = 1.0 - v53
-    v56 = abs(v55)
-    return np.where(v56 < _TINY, _ZERO, v55), v56 + (2.0 * abs(v53) + v54)
+    v59 = 1.0 - v57
+    v60 = abs(v59)
+    v61 = np.where(
+        np.where(np.logical_not(v4), _ONE, _ZERO) > 0.0, _NAN, v60 + (2.0 * abs(v57) + v58)
+    )
+    return np.where(v60 < _TINY, _ZERO, v59), v61
 
 
 def _rule_error_2__careful(N: Any, pi: Any, lambda_: Any, U: Any, m: Any) -> tuple[Any, Any]:
@@ -1135,153 +1382,347 @@ def _rule_error_2__careful(N: Any, pi: Any, lambda_: Any, U: Any, m: Any) -> tup
         and floor(m) == m
     ):
         return _NAN, _NAN
-    v1 = floor(m * pi)
-    v2 = U * lambda_
-    v3 = v2 / N
-    v4 = exp(v3)
-    v5 = v4 * (2.0 * v3)
-    v6 = v5 * pi
-    v7 = 1.0 - pi
-    v8 = N - 2.0
-    v9 = 1e-06 * _UNIT
-    v10 = v7 + pi * v4 + max(v9 * v6 - _TINY, 0.0)
-    v11 = 0.001 * _TINY
-    v12 = v8 * log(v10)
-    v13 = exp(v12)
-    v14 = N * pi
-    v15 = v7 + v14 * v4
-    v16 = v3 - v2
+    v1 = m * pi
+    v2 = floor(v1 + 0.5)
+    v3 = v1 - v2
+    v4 = abs(v3) - (4.0 * _ONE) * 1.1102230246251565e-16 * (2.0 * v1) >= 0.0
+    v5 = v2 - (_ONE if v3 < 0.0 else _ZERO)
+    v6 = U * lambda_
+    v7 = v6 / N
+    v8 = exp(v7)
+    v9 = v8 * (2.0 * v7)
+    v10 = v9 * pi
+    v11 = 1.0 - pi
+    v12 = N - 2.0
+    v13 = 1e-06 * _UNIT
+    v14 = v11 + pi * v8 + max(v13 * v10 - _TINY, 0.0)
+    v15 = 0.001 * _TINY
+    v16 = v12 * log(v14)
     v17 = exp(v16)
-    v18 = v13 * (4.0 * abs(v12) + (5.0 + v6 / (v10 + v11)) * abs(v8)) + _TINY
-    v19 = v13 * v15
-    v20 = v17 * (abs(v16) + 2.0 * (v3 + v2)) + _TINY
-    v21 = (v18 * v15 + v5 * v14 * v13 + _TINY) * (v17 + _UNIT * v20) + v20 * v19
-    v22 = v19 * v17
-    v23 = v22 / N
-    v24 = 1.0 - v23
-    v25 = 15.0 * v23 + v21 / N
-    v26 = v24 < 0.0
-    v27 = abs(v24) + max(v9 * v25 - _TINY, 0.0)
-    v28 = log(v27) if v27 else -1e200
-    v29 = 1.0 + v25 / (v27 + v11)
-    v30 = _ZERO
-    v31 = _ONE
-    v32 = _ZERO
-    v33 = _ZERO
+    v18 = N * pi
+    v19 = v11 + v18 * v8
+    v20 = v7 - v6
+    v21 = exp(v20)
+    v22 = v17 * (4.0 * abs(v16) + (5.0 + v10 / (v14 + v15)) * abs(v12)) + _TINY
+    v23 = v17 * v19
+    v24 = v21 * (abs(v20) + 2.0 * (v7 + v6)) + _TINY
+    v25 = (v22 * v19 + v9 * v18 * v17 + _TINY) * (v21 + _UNIT * v24) + v24 * v23
+    v26 = v23 * v21
+    v27 = v26 / N
+    v28 = 1.0 - v27
+    v29 = 15.0 * v27 + v25 / N
+    v30 = v28 < 0.0
+    v31 = abs(v28) + max(v13 * v29 - _TINY, 0.0)
+    v32 = log(v31) if v31 else -1e200
+    v33 = 1.0 + v29 / (v31 + v15)
     v34 = _ZERO
-    v35 = _ZERO
+    v35 = _ONE
+    v36 = _ZERO
+    v37 = _ZERO
+    v38 = _ZERO
+    v39 = _ZERO
     while True:
-        v36 = m - v30
-        v37 = 1.0 - 2.0 * (v36 - 2.0 * floor(v36 / 2.0)) if v26 else _ONE
-        v38 = abs(v36)
-        v39 = v36 * v28
-        v40 = exp(v39)
-        v41 = v37 * v40
-        v42 = v40 * (4.0 * abs(v39) + v29 * v38) * abs(v37) + _TINY
-        v43 = abs(v31)
-        v44 = v31 * v41
-        v45 = v44 - v35
-        v46 = v33 + v45
-        v47 = 4.0 * abs(v44) + ((v32 + _TINY) * (abs(v41) + _UNIT * v42) + v42 * v43)
-        v48 = v34 + v47
-        if v30 >= v1:
+        v40 = m - v34
+        v41 = 1.0 - 2.0 * (v40 - 2.0 * floor(v40 / 2.0)) if v30 else _ONE
+        v42 = abs(v40)
+        v43 = v40 * v32
+        v44 = exp(v43)
+        v45 = v41 * v44
+        v46 = v44 * (4.0 * abs(v43) + v33 * v42) * abs(v41) + _TINY
+        v47 = abs(v35)
+        v48 = v35 * v45
+        v49 = v48 - v39
+        v50 = v37 + v49
+        v51 = 4.0 * abs(v48) + ((v36 + _TINY) * (abs(v45) + _UNIT * v46) + v46 * v47)
+        v52 = v38 + v51
+        if v34 >= v5:
             break
-        v49 = N * (1.0 + v30)
-        v50 = v22 * v36 / v49
-        v30 = v30 + 1.0
-        v31 = v31 * v50
-        v32 = (v32 + 4.0 * v43) * abs(v50) + v21 * v38 / v49 * v43
-        v34 = v48
-        v35 = v46 - v33 - v45
-        v33 = v46
-    v51 = 1.0 - v46
-    v52 = abs(v51)
-    return _ZERO if v52 < _TINY else v51, v52 + (2.0 * abs(v46) + v48)
+        v53 = N * (1.0 + v34)
+        v54 = v26 * v40 / v53
+        v34 = v34 + 1.0
+        v35 = v35 * v54
+        v36 = (v36 + 4.0 * v47) * abs(v54) + v25 * v42 / v53 * v47
+        v38 = v52
+        v39 = v50 - v37 - v49
+        v37 = v50
+    v55 = 1.0 - v50
+    v56 = abs(v55)
+    v57 = _NAN if (_ONE if not v4 else _ZERO) > 0.0 else v56 + (2.0 * abs(v50) + v52)
+    return _ZERO if v56 < _TINY else v55, v57
 
 
 def _rule_error_2__careful_array(N: Any, pi: Any, lambda_: Any, U: Any, m: Any) -> tuple[Any, Any]:
-    v1 = np.floor(m * pi)
-    v2 = U * lambda_
-    v3 = v2 / N
-    v4 = np.exp(v3)
-    v5 = v4 * (2.0 * v3)
-    v6 = v5 * pi
-    v7 = 1.0 - pi
-    v8 = N - 2.0
-    v9 = 1e-06 * _UNIT
-    v10 = v7 + pi * v4 + np.maximum(v9 * v6 - _TINY, 0.0)
-    v11 = 0.001 * _TINY
-    v12 = v8 * np.log(v10)
-    v13 = np.exp(v12)
-    v14 = N * pi
-    v15 = v7 + v14 * v4
-    v16 = v3 - v2
+    v1 = m * pi
+    v2 = np.floor(v1 + 0.5)
+    v3 = v1 - v2
+    v4 = abs(v3) - (4.0 * _ONE) * 1.1102230246251565e-16 * (2.0 * v1) >= 0.0
+    v5 = v2 - np.where(v3 < 0.0, _ONE, _ZERO)
+    v6 = U * lambda_
+    v7 = v6 / N
+    v8 = np.exp(v7)
+    v9 = v8 * (2.0 * v7)
+    v10 = v9 * pi
+    v11 = 1.0 - pi
+    v12 = N - 2.0
+    v13 = 1e-06 * _UNIT
+    v14 = v11 + pi * v8 + np.maximum(v13 * v10 - _TINY, 0.0)
+    v15 = 0.001 * _TINY
+    v16 = v12 * np.log(v14)
     v17 = np.exp(v16)
-    v18 = v13 * (4.0 * abs(v12) + (5.0 + v6 / (v10 + v11)) * abs(v8)) + _TINY
-    v19 = v13 * v15
-    v20 = v17 * (abs(v16) + 2.0 * (v3 + v2)) + _TINY
-    v21 = (v18 * v15 + v5 * v14 * v13 + _TINY) * (v17 + _UNIT * v20) + v20 * v19
-    v22 = v19 * v17
-    v23 = v22 / N
-    v24 = 1.0 - v23
-    v25 = 15.0 * v23 + v21 / N
-    v26 = v24 < 0.0
-    v27 = abs(v24) + np.maximum(v9 * v25 - _TINY, 0.0)
-    v28 = _finite(np.log(v27))
-    v29 = 1.0 + v25 / (v27 + v11)
+    v18 = N * pi
+    v19 = v11 + v18 * v8
+    v20 = v7 - v6
+    v21 = np.exp(v20)
+    v22 = v17 * (4.0 * abs(v16) + (5.0 + v10 / (v14 + v15)) * abs(v12)) + _TINY
+    v23 = v17 * v19
+    v24 = v21 * (abs(v20) + 2.0 * (v7 + v6)) + _TINY
+    v25 = (v22 * v19 + v9 * v18 * v17 + _TINY) * (v21 + _UNIT * v24) + v24 * v23
+    v26 = v23 * v21
+    v27 = v26 / N
+    v28 = 1.0 - v27
+    v29 = 15.0 * v27 + v25 / N
+    v30 = v28 < 0.0
+    v31 = abs(v28) + np.maximum(v13 * v29 - _TINY, 0.0)
+    v32 = _finite(np.log(v31))
+    v33 = 1.0 + v29 / (v31 + v15)
 
-    def step36(
+    def step40(
         live: Any,
-        v30: Any,
-        v31: Any,
-        v32: Any,
-        v33: Any,
         v34: Any,
         v35: Any,
+        v36: Any,
+        v37: Any,
+        v38: Any,
+        v39: Any,
         m: Any,
+        v30: Any,
+        v33: Any,
+        v32: Any,
+        v5: Any,
+        v25: Any,
         v26: Any,
-        v29: Any,
-        v28: Any,
-        v1: Any,
-        v21: Any,
-        v22: Any,
         N: Any,
     ) -> Any:
-        v37 = m - v30
-        v38 = np.where(v26, 1.0 - 2.0 * (v37 - 2.0 * np.floor(v37 / 2.0)), _ONE)
-        v39 = abs(v37)
-        v40 = v37 * v28
-        v41 = np.exp(v40)
-        v42 = v38 * v41
-        v43 = v41 * (4.0 * abs(v40) + v29 * v39) * abs(v38) + _TINY
-        v44 = abs(v31)
-        v45 = v31 * v42
-        v46 = v45 - v35
-        v47 = v33 + v46
-        v48 = 4.0 * abs(v45) + ((v32 + _TINY) * (abs(v42) + _UNIT * v43) + v43 * v44)
-        v49 = v34 + v48
-        v50 = v30 >= v1
-        v51 = N * (1.0 + v30)
-        v52 = v22 * v37 / v51
+        v41 = m - v34
+        v42 = np.where(v30, 1.0 - 2.0 * (v41 - 2.0 * np.floor(v41 / 2.0)), _ONE)
+        v43 = abs(v41)
+        v44 = v41 * v32
+        v45 = np.exp(v44)
+        v46 = v42 * v45
+        v47 = v45 * (4.0 * abs(v44) + v33 * v43) * abs(v42) + _TINY
+        v48 = abs(v35)
+        v49 = v35 * v46
+        v50 = v49 - v39
+        v51 = v37 + v50
+        v52 = 4.0 * abs(v49) + ((v36 + _TINY) * (abs(v46) + _UNIT * v47) + v47 * v48)
+        v53 = v38 + v52
+        v54 = v34 >= v5
+        v55 = N * (1.0 + v34)
+        v56 = v26 * v41 / v55
         return (
-            (v50,),
-            (v47, v49),
+            (v54,),
+            (v51, v53),
             (
-                v30 + 1.0,
-                v31 * v52,
-                (v32 + 4.0 * v44) * abs(v52) + v21 * v39 / v51 * v44,
-                v47,
-                v49,
-                v47 - v33 - v46,
+                v34 + 1.0,
+                v35 * v56,
+                (v36 + 4.0 * v48) * abs(v56) + v25 * v43 / v55 * v48,
+                v51,
+                v53,
+                v51 - v37 - v50,
             ),
         )
 
-    (v53, v54) = _iterate(
-        step36, True, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO), (m, v26, v29, v28, v1, v21, v22, N)
+    (v57, v58) = _iterate(
+        step40, True, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO), (m, v30, v33, v32, v5, v25, v26, N)
     )
-    v55 = 1.0 - v53
-    v56 = abs(v55)
-    return np.where(v56 < _TINY, _ZERO, v55), v56 + (2.0 * abs(v53) + v54)
+    v59 = 1.0 - v57
+    v60 = abs(v59)
+    v61 = np.where(
+        np.where(np.logical_not(v4), _ONE, _ZERO) > 0.0, _NAN, v60 + (2.0 * abs(v57) + v58)
+    )
+    return np.where(v60 < _TINY, _ZERO, v59), v61
+
+
+def _rule_error_2__direct_settled(N: Any, pi: Any, lambda_: Any, U: Any, m: Any) -> tuple[Any, Any]:
+    if not (
+        1.0 <= N < _INF
+        and floor(N) == N
+        and 0.0 < pi < 1.0
+        and 0.0 < lambda_ < _INF
+        and 0.0 <= U < _INF
+        and 1.0 <= m < _INF
+        and floor(m) == m
+    ):
+        return _NAN, _NAN
+    v1 = m * pi
+    v2 = floor(v1 + 0.5)
+    v3 = 4.0 * _UNIT
+    v4 = v1 - v2
+    v5 = 1.0 - pi
+    v6 = abs(v4)
+    v7 = v3 * (v6 + v1)
+    v8 = v6 - v7 <= 0.0
+    v9 = (_ONE if v3 * v1 > 0.25 else _ZERO) + (
+        _ONE if v8 and v7 > 0.0 and max(_UNIT, v7) > _TIE else _ZERO
+    )
+    v10 = m * _typed(pi)
+    v11 = abs(v10 - v2)
+    v12 = v3 * (v11 + 2.0 * v10)
+    v13 = v11 - v12 <= 0.0
+    v14 = v9 + (_ONE if v13 and v12 > 0.0 and max(_UNIT, v12) > _TIE else _ZERO)
+    v15 = v2 - (_ONE if (_ZERO if v8 or v13 else v4) < 0.0 else _ZERO)
+    v16 = U * lambda_
+    v17 = v16 / N
+    v18 = exp(v17)
+    v19 = v18 * (2.0 * v17)
+    v20 = v19 * pi
+    v21 = N - 2.0
+    v22 = 1e-06 * _UNIT
+    v23 = v5 + pi * v18 + max(v22 * v20 - _TINY, 0.0)
+    v24 = 0.001 * _TINY
+    v25 = v21 * log(v23)
+    v26 = exp(v25)
+    v27 = N * pi
+    v28 = v5 + v27 * v18
+    v29 = v17 - v16
+    v30 = exp(v29)
+    v31 = v26 * (4.0 * abs(v25) + (5.0 + v20 / (v23 + v24)) * abs(v21)) + _TINY
+    v32 = v26 * v28
+    v33 = v30 * (abs(v29) + 2.0 * (v17 + v16)) + _TINY
+    v34 = (v31 * v28 + v19 * v27 * v26 + _TINY) * (v30 + _UNIT * v33) + v33 * v32
+    v35 = v32 * v30
+    v36 = v35 / N
+    v37 = 1.0 - v36
+    v38 = 15.0 * v36 + v34 / N
+    v39 = 1.0 - 2.0 * (m - 2.0 * floor(m / 2.0)) if v37 < 0.0 else _ONE
+    v40 = abs(v37) + max(v22 * v38 - _TINY, 0.0)
+    v41 = m * (log(v40) if v40 else -1e200)
+    v42 = exp(v41)
+    v43 = v42 * (4.0 * abs(v41) + (1.0 + v38 / (v40 + v24)) * m) * abs(v39)
+    v44 = v39 * v42
+    v45 = v38 * N
+    v46 = N * v37
+    v47 = _ZERO
+    v48 = v44
+    v49 = 3.0 * abs(v44) + (v43 + _TINY)
+    v50 = _ZERO
+    v51 = _ZERO
+    v52 = _ZERO
+    while True:
+        v53 = v48 - v52
+        v54 = v50 + v53
+        v55 = v51 + v49
+        if v47 >= v15:
+            break
+        v56 = 1.0 + v47
+        v57 = m - v47
+        v58 = v46 * v56
+        v59 = abs(v58)
+        v60 = v35 * v57 / v58
+        v61 = abs(v60)
+        v62 = abs(v48)
+        v63 = (v34 * abs(v57) + _TINY + (3.0 * v59 + v45 * v56) * v61) / v59 * v62
+        v47 = v47 + 1.0
+        v48 = v48 * v60
+        v49 = (v49 + 4.0 * v62) * v61 + v63
+        v51 = v55
+        v52 = v54 - v50 - v53
+        v50 = v54
+    v64 = 1.0 - v54
+    v65 = abs(v64)
+    return _ZERO if v65 < _TINY else v64, _UNSETTLED if v14 > 0.0 else v65 + (2.0 * abs(v54) + v55)
+
+
+def _rule_error_2__careful_settled(
+    N: Any, pi: Any, lambda_: Any, U: Any, m: Any
+) -> tuple[Any, Any]:
+    if not (
+        1.0 <= N < _INF
+        and floor(N) == N
+        and 0.0 < pi < 1.0
+        and 0.0 < lambda_ < _INF
+        and 0.0 <= U < _INF
+        and 1.0 <= m < _INF
+        and floor(m) == m
+    ):
+        return _NAN, _NAN
+    v1 = m * pi
+    v2 = floor(v1 + 0.5)
+    v3 = 4.0 * _UNIT
+    v4 = v1 - v2
+    v5 = 1.0 - pi
+    v6 = abs(v4)
+    v7 = v3 * (v6 + v1)
+    v8 = v6 - v7 <= 0.0
+    v9 = (_ONE if v3 * v1 > 0.25 else _ZERO) + (
+        _ONE if v8 and v7 > 0.0 and max(_UNIT, v7) > _TIE else _ZERO
+    )
+    v10 = m * _typed(pi)
+    v11 = abs(v10 - v2)
+    v12 = v3 * (v11 + 2.0 * v10)
+    v13 = v11 - v12 <= 0.0
+    v14 = v9 + (_ONE if v13 and v12 > 0.0 and max(_UNIT, v12) > _TIE else _ZERO)
+    v15 = v2 - (_ONE if (_ZERO if v8 or v13 else v4) < 0.0 else _ZERO)
+    v16 = U * lambda_
+    v17 = v16 / N
+    v18 = exp(v17)
+    v19 = v18 * (2.0 * v17)
+    v20 = v19 * pi
+    v21 = N - 2.0
+    v22 = 1e-06 * _UNIT
+    v23 = v5 + pi * v18 + max(v22 * v20 - _TINY, 0.0)
+    v24 = 0.001 * _TINY
+    v25 = v21 * log(v23)
+    v26 = exp(v25)
+    v27 = N * pi
+    v28 = v5 + v27 * v18
+    v29 = v17 - v16
+    v30 = exp(v29)
+    v31 = v26 * (4.0 * abs(v25) + (5.0 + v20 / (v23 + v24)) * abs(v21)) + _TINY
+    v32 = v26 * v28
+    v33 = v30 * (abs(v29) + 2.0 * (v17 + v16)) + _TINY
+    v34 = (v31 * v28 + v19 * v27 * v26 + _TINY) * (v30 + _UNIT * v33) + v33 * v32
+    v35 = v32 * v30
+    v36 = v35 / N
+    v37 = 1.0 - v36
+    v38 = 15.0 * v36 + v34 / N
+    v39 = v37 < 0.0
+    v40 = abs(v37) + max(v22 * v38 - _TINY, 0.0)
+    v41 = log(v40) if v40 else -1e200
+    v42 = 1.0 + v38 / (v40 + v24)
+    v43 = _ZERO
+    v44 = _ONE
+    v45 = _ZERO
+    v46 = _ZERO
+    v47 = _ZERO
+    v48 = _ZERO
+    while True:
+        v49 = m - v43
+        v50 = 1.0 - 2.0 * (v49 - 2.0 * floor(v49 / 2.0)) if v39 else _ONE
+        v51 = abs(v49)
+        v52 = v49 * v41
+        v53 = exp(v52)
+        v54 = v50 * v53
+        v55 = v53 * (4.0 * abs(v52) + v42 * v51) * abs(v50) + _TINY
+        v56 = abs(v44)
+        v57 = v44 * v54
+        v58 = v57 - v48
+        v59 = v46 + v58
+        v60 = 4.0 * abs(v57) + ((v45 + _TINY) * (abs(v54) + _UNIT * v55) + v55 * v56)
+        v61 = v47 + v60
+        if v43 >= v15:
+            break
+        v62 = N * (1.0 + v43)
+        v63 = v35 * v49 / v62
+        v43 = v43 + 1.0
+        v44 = v44 * v63
+        v45 = (v45 + 4.0 * v56) * abs(v63) + v34 * v51 / v62 * v56
+        v47 = v61
+        v48 = v59 - v46 - v58
+        v46 = v59
+    v64 = 1.0 - v59
+    v65 = abs(v64)
+    return _ZERO if v65 < _TINY else v64, _UNSETTLED if v14 > 0.0 else v65 + (2.0 * abs(v59) + v61)
 
 
 _rule_error_2__arguments = (
@@ -1297,7 +1738,7 @@ _rule_error_2__formula = _Formula(
         _Route(_rule_error_2__direct, _rule_error_2__direct_array),
         _Route(_rule_error_2__careful, _rule_error_2__careful_array),
     ),
-    (_rule_error_2__direct, _rule_error_2__careful),
+    (_rule_error_2__direct_settled, _rule_error_2__careful_settled),
 )
 
 
@@ -1325,6 +1766,8 @@ def rule_error_2(
         and _type(lambda_) in _SCALARS
         and _type(U) in _SCALARS
         and _type(m) in _SCALARS
+        and N <= _WHOLE
+        and m <= _WHOLE
     ):
         try:
             _value, _error = _rule_error_2__direct(N, pi, lambda_, U, m)
@@ -1352,25 +1795,121 @@ def _windows_by_rule__direct(
     v2 = v1 / N
     v3 = exp(v2)
     v4 = 1.0 - pi
-    v5 = v4 + pi * v3 + max(1e-06 * _UNIT * (v3 * (2.0 * v2) * pi) - _TINY, 0.0)
-    v6 = log(v5)
-    v7 = (N - 1.0) * v6
-    v8 = v2 - v1
-    v9 = exp(v8)
-    v10 = N * pi
-    v11 = v4 + v10 * v3
-    v12 = exp((N - 2.0) * v6) * v11 * v9 / N
-    if pi < exp(v7) * v9 and v12 < pi:
-        v15 = exp(v1 - v2)
-        v16 = pi * log(pi * exp((1.0 - N) * v6) * v15) + v4 * log(-v4 / expm1(v7 + v8))
-        v17 = pi * log(v10 * exp((2.0 - N) * v6) * v15 / v11) + v4 * log(v4 / (1.0 - v12))
-        v18 = floor(-max(-log(alpha) / v16, -log(beta) / v17))
-        v13 = -v18
-        v14 = abs(v18)
+    v5 = N - 1.0
+    v6 = 0.001 * _TINY
+    v7 = v2 - v1
+    v8 = exp(v7)
+    v9 = abs(v7)
+    v10 = v3 * (4.0 * v2)
+    v11 = pi + v10 * pi
+    v12 = v4 + pi * v3 + max(1e-06 * _UNIT * v11 - _TINY, 0.0)
+    v13 = log(v12)
+    v14 = 7.0 + v11 / (v12 + v6)
+    v15 = v14 * v5
+    v16 = v5 * v13
+    v17 = exp(v16)
+    v18 = abs(v16)
+    v19 = 4.0 * (v2 + v1)
+    v20 = v8 * (v9 + v19) + _TINY
+    v21 = (v17 * (4.0 * v18 + v15) + _TINY) * (v8 + _UNIT * v20) + v20 * v17
+    v22 = v17 * v8
+    v23 = pi - v22
+    v24 = abs(v23)
+    v25 = (4.0 * _ONE) * 1.1102230246251565e-16
+    v26 = not (v24 - v25 * (v24 + (7.0 * (pi + v22) + v21 + _TINY)) >= 0.0)
+    if v23 < 0.0:
+        v29 = N - 2.0
+        v30 = N * pi
+        v31 = v4 + v30 * v3
+        v32 = v29 * v13
+        v33 = exp(v32)
+        v34 = pi + v10 * v30
+        v35 = v33 * (4.0 * abs(v32) + v14 * abs(v29)) + _TINY
+        v36 = v8 * v33
+        v37 = (v20 * (v33 + _UNIT * v35) + v35 * v8 + _TINY) * (v31 + _UNIT * v34)
+        v38 = v36 * v31
+        v39 = v38 - v30
+        v40 = abs(v39)
+        v41 = v40 - v25 * (v40 + (16.0 * (v38 + v30) + (v37 + v34 * v36) + _TINY))
+        v27 = _ONE if v39 < 0.0 else _ZERO
+        v28 = _ONE if not (v41 >= 0.0) else _ZERO
     else:
-        v13 = _INF
-        v14 = -1.0 * _ONE
-    return v13, v14
+        v27 = _ZERO
+        v28 = _ZERO
+    if v27 > 0.0:
+        v45 = 1.0 - N
+        v46 = v1 - v2
+        v47 = exp(v46)
+        v48 = 2.0 - N
+        v49 = N * pi
+        v50 = v4 + v49 * v3
+        v51 = N - 2.0
+        v52 = v45 * v13
+        v53 = exp(v52)
+        v54 = pi * v53
+        v55 = v47 * (abs(v46) + 4.0 * (v1 + v2)) + _TINY
+        v56 = v47 + _UNIT * v55
+        v57 = (v53 * (4.0 * abs(v52) - v14 * v45) * pi + _TINY) * v56 + v55 * v54
+        v58 = v54 * v47
+        v59 = pi * log(v58)
+        v60 = v16 + v7
+        v61 = expm1(v60)
+        v62 = abs(v61)
+        v63 = 3.0 * v62 + (abs(v60) + (4.0 * (v18 + v9) + v15 + v19)) * (v61 + 1.0)
+        v64 = v4 / v61
+        v65 = abs(v64)
+        v66 = log(-v64)
+        v67 = 2.0 + ((pi + v63 * v65) / v62 + _TINY) / (v65 + v6)
+        v68 = v4 * v66
+        v69 = v59 + v68
+        v70 = 5.0 * (abs(v59) + abs(v68)) + (9.0 + (v57 + _TINY) / (v58 + v6)) * pi
+        v71 = abs(v69)
+        v72 = log(alpha) / v69
+        v73 = (v71 + (v70 + (pi * (abs(v66) + _UNIT * v67) + v67 * v4) + _TINY)) * abs(v72)
+        v74 = v48 * v13
+        v75 = exp(v74)
+        v76 = pi + v10 * v49
+        v77 = v49 * v75
+        v78 = ((v75 * (4.0 * abs(v74) + v14 * abs(v48)) + _TINY) * v49 + _TINY) * v56
+        v79 = v77 * v47 / v50
+        v80 = (v78 + v55 * v77 + _TINY + (8.0 * v50 + v76) * v79) / v50 + _TINY
+        v81 = pi * log(v79)
+        v82 = v51 * v13
+        v83 = exp(v82)
+        v84 = v83 * (4.0 * abs(v82) + v14 * abs(v51)) + _TINY
+        v85 = v8 * v83
+        v86 = (v20 * (v83 + _UNIT * v84) + v84 * v8 + _TINY) * (v50 + _UNIT * v76)
+        v87 = v85 * v50 / N
+        v88 = 1.0 - v87
+        v89 = abs(v88)
+        v90 = v4 / v88
+        v91 = abs(v90)
+        v92 = (pi + (v89 + (17.0 * v87 + (v86 + v76 * v85) / N)) * v91) / v89 + _TINY
+        v93 = log(v90)
+        v94 = 2.0 + v92 / (v91 + v6)
+        v95 = v4 * v93
+        v96 = v81 + v95
+        v97 = (
+            5.0 * (abs(v81) + abs(v95))
+            + (11.0 + v80 / (v79 + v6)) * pi
+            + (pi * (abs(v93) + _UNIT * v94) + v94 * v4)
+        )
+        v98 = abs(v96)
+        v99 = log(beta) / v96
+        v100 = max(-v72, -v99)
+        v101 = max((1.0 + v73) / v71, (1.0 + (v98 + (v97 + _TINY)) * abs(v99)) / v98)
+        v102 = floor(0.5 - v100)
+        v103 = -v100 - v102
+        v104 = not (abs(v103) - v25 * (4.0 * abs(v100) + (v101 + _TINY)) >= 0.0)
+        v105 = v102 - (_ONE if v103 < 0.0 else _ZERO)
+        v42 = -v105
+        v43 = abs(v105)
+        v44 = _ONE if v104 else _ZERO
+    else:
+        v42 = _INF
+        v43 = -1.0 * _ONE
+        v44 = _ZERO
+    return v42, _NAN if (_ONE if v26 else _ZERO) + v28 + v44 > 0.0 else v43
 
 
 def _windows_by_rule__direct_array(
@@ -1380,25 +1919,363 @@ def _windows_by_rule__direct_array(
     v2 = v1 / N
     v3 = np.exp(v2)
     v4 = 1.0 - pi
-    v5 = v4 + pi * v3 + np.maximum(1e-06 * _UNIT * (v3 * (2.0 * v2) * pi) - _TINY, 0.0)
-    v6 = np.log(v5)
-    v7 = (N - 1.0) * v6
-    v8 = v2 - v1
-    v9 = np.exp(v8)
-    v10 = N * pi
-    v11 = v4 + v10 * v3
-    v12 = np.exp((N - 2.0) * v6) * v11 * v9 / N
-    v15 = np.logical_and(pi < np.exp(v7) * v9, v12 < pi)
-    v13 = _INF
-    v14 = -1.0 * _ONE
-    if _any(v15):
-        v16 = np.exp(v1 - v2)
-        v17 = pi * np.log(pi * np.exp((1.0 - N) * v6) * v16) + v4 * np.log(-v4 / np.expm1(v7 + v8))
-        v18 = pi * np.log(v10 * np.exp((2.0 - N) * v6) * v16 / v11) + v4 * np.log(v4 / (1.0 - v12))
-        v19 = np.floor(-np.maximum(-np.log(alpha) / v17, -np.log(beta) / v18))
-        v13 = np.where(v15, -v19, v13)
-        v14 = np.where(v15, abs(v19), v14)
-    return v13, v14
+    v5 = N - 1.0
+    v6 = 0.001 * _TINY
+    v7 = v2 - v1
+    v8 = np.exp(v7)
+    v9 = abs(v7)
+    v10 = v3 * (4.0 * v2)
+    v11 = pi + v10 * pi
+    v12 = v4 + pi * v3 + np.maximum(1e-06 * _UNIT * v11 - _TINY, 0.0)
+    v13 = np.log(v12)
+    v14 = 7.0 + v11 / (v12 + v6)
+    v15 = v14 * v5
+    v16 = v5 * v13
+    v17 = np.exp(v16)
+    v18 = abs(v16)
+    v19 = 4.0 * (v2 + v1)
+    v20 = v8 * (v9 + v19) + _TINY
+    v21 = (v17 * (4.0 * v18 + v15) + _TINY) * (v8 + _UNIT * v20) + v20 * v17
+    v22 = v17 * v8
+    v23 = pi - v22
+    v24 = abs(v23)
+    v25 = (4.0 * _ONE) * 1.1102230246251565e-16
+    v26 = np.logical_not(v24 - v25 * (v24 + (7.0 * (pi + v22) + v21 + _TINY)) >= 0.0)
+    v29 = v23 < 0.0
+    v27 = _ZERO
+    v28 = _ZERO
+    if _any(v29):
+        v30 = N - 2.0
+        v31 = N * pi
+        v32 = v4 + v31 * v3
+        v33 = v30 * v13
+        v34 = np.exp(v33)
+        v35 = pi + v10 * v31
+        v36 = v34 * (4.0 * abs(v33) + v14 * abs(v30)) + _TINY
+        v37 = v8 * v34
+        v38 = (v20 * (v34 + _UNIT * v36) + v36 * v8 + _TINY) * (v32 + _UNIT * v35)
+        v39 = v37 * v32
+        v40 = v39 - v31
+        v41 = abs(v40)
+        v42 = v41 - v25 * (v41 + (16.0 * (v39 + v31) + (v38 + v35 * v37) + _TINY))
+        v27 = np.where(v29, np.where(v40 < 0.0, _ONE, _ZERO), v27)
+        v28 = np.where(v29, np.where(np.logical_not(v42 >= 0.0), _ONE, _ZERO), v28)
+    v46 = v27 > 0.0
+    v43 = _INF
+    v44 = -1.0 * _ONE
+    v45 = _ZERO
+    if _any(v46):
+        v47 = 1.0 - N
+        v48 = v1 - v2
+        v49 = np.exp(v48)
+        v50 = 2.0 - N
+        v51 = N * pi
+        v52 = v4 + v51 * v3
+        v53 = N - 2.0
+        v54 = v47 * v13
+        v55 = np.exp(v54)
+        v56 = pi * v55
+        v57 = v49 * (abs(v48) + 4.0 * (v1 + v2)) + _TINY
+        v58 = v49 + _UNIT * v57
+        v59 = (v55 * (4.0 * abs(v54) - v14 * v47) * pi + _TINY) * v58 + v57 * v56
+        v60 = v56 * v49
+        v61 = pi * np.log(v60)
+        v62 = v16 + v7
+        v63 = np.expm1(v62)
+        v64 = abs(v63)
+        v65 = 3.0 * v64 + (abs(v62) + (4.0 * (v18 + v9) + v15 + v19)) * (v63 + 1.0)
+        v66 = v4 / v63
+        v67 = abs(v66)
+        v68 = np.log(-v66)
+        v69 = 2.0 + ((pi + v65 * v67) / v64 + _TINY) / (v67 + v6)
+        v70 = v4 * v68
+        v71 = v61 + v70
+        v72 = 5.0 * (abs(v61) + abs(v70)) + (9.0 + (v59 + _TINY) / (v60 + v6)) * pi
+        v73 = abs(v71)
+        v74 = np.log(alpha) / v71
+        v75 = (v73 + (v72 + (pi * (abs(v68) + _UNIT * v69) + v69 * v4) + _TINY)) * abs(v74)
+        v76 = v50 * v13
+        v77 = np.exp(v76)
+        v78 = pi + v10 * v51
+        v79 = v51 * v77
+        v80 = ((v77 * (4.0 * abs(v76) + v14 * abs(v50)) + _TINY) * v51 + _TINY) * v58
+        v81 = v79 * v49 / v52
+        v82 = (v80 + v57 * v79 + _TINY + (8.0 * v52 + v78) * v81) / v52 + _TINY
+        v83 = pi * np.log(v81)
+        v84 = v53 * v13
+        v85 = np.exp(v84)
+        v86 = v85 * (4.0 * abs(v84) + v14 * abs(v53)) + _TINY
+        v87 = v8 * v85
+        v88 = (v20 * (v85 + _UNIT * v86) + v86 * v8 + _TINY) * (v52 + _UNIT * v78)
+        v89 = v87 * v52 / N
+        v90 = 1.0 - v89
+        v91 = abs(v90)
+        v92 = v4 / v90
+        v93 = abs(v92)
+        v94 = (pi + (v91 + (17.0 * v89 + (v88 + v78 * v87) / N)) * v93) / v91 + _TINY
+        v95 = np.log(v92)
+        v96 = 2.0 + v94 / (v93 + v6)
+        v97 = v4 * v95
+        v98 = v83 + v97
+        v99 = (
+            5.0 * (abs(v83) + abs(v97))
+            + (11.0 + v82 / (v81 + v6)) * pi
+            + (pi * (abs(v95) + _UNIT * v96) + v96 * v4)
+        )
+        v100 = abs(v98)
+        v101 = np.log(beta) / v98
+        v102 = np.maximum(-v74, -v101)
+        v103 = np.maximum((1.0 + v75) / v73, (1.0 + (v100 + (v99 + _TINY)) * abs(v101)) / v100)
+        v104 = np.floor(0.5 - v102)
+        v105 = -v102 - v104
+        v106 = np.logical_not(abs(v105) - v25 * (4.0 * abs(v102) + (v103 + _TINY)) >= 0.0)
+        v107 = v104 - np.where(v105 < 0.0, _ONE, _ZERO)
+        v43 = np.where(v46, -v107, v43)
+        v44 = np.where(v46, abs(v107), v44)
+        v45 = np.where(v46, np.where(v106, _ONE, _ZERO), v45)
+    v108 = np.where(np.where(v26, _ONE, _ZERO) + v28 + v45 > 0.0, _NAN, v44)
+    return v43, v108
+
+
+def _windows_by_rule__direct_settled(
+    N: Any, pi: Any, lambda_: Any, U: Any, alpha: Any, beta: Any
+) -> tuple[Any, Any]:
+    if not (
+        1.0 <= N < _INF
+        and floor(N) == N
+        and 0.0 < pi < 1.0
+        and 0.0 < lambda_ < _INF
+        and 0.0 <= U < _INF
+        and 0.0 < alpha < 1.0
+        and 0.0 < beta < 1.0
+    ):
+        return _NAN, _NAN
+    v1 = U * lambda_
+    v2 = v1 / N
+    v3 = exp(v2)
+    v4 = v3 * (2.0 * v2)
+    v5 = v4 * pi
+    v6 = 1.0 - pi
+    v7 = N - 1.0
+    v8 = 1e-06 * _UNIT
+    v9 = v6 + pi * v3 + max(v8 * v5 - _TINY, 0.0)
+    v10 = log(v9)
+    v11 = 0.001 * _TINY
+    v12 = 5.0 + v5 / (v9 + v11)
+    v13 = v12 * v7
+    v14 = v7 * v10
+    v15 = exp(v14)
+    v16 = abs(v14)
+    v17 = v2 - v1
+    v18 = 2.0 * (v2 + v1)
+    v19 = exp(v17)
+    v20 = abs(v17)
+    v21 = v19 * (v20 + v18) + _TINY
+    v22 = (v15 * (4.0 * v16 + v13) + _TINY) * (v19 + _UNIT * v21) + v21 * v15
+    v23 = v15 * v19
+    v24 = pi - v23
+    v25 = _typed(pi)
+    v26 = 4.0 * _UNIT
+    v27 = abs(v24)
+    v28 = v26 * (v27 + (7.0 * v23 + v22))
+    v29 = v27 - v28 <= 0.0
+    v30 = _typed(U) * _typed(lambda_)
+    v31 = v30 / N
+    v32 = exp(v31)
+    v33 = v32 * (4.0 * v31)
+    v34 = 1.0 - v25
+    v35 = v25 + v33 * v25
+    v36 = v34 + v25 * v32 + max(v8 * v35 - _TINY, 0.0)
+    v37 = log(v36)
+    v38 = 7.0 + v35 / (v36 + v11)
+    v39 = v38 * v7
+    v40 = v7 * v37
+    v41 = exp(v40)
+    v42 = abs(v40)
+    v43 = v31 - v30
+    v44 = 4.0 * (v31 + v30)
+    v45 = exp(v43)
+    v46 = abs(v43)
+    v47 = v45 * (v46 + v44) + _TINY
+    v48 = (v41 * (4.0 * v42 + v39) + _TINY) * (v45 + _UNIT * v47) + v47 * v41
+    v49 = v41 * v45
+    v50 = abs(v25 - v49)
+    v51 = v26 * (v50 + (7.0 * (v25 + v49) + v48))
+    v52 = v50 - v51 <= 0.0
+    v53 = (_ONE if v29 and v28 > 0.0 and max(_UNIT, v28) > _TIE else _ZERO) + (
+        _ONE if v52 and v51 > 0.0 and max(_UNIT, v51) > _TIE else _ZERO
+    )
+    if (_ZERO if v29 or v52 else v24) < 0.0:
+        v56 = N - 2.0
+        v57 = abs(v56)
+        v58 = v56 * v10
+        v59 = exp(v58)
+        v60 = N * pi
+        v61 = v6 + v60 * v3
+        v62 = v59 * (4.0 * abs(v58) + v12 * v57) + _TINY
+        v63 = v19 * v59
+        v64 = (v21 * (v59 + _UNIT * v62) + v62 * v19 + _TINY) * v61 + v4 * v60 * v63
+        v65 = v63 * v61
+        v66 = v65 - v60
+        v67 = abs(v66)
+        v68 = v26 * (v67 + (14.0 * (v65 + v60) + v64))
+        v69 = v67 - v68 <= 0.0
+        v70 = N * v25
+        v71 = v56 * v37
+        v72 = exp(v71)
+        v73 = v34 + v70 * v32
+        v74 = v25 + v33 * v70
+        v75 = v72 * (4.0 * abs(v71) + v38 * v57) + _TINY
+        v76 = v45 * v72
+        v77 = (v47 * (v72 + _UNIT * v75) + v75 * v45 + _TINY) * (v73 + _UNIT * v74)
+        v78 = v76 * v73
+        v79 = abs(v78 - v70)
+        v80 = v26 * (v79 + (16.0 * (v78 + v70) + (v77 + v74 * v76)))
+        v81 = v79 - v80 <= 0.0
+        v82 = (_ONE if v69 and v68 > 0.0 and max(_UNIT, v68) > _TIE else _ZERO) + (
+            _ONE if v81 and v80 > 0.0 and max(_UNIT, v80) > _TIE else _ZERO
+        )
+        v54 = _ONE if (_ZERO if v69 or v81 else v66) < 0.0 else _ZERO
+        v55 = v82
+    else:
+        v54 = _ZERO
+        v55 = _ZERO
+    if v54 > 0.0:
+        v86 = 1.0 - N
+        v87 = v86 * v10
+        v88 = exp(v87)
+        v89 = v1 - v2
+        v90 = exp(v89)
+        v91 = pi * v88
+        v92 = v90 * (abs(v89) + 2.0 * (v1 + v2)) + _TINY
+        v93 = v90 + _UNIT * v92
+        v94 = (v88 * (4.0 * abs(v87) - v12 * v86) * pi + _TINY) * v93 + v92 * v91
+        v95 = v91 * v90
+        v96 = pi * log(v95)
+        v97 = v14 + v17
+        v98 = expm1(v97)
+        v99 = abs(v98)
+        v100 = 3.0 * v99 + (abs(v97) + (4.0 * (v16 + v20) + v13 + v18)) * (v98 + 1.0)
+        v101 = v6 / v98
+        v102 = abs(v101)
+        v103 = v6 * log(-v101)
+        v104 = v96 + v103
+        v105 = 5.0 * (abs(v96) + abs(v103)) + (8.0 + (v94 + _TINY) / (v95 + v11)) * pi
+        v106 = abs(v104)
+        v107 = v105 + (2.0 + (v100 * v102 / v99 + _TINY) / (v102 + v11)) * v6 + _TINY
+        v108 = log(alpha) / v104
+        v109 = 2.0 - N
+        v110 = abs(v109)
+        v111 = v109 * v10
+        v112 = exp(v111)
+        v113 = N * pi
+        v114 = v4 * v113
+        v115 = v6 + v113 * v3
+        v116 = v113 * v112
+        v117 = ((v112 * (4.0 * abs(v111) + v12 * v110) + _TINY) * v113 + _TINY) * v93
+        v118 = v116 * v90 / v115
+        v119 = (v117 + v92 * v116 + _TINY + (6.0 * v115 + v114) * v118) / v115 + _TINY
+        v120 = pi * log(v118)
+        v121 = N - 2.0
+        v122 = abs(v121)
+        v123 = v121 * v10
+        v124 = exp(v123)
+        v125 = v124 * (4.0 * abs(v123) + v12 * v122) + _TINY
+        v126 = v19 * v124
+        v127 = (v21 * (v124 + _UNIT * v125) + v125 * v19 + _TINY) * v115 + v114 * v126
+        v128 = v126 * v115 / N
+        v129 = 1.0 - v128
+        v130 = abs(v129)
+        v131 = v6 / v129
+        v132 = abs(v131)
+        v133 = ((v130 + (15.0 * v128 + v127 / N)) * v132 / v130 + _TINY) / (v132 + v11)
+        v134 = v6 * log(v131)
+        v135 = v120 + v134
+        v136 = 5.0 * (abs(v120) + abs(v134)) + (10.0 + v119 / (v118 + v11)) * pi
+        v137 = abs(v135)
+        v138 = log(beta) / v135
+        v139 = max(-v108, -v138)
+        v140 = max(
+            (v106 + v107) * abs(v108) / v106,
+            (v137 + (v136 + (2.0 + v133) * v6 + _TINY)) * abs(v138) / v137,
+        )
+        v141 = floor(0.5 - v139)
+        v142 = 4.0 * abs(v139)
+        v143 = -v141
+        v144 = v143 - v139
+        v145 = abs(v144)
+        v146 = v26 * (v145 + (v142 + v140))
+        v147 = v145 - v146 <= 0.0
+        v148 = _ONE if v147 and v146 > 0.0 and max(_UNIT, v146) > _TIE else _ZERO
+        v149 = v86 * v37
+        v150 = exp(v149)
+        v151 = v30 - v31
+        v152 = exp(v151)
+        v153 = v25 * v150
+        v154 = v152 * (abs(v151) + 4.0 * (v30 + v31)) + _TINY
+        v155 = v152 + _UNIT * v154
+        v156 = (v150 * (4.0 * abs(v149) - v38 * v86) * v25 + _TINY) * v155 + v154 * v153
+        v157 = v153 * v152
+        v158 = v25 * log(v157)
+        v159 = v40 + v43
+        v160 = expm1(v159)
+        v161 = abs(v160)
+        v162 = 3.0 * v161 + (abs(v159) + (4.0 * (v42 + v46) + v39 + v44)) * (v160 + 1.0)
+        v163 = v34 / v160
+        v164 = abs(v163)
+        v165 = log(-v163)
+        v166 = 2.0 + ((v25 + v162 * v164) / v161 + _TINY) / (v164 + v11)
+        v167 = v34 * v165
+        v168 = v158 + v167
+        v169 = 5.0 * (abs(v158) + abs(v167)) + (9.0 + (v156 + _TINY) / (v157 + v11)) * v25
+        v170 = abs(v168)
+        v171 = v170 + (v169 + (v25 * (abs(v165) + _UNIT * v166) + v166 * v34) + _TINY)
+        v172 = log(_typed(alpha)) / v168
+        v173 = v109 * v37
+        v174 = exp(v173)
+        v175 = N * v25
+        v176 = v34 + v175 * v32
+        v177 = v25 + v33 * v175
+        v178 = v175 * v174
+        v179 = ((v174 * (4.0 * abs(v173) + v38 * v110) + _TINY) * v175 + _TINY) * v155
+        v180 = v178 * v152 / v176
+        v181 = (v179 + v154 * v178 + _TINY + (8.0 * v176 + v177) * v180) / v176 + _TINY
+        v182 = v25 * log(v180)
+        v183 = v121 * v37
+        v184 = exp(v183)
+        v185 = v184 * (4.0 * abs(v183) + v38 * v122) + _TINY
+        v186 = v45 * v184
+        v187 = (v47 * (v184 + _UNIT * v185) + v185 * v45 + _TINY) * (v176 + _UNIT * v177)
+        v188 = v186 * v176 / N
+        v189 = 1.0 - v188
+        v190 = abs(v189)
+        v191 = v34 / v189
+        v192 = abs(v191)
+        v193 = (v25 + (v190 + (17.0 * v188 + (v187 + v177 * v186) / N)) * v192) / v190
+        v194 = log(v191)
+        v195 = 2.0 + (v193 + _TINY) / (v192 + v11)
+        v196 = v34 * v194
+        v197 = v182 + v196
+        v198 = 5.0 * (abs(v182) + abs(v196)) + (11.0 + v181 / (v180 + v11)) * v25
+        v199 = abs(v197)
+        v200 = v199 + (v198 + (v25 * (abs(v194) + _UNIT * v195) + v195 * v34) + _TINY)
+        v201 = log(_typed(beta)) / v197
+        v202 = max(-v172, -v201)
+        v203 = max((1.0 + v171 * abs(v172)) / v170, (1.0 + v200 * abs(v201)) / v199)
+        v204 = abs(v143 - v202)
+        v205 = v26 * (v204 + (4.0 * abs(v202) + v203))
+        v206 = v204 - v205 <= 0.0
+        v207 = _ONE if v206 and v205 > 0.0 and max(_UNIT, v205) > _TIE else _ZERO
+        v208 = (_ONE if v26 * (v142 + (v140 + _TINY)) > 0.25 else _ZERO) + v148 + v207
+        v209 = v141 - (_ONE if (_ZERO if v147 or v206 else v144) < 0.0 else _ZERO)
+        v83 = -v209
+        v84 = abs(v209)
+        v85 = v208
+    else:
+        v83 = _INF
+        v84 = -1.0 * _ONE
+        v85 = _ZERO
+    return v83, _UNSETTLED if v53 + v55 + v85 > 0.0 else v84
 
 
 _windows_by_rule__arguments = (
@@ -1412,7 +2289,7 @@ _windows_by_rule__arguments = (
 _windows_by_rule__formula = _Formula(
     _windows_by_rule__arguments,
     (_Route(_windows_by_rule__direct, _windows_by_rule__direct_array),),
-    (_windows_by_rule__direct,),
+    (_windows_by_rule__direct_settled,),
 )
 
 
@@ -1452,6 +2329,7 @@ def windows_by_rule(
         and _type(U) in _SCALARS
         and _type(alpha) in _SCALARS
         and _type(beta) in _SCALARS
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _windows_by_rule__direct(N, pi, lambda_, U, alpha, beta)
@@ -1477,34 +2355,127 @@ def _best_window_by_rule__direct(
     v1 = 100.0 * N
     v2 = 1.0 - pi
     v3 = N - 2.0
-    v4 = N * pi
-    v5 = N - 1.0
-    v6 = 1.0 - N
-    v7 = 2.0 - N
-    v8 = _ONE
-    v9 = _ZERO
+    v4 = abs(v3)
+    v5 = N * pi
+    v6 = max(1e-06 * _UNIT * pi - _TINY, 0.0)
+    v7 = 0.001 * _TINY
+    v8 = _UNIT * pi
+    v9 = (4.0 * _ONE) * 1.1102230246251565e-16
+    v10 = N - 1.0
+    v11 = 2.0 - N
+    v12 = abs(v11)
+    v13 = 1.0 - N
+    v14 = _ONE
+    v15 = _ZERO
+    v16 = _ZERO
     while True:
-        v10 = v8 / v1
-        v11 = exp(v10)
-        v12 = log(v2 + pi * v11)
-        v13 = v2 + v4 * v11
-        v14 = v8 / 100.0
-        v15 = v10 - v14
-        v16 = exp(v15)
-        v17 = v13 * exp(v3 * v12) * v16 / N
-        v18 = v5 * v12
-        v19 = exp(v14 - v10)
-        v20 = pi * log(pi * exp(v6 * v12) * v19) + v2 * log(-v2 / expm1(v18 + v15))
-        v21 = pi * log(v4 * exp(v7 * v12) * v19 / v13) + v2 * log(v2 / (1.0 - v17))
-        v22 = pi <= v17 or pi < exp(v18) * v16 and log(beta) * v20 < log(alpha) * v21
-        v23 = v9 + (_ONE if v22 else _ZERO)
-        if v8 >= 1000.0:
+        v17 = v14 / v1
+        v18 = exp(v17)
+        v19 = v2 + v5 * v18
+        v20 = v14 / 100.0
+        v21 = v17 - v20
+        v22 = v17 + v20
+        v23 = exp(v21)
+        v24 = abs(v21)
+        v25 = v23 * (v24 + v22)
+        v26 = v2 + pi * v18 + v6
+        v27 = log(v26)
+        v28 = 17.0 + pi / (v26 + v7)
+        v29 = v3 * v27
+        v30 = exp(v29)
+        v31 = (v30 * (4.0 * abs(v29) + v28 * v4) + _TINY) * (v19 + v8) + pi * v30
+        v32 = v30 * v19
+        v33 = v31 * (v23 + _UNIT * v25) + v25 * v32
+        v34 = v32 * v23
+        v35 = v34 - v5
+        v36 = abs(v35)
+        v37 = not (v36 - v9 * (v36 + (26.0 * (v34 + v5) + v33 + _TINY)) >= 0.0)
+        if not (v35 >= 0.0):
+            v40 = v28 * v10
+            v41 = v10 * v27
+            v42 = exp(v41)
+            v43 = abs(v41)
+            v44 = v42 * (4.0 * v43 + v40)
+            v45 = v23 * v42
+            v46 = v45 - pi
+            v47 = abs(v46)
+            v48 = 7.0 * (v45 + pi) + (v25 * (v42 + _UNIT * v44) + v44 * v23) + _TINY
+            if v46 > 0.0:
+                v51 = v20 - v17
+                v52 = exp(v51)
+                v53 = v52 * (abs(v51) + (v20 + v17))
+                v54 = v52 + _UNIT * v53
+                v55 = log(alpha)
+                v56 = log(beta)
+                v57 = v11 * v27
+                v58 = exp(v57)
+                v59 = v5 * v58
+                v60 = (v58 * (4.0 * abs(v57) + v28 * v12) + _TINY) * v5 * v54 + v53 * v59
+                v61 = v59 * v52 / v19
+                v62 = ((v60 + _TINY + (18.0 * v19 + pi) * v61) / v19 + _TINY) / (v61 + v7)
+                v63 = pi * log(v61)
+                v64 = v34 / N
+                v65 = 1.0 - v64
+                v66 = abs(v65)
+                v67 = v2 / v65
+                v68 = abs(v67)
+                v69 = log(v67)
+                v70 = ((pi + (v66 + (27.0 * v64 + v33 / N)) * v68) / v66 + _TINY) / (v68 + v7)
+                v71 = 2.0 + v70
+                v72 = v2 * v69
+                v73 = v63 + v72
+                v74 = (
+                    5.0 * (abs(v63) + abs(v72))
+                    + (11.0 + v62) * pi
+                    + (pi * (abs(v69) + _UNIT * v71) + v71 * v2)
+                )
+                v75 = v73 * v55
+                v76 = v13 * v27
+                v77 = exp(v76)
+                v78 = pi * v77
+                v79 = v78 * v52
+                v80 = v77 * (4.0 * abs(v76) - v28 * v13) * pi * v54 + v53 * v78 + _TINY
+                v81 = pi * log(v79)
+                v82 = v41 + v21
+                v83 = expm1(v82)
+                v84 = abs(v83)
+                v85 = 3.0 * v84 + (abs(v82) + (4.0 * (v43 + v24) + v40 + v22)) * (v83 + 1.0)
+                v86 = v2 / v83
+                v87 = abs(v86)
+                v88 = log(-v86)
+                v89 = 2.0 + ((pi + v85 * v87) / v84 + _TINY) / (v87 + v7)
+                v90 = v2 * v88
+                v91 = v81 + v90
+                v92 = (
+                    5.0 * (abs(v81) + abs(v90))
+                    + (9.0 + v80 / (v79 + v7)) * pi
+                    + (pi * (abs(v88) + _UNIT * v89) + v89 * v2)
+                )
+                v93 = v91 * v56
+                v94 = v75 - v93
+                v95 = 5.0 * (abs(v75) + abs(v93)) + ((v74 + _TINY) * (_UNIT - v55) + abs(v73))
+                v96 = abs(v94)
+                v97 = v9 * (v96 + (v95 + ((v92 + _TINY) * (_UNIT - v56) + abs(v91)) + _TINY))
+                v49 = _ONE if v94 > 0.0 else _ZERO
+                v50 = _ONE if not (v96 - v97 >= 0.0) else _ZERO
+            else:
+                v49 = _ZERO
+                v50 = _ZERO
+            v38 = _ONE if v49 > 0.0 else _ZERO
+            v39 = (_ONE if not (v47 - v9 * (v47 + v48) >= 0.0) else _ZERO) + v50
+        else:
+            v38 = _ONE
+            v39 = _ZERO
+        v98 = (_ONE if v37 else _ZERO) + v39
+        v99 = v15 + (_ONE if v38 > 0.0 else _ZERO)
+        if v14 >= 1000.0:
             break
-        v8 = v8 + 1.0
-        v9 = v23
-    v24 = 100.0 * lambda_
-    v25 = v23 / v24
-    return _ZERO if v25 < _TINY else v25, v25 + v24 * v25 / v24
+        v14 = v14 + 1.0
+        v15 = v99
+        v16 = v16 + v98
+    v100 = 100.0 * lambda_
+    v101 = v99 / v100
+    return _ZERO if v101 < _TINY else v101, _NAN if v16 + v98 > 0.0 else v101 + v100 * v101 / v100
 
 
 def _best_window_by_rule__direct_array(
@@ -1513,48 +2484,383 @@ def _best_window_by_rule__direct_array(
     v1 = 100.0 * N
     v2 = 1.0 - pi
     v3 = N - 2.0
-    v4 = N * pi
-    v5 = N - 1.0
-    v6 = 1.0 - N
-    v7 = 2.0 - N
+    v4 = abs(v3)
+    v5 = N * pi
+    v6 = np.maximum(1e-06 * _UNIT * pi - _TINY, 0.0)
+    v7 = 0.001 * _TINY
+    v8 = _UNIT * pi
+    v9 = (4.0 * _ONE) * 1.1102230246251565e-16
+    v10 = N - 1.0
+    v11 = 2.0 - N
+    v12 = abs(v11)
+    v13 = 1.0 - N
 
-    def step10(
+    def step17(
         live: Any,
-        v8: Any,
-        v9: Any,
+        v14: Any,
+        v15: Any,
+        v16: Any,
         v1: Any,
         pi: Any,
         v2: Any,
-        v3: Any,
-        v4: Any,
-        N: Any,
         v5: Any,
         v6: Any,
-        beta: Any,
         v7: Any,
+        v4: Any,
+        v3: Any,
+        v8: Any,
+        v9: Any,
+        v10: Any,
         alpha: Any,
+        beta: Any,
+        v12: Any,
+        v11: Any,
+        N: Any,
+        v13: Any,
     ) -> Any:
-        v11 = v8 / v1
-        v12 = np.exp(v11)
-        v13 = np.log(v2 + pi * v12)
-        v14 = v2 + v4 * v12
-        v15 = v8 / 100.0
-        v16 = v11 - v15
-        v17 = np.exp(v16)
-        v18 = v14 * np.exp(v3 * v13) * v17 / N
-        v19 = v5 * v13
-        v20 = np.exp(v15 - v11)
-        v21 = pi * np.log(pi * np.exp(v6 * v13) * v20) + v2 * np.log(-v2 / np.expm1(v19 + v16))
-        v22 = pi * np.log(v4 * np.exp(v7 * v13) * v20 / v14) + v2 * np.log(v2 / (1.0 - v18))
-        v23 = np.logical_and(pi < np.exp(v19) * v17, np.log(beta) * v21 < np.log(alpha) * v22)
-        v24 = v9 + np.where(np.logical_or(pi <= v18, v23), _ONE, _ZERO)
-        v25 = v8 >= 1000.0
-        return (v25,), (v24,), (v8 + 1.0, v24)
+        v18 = v14 / v1
+        v19 = np.exp(v18)
+        v20 = v2 + v5 * v19
+        v21 = v14 / 100.0
+        v22 = v18 - v21
+        v23 = v18 + v21
+        v24 = np.exp(v22)
+        v25 = abs(v22)
+        v26 = v24 * (v25 + v23)
+        v27 = v2 + pi * v19 + v6
+        v28 = np.log(v27)
+        v29 = 17.0 + pi / (v27 + v7)
+        v30 = v3 * v28
+        v31 = np.exp(v30)
+        v32 = (v31 * (4.0 * abs(v30) + v29 * v4) + _TINY) * (v20 + v8) + pi * v31
+        v33 = v31 * v20
+        v34 = v32 * (v24 + _UNIT * v26) + v26 * v33
+        v35 = v33 * v24
+        v36 = v35 - v5
+        v37 = abs(v36)
+        v38 = np.logical_not(v37 - v9 * (v37 + (26.0 * (v35 + v5) + v34 + _TINY)) >= 0.0)
+        v41 = np.logical_not(v36 >= 0.0)
+        v39 = _ONE
+        v40 = _ZERO
+        if _any(v41):
+            v42 = v29 * v10
+            v43 = v10 * v28
+            v44 = np.exp(v43)
+            v45 = abs(v43)
+            v46 = v44 * (4.0 * v45 + v42)
+            v47 = v24 * v44
+            v48 = v47 - pi
+            v49 = abs(v48)
+            v50 = 7.0 * (v47 + pi) + (v26 * (v44 + _UNIT * v46) + v46 * v24) + _TINY
+            v51 = np.where(np.logical_not(v49 - v9 * (v49 + v50) >= 0.0), _ONE, _ZERO)
+            v54 = v48 > 0.0
+            v52 = _ZERO
+            v53 = _ZERO
+            if _any(v54):
+                v55 = v21 - v18
+                v56 = np.exp(v55)
+                v57 = v56 * (abs(v55) + (v21 + v18))
+                v58 = v56 + _UNIT * v57
+                v59 = np.log(alpha)
+                v60 = np.log(beta)
+                v61 = v11 * v28
+                v62 = np.exp(v61)
+                v63 = v5 * v62
+                v64 = (v62 * (4.0 * abs(v61) + v29 * v12) + _TINY) * v5 * v58 + v57 * v63
+                v65 = v63 * v56 / v20
+                v66 = ((v64 + _TINY + (18.0 * v20 + pi) * v65) / v20 + _TINY) / (v65 + v7)
+                v67 = pi * np.log(v65)
+                v68 = v35 / N
+                v69 = 1.0 - v68
+                v70 = abs(v69)
+                v71 = v2 / v69
+                v72 = abs(v71)
+                v73 = np.log(v71)
+                v74 = ((pi + (v70 + (27.0 * v68 + v34 / N)) * v72) / v70 + _TINY) / (v72 + v7)
+                v75 = 2.0 + v74
+                v76 = v2 * v73
+                v77 = v67 + v76
+                v78 = (
+                    5.0 * (abs(v67) + abs(v76))
+                    + (11.0 + v66) * pi
+                    + (pi * (abs(v73) + _UNIT * v75) + v75 * v2)
+                )
+                v79 = v77 * v59
+                v80 = v13 * v28
+                v81 = np.exp(v80)
+                v82 = pi * v81
+                v83 = v82 * v56
+                v84 = v81 * (4.0 * abs(v80) - v29 * v13) * pi * v58 + v57 * v82 + _TINY
+                v85 = pi * np.log(v83)
+                v86 = v43 + v22
+                v87 = np.expm1(v86)
+                v88 = abs(v87)
+                v89 = 3.0 * v88 + (abs(v86) + (4.0 * (v45 + v25) + v42 + v23)) * (v87 + 1.0)
+                v90 = v2 / v87
+                v91 = abs(v90)
+                v92 = np.log(-v90)
+                v93 = 2.0 + ((pi + v89 * v91) / v88 + _TINY) / (v91 + v7)
+                v94 = v2 * v92
+                v95 = v85 + v94
+                v96 = (
+                    5.0 * (abs(v85) + abs(v94))
+                    + (9.0 + v84 / (v83 + v7)) * pi
+                    + (pi * (abs(v92) + _UNIT * v93) + v93 * v2)
+                )
+                v97 = v95 * v60
+                v98 = v79 - v97
+                v99 = 5.0 * (abs(v79) + abs(v97)) + ((v78 + _TINY) * (_UNIT - v59) + abs(v77))
+                v100 = abs(v98)
+                v101 = v100 + (v99 + ((v96 + _TINY) * (_UNIT - v60) + abs(v95)) + _TINY)
+                v52 = np.where(v54, np.where(v98 > 0.0, _ONE, _ZERO), v52)
+                v53 = np.where(
+                    v54, np.where(np.logical_not(v100 - v9 * v101 >= 0.0), _ONE, _ZERO), v53
+                )
+            v39 = np.where(v41, np.where(v52 > 0.0, _ONE, _ZERO), v39)
+            v40 = np.where(v41, v51 + v53, v40)
+        v102 = np.where(v38, _ONE, _ZERO) + v40
+        v103 = v15 + np.where(v39 > 0.0, _ONE, _ZERO)
+        v104 = v14 >= 1000.0
+        return (v104,), (v16, v102, v103), (v14 + 1.0, v103, v16 + v102)
 
-    (v26,) = _iterate(step10, True, (_ONE, _ZERO), (v1, pi, v2, v3, v4, N, v5, v6, beta, v7, alpha))
-    v27 = 100.0 * lambda_
-    v28 = v26 / v27
-    return np.where(v28 < _TINY, _ZERO, v28), v28 + v27 * v28 / v27
+    (v105, v106, v107) = _iterate(
+        step17,
+        True,
+        (_ONE, _ZERO, _ZERO),
+        (v1, pi, v2, v5, v6, v7, v4, v3, v8, v9, v10, alpha, beta, v12, v11, N, v13),
+    )
+    v108 = 100.0 * lambda_
+    v109 = v107 / v108
+    return np.where(v109 < _TINY, _ZERO, v109), np.where(
+        v105 + v106 > 0.0, _NAN, v109 + v108 * v109 / v108
+    )
+
+
+def _best_window_by_rule__direct_settled(
+    N: Any, pi: Any, lambda_: Any, alpha: Any, beta: Any
+) -> tuple[Any, Any]:
+    if not (
+        1.0 <= N < _INF
+        and floor(N) == N
+        and 0.0 < pi < 1.0
+        and 0.0 < lambda_ < _INF
+        and 0.0 < alpha < 1.0
+        and 0.0 < beta < 1.0
+    ):
+        return _NAN, _NAN
+    v1 = 100.0 * N
+    v2 = 1.0 - pi
+    v3 = N - 2.0
+    v4 = abs(v3)
+    v5 = 15.0 * v4
+    v6 = N * pi
+    v7 = 4.0 * _UNIT
+    v8 = 1e-06 * _UNIT
+    v9 = 0.001 * _TINY
+    v10 = N - 1.0
+    v11 = 15.0 * v10
+    v12 = 2.0 - N
+    v13 = abs(v12)
+    v14 = 15.0 * v13
+    v15 = 1.0 - N
+    v16 = 15.0 * v15
+    v17 = _ONE
+    v18 = _ZERO
+    v19 = _ZERO
+    while True:
+        v20 = v17 / v1
+        v21 = exp(v20)
+        v22 = log(v2 + pi * v21)
+        v23 = v3 * v22
+        v24 = exp(v23)
+        v25 = v2 + v6 * v21
+        v26 = v17 / 100.0
+        v27 = v20 - v26
+        v28 = v20 + v26
+        v29 = exp(v27)
+        v30 = abs(v27)
+        v31 = v29 * (v30 + v28)
+        v32 = v25 * v24
+        v33 = v29 + _UNIT * v31
+        v34 = (v24 * (4.0 * abs(v23) + v5) + _TINY) * v25 * v33 + v31 * v32
+        v35 = v32 * v29
+        v36 = v35 / N
+        v37 = 25.0 * v36 + v34 / N
+        v38 = _typed(pi)
+        v39 = v35 - v6
+        v40 = abs(v39)
+        v41 = v7 * (v40 + (24.0 * (v35 + v6) + v34))
+        v42 = v40 - v41 <= 0.0
+        v43 = N * v38
+        v44 = 1.0 - v38
+        v45 = v44 + v38 * v21 + max(v8 * v38 - _TINY, 0.0)
+        v46 = log(v45)
+        v47 = 17.0 + v38 / (v45 + v9)
+        v48 = v3 * v46
+        v49 = exp(v48)
+        v50 = v44 + v43 * v21
+        v51 = (v49 * (4.0 * abs(v48) + v47 * v4) + _TINY) * (v50 + _UNIT * v38)
+        v52 = v49 * v50
+        v53 = (v51 + v38 * v49) * v33 + v31 * v52
+        v54 = v52 * v29
+        v55 = abs(v54 - v43)
+        v56 = v7 * (v55 + (26.0 * (v54 + v43) + v53))
+        v57 = v55 - v56 <= 0.0
+        v58 = (_ONE if v42 and v41 > 0.0 and max(_UNIT, v41) > _TIE else _ZERO) + (
+            _ONE if v57 and v56 > 0.0 and max(_UNIT, v56) > _TIE else _ZERO
+        )
+        if not ((_ZERO if v42 or v57 else v39) >= 0.0):
+            v61 = v10 * v22
+            v62 = exp(v61)
+            v63 = abs(v61)
+            v64 = v62 * (4.0 * v63 + v11)
+            v65 = v29 * v62
+            v66 = v65 - pi
+            v67 = abs(v66)
+            v68 = v7 * (v67 + (7.0 * v65 + (v31 * (v62 + _UNIT * v64) + v64 * v29)))
+            v69 = v67 - v68 <= 0.0
+            v70 = v47 * v10
+            v71 = v10 * v46
+            v72 = exp(v71)
+            v73 = abs(v71)
+            v74 = v72 * (4.0 * v73 + v70)
+            v75 = v29 * v72
+            v76 = abs(v75 - v38)
+            v77 = v76 + (7.0 * (v75 + v38) + (v31 * (v72 + _UNIT * v74) + v74 * v29))
+            v78 = v7 * v77
+            v79 = v76 - v78 <= 0.0
+            v80 = (_ONE if v69 and v68 > 0.0 and max(_UNIT, v68) > _TIE else _ZERO) + (
+                _ONE if v79 and v78 > 0.0 and max(_UNIT, v78) > _TIE else _ZERO
+            )
+            if (_ZERO if v69 or v79 else v66) > 0.0:
+                v83 = v12 * v22
+                v84 = exp(v83)
+                v85 = v26 - v20
+                v86 = exp(v85)
+                v87 = v86 * (abs(v85) + (v26 + v20))
+                v88 = v6 * v84
+                v89 = v86 + _UNIT * v87
+                v90 = (v84 * (4.0 * abs(v83) + v14) + _TINY) * v6 * v89 + v87 * v88 + _TINY
+                v91 = v88 * v86 / v25
+                v92 = (10.0 + ((v90 + 16.0 * v25 * v91) / v25 + _TINY) / (v91 + v9)) * pi
+                v93 = pi * log(v91)
+                v94 = 1.0 - v36
+                v95 = abs(v94)
+                v96 = v2 / v94
+                v97 = abs(v96)
+                v98 = v2 * log(v96)
+                v99 = (
+                    5.0 * (abs(v93) + abs(v98))
+                    + v92
+                    + (2.0 + ((v95 + v37) * v97 / v95 + _TINY) / (v97 + v9)) * v2
+                )
+                v100 = log(alpha)
+                v101 = v100 * (v93 + v98)
+                v102 = v15 * v22
+                v103 = exp(v102)
+                v104 = pi * v103
+                v105 = v104 * v86
+                v106 = (v103 * (4.0 * abs(v102) - v16) * pi * v89 + v87 * v104 + _TINY) / (
+                    v105 + v9
+                )
+                v107 = pi * log(v105)
+                v108 = v61 + v27
+                v109 = expm1(v108)
+                v110 = abs(v109)
+                v111 = 3.0 * v110 + (abs(v108) + (4.0 * (v63 + v30) + v11 + v28)) * (v109 + 1.0)
+                v112 = v2 / v109
+                v113 = abs(v112)
+                v114 = v2 * log(-v112)
+                v115 = (
+                    5.0 * (abs(v107) + abs(v114))
+                    + (8.0 + v106) * pi
+                    + (2.0 + (v111 * v113 / v110 + _TINY) / (v113 + v9)) * v2
+                )
+                v116 = log(beta)
+                v117 = v116 * (v107 + v114)
+                v118 = v101 - v117
+                v119 = 5.0 * (abs(v101) + abs(v117)) - (v99 + _TINY) * v100 - (v115 + _TINY) * v116
+                v120 = abs(v118)
+                v121 = v7 * (v120 + v119)
+                v122 = v120 - v121 <= 0.0
+                v123 = _ONE if v122 and v121 > 0.0 and max(_UNIT, v121) > _TIE else _ZERO
+                v124 = v12 * v46
+                v125 = exp(v124)
+                v126 = v43 * v125
+                v127 = (v125 * (4.0 * abs(v124) + v47 * v13) + _TINY) * v43 * v89 + v87 * v126
+                v128 = v126 * v86 / v50
+                v129 = ((v127 + _TINY + (18.0 * v50 + v38) * v128) / v50 + _TINY) / (v128 + v9)
+                v130 = v38 * log(v128)
+                v131 = v54 / N
+                v132 = 1.0 - v131
+                v133 = abs(v132)
+                v134 = v44 / v132
+                v135 = abs(v134)
+                v136 = log(v134)
+                v137 = ((v38 + (v133 + (27.0 * v131 + v53 / N)) * v135) / v133 + _TINY) / (
+                    v135 + v9
+                )
+                v138 = 2.0 + v137
+                v139 = v44 * v136
+                v140 = v130 + v139
+                v141 = (
+                    5.0 * (abs(v130) + abs(v139))
+                    + (11.0 + v129) * v38
+                    + (v38 * (abs(v136) + _UNIT * v138) + v138 * v44)
+                )
+                v142 = log(_typed(alpha))
+                v143 = v140 * v142
+                v144 = v15 * v46
+                v145 = exp(v144)
+                v146 = v38 * v145
+                v147 = v146 * v86
+                v148 = v145 * (4.0 * abs(v144) - v47 * v15) * v38 * v89 + v87 * v146 + _TINY
+                v149 = v38 * log(v147)
+                v150 = v71 + v27
+                v151 = expm1(v150)
+                v152 = abs(v151)
+                v153 = 3.0 * v152 + (abs(v150) + (4.0 * (v73 + v30) + v70 + v28)) * (v151 + 1.0)
+                v154 = v44 / v151
+                v155 = abs(v154)
+                v156 = log(-v154)
+                v157 = 2.0 + ((v38 + v153 * v155) / v152 + _TINY) / (v155 + v9)
+                v158 = v44 * v156
+                v159 = v149 + v158
+                v160 = (
+                    5.0 * (abs(v149) + abs(v158))
+                    + (9.0 + v148 / (v147 + v9)) * v38
+                    + (v38 * (abs(v156) + _UNIT * v157) + v157 * v44)
+                )
+                v161 = log(_typed(beta))
+                v162 = v159 * v161
+                v163 = 5.0 * (abs(v143) + abs(v162)) + ((v141 + _TINY) * (_UNIT - v142) + abs(v140))
+                v164 = abs(v143 - v162)
+                v165 = v7 * (v164 + (v163 + ((v160 + _TINY) * (_UNIT - v161) + abs(v159))))
+                v166 = v164 - v165 <= 0.0
+                v167 = _ONE if v166 and v165 > 0.0 and max(_UNIT, v165) > _TIE else _ZERO
+                v81 = _ONE if (_ZERO if v122 or v166 else v118) > 0.0 else _ZERO
+                v82 = v123 + v167
+            else:
+                v81 = _ZERO
+                v82 = _ZERO
+            v59 = _ONE if v81 > 0.0 else _ZERO
+            v60 = v80 + v82
+        else:
+            v59 = _ONE
+            v60 = _ZERO
+        v168 = v58 + v60
+        v169 = v18 + (_ONE if v59 > 0.0 else _ZERO)
+        if v17 >= 1000.0:
+            break
+        v17 = v17 + 1.0
+        v18 = v169
+        v19 = v19 + v168
+    v170 = 100.0 * lambda_
+    v171 = v169 / v170
+    return (
+        _ZERO if v171 < _TINY else v171,
+        _UNSETTLED if v19 + v168 > 0.0 else v171 + v170 * v171 / v170,
+    )
 
 
 _best_window_by_rule__arguments = (
@@ -1567,7 +2873,7 @@ _best_window_by_rule__arguments = (
 _best_window_by_rule__formula = _Formula(
     _best_window_by_rule__arguments,
     (_Route(_best_window_by_rule__direct, _best_window_by_rule__direct_array),),
-    (_best_window_by_rule__direct,),
+    (_best_window_by_rule__direct_settled,),
 )
 
 
@@ -1585,15 +2891,16 @@ def best_window_by_rule(
             pi)/(1 - two.no_switch(U=i/(100*lambda), X_0=1, y_0=1))))*log(alpha) >
             (pi*log(pi/one.no_switch(U=i/(100*lambda), X_0=1, y_0=1)) + (1 - pi)*log((1 -
             pi)/(1 - one.no_switch(U=i/(100*lambda), X_0=1, y_0=1))))*log(beta)) else 0, i,
-            1, 1000)/(100*lambda) = sum(1 if pi <= (1 + pi*exp(i/(100*N)) - pi)^(N - 2)*(1 +
-            N*pi*exp(i/(100*N)) - pi)*exp(i/(100*N) - i/100)/N or (pi < (1 +
-            pi*exp(i/(100*N)) - pi)^(N - 1)*exp(i/(100*N) - i/100) and (pi*log(pi*(1 +
-            pi*exp(i/(100*N)) - pi)^(1 - N)*exp(i/100 - i/(100*N))) + (1 - pi)*log((1 -
-            pi)/(1 - (1 + pi*exp(i/(100*N)) - pi)^(N - 1)*exp(i/(100*N) -
-            i/100))))*log(beta) < (pi*log(N*pi*(1 + pi*exp(i/(100*N)) - pi)^(2 -
-            N)*exp(i/100 - i/(100*N))/(1 + N*pi*exp(i/(100*N)) - pi)) + (1 - pi)*log((1 -
-            pi)/(1 - (1 + pi*exp(i/(100*N)) - pi)^(N - 2)*(1 + N*pi*exp(i/(100*N)) -
-            pi)*exp(i/(100*N) - i/100)/N)))*log(alpha)) else 0, i, 1, 1000)/(100*lambda)
+            1, 1000)/(100*lambda) = sum(1 if (1 + pi*exp(i/(100*N)) - pi)^(N - 2)*(1 +
+            N*pi*exp(i/(100*N)) - pi)*exp(i/(100*N) - i/100)/N >= pi or ((1 +
+            pi*exp(i/(100*N)) - pi)^(N - 1)*exp(i/(100*N) - i/100) > pi and (pi*log(N*pi*(1
+            + pi*exp(i/(100*N)) - pi)^(2 - N)*exp(i/100 - i/(100*N))/(1 +
+            N*pi*exp(i/(100*N)) - pi)) + (1 - pi)*log((1 - pi)/(1 - (1 + pi*exp(i/(100*N)) -
+            pi)^(N - 2)*(1 + N*pi*exp(i/(100*N)) - pi)*exp(i/(100*N) -
+            i/100)/N)))*log(alpha) > (pi*log(pi*(1 + pi*exp(i/(100*N)) - pi)^(1 -
+            N)*exp(i/100 - i/(100*N))) + (1 - pi)*log((1 - pi)/(1 - (1 + pi*exp(i/(100*N)) -
+            pi)^(N - 1)*exp(i/(100*N) - i/100))))*log(beta)) else 0, i, 1,
+            1000)/(100*lambda)
 
     Domain:
         N in 1..oo; the number of elements
@@ -1608,6 +2915,7 @@ def best_window_by_rule(
         and _type(lambda_) in _SCALARS
         and _type(alpha) in _SCALARS
         and _type(beta) in _SCALARS
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _best_window_by_rule__direct(N, pi, lambda_, alpha, beta)
@@ -1653,9 +2961,9 @@ def _affinity__direct(N: Any, pi: Any, lambda_: Any, U: Any) -> tuple[Any, Any]:
     v22 = _ZERO
     while True:
         v23 = v19 >= 1.0
-        v24 = v19 - 1.0
-        v25 = v24 / 2.0
-        v26 = v19 / 2.0
+        v24 = v19 / 2.0
+        v25 = v19 - 1.0
+        v26 = v25 / 2.0
         v27 = 1.0 + v19
         v28 = _ONE
         v29 = v5
@@ -1666,9 +2974,9 @@ def _affinity__direct(N: Any, pi: Any, lambda_: Any, U: Any) -> tuple[Any, Any]:
         while True:
             v34 = N - v28
             if v23:
-                v37 = floor(v25)
+                v37 = floor(v26)
                 v38 = abs(v37)
-                v39 = v24 - v37
+                v39 = v25 - v37
                 v40 = v7 * v28 / N + v8
                 v41 = v39 * (log(v40) if v40 else -1e200)
                 v42 = exp(v41)
@@ -1691,216 +2999,244 @@ def _affinity__direct(N: Any, pi: Any, lambda_: Any, U: Any) -> tuple[Any, Any]:
                 v59 = _ZERO
                 v60 = _ZERO
                 v61 = _ZERO
+                v62 = _ZERO
                 while True:
-                    v62 = v57 - v61
-                    v63 = v59 + v62
-                    v64 = v60 + v58
-                    v65 = v53 * ((v52 + v56) / ((1.0 + v56) * (v56 + v19)))
-                    v66 = abs(v57)
-                    v67 = abs(v65)
-                    v68 = 1.0 - v67
-                    v69 = _NAN if v56 > _MOST_TERMS else v64
-                    if v68 > 0.0 and v66 <= _UNIT * abs(v63) * v68 or not (v69 < _INF):
+                    v63 = v57 - v61
+                    v64 = v59 + v63
+                    v65 = v60 + v58
+                    v66 = v52 + v56
+                    v67 = v53 * (v66 / ((1.0 + v56) * (v56 + v19)))
+                    v68 = abs(v57)
+                    v69 = abs(v67)
+                    v70 = 1.0 - v69
+                    v71 = (
+                        v66 >= 0.0
+                        and v69 <= v62
+                        and v69 < 1.0
+                        and v70 > 0.0
+                        and v68 <= _UNIT * abs(v64) * v70
+                    )
+                    v72 = _NAN if v56 > _MOST_TERMS else v65
+                    if v71 or not (v72 < _INF):
                         break
                     v56 = v56 + 1.0
-                    v57 = v57 * v65
-                    v58 = (v58 + 4.0 * v66) * v67
-                    v60 = v64
-                    v61 = v63 - v59 - v62
-                    v59 = v63
-                v70 = (_TINY - v55 * (3.0 * v54)) * (abs(v63) + _UNIT * v69) + v69 * v55
-                v71 = v55 * v63
-                v72 = exp(-v43)
-                v73 = v42 * (4.0 * abs(v41) + (3.0 + _TINY / (v40 + v9)) * abs(v39)) + _TINY
-                v74 = v47 * (4.0 * abs(v46) + (3.0 + _TINY / (v45 + v9)) * v38) + _TINY
-                v75 = v42 * v47
-                v76 = v70 + _TINY
-                v77 = (v73 * (v47 + _UNIT * v74) + v74 * v42 + _TINY) * (abs(v71) + _UNIT * v76)
-                v78 = v75 * v71
-                v79 = v72 * (3.0 * v44) + _TINY
-                v80 = (v77 + v76 * v75 + _TINY) * (v72 + _UNIT * v79) + v79 * abs(v78) + _TINY
-                v81 = v78 * v72 / v48
-                v35 = v81
-                v36 = (v80 + 10.0 * v49 * abs(v81)) / v49
+                    v57 = v57 * v67
+                    v58 = (v58 + 4.0 * v68) * v69
+                    v60 = v65
+                    v61 = v64 - v59 - v63
+                    v62 = v69
+                    v59 = v64
+                v73 = (_TINY - v55 * (3.0 * v54)) * (abs(v64) + _UNIT * v72) + v72 * v55
+                v74 = v55 * v64
+                v75 = exp(-v43)
+                v76 = v42 * (4.0 * abs(v41) + (3.0 + _TINY / (v40 + v9)) * abs(v39)) + _TINY
+                v77 = v47 * (4.0 * abs(v46) + (3.0 + _TINY / (v45 + v9)) * v38) + _TINY
+                v78 = v42 * v47
+                v79 = v73 + _TINY
+                v80 = (v76 * (v47 + _UNIT * v77) + v77 * v42 + _TINY) * (abs(v74) + _UNIT * v79)
+                v81 = v78 * v74
+                v82 = v75 * (3.0 * v44) + _TINY
+                v83 = (v80 + v79 * v78 + _TINY) * (v75 + _UNIT * v82) + v82 * abs(v81) + _TINY
+                v84 = v81 * v75 / v48
+                v35 = v84
+                v36 = (v83 + 10.0 * v49 * abs(v84)) / v49
             else:
                 v35 = _ZERO
                 v36 = _ZERO
-            v82 = v34 * v35 / v10
-            v83 = abs(v82)
-            v84 = v7 * v28 / N
-            v85 = floor(v26)
-            v86 = v84 + v8
-            v87 = v85 * (log(v86) if v86 else -1e200)
-            v88 = exp(v87)
-            v89 = v19 - v85
-            v90 = abs(v7 * v34 / N) + v8
-            v91 = v89 * (log(v90) if v90 else -1e200)
-            v92 = exp(v91)
-            v93 = gamma(v27)
-            v94 = v7 * (2.0 * v28 - N) / N
-            v95 = v89 if v94 < 0.0 else 1.0 + v85
-            v96 = abs(v94)
-            v97 = min(v94, 0.0)
-            v98 = exp(v97)
-            v99 = _ZERO
-            v100 = _ONE
-            v101 = _ZERO
+            v85 = v34 * v35 / v10
+            v86 = abs(v85)
+            v87 = v7 * v28 / N
+            v88 = floor(v24)
+            v89 = v87 + v8
+            v90 = v88 * (log(v89) if v89 else -1e200)
+            v91 = exp(v90)
+            v92 = v19 - v88
+            v93 = abs(v7 * v34 / N) + v8
+            v94 = v92 * (log(v93) if v93 else -1e200)
+            v95 = exp(v94)
+            v96 = gamma(v27)
+            v97 = v7 * (2.0 * v28 - N) / N
+            v98 = v92 if v97 < 0.0 else 1.0 + v88
+            v99 = abs(v97)
+            v100 = min(v97, 0.0)
+            v101 = exp(v100)
             v102 = _ZERO
-            v103 = _ZERO
+            v103 = _ONE
             v104 = _ZERO
+            v105 = _ZERO
+            v106 = _ZERO
+            v107 = _ZERO
+            v108 = _ZERO
             while True:
-                v105 = v100 - v104
-                v106 = v102 + v105
-                v107 = v103 + v101
-                v108 = 1.0 + v99
-                v109 = v96 * ((v95 + v99) / (v108 * (v108 + v19)))
-                v110 = abs(v100)
-                v111 = abs(v109)
-                v112 = 1.0 - v111
-                v113 = _NAN if v99 > _MOST_TERMS else v107
-                v114 = v112 > 0.0 and v110 <= _UNIT * abs(v106) * v112 or not (v113 < _INF)
-                if v114:
+                v109 = v103 - v107
+                v110 = v105 + v109
+                v111 = v106 + v104
+                v112 = 1.0 + v102
+                v113 = v98 + v102
+                v114 = v99 * (v113 / (v112 * (v112 + v19)))
+                v115 = abs(v103)
+                v116 = abs(v114)
+                v117 = 1.0 - v116
+                v118 = (
+                    v113 >= 0.0
+                    and v116 <= v108
+                    and v116 < 1.0
+                    and v117 > 0.0
+                    and v115 <= _UNIT * abs(v110) * v117
+                )
+                v119 = _NAN if v102 > _MOST_TERMS else v111
+                if v118 or not (v119 < _INF):
                     break
-                v99 = v99 + 1.0
-                v100 = v100 * v109
-                v101 = (v101 + 4.0 * v110) * v111
-                v103 = v107
-                v104 = v106 - v102 - v105
-                v102 = v106
-            v115 = (_TINY - v98 * (3.0 * v97)) * (abs(v106) + _UNIT * v113) + v113 * v98
-            v116 = v98 * v106
-            v117 = exp(-v84)
-            v118 = v28 * v88
-            v119 = v88 * (4.0 * abs(v87) + (3.0 + _TINY / (v86 + v9)) * v85) * v28 + _TINY
-            v120 = v92 * (4.0 * abs(v91) + (3.0 + _TINY / (v90 + v9)) * abs(v89)) + _TINY
-            v121 = v118 * v92
-            v122 = v115 + _TINY
-            v123 = (v119 * (v92 + _UNIT * v120) + v120 * v118 + _TINY) * (abs(v116) + _UNIT * v122)
-            v124 = v121 * v116
-            v125 = v117 * (3.0 * v84) + _TINY
-            v126 = v10 * v93
-            v127 = (v123 + v122 * v121) * (v117 + _UNIT * v125) + v125 * abs(v124) + _TINY
-            v128 = v124 * v117 / v126
-            v129 = abs(v128)
-            v130 = (
-                21.0 * (v83 + v129)
-                + (v36 * abs(v34) + _TINY + v10 * v83) / v10
-                + (v127 + (2.0 * v126 + 10.0 * v93 * v10) * v129) / v126
+                v102 = v102 + 1.0
+                v103 = v103 * v114
+                v104 = (v104 + 4.0 * v115) * v116
+                v106 = v111
+                v107 = v110 - v105 - v109
+                v108 = v116
+                v105 = v110
+            v120 = (_TINY - v101 * (3.0 * v100)) * (abs(v110) + _UNIT * v119) + v119 * v101
+            v121 = v101 * v110
+            v122 = exp(-v87)
+            v123 = v28 * v91
+            v124 = v91 * (4.0 * abs(v90) + (3.0 + _TINY / (v89 + v9)) * v88) * v28 + _TINY
+            v125 = v95 * (4.0 * abs(v94) + (3.0 + _TINY / (v93 + v9)) * abs(v92)) + _TINY
+            v126 = v123 * v95
+            v127 = v120 + _TINY
+            v128 = (v124 * (v95 + _UNIT * v125) + v125 * v123 + _TINY) * (abs(v121) + _UNIT * v127)
+            v129 = v126 * v121
+            v130 = v122 * (3.0 * v87) + _TINY
+            v131 = v10 * v96
+            v132 = (v128 + v127 * v126) * (v122 + _UNIT * v130) + v130 * abs(v129) + _TINY
+            v133 = v129 * v122 / v131
+            v134 = abs(v133)
+            v135 = (
+                21.0 * (v86 + v134)
+                + (v36 * abs(v34) + _TINY + v10 * v86) / v10
+                + (v132 + (2.0 * v131 + 10.0 * v96 * v10) * v134) / v131
             )
-            v131 = v28 * (v82 + v128)
-            v132 = v130 * v28 + _TINY
-            v133 = abs(v29)
-            v134 = v29 * v131
-            v135 = v134 - v33
-            v136 = v31 + v135
-            v137 = 3.0 * abs(v134) + ((v30 + _TINY) * (abs(v131) + _UNIT * v132) + v132 * v133)
-            v138 = v32 + v137
+            v136 = v28 * (v85 + v133)
+            v137 = v135 * v28 + _TINY
+            v138 = abs(v29)
+            v139 = v29 * v136
+            v140 = v139 - v33
+            v141 = v31 + v140
+            v142 = 3.0 * abs(v139) + ((v30 + _TINY) * (abs(v136) + _UNIT * v137) + v137 * v138)
+            v143 = v32 + v142
             if v28 >= N:
                 break
-            v139 = v1 * (1.0 + v28)
-            v140 = pi * v34 / v139
-            v141 = abs(v140)
+            v144 = v1 * (1.0 + v28)
+            v145 = pi * v34 / v144
+            v146 = abs(v145)
             v28 = v28 + 1.0
-            v29 = v29 * v140
-            v30 = (v30 + 4.0 * v133) * v141 + 2.0 * v139 * v141 / v139 * v133
-            v32 = v138
-            v33 = v136 - v31 - v135
-            v31 = v136
-        v142 = gamma(v27)
-        v143 = v15 / v142
-        v144 = _ONE
-        v145 = v143
-        v146 = 8.0 * v143 + ((v14 + 10.0 * v142 * v143) / v142 + _TINY)
-        v147 = _ZERO
-        v148 = _ZERO
-        v149 = _ZERO
+            v29 = v29 * v145
+            v30 = (v30 + 4.0 * v138) * v146 + 2.0 * v144 * v146 / v144 * v138
+            v32 = v143
+            v33 = v141 - v31 - v140
+            v31 = v141
+        v147 = gamma(v27)
+        v148 = v15 / v147
+        v149 = _ONE
+        v150 = v148
+        v151 = 8.0 * v148 + ((v14 + 10.0 * v147 * v148) / v147 + _TINY)
+        v152 = _ZERO
+        v153 = _ZERO
+        v154 = _ZERO
         while True:
-            v150 = floor(v26)
-            v151 = v7 * v144 / N + v8
-            v152 = v150 * (log(v151) if v151 else -1e200)
-            v153 = exp(v152)
-            v154 = N - v144
-            v155 = v19 - v150
-            v156 = abs(v7 * v154 / N) + v8
+            v155 = floor(v24)
+            v156 = v7 * v149 / N + v8
             v157 = v155 * (log(v156) if v156 else -1e200)
             v158 = exp(v157)
-            v159 = v158 * (4.0 * abs(v157) + (3.0 + _TINY / (v156 + v9)) * abs(v155))
-            v160 = v7 * (2.0 * v144 - N) / N
-            v161 = v155 if v160 < 0.0 else 1.0 + v150
-            v162 = abs(v160)
-            v163 = min(v160, 0.0)
-            v164 = exp(v163)
-            v165 = _ZERO
-            v166 = _ONE
-            v167 = _ZERO
-            v168 = _ZERO
-            v169 = _ZERO
+            v159 = N - v149
+            v160 = v19 - v155
+            v161 = abs(v7 * v159 / N) + v8
+            v162 = v160 * (log(v161) if v161 else -1e200)
+            v163 = exp(v162)
+            v164 = v163 * (4.0 * abs(v162) + (3.0 + _TINY / (v161 + v9)) * abs(v160))
+            v165 = v7 * (2.0 * v149 - N) / N
+            v166 = v160 if v165 < 0.0 else 1.0 + v155
+            v167 = abs(v165)
+            v168 = min(v165, 0.0)
+            v169 = exp(v168)
             v170 = _ZERO
+            v171 = _ONE
+            v172 = _ZERO
+            v173 = _ZERO
+            v174 = _ZERO
+            v175 = _ZERO
+            v176 = _ZERO
             while True:
-                v171 = v166 - v170
-                v172 = v168 + v171
-                v173 = v169 + v167
-                v174 = 1.0 + v165
-                v175 = v162 * ((v161 + v165) / (v174 * (v174 + v19)))
-                v176 = abs(v166)
-                v177 = abs(v175)
-                v178 = 1.0 - v177
-                v179 = _NAN if v165 > _MOST_TERMS else v173
-                v180 = v178 > 0.0 and v176 <= _UNIT * abs(v172) * v178 or not (v179 < _INF)
-                if v180:
+                v177 = v171 - v175
+                v178 = v173 + v177
+                v179 = v174 + v172
+                v180 = 1.0 + v170
+                v181 = v166 + v170
+                v182 = v167 * (v181 / (v180 * (v180 + v19)))
+                v183 = abs(v171)
+                v184 = abs(v182)
+                v185 = 1.0 - v184
+                v186 = (
+                    v181 >= 0.0
+                    and v184 <= v176
+                    and v184 < 1.0
+                    and v185 > 0.0
+                    and v183 <= _UNIT * abs(v178) * v185
+                )
+                v187 = _NAN if v170 > _MOST_TERMS else v179
+                if v186 or not (v187 < _INF):
                     break
-                v165 = v165 + 1.0
-                v166 = v166 * v175
-                v167 = (v167 + 4.0 * v176) * v177
-                v169 = v173
-                v170 = v172 - v168 - v171
-                v168 = v172
-            v181 = (_TINY - v164 * (3.0 * v163)) * (abs(v172) + _UNIT * v179) + v179 * v164
-            v182 = v164 * v172
-            v183 = v153 * (4.0 * abs(v152) + (3.0 + _TINY / (v151 + v9)) * v150) * v144
-            v184 = v144 * v153
-            v185 = v159 + _TINY
-            v186 = v184 * v158
-            v187 = v181 + _TINY
-            v188 = ((v183 + _TINY) * (v158 + _UNIT * v185) + v185 * v184 + _TINY) * (
-                abs(v182) + _UNIT * v187
+                v170 = v170 + 1.0
+                v171 = v171 * v182
+                v172 = (v172 + 4.0 * v183) * v184
+                v174 = v179
+                v175 = v178 - v173 - v177
+                v176 = v184
+                v173 = v178
+            v188 = (_TINY - v169 * (3.0 * v168)) * (abs(v178) + _UNIT * v187) + v187 * v169
+            v189 = v169 * v178
+            v190 = v158 * (4.0 * abs(v157) + (3.0 + _TINY / (v156 + v9)) * v155) * v149
+            v191 = v149 * v158
+            v192 = v164 + _TINY
+            v193 = v191 * v163
+            v194 = v188 + _TINY
+            v195 = ((v190 + _TINY) * (v163 + _UNIT * v192) + v192 * v191 + _TINY) * (
+                abs(v189) + _UNIT * v194
             )
-            v189 = v186 * v182
-            v190 = v188 + v187 * v186 + _TINY
-            v191 = abs(v145)
-            v192 = v145 * v189
-            v193 = v192 - v149
-            v194 = v147 + v193
-            v195 = 16.0 * abs(v192) + ((v146 + _TINY) * (abs(v189) + _UNIT * v190) + v190 * v191)
-            v196 = v148 + v195
-            if v144 >= N:
+            v196 = v193 * v189
+            v197 = v195 + v194 * v193 + _TINY
+            v198 = abs(v150)
+            v199 = v150 * v196
+            v200 = v199 - v154
+            v201 = v152 + v200
+            v202 = 16.0 * abs(v199) + ((v151 + _TINY) * (abs(v196) + _UNIT * v197) + v197 * v198)
+            v203 = v153 + v202
+            if v149 >= N:
                 break
-            v197 = v1 * (1.0 + v144)
-            v198 = v17 * v154 / v197
-            v199 = abs(v198)
-            v200 = (v146 + 4.0 * v191) * v199 + (
-                v16 * abs(v154) + _TINY + 2.0 * v197 * v199
-            ) / v197 * v191
-            v144 = v144 + 1.0
-            v145 = v145 * v198
-            v146 = v200
-            v148 = v196
-            v149 = v194 - v147 - v193
-            v147 = v194
-        v201 = v196 + _TINY
-        v202 = v136 * v194
-        v203 = (v138 + _TINY) * (abs(v194) + _UNIT * v201) + v201 * abs(v136) + _TINY
-        v204 = sqrt(max(v202, min(v202 + v18 * v203, 0.0)))
-        v205 = v204 - v22
-        v206 = v20 + v205
-        v207 = v21 + (3.5 * v204 + v203 / (v204 + sqrt(_UNIT * v203) + _TINY))
+            v204 = v1 * (1.0 + v149)
+            v205 = v17 * v159 / v204
+            v206 = abs(v205)
+            v207 = (v151 + 4.0 * v198) * v206 + (
+                v16 * abs(v159) + _TINY + 2.0 * v204 * v206
+            ) / v204 * v198
+            v149 = v149 + 1.0
+            v150 = v150 * v205
+            v151 = v207
+            v153 = v203
+            v154 = v201 - v152 - v200
+            v152 = v201
+        v208 = v203 + _TINY
+        v209 = v141 * v201
+        v210 = (v143 + _TINY) * (abs(v201) + _UNIT * v208) + v208 * abs(v141) + _TINY
+        v211 = sqrt(max(v209, min(v209 + v18 * v210, 0.0)))
+        v212 = v211 - v22
+        v213 = v20 + v212
+        v214 = v21 + (3.5 * v211 + v210 / (v211 + sqrt(_UNIT * v210) + _TINY))
         if v19 >= 40.0:
             break
         v19 = v19 + 1.0
-        v21 = v207
-        v22 = v206 - v20 - v205
-        v20 = v206
-    return _ZERO if v206 < _TINY else v206, 2.0 * v206 + v207
+        v21 = v214
+        v22 = v213 - v20 - v212
+        v20 = v213
+    return _ZERO if v213 < _TINY else v213, 2.0 * v213 + v214
 
 
 def _affinity__direct_array(N: Any, pi: Any, lambda_: Any, U: Any) -> tuple[Any, Any]:
@@ -1945,9 +3281,9 @@ def _affinity__direct_array(N: Any, pi: Any, lambda_: Any, U: Any) -> tuple[Any,
         v18: Any,
     ) -> Any:
         v24 = v19 >= 1.0
-        v25 = v19 - 1.0
-        v26 = v25 / 2.0
-        v27 = v19 / 2.0
+        v25 = v19 / 2.0
+        v26 = v19 - 1.0
+        v27 = v26 / 2.0
         v28 = 1.0 + v19
 
         def step35(
@@ -1961,13 +3297,13 @@ def _affinity__direct_array(N: Any, pi: Any, lambda_: Any, U: Any) -> tuple[Any,
             N: Any,
             v24: Any,
             v7: Any,
+            v27: Any,
             v26: Any,
-            v25: Any,
             v8: Any,
             v9: Any,
             v19: Any,
             v10: Any,
-            v27: Any,
+            v25: Any,
             v28: Any,
             pi: Any,
             v1: Any,
@@ -1976,9 +3312,9 @@ def _affinity__direct_array(N: Any, pi: Any, lambda_: Any, U: Any) -> tuple[Any,
             v37 = _ZERO
             v38 = _ZERO
             if _any(v24):
-                v39 = np.floor(v26)
+                v39 = np.floor(v27)
                 v40 = abs(v39)
-                v41 = v25 - v39
+                v41 = v26 - v39
                 v42 = v7 * v29 / N + v8
                 v43 = v41 * _finite(np.log(v42))
                 v44 = np.exp(v43)
@@ -1999,7 +3335,7 @@ def _affinity__direct_array(N: Any, pi: Any, lambda_: Any, U: Any) -> tuple[Any,
                 v57 = np.minimum(v53, 0.0)
                 v58 = np.exp(v57)
 
-                def step65(
+                def step66(
                     live: Any,
                     v59: Any,
                     v60: Any,
@@ -2007,175 +3343,191 @@ def _affinity__direct_array(N: Any, pi: Any, lambda_: Any, U: Any) -> tuple[Any,
                     v62: Any,
                     v63: Any,
                     v64: Any,
+                    v65: Any,
                     v19: Any,
                     v54: Any,
                     v56: Any,
                 ) -> Any:
-                    v66 = v60 - v64
-                    v67 = v62 + v66
-                    v68 = v63 + v61
-                    v69 = v56 * ((v54 + v59) / ((1.0 + v59) * (v59 + v19)))
-                    v70 = abs(v60)
-                    v71 = abs(v69)
-                    v72 = 1.0 - v71
-                    v73 = np.where(v59 > _MOST_TERMS, _NAN, v68)
-                    v74 = np.logical_or(
-                        np.logical_and(v72 > 0.0, v70 <= _UNIT * abs(v67) * v72),
-                        np.logical_not(v73 < _INF),
+                    v67 = v60 - v64
+                    v68 = v62 + v67
+                    v69 = v63 + v61
+                    v70 = v54 + v59
+                    v71 = v56 * (v70 / ((1.0 + v59) * (v59 + v19)))
+                    v72 = abs(v60)
+                    v73 = abs(v71)
+                    v74 = np.logical_and(v70 >= 0.0, np.logical_and(v73 <= v65, v73 < 1.0))
+                    v75 = 1.0 - v73
+                    v76 = np.logical_and(
+                        np.logical_and(v74, v75 > 0.0), v72 <= _UNIT * abs(v68) * v75
                     )
+                    v77 = np.where(v59 > _MOST_TERMS, _NAN, v69)
+                    v78 = np.logical_or(v76, np.logical_not(v77 < _INF))
                     return (
-                        (v74,),
-                        (v67, v73),
-                        (v59 + 1.0, v60 * v69, (v61 + 4.0 * v70) * v71, v67, v68, v67 - v62 - v66),
+                        (v78,),
+                        (v68, v77),
+                        (
+                            v59 + 1.0,
+                            v60 * v71,
+                            (v61 + 4.0 * v72) * v73,
+                            v68,
+                            v69,
+                            v68 - v62 - v67,
+                            v73,
+                        ),
                     )
 
-                (v75, v76) = _iterate(
-                    step65,
+                (v79, v80) = _iterate(
+                    step66,
                     _only(live, v24, unless=()),
-                    (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO),
+                    (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO),
                     (v19, v54, v56),
                 )
-                v77 = (_TINY - v58 * (3.0 * v57)) * (abs(v75) + _UNIT * v76) + v76 * v58
-                v78 = v58 * v75
-                v79 = np.exp(-v45)
-                v80 = v44 * (4.0 * abs(v43) + (3.0 + _TINY / (v42 + v9)) * abs(v41)) + _TINY
-                v81 = v49 * (4.0 * abs(v48) + (3.0 + _TINY / (v47 + v9)) * v40) + _TINY
-                v82 = v44 * v49
-                v83 = v77 + _TINY
-                v84 = (v80 * (v49 + _UNIT * v81) + v81 * v44 + _TINY) * (abs(v78) + _UNIT * v83)
-                v85 = v82 * v78
-                v86 = v79 * (3.0 * v46) + _TINY
-                v87 = (v84 + v83 * v82 + _TINY) * (v79 + _UNIT * v86) + v86 * abs(v85) + _TINY
-                v88 = v85 * v79 / v50
-                v37 = np.where(v24, v88, v37)
-                v38 = np.where(v24, (v87 + 10.0 * v51 * abs(v88)) / v51, v38)
-            v89 = v36 * v37 / v10
-            v90 = abs(v89)
-            v91 = v7 * v29 / N
-            v92 = np.floor(v27)
-            v93 = v91 + v8
-            v94 = v92 * _finite(np.log(v93))
-            v95 = np.exp(v94)
-            v96 = v19 - v92
-            v97 = abs(v7 * v36 / N) + v8
+                v81 = (_TINY - v58 * (3.0 * v57)) * (abs(v79) + _UNIT * v80) + v80 * v58
+                v82 = v58 * v79
+                v83 = np.exp(-v45)
+                v84 = v44 * (4.0 * abs(v43) + (3.0 + _TINY / (v42 + v9)) * abs(v41)) + _TINY
+                v85 = v49 * (4.0 * abs(v48) + (3.0 + _TINY / (v47 + v9)) * v40) + _TINY
+                v86 = v44 * v49
+                v87 = v81 + _TINY
+                v88 = (v84 * (v49 + _UNIT * v85) + v85 * v44 + _TINY) * (abs(v82) + _UNIT * v87)
+                v89 = v86 * v82
+                v90 = v83 * (3.0 * v46) + _TINY
+                v91 = (v88 + v87 * v86 + _TINY) * (v83 + _UNIT * v90) + v90 * abs(v89) + _TINY
+                v92 = v89 * v83 / v50
+                v37 = np.where(v24, v92, v37)
+                v38 = np.where(v24, (v91 + 10.0 * v51 * abs(v92)) / v51, v38)
+            v93 = v36 * v37 / v10
+            v94 = abs(v93)
+            v95 = v7 * v29 / N
+            v96 = np.floor(v25)
+            v97 = v95 + v8
             v98 = v96 * _finite(np.log(v97))
             v99 = np.exp(v98)
-            v100 = _gammas(v28)
-            v101 = v7 * (2.0 * v29 - N) / N
-            v103 = v101 < 0.0
-            v102 = 1.0 + v92
-            if _any(v103):
-                v102 = np.where(v103, v96, v102)
-            v104 = abs(v101)
-            v105 = np.minimum(v101, 0.0)
-            v106 = np.exp(v105)
+            v100 = v19 - v96
+            v101 = abs(v7 * v36 / N) + v8
+            v102 = v100 * _finite(np.log(v101))
+            v103 = np.exp(v102)
+            v104 = v103 * (4.0 * abs(v102) + (3.0 + _TINY / (v101 + v9)) * abs(v100))
+            v105 = _gammas(v28)
+            v106 = v7 * (2.0 * v29 - N) / N
+            v108 = v106 < 0.0
+            v107 = 1.0 + v96
+            if _any(v108):
+                v107 = np.where(v108, v100, v107)
+            v109 = abs(v106)
+            v110 = np.minimum(v106, 0.0)
+            v111 = np.exp(v110)
 
-            def step113(
+            def step119(
                 live: Any,
-                v107: Any,
-                v108: Any,
-                v109: Any,
-                v110: Any,
-                v111: Any,
                 v112: Any,
+                v113: Any,
+                v114: Any,
+                v115: Any,
+                v116: Any,
+                v117: Any,
+                v118: Any,
                 v19: Any,
-                v102: Any,
-                v104: Any,
+                v107: Any,
+                v109: Any,
             ) -> Any:
-                v114 = v108 - v112
-                v115 = v110 + v114
-                v116 = v111 + v109
-                v117 = 1.0 + v107
-                v118 = v104 * ((v102 + v107) / (v117 * (v117 + v19)))
-                v119 = abs(v108)
-                v120 = abs(v118)
-                v121 = 1.0 - v120
-                v122 = np.where(v107 > _MOST_TERMS, _NAN, v116)
-                v123 = np.logical_or(
-                    np.logical_and(v121 > 0.0, v119 <= _UNIT * abs(v115) * v121),
-                    np.logical_not(v122 < _INF),
+                v120 = v113 - v117
+                v121 = v115 + v120
+                v122 = v116 + v114
+                v123 = 1.0 + v112
+                v124 = v107 + v112
+                v125 = v109 * (v124 / (v123 * (v123 + v19)))
+                v126 = abs(v113)
+                v127 = abs(v125)
+                v128 = np.logical_and(v124 >= 0.0, np.logical_and(v127 <= v118, v127 < 1.0))
+                v129 = 1.0 - v127
+                v130 = np.logical_and(
+                    np.logical_and(v128, v129 > 0.0), v126 <= _UNIT * abs(v121) * v129
                 )
+                v131 = np.where(v112 > _MOST_TERMS, _NAN, v122)
+                v132 = np.logical_or(v130, np.logical_not(v131 < _INF))
                 return (
-                    (v123,),
-                    (v115, v122),
+                    (v132,),
+                    (v121, v131),
                     (
-                        v107 + 1.0,
-                        v108 * v118,
-                        (v109 + 4.0 * v119) * v120,
-                        v115,
-                        v116,
-                        v115 - v110 - v114,
+                        v112 + 1.0,
+                        v113 * v125,
+                        (v114 + 4.0 * v126) * v127,
+                        v121,
+                        v122,
+                        v121 - v115 - v120,
+                        v127,
                     ),
                 )
 
-            (v124, v125) = _iterate(
-                step113, live, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO), (v19, v102, v104)
+            (v133, v134) = _iterate(
+                step119, live, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO), (v19, v107, v109)
             )
-            v126 = (_TINY - v106 * (3.0 * v105)) * (abs(v124) + _UNIT * v125) + v125 * v106
-            v127 = v106 * v124
-            v128 = np.exp(-v91)
-            v129 = v29 * v95
-            v130 = v95 * (4.0 * abs(v94) + (3.0 + _TINY / (v93 + v9)) * v92) * v29 + _TINY
-            v131 = v99 * (4.0 * abs(v98) + (3.0 + _TINY / (v97 + v9)) * abs(v96)) + _TINY
-            v132 = v129 * v99
-            v133 = v126 + _TINY
-            v134 = (v130 * (v99 + _UNIT * v131) + v131 * v129 + _TINY) * (abs(v127) + _UNIT * v133)
-            v135 = v132 * v127
-            v136 = v128 * (3.0 * v91) + _TINY
-            v137 = v10 * v100
-            v138 = (v134 + v133 * v132) * (v128 + _UNIT * v136) + v136 * abs(v135) + _TINY
-            v139 = v135 * v128 / v137
-            v140 = abs(v139)
-            v141 = (
-                21.0 * (v90 + v140)
-                + (v38 * abs(v36) + _TINY + v10 * v90) / v10
-                + (v138 + (2.0 * v137 + 10.0 * v100 * v10) * v140) / v137
+            v135 = (_TINY - v111 * (3.0 * v110)) * (abs(v133) + _UNIT * v134) + v134 * v111
+            v136 = v111 * v133
+            v137 = np.exp(-v95)
+            v138 = v29 * v99
+            v139 = v99 * (4.0 * abs(v98) + (3.0 + _TINY / (v97 + v9)) * v96) * v29 + _TINY
+            v140 = v104 + _TINY
+            v141 = v138 * v103
+            v142 = v135 + _TINY
+            v143 = (v139 * (v103 + _UNIT * v140) + v140 * v138 + _TINY) * (abs(v136) + _UNIT * v142)
+            v144 = v141 * v136
+            v145 = v137 * (3.0 * v95) + _TINY
+            v146 = v10 * v105
+            v147 = (v143 + v142 * v141) * (v137 + _UNIT * v145) + v145 * abs(v144) + _TINY
+            v148 = v144 * v137 / v146
+            v149 = abs(v148)
+            v150 = (
+                21.0 * (v94 + v149)
+                + (v38 * abs(v36) + _TINY + v10 * v94) / v10
+                + (v147 + (2.0 * v146 + 10.0 * v105 * v10) * v149) / v146
             )
-            v142 = v29 * (v89 + v139)
-            v143 = v141 * v29 + _TINY
-            v144 = abs(v30)
-            v145 = v30 * v142
-            v146 = v145 - v34
-            v147 = v32 + v146
-            v148 = 3.0 * abs(v145) + ((v31 + _TINY) * (abs(v142) + _UNIT * v143) + v143 * v144)
-            v149 = v33 + v148
-            v150 = v29 >= N
-            v151 = v1 * (1.0 + v29)
-            v152 = pi * v36 / v151
-            v153 = abs(v152)
+            v151 = v29 * (v93 + v148)
+            v152 = v150 * v29 + _TINY
+            v153 = abs(v30)
+            v154 = v30 * v151
+            v155 = v154 - v34
+            v156 = v32 + v155
+            v157 = 3.0 * abs(v154) + ((v31 + _TINY) * (abs(v151) + _UNIT * v152) + v152 * v153)
+            v158 = v33 + v157
+            v159 = v29 >= N
+            v160 = v1 * (1.0 + v29)
+            v161 = pi * v36 / v160
+            v162 = abs(v161)
             return (
-                (v150,),
-                (v147, v149),
+                (v159,),
+                (v156, v158),
                 (
                     v29 + 1.0,
-                    v30 * v152,
-                    (v31 + 4.0 * v144) * v153 + 2.0 * v151 * v153 / v151 * v144,
-                    v147,
-                    v149,
-                    v147 - v32 - v146,
+                    v30 * v161,
+                    (v31 + 4.0 * v153) * v162 + 2.0 * v160 * v162 / v160 * v153,
+                    v156,
+                    v158,
+                    v156 - v32 - v155,
                 ),
             )
 
-        (v154, v155) = _iterate(
+        (v163, v164) = _iterate(
             step35,
             live,
             (_ONE, v5, v6, _ZERO, _ZERO, _ZERO),
-            (N, v24, v7, v26, v25, v8, v9, v19, v10, v27, v28, pi, v1),
+            (N, v24, v7, v27, v26, v8, v9, v19, v10, v25, v28, pi, v1),
         )
-        v156 = _gammas(v28)
-        v157 = v15 / v156
+        v165 = _gammas(v28)
+        v166 = v15 / v165
 
-        def step164(
+        def step173(
             live: Any,
-            v158: Any,
-            v159: Any,
-            v160: Any,
-            v161: Any,
-            v162: Any,
-            v163: Any,
+            v167: Any,
+            v168: Any,
+            v169: Any,
+            v170: Any,
+            v171: Any,
+            v172: Any,
             v7: Any,
             N: Any,
-            v27: Any,
+            v25: Any,
             v8: Any,
             v9: Any,
             v19: Any,
@@ -2183,127 +3535,131 @@ def _affinity__direct_array(N: Any, pi: Any, lambda_: Any, U: Any) -> tuple[Any,
             v17: Any,
             v1: Any,
         ) -> Any:
-            v165 = np.floor(v27)
-            v166 = v7 * v158 / N + v8
-            v167 = v165 * _finite(np.log(v166))
-            v168 = np.exp(v167)
-            v169 = N - v158
-            v170 = v19 - v165
-            v171 = abs(v7 * v169 / N) + v8
-            v172 = v170 * _finite(np.log(v171))
-            v173 = np.exp(v172)
-            v174 = v173 * (4.0 * abs(v172) + (3.0 + _TINY / (v171 + v9)) * abs(v170))
-            v175 = v7 * (2.0 * v158 - N) / N
-            v177 = v175 < 0.0
-            v176 = 1.0 + v165
-            if _any(v177):
-                v176 = np.where(v177, v170, v176)
-            v178 = abs(v175)
-            v179 = np.minimum(v175, 0.0)
-            v180 = np.exp(v179)
+            v174 = np.floor(v25)
+            v175 = v7 * v167 / N + v8
+            v176 = v174 * _finite(np.log(v175))
+            v177 = np.exp(v176)
+            v178 = N - v167
+            v179 = v19 - v174
+            v180 = abs(v7 * v178 / N) + v8
+            v181 = v179 * _finite(np.log(v180))
+            v182 = np.exp(v181)
+            v183 = v182 * (4.0 * abs(v181) + (3.0 + _TINY / (v180 + v9)) * abs(v179))
+            v184 = v7 * (2.0 * v167 - N) / N
+            v186 = v184 < 0.0
+            v185 = 1.0 + v174
+            if _any(v186):
+                v185 = np.where(v186, v179, v185)
+            v187 = abs(v184)
+            v188 = np.minimum(v184, 0.0)
+            v189 = np.exp(v188)
 
-            def step187(
+            def step197(
                 live: Any,
-                v181: Any,
-                v182: Any,
-                v183: Any,
-                v184: Any,
-                v185: Any,
-                v186: Any,
+                v190: Any,
+                v191: Any,
+                v192: Any,
+                v193: Any,
+                v194: Any,
+                v195: Any,
+                v196: Any,
                 v19: Any,
-                v176: Any,
-                v178: Any,
+                v185: Any,
+                v187: Any,
             ) -> Any:
-                v188 = v182 - v186
-                v189 = v184 + v188
-                v190 = v185 + v183
-                v191 = 1.0 + v181
-                v192 = v178 * ((v176 + v181) / (v191 * (v191 + v19)))
-                v193 = abs(v182)
-                v194 = abs(v192)
-                v195 = 1.0 - v194
-                v196 = np.where(v181 > _MOST_TERMS, _NAN, v190)
-                v197 = np.logical_or(
-                    np.logical_and(v195 > 0.0, v193 <= _UNIT * abs(v189) * v195),
-                    np.logical_not(v196 < _INF),
+                v198 = v191 - v195
+                v199 = v193 + v198
+                v200 = v194 + v192
+                v201 = 1.0 + v190
+                v202 = v185 + v190
+                v203 = v187 * (v202 / (v201 * (v201 + v19)))
+                v204 = abs(v191)
+                v205 = abs(v203)
+                v206 = np.logical_and(v202 >= 0.0, np.logical_and(v205 <= v196, v205 < 1.0))
+                v207 = 1.0 - v205
+                v208 = np.logical_and(
+                    np.logical_and(v206, v207 > 0.0), v204 <= _UNIT * abs(v199) * v207
                 )
+                v209 = np.where(v190 > _MOST_TERMS, _NAN, v200)
+                v210 = np.logical_or(v208, np.logical_not(v209 < _INF))
                 return (
-                    (v197,),
-                    (v189, v196),
+                    (v210,),
+                    (v199, v209),
                     (
-                        v181 + 1.0,
-                        v182 * v192,
-                        (v183 + 4.0 * v193) * v194,
-                        v189,
-                        v190,
-                        v189 - v184 - v188,
+                        v190 + 1.0,
+                        v191 * v203,
+                        (v192 + 4.0 * v204) * v205,
+                        v199,
+                        v200,
+                        v199 - v193 - v198,
+                        v205,
                     ),
                 )
 
-            (v198, v199) = _iterate(
-                step187, live, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO), (v19, v176, v178)
+            (v211, v212) = _iterate(
+                step197, live, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO), (v19, v185, v187)
             )
-            v200 = (_TINY - v180 * (3.0 * v179)) * (abs(v198) + _UNIT * v199) + v199 * v180
-            v201 = v180 * v198
-            v202 = v168 * (4.0 * abs(v167) + (3.0 + _TINY / (v166 + v9)) * v165) * v158
-            v203 = v158 * v168
-            v204 = v174 + _TINY
-            v205 = v203 * v173
-            v206 = v200 + _TINY
-            v207 = ((v202 + _TINY) * (v173 + _UNIT * v204) + v204 * v203 + _TINY) * (
-                abs(v201) + _UNIT * v206
+            v213 = (_TINY - v189 * (3.0 * v188)) * (abs(v211) + _UNIT * v212) + v212 * v189
+            v214 = v189 * v211
+            v215 = v177 * (4.0 * abs(v176) + (3.0 + _TINY / (v175 + v9)) * v174) * v167
+            v216 = v167 * v177
+            v217 = v183 + _TINY
+            v218 = v216 * v182
+            v219 = v213 + _TINY
+            v220 = ((v215 + _TINY) * (v182 + _UNIT * v217) + v217 * v216 + _TINY) * (
+                abs(v214) + _UNIT * v219
             )
-            v208 = v205 * v201
-            v209 = v207 + v206 * v205 + _TINY
-            v210 = abs(v159)
-            v211 = v159 * v208
-            v212 = v211 - v163
-            v213 = v161 + v212
-            v214 = 16.0 * abs(v211) + ((v160 + _TINY) * (abs(v208) + _UNIT * v209) + v209 * v210)
-            v215 = v162 + v214
-            v216 = v158 >= N
-            v217 = v1 * (1.0 + v158)
-            v218 = v17 * v169 / v217
-            v219 = abs(v218)
-            v220 = (v160 + 4.0 * v210) * v219 + (
-                v16 * abs(v169) + _TINY + 2.0 * v217 * v219
-            ) / v217 * v210
+            v221 = v218 * v214
+            v222 = v220 + v219 * v218 + _TINY
+            v223 = abs(v168)
+            v224 = v168 * v221
+            v225 = v224 - v172
+            v226 = v170 + v225
+            v227 = 16.0 * abs(v224) + ((v169 + _TINY) * (abs(v221) + _UNIT * v222) + v222 * v223)
+            v228 = v171 + v227
+            v229 = v167 >= N
+            v230 = v1 * (1.0 + v167)
+            v231 = v17 * v178 / v230
+            v232 = abs(v231)
+            v233 = (v169 + 4.0 * v223) * v232 + (
+                v16 * abs(v178) + _TINY + 2.0 * v230 * v232
+            ) / v230 * v223
             return (
-                (v216,),
-                (v213, v215),
-                (v158 + 1.0, v159 * v218, v220, v213, v215, v213 - v161 - v212),
+                (v229,),
+                (v226, v228),
+                (v167 + 1.0, v168 * v231, v233, v226, v228, v226 - v170 - v225),
             )
 
-        (v221, v222) = _iterate(
-            step164,
+        (v234, v235) = _iterate(
+            step173,
             live,
             (
                 _ONE,
-                v157,
-                8.0 * v157 + ((v14 + 10.0 * v156 * v157) / v156 + _TINY),
+                v166,
+                8.0 * v166 + ((v14 + 10.0 * v165 * v166) / v165 + _TINY),
                 _ZERO,
                 _ZERO,
                 _ZERO,
             ),
-            (v7, N, v27, v8, v9, v19, v16, v17, v1),
+            (v7, N, v25, v8, v9, v19, v16, v17, v1),
         )
-        v223 = v222 + _TINY
-        v224 = v154 * v221
-        v225 = (v155 + _TINY) * (abs(v221) + _UNIT * v223) + v223 * abs(v154) + _TINY
-        v226 = np.sqrt(np.maximum(v224, np.minimum(v224 + v18 * v225, 0.0)))
-        v227 = v226 - v22
-        v228 = v20 + v227
-        v229 = v21 + (3.5 * v226 + v225 / (v226 + np.sqrt(_UNIT * v225) + _TINY))
-        v230 = v19 >= 40.0
-        return (v230,), (v228, v229), (v19 + 1.0, v228, v229, v228 - v20 - v227)
+        v236 = v235 + _TINY
+        v237 = v163 * v234
+        v238 = (v164 + _TINY) * (abs(v234) + _UNIT * v236) + v236 * abs(v163) + _TINY
+        v239 = np.sqrt(np.maximum(v237, np.minimum(v237 + v18 * v238, 0.0)))
+        v240 = v239 - v22
+        v241 = v20 + v240
+        v242 = v21 + (3.5 * v239 + v238 / (v239 + np.sqrt(_UNIT * v238) + _TINY))
+        v243 = v19 >= 40.0
+        return (v243,), (v241, v242), (v19 + 1.0, v241, v242, v241 - v20 - v240)
 
-    (v231, v232) = _iterate(
+    (v244, v245) = _iterate(
         step23,
         True,
         (_ZERO, _ZERO, _ZERO, _ZERO),
         (v5, v6, N, v7, v8, v9, v10, pi, v1, v15, v14, v16, v17, v18),
     )
-    return np.where(v231 < _TINY, _ZERO, v231), 2.0 * v231 + v232
+    return np.where(v244 < _TINY, _ZERO, v244), 2.0 * v244 + v245
 
 
 def _affinity__domain(N: Any, pi: Any, lambda_: Any, U: Any) -> tuple[Any, ...]:
@@ -2354,6 +3710,7 @@ def affinity(N: ArrayLike, pi: ArrayLike, lambda_: ArrayLike, U: ArrayLike) -> A
         and _type(pi) in _SCALARS
         and _type(lambda_) in _SCALARS
         and _type(U) in _SCALARS
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _affinity__direct(N, pi, lambda_, U)
@@ -2380,684 +3737,1425 @@ def _windows_by_likelihood__direct(
         and N > 1.0
     ):
         return _NAN, _NAN
-    v1 = alpha * beta
-    v2 = log(v1) + (-(1.0 - alpha + (1.0 - beta) * alpha) - (v1 - 1.0)) * v1
-    v3 = 1.0 - pi
-    v4 = (N - 1.0) * log1p(-pi)
-    v5 = exp(v4)
-    v6 = v5 * (4.0 * v4)
-    v7 = pi * v5
-    v8 = 4.0 * v7 + (_TINY - v6 * pi)
-    v9 = U * lambda_
-    v10 = max(1e-06 * _UNIT * _TINY - _TINY, 0.0)
-    v11 = 0.001 * _TINY
-    v12 = N * pi
-    v13 = v9 / N
-    v14 = exp(-v13)
-    v15 = v14 * (2.0 * v13)
-    v16 = v15 * v5 - v6 * v14
-    v17 = v5 * v14
-    v18 = v15 * pi
-    v19 = pi * v14
-    v20 = 4.0 * _UNIT
-    v21 = _ZERO
-    v22 = _ZERO
-    v23 = _ZERO
+    v1 = N - 1.0
+    v2 = 1.0 - pi
+    v3 = U * lambda_
+    v4 = 1e-06 * _UNIT
+    v5 = max(v4 * _TINY - _TINY, 0.0)
+    v6 = 0.001 * _TINY
+    v7 = N * pi
+    v8 = v3 / N
+    v9 = exp(-v8)
+    v10 = pi * v9
+    v11 = 4.0 * _UNIT
+    v12 = alpha * beta
+    v13 = v2 + max(v4 * pi - _TINY, 0.0)
+    v14 = v1 * log(v13)
+    v15 = exp(v14)
+    v16 = v15 * ((1.0 + pi / (v13 + v6)) * v1 - 4.0 * v14)
+    v17 = pi * v15
+    v18 = 5.0 * v17 + (v16 * pi + _TINY)
+    v19 = 2.0 * v7
+    v20 = v9 * (4.0 * v8)
+    v21 = v16 * v9 + v20 * v15
+    v22 = v15 * v9
+    v23 = v20 * pi
+    v24 = _ZERO
+    v25 = _ZERO
+    v26 = _ZERO
+    v27 = _ZERO
     while True:
-        v24 = v21 >= 1.0
-        v25 = v21 - 1.0
-        v26 = v25 / 2.0
-        v27 = v21 / 2.0
-        v28 = 1.0 + v21
-        v29 = _ONE
-        v30 = v7
-        v31 = v8
-        v32 = _ZERO
-        v33 = _ZERO
-        v34 = _ZERO
+        v28 = v24 >= 1.0
+        v29 = v24 / 2.0
+        v30 = v24 - 1.0
+        v31 = v30 / 2.0
+        v32 = 1.0 + v24
+        v33 = _ONE
+        v34 = v17
+        v35 = v18
+        v36 = _ZERO
+        v37 = _ZERO
+        v38 = _ZERO
         while True:
-            v35 = N - v29
-            if v24:
-                v38 = floor(v26)
-                v39 = abs(v38)
-                v40 = v25 - v38
-                v41 = v9 * v29 / N + v10
-                v42 = v40 * (log(v41) if v41 else -1e200)
-                v43 = exp(v42)
-                v44 = v9 * v35 / N
-                v45 = abs(v44)
-                v46 = v45 + v10
-                v47 = v39 * (log(v46) if v46 else -1e200)
-                v48 = exp(v47)
-                v49 = gamma(v21)
-                v50 = abs(v49)
-                v51 = v9 * (2.0 * v29 - N) / N
-                v52 = -v51
-                v53 = v40 if v52 < 0.0 else 1.0 + v39
-                v54 = abs(v51)
-                v55 = min(v52, 0.0)
-                v56 = exp(v55)
-                v57 = _ZERO
-                v58 = _ONE
-                v59 = _ZERO
-                v60 = _ZERO
+            v39 = N - v33
+            if v28:
+                v42 = floor(v31)
+                v43 = abs(v42)
+                v44 = v30 - v42
+                v45 = v3 * v33 / N + v5
+                v46 = v44 * (log(v45) if v45 else -1e200)
+                v47 = exp(v46)
+                v48 = v3 * v39 / N
+                v49 = abs(v48)
+                v50 = v49 + v5
+                v51 = v43 * (log(v50) if v50 else -1e200)
+                v52 = exp(v51)
+                v53 = gamma(v24)
+                v54 = abs(v53)
+                v55 = v3 * (2.0 * v33 - N) / N
+                v56 = -v55
+                v57 = v44 if v56 < 0.0 else 1.0 + v43
+                v58 = abs(v55)
+                v59 = min(v56, 0.0)
+                v60 = exp(v59)
                 v61 = _ZERO
-                v62 = _ZERO
+                v62 = _ONE
+                v63 = _ZERO
+                v64 = _ZERO
+                v65 = _ZERO
+                v66 = _ZERO
+                v67 = _ZERO
                 while True:
-                    v63 = v58 - v62
-                    v64 = v60 + v63
-                    v65 = v61 + v59
-                    v66 = v54 * ((v53 + v57) / ((1.0 + v57) * (v57 + v21)))
-                    v67 = abs(v58)
-                    v68 = abs(v66)
-                    v69 = 1.0 - v68
-                    v70 = _NAN if v57 > _MOST_TERMS else v65
-                    if v69 > 0.0 and v67 <= _UNIT * abs(v64) * v69 or not (v70 < _INF):
+                    v68 = v62 - v66
+                    v69 = v64 + v68
+                    v70 = v65 + v63
+                    v71 = v57 + v61
+                    v72 = v58 * (v71 / ((1.0 + v61) * (v61 + v24)))
+                    v73 = abs(v62)
+                    v74 = abs(v72)
+                    v75 = 1.0 - v74
+                    v76 = (
+                        v71 >= 0.0
+                        and v74 <= v67
+                        and v74 < 1.0
+                        and v75 > 0.0
+                        and v73 <= _UNIT * abs(v69) * v75
+                    )
+                    v77 = _NAN if v61 > _MOST_TERMS else v70
+                    if v76 or not (v77 < _INF):
                         break
-                    v57 = v57 + 1.0
-                    v58 = v58 * v66
-                    v59 = (v59 + 4.0 * v67) * v68
-                    v61 = v65
-                    v62 = v64 - v60 - v63
-                    v60 = v64
-                v71 = (_TINY - v56 * (3.0 * v55)) * (abs(v64) + _UNIT * v70) + v70 * v56
-                v72 = v56 * v64
-                v73 = exp(-v44)
-                v74 = v43 * (4.0 * abs(v42) + (3.0 + _TINY / (v41 + v11)) * abs(v40)) + _TINY
-                v75 = v48 * (4.0 * abs(v47) + (3.0 + _TINY / (v46 + v11)) * v39) + _TINY
-                v76 = v43 * v48
-                v77 = v71 + _TINY
-                v78 = (v74 * (v48 + _UNIT * v75) + v75 * v43 + _TINY) * (abs(v72) + _UNIT * v77)
-                v79 = v76 * v72
-                v80 = v73 * (3.0 * v45) + _TINY
-                v81 = (v78 + v77 * v76 + _TINY) * (v73 + _UNIT * v80) + v80 * abs(v79) + _TINY
-                v82 = v79 * v73 / v49
-                v36 = v82
-                v37 = (v81 + 10.0 * v50 * abs(v82)) / v50
+                    v61 = v61 + 1.0
+                    v62 = v62 * v72
+                    v63 = (v63 + 4.0 * v73) * v74
+                    v65 = v70
+                    v66 = v69 - v64 - v68
+                    v67 = v74
+                    v64 = v69
+                v78 = (_TINY - v60 * (5.0 * v59)) * (abs(v69) + _UNIT * v77) + v77 * v60
+                v79 = v60 * v69
+                v80 = exp(-v48)
+                v81 = v47 * (4.0 * abs(v46) + (5.0 + _TINY / (v45 + v6)) * abs(v44)) + _TINY
+                v82 = v52 * (4.0 * abs(v51) + (5.0 + _TINY / (v50 + v6)) * v43) + _TINY
+                v83 = v47 * v52
+                v84 = v78 + _TINY
+                v85 = (v81 * (v52 + _UNIT * v82) + v82 * v47 + _TINY) * (abs(v79) + _UNIT * v84)
+                v86 = v83 * v79
+                v87 = v80 * (5.0 * v49) + _TINY
+                v88 = (v85 + v84 * v83 + _TINY) * (v80 + _UNIT * v87) + v87 * abs(v86) + _TINY
+                v89 = v86 * v80 / v53
+                v40 = v89
+                v41 = (v88 + 10.0 * v54 * abs(v89)) / v54
             else:
-                v36 = _ZERO
-                v37 = _ZERO
-            v83 = v35 * v36 / v12
-            v84 = abs(v83)
-            v85 = v9 * v29 / N
-            v86 = floor(v27)
-            v87 = v85 + v10
-            v88 = v86 * (log(v87) if v87 else -1e200)
-            v89 = exp(v88)
-            v90 = v21 - v86
-            v91 = abs(v9 * v35 / N) + v10
-            v92 = v90 * (log(v91) if v91 else -1e200)
-            v93 = exp(v92)
-            v94 = gamma(v28)
-            v95 = v9 * (2.0 * v29 - N) / N
-            v96 = v90 if v95 < 0.0 else 1.0 + v86
-            v97 = abs(v95)
-            v98 = min(v95, 0.0)
-            v99 = exp(v98)
-            v100 = _ZERO
-            v101 = _ONE
-            v102 = _ZERO
-            v103 = _ZERO
-            v104 = _ZERO
-            v105 = _ZERO
+                v40 = _ZERO
+                v41 = _ZERO
+            v90 = v39 * v40 / v7
+            v91 = abs(v90)
+            v92 = v3 * v33 / N
+            v93 = floor(v29)
+            v94 = v92 + v5
+            v95 = v93 * (log(v94) if v94 else -1e200)
+            v96 = exp(v95)
+            v97 = v24 - v93
+            v98 = abs(v3 * v39 / N) + v5
+            v99 = v97 * (log(v98) if v98 else -1e200)
+            v100 = exp(v99)
+            v101 = gamma(v32)
+            v102 = v3 * (2.0 * v33 - N) / N
+            v103 = v97 if v102 < 0.0 else 1.0 + v93
+            v104 = abs(v102)
+            v105 = min(v102, 0.0)
+            v106 = exp(v105)
+            v107 = _ZERO
+            v108 = _ONE
+            v109 = _ZERO
+            v110 = _ZERO
+            v111 = _ZERO
+            v112 = _ZERO
+            v113 = _ZERO
             while True:
-                v106 = v101 - v105
-                v107 = v103 + v106
-                v108 = v104 + v102
-                v109 = 1.0 + v100
-                v110 = v97 * ((v96 + v100) / (v109 * (v109 + v21)))
-                v111 = abs(v101)
-                v112 = abs(v110)
-                v113 = 1.0 - v112
-                v114 = _NAN if v100 > _MOST_TERMS else v108
-                v115 = v113 > 0.0 and v111 <= _UNIT * abs(v107) * v113 or not (v114 < _INF)
-                if v115:
+                v114 = v108 - v112
+                v115 = v110 + v114
+                v116 = v111 + v109
+                v117 = 1.0 + v107
+                v118 = v103 + v107
+                v119 = v104 * (v118 / (v117 * (v117 + v24)))
+                v120 = abs(v108)
+                v121 = abs(v119)
+                v122 = 1.0 - v121
+                v123 = (
+                    v118 >= 0.0
+                    and v121 <= v113
+                    and v121 < 1.0
+                    and v122 > 0.0
+                    and v120 <= _UNIT * abs(v115) * v122
+                )
+                v124 = _NAN if v107 > _MOST_TERMS else v116
+                if v123 or not (v124 < _INF):
                     break
-                v100 = v100 + 1.0
-                v101 = v101 * v110
-                v102 = (v102 + 4.0 * v111) * v112
-                v104 = v108
-                v105 = v107 - v103 - v106
-                v103 = v107
-            v116 = (_TINY - v99 * (3.0 * v98)) * (abs(v107) + _UNIT * v114) + v114 * v99
-            v117 = v99 * v107
-            v118 = exp(-v85)
-            v119 = v29 * v89
-            v120 = v89 * (4.0 * abs(v88) + (3.0 + _TINY / (v87 + v11)) * v86) * v29 + _TINY
-            v121 = v93 * (4.0 * abs(v92) + (3.0 + _TINY / (v91 + v11)) * abs(v90)) + _TINY
-            v122 = v119 * v93
-            v123 = v116 + _TINY
-            v124 = (v120 * (v93 + _UNIT * v121) + v121 * v119 + _TINY) * (abs(v117) + _UNIT * v123)
-            v125 = v122 * v117
-            v126 = v118 * (3.0 * v85) + _TINY
-            v127 = v12 * v94
-            v128 = (v124 + v123 * v122) * (v118 + _UNIT * v126) + v126 * abs(v125) + _TINY
-            v129 = v125 * v118 / v127
-            v130 = abs(v129)
-            v131 = (
-                21.0 * (v84 + v130)
-                + (v37 * abs(v35) + _TINY + v12 * v84) / v12
-                + (v128 + (2.0 * v127 + 10.0 * v94 * v12) * v130) / v127
+                v107 = v107 + 1.0
+                v108 = v108 * v119
+                v109 = (v109 + 4.0 * v120) * v121
+                v111 = v116
+                v112 = v115 - v110 - v114
+                v113 = v121
+                v110 = v115
+            v125 = (_TINY - v106 * (5.0 * v105)) * (abs(v115) + _UNIT * v124) + v124 * v106
+            v126 = v106 * v115
+            v127 = exp(-v92)
+            v128 = v33 * v96
+            v129 = v96 * (4.0 * abs(v95) + (5.0 + _TINY / (v94 + v6)) * v93) * v33 + _TINY
+            v130 = v100 * (4.0 * abs(v99) + (5.0 + _TINY / (v98 + v6)) * abs(v97)) + _TINY
+            v131 = v128 * v100
+            v132 = v125 + _TINY
+            v133 = (v129 * (v100 + _UNIT * v130) + v130 * v128 + _TINY) * (abs(v126) + _UNIT * v132)
+            v134 = v131 * v126
+            v135 = v127 * (5.0 * v92) + _TINY
+            v136 = v7 * v101
+            v137 = (v133 + v132 * v131) * (v127 + _UNIT * v135) + v135 * abs(v134) + _TINY
+            v138 = v134 * v127 / v136
+            v139 = abs(v138)
+            v140 = (
+                21.0 * (v91 + v139)
+                + (v41 * abs(v39) + _TINY + v19 * v91) / v7
+                + (v137 + (3.0 * v136 + 10.0 * v101 * v7) * v139) / v136
             )
-            v132 = v29 * (v83 + v129)
-            v133 = v131 * v29 + _TINY
-            v134 = abs(v30)
-            v135 = v30 * v132
-            v136 = v135 - v34
-            v137 = v32 + v136
-            v138 = 3.0 * abs(v135) + ((v31 + _TINY) * (abs(v132) + _UNIT * v133) + v133 * v134)
-            v139 = v33 + v138
-            if v29 >= N:
+            v141 = v33 * (v90 + v138)
+            v142 = v140 * v33 + _TINY
+            v143 = abs(v34)
+            v144 = v34 * v141
+            v145 = v144 - v38
+            v146 = v36 + v145
+            v147 = 3.0 * abs(v144) + ((v35 + _TINY) * (abs(v141) + _UNIT * v142) + v142 * v143)
+            v148 = v37 + v147
+            if v33 >= N:
                 break
-            v140 = v3 * (1.0 + v29)
-            v141 = pi * v35 / v140
-            v142 = abs(v141)
-            v29 = v29 + 1.0
-            v30 = v30 * v141
-            v31 = (v31 + 4.0 * v134) * v142 + 2.0 * v140 * v142 / v140 * v134
-            v33 = v139
-            v34 = v137 - v32 - v136
-            v32 = v137
-        v143 = gamma(v28)
-        v144 = v17 / v143
-        v145 = _ONE
-        v146 = v144
-        v147 = 8.0 * v144 + ((v16 + 10.0 * v143 * v144) / v143 + _TINY)
-        v148 = _ZERO
-        v149 = _ZERO
-        v150 = _ZERO
+            v149 = 1.0 + v33
+            v150 = v2 * v149
+            v151 = pi * v39 / v150
+            v152 = abs(v151)
+            v153 = (v35 + 4.0 * v143) * v152 + (2.0 * v150 + pi * v149) * v152 / v150 * v143
+            v33 = v33 + 1.0
+            v34 = v34 * v151
+            v35 = v153
+            v37 = v148
+            v38 = v146 - v36 - v145
+            v36 = v146
+        v154 = gamma(v32)
+        v155 = v22 / v154
+        v156 = _ONE
+        v157 = v155
+        v158 = 8.0 * v155 + ((v21 + 10.0 * v154 * v155) / v154 + _TINY)
+        v159 = _ZERO
+        v160 = _ZERO
+        v161 = _ZERO
         while True:
-            v151 = floor(v27)
-            v152 = v9 * v145 / N + v10
-            v153 = v151 * (log(v152) if v152 else -1e200)
-            v154 = exp(v153)
-            v155 = N - v145
-            v156 = v21 - v151
-            v157 = abs(v9 * v155 / N) + v10
-            v158 = v156 * (log(v157) if v157 else -1e200)
-            v159 = exp(v158)
-            v160 = v159 * (4.0 * abs(v158) + (3.0 + _TINY / (v157 + v11)) * abs(v156))
-            v161 = v9 * (2.0 * v145 - N) / N
-            v162 = v156 if v161 < 0.0 else 1.0 + v151
-            v163 = abs(v161)
-            v164 = min(v161, 0.0)
+            v162 = floor(v29)
+            v163 = v3 * v156 / N + v5
+            v164 = v162 * (log(v163) if v163 else -1e200)
             v165 = exp(v164)
-            v166 = _ZERO
-            v167 = _ONE
-            v168 = _ZERO
-            v169 = _ZERO
-            v170 = _ZERO
-            v171 = _ZERO
+            v166 = N - v156
+            v167 = v24 - v162
+            v168 = abs(v3 * v166 / N) + v5
+            v169 = v167 * (log(v168) if v168 else -1e200)
+            v170 = exp(v169)
+            v171 = v170 * (4.0 * abs(v169) + (5.0 + _TINY / (v168 + v6)) * abs(v167))
+            v172 = v3 * (2.0 * v156 - N) / N
+            v173 = v167 if v172 < 0.0 else 1.0 + v162
+            v174 = abs(v172)
+            v175 = min(v172, 0.0)
+            v176 = exp(v175)
+            v177 = _ZERO
+            v178 = _ONE
+            v179 = _ZERO
+            v180 = _ZERO
+            v181 = _ZERO
+            v182 = _ZERO
+            v183 = _ZERO
             while True:
-                v172 = v167 - v171
-                v173 = v169 + v172
-                v174 = v170 + v168
-                v175 = 1.0 + v166
-                v176 = v163 * ((v162 + v166) / (v175 * (v175 + v21)))
-                v177 = abs(v167)
-                v178 = abs(v176)
-                v179 = 1.0 - v178
-                v180 = _NAN if v166 > _MOST_TERMS else v174
-                v181 = v179 > 0.0 and v177 <= _UNIT * abs(v173) * v179 or not (v180 < _INF)
-                if v181:
+                v184 = v178 - v182
+                v185 = v180 + v184
+                v186 = v181 + v179
+                v187 = 1.0 + v177
+                v188 = v173 + v177
+                v189 = v174 * (v188 / (v187 * (v187 + v24)))
+                v190 = abs(v178)
+                v191 = abs(v189)
+                v192 = 1.0 - v191
+                v193 = (
+                    v188 >= 0.0
+                    and v191 <= v183
+                    and v191 < 1.0
+                    and v192 > 0.0
+                    and v190 <= _UNIT * abs(v185) * v192
+                )
+                v194 = _NAN if v177 > _MOST_TERMS else v186
+                if v193 or not (v194 < _INF):
                     break
-                v166 = v166 + 1.0
-                v167 = v167 * v176
-                v168 = (v168 + 4.0 * v177) * v178
-                v170 = v174
-                v171 = v173 - v169 - v172
-                v169 = v173
-            v182 = (_TINY - v165 * (3.0 * v164)) * (abs(v173) + _UNIT * v180) + v180 * v165
-            v183 = v165 * v173
-            v184 = v154 * (4.0 * abs(v153) + (3.0 + _TINY / (v152 + v11)) * v151) * v145
-            v185 = v145 * v154
-            v186 = v160 + _TINY
-            v187 = v185 * v159
-            v188 = v182 + _TINY
-            v189 = ((v184 + _TINY) * (v159 + _UNIT * v186) + v186 * v185 + _TINY) * (
-                abs(v183) + _UNIT * v188
+                v177 = v177 + 1.0
+                v178 = v178 * v189
+                v179 = (v179 + 4.0 * v190) * v191
+                v181 = v186
+                v182 = v185 - v180 - v184
+                v183 = v191
+                v180 = v185
+            v195 = (_TINY - v176 * (5.0 * v175)) * (abs(v185) + _UNIT * v194) + v194 * v176
+            v196 = v176 * v185
+            v197 = v165 * (4.0 * abs(v164) + (5.0 + _TINY / (v163 + v6)) * v162) * v156
+            v198 = v156 * v165
+            v199 = v171 + _TINY
+            v200 = v198 * v170
+            v201 = v195 + _TINY
+            v202 = ((v197 + _TINY) * (v170 + _UNIT * v199) + v199 * v198 + _TINY) * (
+                abs(v196) + _UNIT * v201
             )
-            v190 = v187 * v183
-            v191 = v189 + v188 * v187 + _TINY
-            v192 = abs(v146)
-            v193 = v146 * v190
-            v194 = v193 - v150
-            v195 = v148 + v194
-            v196 = 16.0 * abs(v193) + ((v147 + _TINY) * (abs(v190) + _UNIT * v191) + v191 * v192)
-            v197 = v149 + v196
-            if v145 >= N:
+            v203 = v200 * v196
+            v204 = v202 + v201 * v200 + _TINY
+            v205 = abs(v157)
+            v206 = v157 * v203
+            v207 = v206 - v161
+            v208 = v159 + v207
+            v209 = 16.0 * abs(v206) + ((v158 + _TINY) * (abs(v203) + _UNIT * v204) + v204 * v205)
+            v210 = v160 + v209
+            if v156 >= N:
                 break
-            v198 = v3 * (1.0 + v145)
-            v199 = v19 * v155 / v198
-            v200 = abs(v199)
-            v201 = (v147 + 4.0 * v192) * v200 + (
-                v18 * abs(v155) + _TINY + 2.0 * v198 * v200
-            ) / v198 * v192
-            v145 = v145 + 1.0
-            v146 = v146 * v199
-            v147 = v201
-            v149 = v197
-            v150 = v195 - v148 - v194
-            v148 = v195
-        v202 = v197 + _TINY
-        v203 = v137 * v195
-        v204 = (v139 + _TINY) * (abs(v195) + _UNIT * v202) + v202 * abs(v137) + _TINY
-        v205 = sqrt(max(v203, min(v203 + v20 * v204, 0.0))) - v23
-        v206 = v22 + v205
-        if v21 >= 40.0:
+            v211 = 1.0 + v156
+            v212 = v2 * v211
+            v213 = v10 * v166 / v212
+            v214 = abs(v213)
+            v215 = (v23 * abs(v166) + _TINY + (2.0 * v212 + pi * v211) * v214) / v212
+            v156 = v156 + 1.0
+            v157 = v157 * v213
+            v158 = (v158 + 4.0 * v205) * v214 + v215 * v205
+            v160 = v210
+            v161 = v208 - v159 - v207
+            v159 = v208
+        v216 = v210 + _TINY
+        v217 = v146 * v208
+        v218 = (v148 + _TINY) * (abs(v208) + _UNIT * v216) + v216 * abs(v146) + _TINY
+        v219 = sqrt(max(v217, min(v217 + v11 * v218, 0.0)))
+        v220 = v219 - v27
+        v221 = v25 + v220
+        v222 = v26 + (3.5 * v219 + v218 / (v219 + sqrt(_UNIT * v218) + _TINY))
+        if v24 >= 40.0:
             break
-        v21 = v21 + 1.0
-        v23 = v206 - v22 - v205
-        v22 = v206
-    v207 = floor(-v2 / (2.0 * log(v206)))
-    v208 = abs(v207)
-    return _ZERO if v208 < _TINY else -v207, v208
+        v24 = v24 + 1.0
+        v26 = v222
+        v27 = v221 - v25 - v220
+        v25 = v221
+    v223 = 2.0 * log(v221)
+    v224 = abs(v223)
+    v225 = log(v12) / v223
+    v226 = abs(v225)
+    v227 = (
+        3.0 + _TINY / (v12 + v6) + (3.0 * v224 + (2.0 + (v222 + _TINY) / (v221 + v6)) * 2.0) * v226
+    )
+    v228 = floor(0.5 - v225)
+    v229 = -v225 - v228
+    v230 = (4.0 * _ONE) * 1.1102230246251565e-16 * (4.0 * v226 + (v227 / v224 + _TINY))
+    v231 = v228 - (_ONE if v229 < 0.0 else _ZERO)
+    v232 = abs(v231)
+    v233 = _NAN if (_ONE if not (abs(v229) - v230 >= 0.0) else _ZERO) > 0.0 else v232
+    return _ZERO if v232 < _TINY else -v231, v233
 
 
 def _windows_by_likelihood__direct_array(
     N: Any, pi: Any, lambda_: Any, U: Any, alpha: Any, beta: Any
 ) -> tuple[Any, Any]:
-    v1 = alpha * beta
-    v2 = np.log(v1) + (-(1.0 - alpha + (1.0 - beta) * alpha) - (v1 - 1.0)) * v1
-    v3 = 1.0 - pi
-    v4 = (N - 1.0) * np.log1p(-pi)
-    v5 = np.exp(v4)
-    v6 = v5 * (4.0 * v4)
-    v7 = pi * v5
-    v8 = 4.0 * v7 + (_TINY - v6 * pi)
-    v9 = U * lambda_
-    v10 = np.maximum(1e-06 * _UNIT * _TINY - _TINY, 0.0)
-    v11 = 0.001 * _TINY
-    v12 = N * pi
-    v13 = v9 / N
-    v14 = np.exp(-v13)
-    v15 = v14 * (2.0 * v13)
-    v16 = v15 * v5 - v6 * v14
-    v17 = v5 * v14
-    v18 = v15 * pi
-    v19 = pi * v14
-    v20 = 4.0 * _UNIT
+    v1 = N - 1.0
+    v2 = 1.0 - pi
+    v3 = U * lambda_
+    v4 = 1e-06 * _UNIT
+    v5 = np.maximum(v4 * _TINY - _TINY, 0.0)
+    v6 = 0.001 * _TINY
+    v7 = N * pi
+    v8 = v3 / N
+    v9 = np.exp(-v8)
+    v10 = pi * v9
+    v11 = 4.0 * _UNIT
+    v12 = alpha * beta
+    v13 = v2 + np.maximum(v4 * pi - _TINY, 0.0)
+    v14 = v1 * np.log(v13)
+    v15 = np.exp(v14)
+    v16 = v15 * ((1.0 + pi / (v13 + v6)) * v1 - 4.0 * v14)
+    v17 = pi * v15
+    v18 = 5.0 * v17 + (v16 * pi + _TINY)
+    v19 = 2.0 * v7
+    v20 = v9 * (4.0 * v8)
+    v21 = v16 * v9 + v20 * v15
+    v22 = v15 * v9
+    v23 = v20 * pi
 
-    def step24(
+    def step28(
         live: Any,
-        v21: Any,
-        v22: Any,
-        v23: Any,
-        v7: Any,
-        v8: Any,
+        v24: Any,
+        v25: Any,
+        v26: Any,
+        v27: Any,
+        v17: Any,
+        v18: Any,
         N: Any,
-        v9: Any,
+        v3: Any,
+        v5: Any,
+        v6: Any,
+        v7: Any,
+        v19: Any,
+        pi: Any,
+        v2: Any,
+        v22: Any,
+        v21: Any,
+        v23: Any,
         v10: Any,
         v11: Any,
-        v12: Any,
-        pi: Any,
-        v3: Any,
-        v17: Any,
-        v16: Any,
-        v18: Any,
-        v19: Any,
-        v20: Any,
     ) -> Any:
-        v25 = v21 >= 1.0
-        v26 = v21 - 1.0
-        v27 = v26 / 2.0
-        v28 = v21 / 2.0
-        v29 = 1.0 + v21
+        v29 = v24 >= 1.0
+        v30 = v24 / 2.0
+        v31 = v24 - 1.0
+        v32 = v31 / 2.0
+        v33 = 1.0 + v24
 
-        def step36(
+        def step40(
             live: Any,
-            v30: Any,
-            v31: Any,
-            v32: Any,
-            v33: Any,
             v34: Any,
             v35: Any,
+            v36: Any,
+            v37: Any,
+            v38: Any,
+            v39: Any,
             N: Any,
-            v25: Any,
-            v9: Any,
-            v27: Any,
-            v26: Any,
-            v10: Any,
-            v11: Any,
-            v21: Any,
-            v12: Any,
-            v28: Any,
             v29: Any,
-            pi: Any,
             v3: Any,
+            v32: Any,
+            v31: Any,
+            v5: Any,
+            v6: Any,
+            v24: Any,
+            v7: Any,
+            v19: Any,
+            v30: Any,
+            v33: Any,
+            pi: Any,
+            v2: Any,
         ) -> Any:
-            v37 = N - v30
-            v38 = _ZERO
-            v39 = _ZERO
-            if _any(v25):
-                v40 = np.floor(v27)
-                v41 = abs(v40)
-                v42 = v26 - v40
-                v43 = v9 * v30 / N + v10
-                v44 = v42 * _finite(np.log(v43))
-                v45 = np.exp(v44)
-                v46 = v9 * v37 / N
-                v47 = abs(v46)
-                v48 = v47 + v10
-                v49 = v41 * _finite(np.log(v48))
-                v50 = np.exp(v49)
-                v51 = _gammas(v21)
-                v52 = abs(v51)
-                v53 = v9 * (2.0 * v30 - N) / N
-                v54 = -v53
-                v56 = v54 < 0.0
-                v55 = 1.0 + v41
-                if _any(v56):
-                    v55 = np.where(v56, v42, v55)
-                v57 = abs(v53)
-                v58 = np.minimum(v54, 0.0)
-                v59 = np.exp(v58)
+            v41 = N - v34
+            v42 = _ZERO
+            v43 = _ZERO
+            if _any(v29):
+                v44 = np.floor(v32)
+                v45 = abs(v44)
+                v46 = v31 - v44
+                v47 = v3 * v34 / N + v5
+                v48 = v46 * _finite(np.log(v47))
+                v49 = np.exp(v48)
+                v50 = v3 * v41 / N
+                v51 = abs(v50)
+                v52 = v51 + v5
+                v53 = v45 * _finite(np.log(v52))
+                v54 = np.exp(v53)
+                v55 = _gammas(v24)
+                v56 = abs(v55)
+                v57 = v3 * (2.0 * v34 - N) / N
+                v58 = -v57
+                v60 = v58 < 0.0
+                v59 = 1.0 + v45
+                if _any(v60):
+                    v59 = np.where(v60, v46, v59)
+                v61 = abs(v57)
+                v62 = np.minimum(v58, 0.0)
+                v63 = np.exp(v62)
 
-                def step66(
+                def step71(
                     live: Any,
-                    v60: Any,
-                    v61: Any,
-                    v62: Any,
-                    v63: Any,
                     v64: Any,
                     v65: Any,
-                    v21: Any,
-                    v55: Any,
-                    v57: Any,
+                    v66: Any,
+                    v67: Any,
+                    v68: Any,
+                    v69: Any,
+                    v70: Any,
+                    v24: Any,
+                    v59: Any,
+                    v61: Any,
                 ) -> Any:
-                    v67 = v61 - v65
-                    v68 = v63 + v67
-                    v69 = v64 + v62
-                    v70 = v57 * ((v55 + v60) / ((1.0 + v60) * (v60 + v21)))
-                    v71 = abs(v61)
-                    v72 = abs(v70)
-                    v73 = 1.0 - v72
-                    v74 = np.where(v60 > _MOST_TERMS, _NAN, v69)
-                    v75 = np.logical_or(
-                        np.logical_and(v73 > 0.0, v71 <= _UNIT * abs(v68) * v73),
-                        np.logical_not(v74 < _INF),
+                    v72 = v65 - v69
+                    v73 = v67 + v72
+                    v74 = v68 + v66
+                    v75 = v59 + v64
+                    v76 = v61 * (v75 / ((1.0 + v64) * (v64 + v24)))
+                    v77 = abs(v65)
+                    v78 = abs(v76)
+                    v79 = np.logical_and(v75 >= 0.0, np.logical_and(v78 <= v70, v78 < 1.0))
+                    v80 = 1.0 - v78
+                    v81 = np.logical_and(
+                        np.logical_and(v79, v80 > 0.0), v77 <= _UNIT * abs(v73) * v80
                     )
+                    v82 = np.where(v64 > _MOST_TERMS, _NAN, v74)
+                    v83 = np.logical_or(v81, np.logical_not(v82 < _INF))
                     return (
-                        (v75,),
-                        (v68, v74),
-                        (v60 + 1.0, v61 * v70, (v62 + 4.0 * v71) * v72, v68, v69, v68 - v63 - v67),
+                        (v83,),
+                        (v73, v82),
+                        (
+                            v64 + 1.0,
+                            v65 * v76,
+                            (v66 + 4.0 * v77) * v78,
+                            v73,
+                            v74,
+                            v73 - v67 - v72,
+                            v78,
+                        ),
                     )
 
-                (v76, v77) = _iterate(
-                    step66,
-                    _only(live, v25, unless=()),
-                    (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO),
-                    (v21, v55, v57),
+                (v84, v85) = _iterate(
+                    step71,
+                    _only(live, v29, unless=()),
+                    (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO),
+                    (v24, v59, v61),
                 )
-                v78 = (_TINY - v59 * (3.0 * v58)) * (abs(v76) + _UNIT * v77) + v77 * v59
-                v79 = v59 * v76
-                v80 = np.exp(-v46)
-                v81 = v45 * (4.0 * abs(v44) + (3.0 + _TINY / (v43 + v11)) * abs(v42)) + _TINY
-                v82 = v50 * (4.0 * abs(v49) + (3.0 + _TINY / (v48 + v11)) * v41) + _TINY
-                v83 = v45 * v50
-                v84 = v78 + _TINY
-                v85 = (v81 * (v50 + _UNIT * v82) + v82 * v45 + _TINY) * (abs(v79) + _UNIT * v84)
-                v86 = v83 * v79
-                v87 = v80 * (3.0 * v47) + _TINY
-                v88 = (v85 + v84 * v83 + _TINY) * (v80 + _UNIT * v87) + v87 * abs(v86) + _TINY
-                v89 = v86 * v80 / v51
-                v38 = np.where(v25, v89, v38)
-                v39 = np.where(v25, (v88 + 10.0 * v52 * abs(v89)) / v52, v39)
-            v90 = v37 * v38 / v12
-            v91 = abs(v90)
-            v92 = v9 * v30 / N
-            v93 = np.floor(v28)
-            v94 = v92 + v10
-            v95 = v93 * _finite(np.log(v94))
-            v96 = np.exp(v95)
-            v97 = v21 - v93
-            v98 = abs(v9 * v37 / N) + v10
-            v99 = v97 * _finite(np.log(v98))
-            v100 = np.exp(v99)
-            v101 = _gammas(v29)
-            v102 = v9 * (2.0 * v30 - N) / N
-            v104 = v102 < 0.0
-            v103 = 1.0 + v93
-            if _any(v104):
-                v103 = np.where(v104, v97, v103)
-            v105 = abs(v102)
-            v106 = np.minimum(v102, 0.0)
-            v107 = np.exp(v106)
+                v86 = (_TINY - v63 * (5.0 * v62)) * (abs(v84) + _UNIT * v85) + v85 * v63
+                v87 = v63 * v84
+                v88 = np.exp(-v50)
+                v89 = v49 * (4.0 * abs(v48) + (5.0 + _TINY / (v47 + v6)) * abs(v46)) + _TINY
+                v90 = v54 * (4.0 * abs(v53) + (5.0 + _TINY / (v52 + v6)) * v45) + _TINY
+                v91 = v49 * v54
+                v92 = v86 + _TINY
+                v93 = (v89 * (v54 + _UNIT * v90) + v90 * v49 + _TINY) * (abs(v87) + _UNIT * v92)
+                v94 = v91 * v87
+                v95 = v88 * (5.0 * v51) + _TINY
+                v96 = (v93 + v92 * v91 + _TINY) * (v88 + _UNIT * v95) + v95 * abs(v94) + _TINY
+                v97 = v94 * v88 / v55
+                v42 = np.where(v29, v97, v42)
+                v43 = np.where(v29, (v96 + 10.0 * v56 * abs(v97)) / v56, v43)
+            v98 = v41 * v42 / v7
+            v99 = abs(v98)
+            v100 = v3 * v34 / N
+            v101 = np.floor(v30)
+            v102 = v100 + v5
+            v103 = v101 * _finite(np.log(v102))
+            v104 = np.exp(v103)
+            v105 = v24 - v101
+            v106 = abs(v3 * v41 / N) + v5
+            v107 = v105 * _finite(np.log(v106))
+            v108 = np.exp(v107)
+            v109 = v108 * (4.0 * abs(v107) + (5.0 + _TINY / (v106 + v6)) * abs(v105))
+            v110 = _gammas(v33)
+            v111 = v3 * (2.0 * v34 - N) / N
+            v113 = v111 < 0.0
+            v112 = 1.0 + v101
+            if _any(v113):
+                v112 = np.where(v113, v105, v112)
+            v114 = abs(v111)
+            v115 = np.minimum(v111, 0.0)
+            v116 = np.exp(v115)
 
-            def step114(
+            def step124(
                 live: Any,
-                v108: Any,
-                v109: Any,
-                v110: Any,
-                v111: Any,
+                v117: Any,
+                v118: Any,
+                v119: Any,
+                v120: Any,
+                v121: Any,
+                v122: Any,
+                v123: Any,
+                v24: Any,
                 v112: Any,
-                v113: Any,
-                v21: Any,
-                v103: Any,
-                v105: Any,
+                v114: Any,
             ) -> Any:
-                v115 = v109 - v113
-                v116 = v111 + v115
-                v117 = v112 + v110
-                v118 = 1.0 + v108
-                v119 = v105 * ((v103 + v108) / (v118 * (v118 + v21)))
-                v120 = abs(v109)
-                v121 = abs(v119)
-                v122 = 1.0 - v121
-                v123 = np.where(v108 > _MOST_TERMS, _NAN, v117)
-                v124 = np.logical_or(
-                    np.logical_and(v122 > 0.0, v120 <= _UNIT * abs(v116) * v122),
-                    np.logical_not(v123 < _INF),
+                v125 = v118 - v122
+                v126 = v120 + v125
+                v127 = v121 + v119
+                v128 = 1.0 + v117
+                v129 = v112 + v117
+                v130 = v114 * (v129 / (v128 * (v128 + v24)))
+                v131 = abs(v118)
+                v132 = abs(v130)
+                v133 = np.logical_and(v129 >= 0.0, np.logical_and(v132 <= v123, v132 < 1.0))
+                v134 = 1.0 - v132
+                v135 = np.logical_and(
+                    np.logical_and(v133, v134 > 0.0), v131 <= _UNIT * abs(v126) * v134
                 )
+                v136 = np.where(v117 > _MOST_TERMS, _NAN, v127)
+                v137 = np.logical_or(v135, np.logical_not(v136 < _INF))
                 return (
-                    (v124,),
-                    (v116, v123),
+                    (v137,),
+                    (v126, v136),
                     (
-                        v108 + 1.0,
-                        v109 * v119,
-                        (v110 + 4.0 * v120) * v121,
-                        v116,
-                        v117,
-                        v116 - v111 - v115,
+                        v117 + 1.0,
+                        v118 * v130,
+                        (v119 + 4.0 * v131) * v132,
+                        v126,
+                        v127,
+                        v126 - v120 - v125,
+                        v132,
                     ),
                 )
 
-            (v125, v126) = _iterate(
-                step114, live, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO), (v21, v103, v105)
+            (v138, v139) = _iterate(
+                step124, live, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO), (v24, v112, v114)
             )
-            v127 = (_TINY - v107 * (3.0 * v106)) * (abs(v125) + _UNIT * v126) + v126 * v107
-            v128 = v107 * v125
-            v129 = np.exp(-v92)
-            v130 = v30 * v96
-            v131 = v96 * (4.0 * abs(v95) + (3.0 + _TINY / (v94 + v11)) * v93) * v30 + _TINY
-            v132 = v100 * (4.0 * abs(v99) + (3.0 + _TINY / (v98 + v11)) * abs(v97)) + _TINY
-            v133 = v130 * v100
-            v134 = v127 + _TINY
-            v135 = (v131 * (v100 + _UNIT * v132) + v132 * v130 + _TINY) * (abs(v128) + _UNIT * v134)
-            v136 = v133 * v128
-            v137 = v129 * (3.0 * v92) + _TINY
-            v138 = v12 * v101
-            v139 = (v135 + v134 * v133) * (v129 + _UNIT * v137) + v137 * abs(v136) + _TINY
-            v140 = v136 * v129 / v138
-            v141 = abs(v140)
-            v142 = (
-                21.0 * (v91 + v141)
-                + (v39 * abs(v37) + _TINY + v12 * v91) / v12
-                + (v139 + (2.0 * v138 + 10.0 * v101 * v12) * v141) / v138
+            v140 = (_TINY - v116 * (5.0 * v115)) * (abs(v138) + _UNIT * v139) + v139 * v116
+            v141 = v116 * v138
+            v142 = np.exp(-v100)
+            v143 = v104 * (4.0 * abs(v103) + (5.0 + _TINY / (v102 + v6)) * v101) * v34
+            v144 = v34 * v104
+            v145 = v109 + _TINY
+            v146 = v144 * v108
+            v147 = v140 + _TINY
+            v148 = ((v143 + _TINY) * (v108 + _UNIT * v145) + v145 * v144 + _TINY) * (
+                abs(v141) + _UNIT * v147
             )
-            v143 = v30 * (v90 + v140)
-            v144 = v142 * v30 + _TINY
-            v145 = abs(v31)
-            v146 = v31 * v143
-            v147 = v146 - v35
-            v148 = v33 + v147
-            v149 = 3.0 * abs(v146) + ((v32 + _TINY) * (abs(v143) + _UNIT * v144) + v144 * v145)
-            v150 = v34 + v149
-            v151 = v30 >= N
-            v152 = v3 * (1.0 + v30)
-            v153 = pi * v37 / v152
+            v149 = v146 * v141
+            v150 = v142 * (5.0 * v100) + _TINY
+            v151 = v7 * v110
+            v152 = (v148 + v147 * v146) * (v142 + _UNIT * v150) + v150 * abs(v149) + _TINY
+            v153 = v149 * v142 / v151
             v154 = abs(v153)
+            v155 = (
+                21.0 * (v99 + v154)
+                + (v43 * abs(v41) + _TINY + v19 * v99) / v7
+                + (v152 + (3.0 * v151 + 10.0 * v110 * v7) * v154) / v151
+            )
+            v156 = v34 * (v98 + v153)
+            v157 = v155 * v34 + _TINY
+            v158 = abs(v35)
+            v159 = v35 * v156
+            v160 = v159 - v39
+            v161 = v37 + v160
+            v162 = 3.0 * abs(v159) + ((v36 + _TINY) * (abs(v156) + _UNIT * v157) + v157 * v158)
+            v163 = v38 + v162
+            v164 = v34 >= N
+            v165 = 1.0 + v34
+            v166 = v2 * v165
+            v167 = pi * v41 / v166
+            v168 = abs(v167)
+            v169 = (v36 + 4.0 * v158) * v168 + (2.0 * v166 + pi * v165) * v168 / v166 * v158
             return (
-                (v151,),
-                (v148, v150),
+                (v164,),
+                (v161, v163),
+                (v34 + 1.0, v35 * v167, v169, v161, v163, v161 - v37 - v160),
+            )
+
+        (v170, v171) = _iterate(
+            step40,
+            live,
+            (_ONE, v17, v18, _ZERO, _ZERO, _ZERO),
+            (N, v29, v3, v32, v31, v5, v6, v24, v7, v19, v30, v33, pi, v2),
+        )
+        v172 = _gammas(v33)
+        v173 = v22 / v172
+
+        def step180(
+            live: Any,
+            v174: Any,
+            v175: Any,
+            v176: Any,
+            v177: Any,
+            v178: Any,
+            v179: Any,
+            v3: Any,
+            N: Any,
+            v30: Any,
+            v5: Any,
+            v6: Any,
+            v24: Any,
+            v23: Any,
+            v10: Any,
+            pi: Any,
+            v2: Any,
+        ) -> Any:
+            v181 = np.floor(v30)
+            v182 = v3 * v174 / N + v5
+            v183 = v181 * _finite(np.log(v182))
+            v184 = np.exp(v183)
+            v185 = N - v174
+            v186 = v24 - v181
+            v187 = abs(v3 * v185 / N) + v5
+            v188 = v186 * _finite(np.log(v187))
+            v189 = np.exp(v188)
+            v190 = v189 * (4.0 * abs(v188) + (5.0 + _TINY / (v187 + v6)) * abs(v186))
+            v191 = v3 * (2.0 * v174 - N) / N
+            v193 = v191 < 0.0
+            v192 = 1.0 + v181
+            if _any(v193):
+                v192 = np.where(v193, v186, v192)
+            v194 = abs(v191)
+            v195 = np.minimum(v191, 0.0)
+            v196 = np.exp(v195)
+
+            def step204(
+                live: Any,
+                v197: Any,
+                v198: Any,
+                v199: Any,
+                v200: Any,
+                v201: Any,
+                v202: Any,
+                v203: Any,
+                v24: Any,
+                v192: Any,
+                v194: Any,
+            ) -> Any:
+                v205 = v198 - v202
+                v206 = v200 + v205
+                v207 = v201 + v199
+                v208 = 1.0 + v197
+                v209 = v192 + v197
+                v210 = v194 * (v209 / (v208 * (v208 + v24)))
+                v211 = abs(v198)
+                v212 = abs(v210)
+                v213 = np.logical_and(v209 >= 0.0, np.logical_and(v212 <= v203, v212 < 1.0))
+                v214 = 1.0 - v212
+                v215 = np.logical_and(
+                    np.logical_and(v213, v214 > 0.0), v211 <= _UNIT * abs(v206) * v214
+                )
+                v216 = np.where(v197 > _MOST_TERMS, _NAN, v207)
+                v217 = np.logical_or(v215, np.logical_not(v216 < _INF))
+                return (
+                    (v217,),
+                    (v206, v216),
+                    (
+                        v197 + 1.0,
+                        v198 * v210,
+                        (v199 + 4.0 * v211) * v212,
+                        v206,
+                        v207,
+                        v206 - v200 - v205,
+                        v212,
+                    ),
+                )
+
+            (v218, v219) = _iterate(
+                step204, live, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO), (v24, v192, v194)
+            )
+            v220 = (_TINY - v196 * (5.0 * v195)) * (abs(v218) + _UNIT * v219) + v219 * v196
+            v221 = v196 * v218
+            v222 = v184 * (4.0 * abs(v183) + (5.0 + _TINY / (v182 + v6)) * v181) * v174
+            v223 = v174 * v184
+            v224 = v190 + _TINY
+            v225 = v223 * v189
+            v226 = v220 + _TINY
+            v227 = ((v222 + _TINY) * (v189 + _UNIT * v224) + v224 * v223 + _TINY) * (
+                abs(v221) + _UNIT * v226
+            )
+            v228 = v225 * v221
+            v229 = v227 + v226 * v225 + _TINY
+            v230 = abs(v175)
+            v231 = v175 * v228
+            v232 = v231 - v179
+            v233 = v177 + v232
+            v234 = 16.0 * abs(v231) + ((v176 + _TINY) * (abs(v228) + _UNIT * v229) + v229 * v230)
+            v235 = v178 + v234
+            v236 = v174 >= N
+            v237 = 1.0 + v174
+            v238 = v2 * v237
+            v239 = v10 * v185 / v238
+            v240 = abs(v239)
+            v241 = (v23 * abs(v185) + _TINY + (2.0 * v238 + pi * v237) * v240) / v238
+            return (
+                (v236,),
+                (v233, v235),
                 (
-                    v30 + 1.0,
-                    v31 * v153,
-                    (v32 + 4.0 * v145) * v154 + 2.0 * v152 * v154 / v152 * v145,
-                    v148,
-                    v150,
-                    v148 - v33 - v147,
+                    v174 + 1.0,
+                    v175 * v239,
+                    (v176 + 4.0 * v230) * v240 + v241 * v230,
+                    v233,
+                    v235,
+                    v233 - v177 - v232,
                 ),
             )
 
-        (v155, v156) = _iterate(
-            step36,
-            live,
-            (_ONE, v7, v8, _ZERO, _ZERO, _ZERO),
-            (N, v25, v9, v27, v26, v10, v11, v21, v12, v28, v29, pi, v3),
-        )
-        v157 = _gammas(v29)
-        v158 = v17 / v157
-
-        def step165(
-            live: Any,
-            v159: Any,
-            v160: Any,
-            v161: Any,
-            v162: Any,
-            v163: Any,
-            v164: Any,
-            v9: Any,
-            N: Any,
-            v28: Any,
-            v10: Any,
-            v11: Any,
-            v21: Any,
-            v18: Any,
-            v19: Any,
-            v3: Any,
-        ) -> Any:
-            v166 = np.floor(v28)
-            v167 = v9 * v159 / N + v10
-            v168 = v166 * _finite(np.log(v167))
-            v169 = np.exp(v168)
-            v170 = N - v159
-            v171 = v21 - v166
-            v172 = abs(v9 * v170 / N) + v10
-            v173 = v171 * _finite(np.log(v172))
-            v174 = np.exp(v173)
-            v175 = v174 * (4.0 * abs(v173) + (3.0 + _TINY / (v172 + v11)) * abs(v171))
-            v176 = v9 * (2.0 * v159 - N) / N
-            v178 = v176 < 0.0
-            v177 = 1.0 + v166
-            if _any(v178):
-                v177 = np.where(v178, v171, v177)
-            v179 = abs(v176)
-            v180 = np.minimum(v176, 0.0)
-            v181 = np.exp(v180)
-
-            def step188(
-                live: Any,
-                v182: Any,
-                v183: Any,
-                v184: Any,
-                v185: Any,
-                v186: Any,
-                v187: Any,
-                v21: Any,
-                v177: Any,
-                v179: Any,
-            ) -> Any:
-                v189 = v183 - v187
-                v190 = v185 + v189
-                v191 = v186 + v184
-                v192 = 1.0 + v182
-                v193 = v179 * ((v177 + v182) / (v192 * (v192 + v21)))
-                v194 = abs(v183)
-                v195 = abs(v193)
-                v196 = 1.0 - v195
-                v197 = np.where(v182 > _MOST_TERMS, _NAN, v191)
-                v198 = np.logical_or(
-                    np.logical_and(v196 > 0.0, v194 <= _UNIT * abs(v190) * v196),
-                    np.logical_not(v197 < _INF),
-                )
-                return (
-                    (v198,),
-                    (v190, v197),
-                    (
-                        v182 + 1.0,
-                        v183 * v193,
-                        (v184 + 4.0 * v194) * v195,
-                        v190,
-                        v191,
-                        v190 - v185 - v189,
-                    ),
-                )
-
-            (v199, v200) = _iterate(
-                step188, live, (_ZERO, _ONE, _ZERO, _ZERO, _ZERO, _ZERO), (v21, v177, v179)
-            )
-            v201 = (_TINY - v181 * (3.0 * v180)) * (abs(v199) + _UNIT * v200) + v200 * v181
-            v202 = v181 * v199
-            v203 = v169 * (4.0 * abs(v168) + (3.0 + _TINY / (v167 + v11)) * v166) * v159
-            v204 = v159 * v169
-            v205 = v175 + _TINY
-            v206 = v204 * v174
-            v207 = v201 + _TINY
-            v208 = ((v203 + _TINY) * (v174 + _UNIT * v205) + v205 * v204 + _TINY) * (
-                abs(v202) + _UNIT * v207
-            )
-            v209 = v206 * v202
-            v210 = v208 + v207 * v206 + _TINY
-            v211 = abs(v160)
-            v212 = v160 * v209
-            v213 = v212 - v164
-            v214 = v162 + v213
-            v215 = 16.0 * abs(v212) + ((v161 + _TINY) * (abs(v209) + _UNIT * v210) + v210 * v211)
-            v216 = v163 + v215
-            v217 = v159 >= N
-            v218 = v3 * (1.0 + v159)
-            v219 = v19 * v170 / v218
-            v220 = abs(v219)
-            v221 = (v161 + 4.0 * v211) * v220 + (
-                v18 * abs(v170) + _TINY + 2.0 * v218 * v220
-            ) / v218 * v211
-            return (
-                (v217,),
-                (v214, v216),
-                (v159 + 1.0, v160 * v219, v221, v214, v216, v214 - v162 - v213),
-            )
-
-        (v222, v223) = _iterate(
-            step165,
+        (v242, v243) = _iterate(
+            step180,
             live,
             (
                 _ONE,
-                v158,
-                8.0 * v158 + ((v16 + 10.0 * v157 * v158) / v157 + _TINY),
+                v173,
+                8.0 * v173 + ((v21 + 10.0 * v172 * v173) / v172 + _TINY),
                 _ZERO,
                 _ZERO,
                 _ZERO,
             ),
-            (v9, N, v28, v10, v11, v21, v18, v19, v3),
+            (v3, N, v30, v5, v6, v24, v23, v10, pi, v2),
         )
-        v224 = v223 + _TINY
-        v225 = v155 * v222
-        v226 = (v156 + _TINY) * (abs(v222) + _UNIT * v224) + v224 * abs(v155) + _TINY
-        v227 = np.sqrt(np.maximum(v225, np.minimum(v225 + v20 * v226, 0.0))) - v23
-        v228 = v22 + v227
-        v229 = v21 >= 40.0
-        return (v229,), (v228,), (v21 + 1.0, v228, v228 - v22 - v227)
+        v244 = v243 + _TINY
+        v245 = v170 * v242
+        v246 = (v171 + _TINY) * (abs(v242) + _UNIT * v244) + v244 * abs(v170) + _TINY
+        v247 = np.sqrt(np.maximum(v245, np.minimum(v245 + v11 * v246, 0.0)))
+        v248 = v247 - v27
+        v249 = v25 + v248
+        v250 = v26 + (3.5 * v247 + v246 / (v247 + np.sqrt(_UNIT * v246) + _TINY))
+        v251 = v24 >= 40.0
+        return (v251,), (v249, v250), (v24 + 1.0, v249, v250, v249 - v25 - v248)
 
-    (v230,) = _iterate(
-        step24,
+    (v252, v253) = _iterate(
+        step28,
         True,
-        (_ZERO, _ZERO, _ZERO),
-        (v7, v8, N, v9, v10, v11, v12, pi, v3, v17, v16, v18, v19, v20),
+        (_ZERO, _ZERO, _ZERO, _ZERO),
+        (v17, v18, N, v3, v5, v6, v7, v19, pi, v2, v22, v21, v23, v10, v11),
     )
-    v231 = np.floor(-v2 / (2.0 * np.log(v230)))
-    v232 = abs(v231)
-    return np.where(v232 < _TINY, _ZERO, -v231), v232
+    v254 = 2.0 * np.log(v252)
+    v255 = abs(v254)
+    v256 = np.log(v12) / v254
+    v257 = abs(v256)
+    v258 = (
+        3.0 + _TINY / (v12 + v6) + (3.0 * v255 + (2.0 + (v253 + _TINY) / (v252 + v6)) * 2.0) * v257
+    )
+    v259 = np.floor(0.5 - v256)
+    v260 = -v256 - v259
+    v261 = (4.0 * _ONE) * 1.1102230246251565e-16 * (4.0 * v257 + (v258 / v255 + _TINY))
+    v262 = v259 - np.where(v260 < 0.0, _ONE, _ZERO)
+    v263 = abs(v262)
+    v264 = np.where(np.logical_not(abs(v260) - v261 >= 0.0), _ONE, _ZERO) > 0.0
+    return np.where(v263 < _TINY, _ZERO, -v262), np.where(v264, _NAN, v263)
+
+
+def _windows_by_likelihood__direct_settled(
+    N: Any, pi: Any, lambda_: Any, U: Any, alpha: Any, beta: Any
+) -> tuple[Any, Any]:
+    v1 = U * lambda_
+    if not (
+        1.0 <= N < _INF
+        and floor(N) == N
+        and 0.0 < pi < 1.0
+        and 0.0 < lambda_ < _INF
+        and 0.0 <= U < _INF
+        and 0.0 < alpha < 1.0
+        and 0.0 < beta < 1.0
+        and v1 - 10.0 <= 4e-16 * (abs(v1) + 10.0)
+        and N > 1.0
+    ):
+        return _NAN, _NAN
+    v1 = alpha * beta
+    v2 = log(v1) + (-(1.0 - alpha + (1.0 - beta) * alpha) - (v1 - 1.0)) * v1
+    v3 = N - 1.0
+    v4 = 1.0 - pi
+    v5 = v3 * log1p(-pi)
+    v6 = exp(v5)
+    v7 = v6 * (4.0 * v5)
+    v8 = pi * v6
+    v9 = 4.0 * v8 + (_TINY - v7 * pi)
+    v10 = U * lambda_
+    v11 = 1e-06 * _UNIT
+    v12 = max(v11 * _TINY - _TINY, 0.0)
+    v13 = 0.001 * _TINY
+    v14 = N * pi
+    v15 = v10 / N
+    v16 = exp(-v15)
+    v17 = v16 * (2.0 * v15)
+    v18 = v17 * v6 - v7 * v16
+    v19 = v6 * v16
+    v20 = v17 * pi
+    v21 = pi * v16
+    v22 = 4.0 * _UNIT
+    v23 = _ZERO
+    v24 = _ZERO
+    v25 = _ZERO
+    v26 = _ZERO
+    while True:
+        v27 = v23 >= 1.0
+        v28 = v23 - 1.0
+        v29 = v28 / 2.0
+        v30 = v23 / 2.0
+        v31 = 1.0 + v23
+        v32 = _ONE
+        v33 = v8
+        v34 = v9
+        v35 = _ZERO
+        v36 = _ZERO
+        v37 = _ZERO
+        while True:
+            v38 = N - v32
+            if v27:
+                v41 = floor(v29)
+                v42 = abs(v41)
+                v43 = v28 - v41
+                v44 = v10 * v32 / N + v12
+                v45 = v43 * (log(v44) if v44 else -1e200)
+                v46 = exp(v45)
+                v47 = v10 * v38 / N
+                v48 = abs(v47)
+                v49 = v48 + v12
+                v50 = v42 * (log(v49) if v49 else -1e200)
+                v51 = exp(v50)
+                v52 = gamma(v23)
+                v53 = abs(v52)
+                v54 = v10 * (2.0 * v32 - N) / N
+                v55 = -v54
+                v56 = v43 if v55 < 0.0 else 1.0 + v42
+                v57 = abs(v54)
+                v58 = min(v55, 0.0)
+                v59 = exp(v58)
+                v60 = _ZERO
+                v61 = _ONE
+                v62 = _ZERO
+                v63 = _ZERO
+                v64 = _ZERO
+                v65 = _ZERO
+                v66 = _ZERO
+                while True:
+                    v67 = v61 - v65
+                    v68 = v63 + v67
+                    v69 = v64 + v62
+                    v70 = v56 + v60
+                    v71 = v57 * (v70 / ((1.0 + v60) * (v60 + v23)))
+                    v72 = abs(v61)
+                    v73 = abs(v71)
+                    v74 = 1.0 - v73
+                    v75 = (
+                        v70 >= 0.0
+                        and v73 <= v66
+                        and v73 < 1.0
+                        and v74 > 0.0
+                        and v72 <= _UNIT * abs(v68) * v74
+                    )
+                    v76 = _NAN if v60 > _MOST_TERMS else v69
+                    if v75 or not (v76 < _INF):
+                        break
+                    v60 = v60 + 1.0
+                    v61 = v61 * v71
+                    v62 = (v62 + 4.0 * v72) * v73
+                    v64 = v69
+                    v65 = v68 - v63 - v67
+                    v66 = v73
+                    v63 = v68
+                v77 = (_TINY - v59 * (3.0 * v58)) * (abs(v68) + _UNIT * v76) + v76 * v59
+                v78 = v59 * v68
+                v79 = exp(-v47)
+                v80 = v46 * (4.0 * abs(v45) + (3.0 + _TINY / (v44 + v13)) * abs(v43)) + _TINY
+                v81 = v51 * (4.0 * abs(v50) + (3.0 + _TINY / (v49 + v13)) * v42) + _TINY
+                v82 = v46 * v51
+                v83 = v77 + _TINY
+                v84 = (v80 * (v51 + _UNIT * v81) + v81 * v46 + _TINY) * (abs(v78) + _UNIT * v83)
+                v85 = v82 * v78
+                v86 = v79 * (3.0 * v48) + _TINY
+                v87 = (v84 + v83 * v82 + _TINY) * (v79 + _UNIT * v86) + v86 * abs(v85) + _TINY
+                v88 = v85 * v79 / v52
+                v39 = v88
+                v40 = (v87 + 10.0 * v53 * abs(v88)) / v53
+            else:
+                v39 = _ZERO
+                v40 = _ZERO
+            v89 = v38 * v39 / v14
+            v90 = abs(v89)
+            v91 = v10 * v32 / N
+            v92 = floor(v30)
+            v93 = v91 + v12
+            v94 = v92 * (log(v93) if v93 else -1e200)
+            v95 = exp(v94)
+            v96 = v23 - v92
+            v97 = abs(v10 * v38 / N) + v12
+            v98 = v96 * (log(v97) if v97 else -1e200)
+            v99 = exp(v98)
+            v100 = gamma(v31)
+            v101 = v10 * (2.0 * v32 - N) / N
+            v102 = v96 if v101 < 0.0 else 1.0 + v92
+            v103 = abs(v101)
+            v104 = min(v101, 0.0)
+            v105 = exp(v104)
+            v106 = _ZERO
+            v107 = _ONE
+            v108 = _ZERO
+            v109 = _ZERO
+            v110 = _ZERO
+            v111 = _ZERO
+            v112 = _ZERO
+            while True:
+                v113 = v107 - v111
+                v114 = v109 + v113
+                v115 = v110 + v108
+                v116 = 1.0 + v106
+                v117 = v102 + v106
+                v118 = v103 * (v117 / (v116 * (v116 + v23)))
+                v119 = abs(v107)
+                v120 = abs(v118)
+                v121 = 1.0 - v120
+                v122 = (
+                    v117 >= 0.0
+                    and v120 <= v112
+                    and v120 < 1.0
+                    and v121 > 0.0
+                    and v119 <= _UNIT * abs(v114) * v121
+                )
+                v123 = _NAN if v106 > _MOST_TERMS else v115
+                if v122 or not (v123 < _INF):
+                    break
+                v106 = v106 + 1.0
+                v107 = v107 * v118
+                v108 = (v108 + 4.0 * v119) * v120
+                v110 = v115
+                v111 = v114 - v109 - v113
+                v112 = v120
+                v109 = v114
+            v124 = (_TINY - v105 * (3.0 * v104)) * (abs(v114) + _UNIT * v123) + v123 * v105
+            v125 = v105 * v114
+            v126 = exp(-v91)
+            v127 = v32 * v95
+            v128 = v95 * (4.0 * abs(v94) + (3.0 + _TINY / (v93 + v13)) * v92) * v32 + _TINY
+            v129 = v99 * (4.0 * abs(v98) + (3.0 + _TINY / (v97 + v13)) * abs(v96)) + _TINY
+            v130 = v127 * v99
+            v131 = v124 + _TINY
+            v132 = (v128 * (v99 + _UNIT * v129) + v129 * v127 + _TINY) * (abs(v125) + _UNIT * v131)
+            v133 = v130 * v125
+            v134 = v126 * (3.0 * v91) + _TINY
+            v135 = v14 * v100
+            v136 = (v132 + v131 * v130) * (v126 + _UNIT * v134) + v134 * abs(v133) + _TINY
+            v137 = v133 * v126 / v135
+            v138 = abs(v137)
+            v139 = (
+                21.0 * (v90 + v138)
+                + (v40 * abs(v38) + _TINY + v14 * v90) / v14
+                + (v136 + (2.0 * v135 + 10.0 * v100 * v14) * v138) / v135
+            )
+            v140 = v32 * (v89 + v137)
+            v141 = v139 * v32 + _TINY
+            v142 = abs(v33)
+            v143 = v33 * v140
+            v144 = v143 - v37
+            v145 = v35 + v144
+            v146 = 3.0 * abs(v143) + ((v34 + _TINY) * (abs(v140) + _UNIT * v141) + v141 * v142)
+            v147 = v36 + v146
+            if v32 >= N:
+                break
+            v148 = v4 * (1.0 + v32)
+            v149 = pi * v38 / v148
+            v150 = abs(v149)
+            v32 = v32 + 1.0
+            v33 = v33 * v149
+            v34 = (v34 + 4.0 * v142) * v150 + 2.0 * v148 * v150 / v148 * v142
+            v36 = v147
+            v37 = v145 - v35 - v144
+            v35 = v145
+        v151 = gamma(v31)
+        v152 = v19 / v151
+        v153 = _ONE
+        v154 = v152
+        v155 = 8.0 * v152 + ((v18 + 10.0 * v151 * v152) / v151 + _TINY)
+        v156 = _ZERO
+        v157 = _ZERO
+        v158 = _ZERO
+        while True:
+            v159 = floor(v30)
+            v160 = v10 * v153 / N + v12
+            v161 = v159 * (log(v160) if v160 else -1e200)
+            v162 = exp(v161)
+            v163 = N - v153
+            v164 = v23 - v159
+            v165 = abs(v10 * v163 / N) + v12
+            v166 = v164 * (log(v165) if v165 else -1e200)
+            v167 = exp(v166)
+            v168 = v167 * (4.0 * abs(v166) + (3.0 + _TINY / (v165 + v13)) * abs(v164))
+            v169 = v10 * (2.0 * v153 - N) / N
+            v170 = v164 if v169 < 0.0 else 1.0 + v159
+            v171 = abs(v169)
+            v172 = min(v169, 0.0)
+            v173 = exp(v172)
+            v174 = _ZERO
+            v175 = _ONE
+            v176 = _ZERO
+            v177 = _ZERO
+            v178 = _ZERO
+            v179 = _ZERO
+            v180 = _ZERO
+            while True:
+                v181 = v175 - v179
+                v182 = v177 + v181
+                v183 = v178 + v176
+                v184 = 1.0 + v174
+                v185 = v170 + v174
+                v186 = v171 * (v185 / (v184 * (v184 + v23)))
+                v187 = abs(v175)
+                v188 = abs(v186)
+                v189 = 1.0 - v188
+                v190 = (
+                    v185 >= 0.0
+                    and v188 <= v180
+                    and v188 < 1.0
+                    and v189 > 0.0
+                    and v187 <= _UNIT * abs(v182) * v189
+                )
+                v191 = _NAN if v174 > _MOST_TERMS else v183
+                if v190 or not (v191 < _INF):
+                    break
+                v174 = v174 + 1.0
+                v175 = v175 * v186
+                v176 = (v176 + 4.0 * v187) * v188
+                v178 = v183
+                v179 = v182 - v177 - v181
+                v180 = v188
+                v177 = v182
+            v192 = (_TINY - v173 * (3.0 * v172)) * (abs(v182) + _UNIT * v191) + v191 * v173
+            v193 = v173 * v182
+            v194 = v162 * (4.0 * abs(v161) + (3.0 + _TINY / (v160 + v13)) * v159) * v153
+            v195 = v153 * v162
+            v196 = v168 + _TINY
+            v197 = v195 * v167
+            v198 = v192 + _TINY
+            v199 = ((v194 + _TINY) * (v167 + _UNIT * v196) + v196 * v195 + _TINY) * (
+                abs(v193) + _UNIT * v198
+            )
+            v200 = v197 * v193
+            v201 = v199 + v198 * v197 + _TINY
+            v202 = abs(v154)
+            v203 = v154 * v200
+            v204 = v203 - v158
+            v205 = v156 + v204
+            v206 = 16.0 * abs(v203) + ((v155 + _TINY) * (abs(v200) + _UNIT * v201) + v201 * v202)
+            v207 = v157 + v206
+            if v153 >= N:
+                break
+            v208 = v4 * (1.0 + v153)
+            v209 = v21 * v163 / v208
+            v210 = abs(v209)
+            v211 = (v155 + 4.0 * v202) * v210 + (
+                v20 * abs(v163) + _TINY + 2.0 * v208 * v210
+            ) / v208 * v202
+            v153 = v153 + 1.0
+            v154 = v154 * v209
+            v155 = v211
+            v157 = v207
+            v158 = v205 - v156 - v204
+            v156 = v205
+        v212 = v207 + _TINY
+        v213 = v145 * v205
+        v214 = (v147 + _TINY) * (abs(v205) + _UNIT * v212) + v212 * abs(v145) + _TINY
+        v215 = sqrt(max(v213, min(v213 + v22 * v214, 0.0)))
+        v216 = v215 - v26
+        v217 = v24 + v216
+        v218 = v25 + (3.5 * v215 + v214 / (v215 + sqrt(_UNIT * v214) + _TINY))
+        if v23 >= 40.0:
+            break
+        v23 = v23 + 1.0
+        v25 = v218
+        v26 = v217 - v24 - v216
+        v24 = v217
+    v219 = 2.0 * log(v217)
+    v220 = abs(v219)
+    v221 = v2 / v219
+    v222 = abs(v221)
+    v223 = (3.0 * v220 + (2.0 + (v218 + _TINY) / (v217 + v13)) * 2.0) * v222
+    v224 = v223 / v220
+    v225 = floor(0.5 - v221)
+    v226 = 10.0 * v222
+    v227 = -v225
+    v228 = v227 - v221
+    v229 = _typed(pi)
+    v230 = abs(v228)
+    v231 = v22 * (v230 + (v226 + v224))
+    v232 = v230 - v231 <= 0.0
+    v233 = _ONE if v232 and v231 > 0.0 and max(_UNIT, v231) > _TIE else _ZERO
+    v234 = 1.0 - v229
+    v235 = v234 + max(v11 * v229 - _TINY, 0.0)
+    v236 = v3 * log(v235)
+    v237 = exp(v236)
+    v238 = v237 * ((1.0 + v229 / (v235 + v13)) * v3 - 4.0 * v236)
+    v239 = v229 * v237
+    v240 = 5.0 * v239 + (v238 * v229 + _TINY)
+    v241 = _typed(U) * _typed(lambda_)
+    v242 = N * v229
+    v243 = 2.0 * v242
+    v244 = v241 / N
+    v245 = exp(-v244)
+    v246 = v245 * (4.0 * v244)
+    v247 = v238 * v245 + v246 * v237
+    v248 = v237 * v245
+    v249 = v246 * v229
+    v250 = v229 * v245
+    v251 = _ZERO
+    v252 = _ZERO
+    v253 = _ZERO
+    v254 = _ZERO
+    while True:
+        v255 = v251 >= 1.0
+        v256 = v251 - 1.0
+        v257 = v256 / 2.0
+        v258 = v251 / 2.0
+        v259 = 1.0 + v251
+        v260 = _ONE
+        v261 = v239
+        v262 = v240
+        v263 = _ZERO
+        v264 = _ZERO
+        v265 = _ZERO
+        while True:
+            v266 = N - v260
+            if v255:
+                v269 = floor(v257)
+                v270 = abs(v269)
+                v271 = v256 - v269
+                v272 = v241 * v260 / N + v12
+                v273 = v271 * (log(v272) if v272 else -1e200)
+                v274 = exp(v273)
+                v275 = v274 * (4.0 * abs(v273) + (5.0 + _TINY / (v272 + v13)) * abs(v271))
+                v276 = v241 * v266 / N
+                v277 = abs(v276)
+                v278 = v277 + v12
+                v279 = v270 * (log(v278) if v278 else -1e200)
+                v280 = exp(v279)
+                v281 = gamma(v251)
+                v282 = abs(v281)
+                v283 = v241 * (2.0 * v260 - N) / N
+                v284 = -v283
+                v285 = v271 if v284 < 0.0 else 1.0 + v270
+                v286 = abs(v283)
+                v287 = min(v284, 0.0)
+                v288 = exp(v287)
+                v289 = _ZERO
+                v290 = _ONE
+                v291 = _ZERO
+                v292 = _ZERO
+                v293 = _ZERO
+                v294 = _ZERO
+                v295 = _ZERO
+                while True:
+                    v296 = v290 - v294
+                    v297 = v292 + v296
+                    v298 = v293 + v291
+                    v299 = v285 + v289
+                    v300 = v286 * (v299 / ((1.0 + v289) * (v289 + v251)))
+                    v301 = abs(v290)
+                    v302 = abs(v300)
+                    v303 = 1.0 - v302
+                    v304 = (
+                        v299 >= 0.0
+                        and v302 <= v295
+                        and v302 < 1.0
+                        and v303 > 0.0
+                        and v301 <= _UNIT * abs(v297) * v303
+                    )
+                    v305 = _NAN if v289 > _MOST_TERMS else v298
+                    if v304 or not (v305 < _INF):
+                        break
+                    v289 = v289 + 1.0
+                    v290 = v290 * v300
+                    v291 = (v291 + 4.0 * v301) * v302
+                    v293 = v298
+                    v294 = v297 - v292 - v296
+                    v295 = v302
+                    v292 = v297
+                v306 = (_TINY - v288 * (5.0 * v287)) * (abs(v297) + _UNIT * v305) + v305 * v288
+                v307 = v288 * v297
+                v308 = exp(-v276)
+                v309 = v280 * (4.0 * abs(v279) + (5.0 + _TINY / (v278 + v13)) * v270) + _TINY
+                v310 = v274 * v280
+                v311 = v306 + _TINY
+                v312 = ((v275 + _TINY) * (v280 + _UNIT * v309) + v309 * v274 + _TINY) * (
+                    abs(v307) + _UNIT * v311
+                )
+                v313 = v310 * v307
+                v314 = v308 * (5.0 * v277) + _TINY
+                v315 = (v312 + v311 * v310 + _TINY) * (v308 + _UNIT * v314) + v314 * abs(v313)
+                v316 = v313 * v308 / v281
+                v267 = v316
+                v268 = (v315 + _TINY + 10.0 * v282 * abs(v316)) / v282
+            else:
+                v267 = _ZERO
+                v268 = _ZERO
+            v317 = v266 * v267 / v242
+            v318 = abs(v317)
+            v319 = v241 * v260 / N
+            v320 = floor(v258)
+            v321 = v319 + v12
+            v322 = v320 * (log(v321) if v321 else -1e200)
+            v323 = exp(v322)
+            v324 = v251 - v320
+            v325 = abs(v241 * v266 / N) + v12
+            v326 = v324 * (log(v325) if v325 else -1e200)
+            v327 = exp(v326)
+            v328 = v327 * (4.0 * abs(v326) + (5.0 + _TINY / (v325 + v13)) * abs(v324))
+            v329 = gamma(v259)
+            v330 = v241 * (2.0 * v260 - N) / N
+            v331 = v324 if v330 < 0.0 else 1.0 + v320
+            v332 = abs(v330)
+            v333 = min(v330, 0.0)
+            v334 = exp(v333)
+            v335 = _ZERO
+            v336 = _ONE
+            v337 = _ZERO
+            v338 = _ZERO
+            v339 = _ZERO
+            v340 = _ZERO
+            v341 = _ZERO
+            while True:
+                v342 = v336 - v340
+                v343 = v338 + v342
+                v344 = v339 + v337
+                v345 = 1.0 + v335
+                v346 = v331 + v335
+                v347 = v332 * (v346 / (v345 * (v345 + v251)))
+                v348 = abs(v336)
+                v349 = abs(v347)
+                v350 = 1.0 - v349
+                v351 = (
+                    v346 >= 0.0
+                    and v349 <= v341
+                    and v349 < 1.0
+                    and v350 > 0.0
+                    and v348 <= _UNIT * abs(v343) * v350
+                )
+                v352 = _NAN if v335 > _MOST_TERMS else v344
+                if v351 or not (v352 < _INF):
+                    break
+                v335 = v335 + 1.0
+                v336 = v336 * v347
+                v337 = (v337 + 4.0 * v348) * v349
+                v339 = v344
+                v340 = v343 - v338 - v342
+                v341 = v349
+                v338 = v343
+            v353 = (_TINY - v334 * (5.0 * v333)) * (abs(v343) + _UNIT * v352) + v352 * v334
+            v354 = v334 * v343
+            v355 = exp(-v319)
+            v356 = v323 * (4.0 * abs(v322) + (5.0 + _TINY / (v321 + v13)) * v320) * v260
+            v357 = v260 * v323
+            v358 = v328 + _TINY
+            v359 = v357 * v327
+            v360 = v353 + _TINY
+            v361 = ((v356 + _TINY) * (v327 + _UNIT * v358) + v358 * v357 + _TINY) * (
+                abs(v354) + _UNIT * v360
+            )
+            v362 = v359 * v354
+            v363 = v355 * (5.0 * v319) + _TINY
+            v364 = v242 * v329
+            v365 = (v361 + v360 * v359) * (v355 + _UNIT * v363) + v363 * abs(v362) + _TINY
+            v366 = v362 * v355 / v364
+            v367 = abs(v366)
+            v368 = 21.0 * (v318 + v367) + (v268 * abs(v266) + _TINY + v243 * v318) / v242
+            v369 = (v368 + (v365 + (3.0 * v364 + 10.0 * v329 * v242) * v367) / v364) * v260
+            v370 = v260 * (v317 + v366)
+            v371 = v369 + _TINY
+            v372 = abs(v261)
+            v373 = v261 * v370
+            v374 = v373 - v265
+            v375 = v263 + v374
+            v376 = 3.0 * abs(v373) + ((v262 + _TINY) * (abs(v370) + _UNIT * v371) + v371 * v372)
+            v377 = v264 + v376
+            if v260 >= N:
+                break
+            v378 = 1.0 + v260
+            v379 = v234 * v378
+            v380 = v229 * v266 / v379
+            v381 = abs(v380)
+            v382 = (v262 + 4.0 * v372) * v381 + (2.0 * v379 + v229 * v378) * v381 / v379 * v372
+            v260 = v260 + 1.0
+            v261 = v261 * v380
+            v262 = v382
+            v264 = v377
+            v265 = v375 - v263 - v374
+            v263 = v375
+        v383 = gamma(v259)
+        v384 = v248 / v383
+        v385 = _ONE
+        v386 = v384
+        v387 = 8.0 * v384 + ((v247 + 10.0 * v383 * v384) / v383 + _TINY)
+        v388 = _ZERO
+        v389 = _ZERO
+        v390 = _ZERO
+        while True:
+            v391 = floor(v258)
+            v392 = v241 * v385 / N + v12
+            v393 = v391 * (log(v392) if v392 else -1e200)
+            v394 = exp(v393)
+            v395 = N - v385
+            v396 = v251 - v391
+            v397 = abs(v241 * v395 / N) + v12
+            v398 = v396 * (log(v397) if v397 else -1e200)
+            v399 = exp(v398)
+            v400 = v399 * (4.0 * abs(v398) + (5.0 + _TINY / (v397 + v13)) * abs(v396))
+            v401 = v241 * (2.0 * v385 - N) / N
+            v402 = v396 if v401 < 0.0 else 1.0 + v391
+            v403 = abs(v401)
+            v404 = min(v401, 0.0)
+            v405 = exp(v404)
+            v406 = _ZERO
+            v407 = _ONE
+            v408 = _ZERO
+            v409 = _ZERO
+            v410 = _ZERO
+            v411 = _ZERO
+            v412 = _ZERO
+            while True:
+                v413 = v407 - v411
+                v414 = v409 + v413
+                v415 = v410 + v408
+                v416 = 1.0 + v406
+                v417 = v402 + v406
+                v418 = v403 * (v417 / (v416 * (v416 + v251)))
+                v419 = abs(v407)
+                v420 = abs(v418)
+                v421 = 1.0 - v420
+                v422 = (
+                    v417 >= 0.0
+                    and v420 <= v412
+                    and v420 < 1.0
+                    and v421 > 0.0
+                    and v419 <= _UNIT * abs(v414) * v421
+                )
+                v423 = _NAN if v406 > _MOST_TERMS else v415
+                if v422 or not (v423 < _INF):
+                    break
+                v406 = v406 + 1.0
+                v407 = v407 * v418
+                v408 = (v408 + 4.0 * v419) * v420
+                v410 = v415
+                v411 = v414 - v409 - v413
+                v412 = v420
+                v409 = v414
+            v424 = (_TINY - v405 * (5.0 * v404)) * (abs(v414) + _UNIT * v423) + v423 * v405
+            v425 = v405 * v414
+            v426 = v394 * (4.0 * abs(v393) + (5.0 + _TINY / (v392 + v13)) * v391) * v385
+            v427 = v385 * v394
+            v428 = v400 + _TINY
+            v429 = v427 * v399
+            v430 = v424 + _TINY
+            v431 = ((v426 + _TINY) * (v399 + _UNIT * v428) + v428 * v427 + _TINY) * (
+                abs(v425) + _UNIT * v430
+            )
+            v432 = v429 * v425
+            v433 = v431 + v430 * v429 + _TINY
+            v434 = abs(v386)
+            v435 = v386 * v432
+            v436 = v435 - v390
+            v437 = v388 + v436
+            v438 = 16.0 * abs(v435) + ((v387 + _TINY) * (abs(v432) + _UNIT * v433) + v433 * v434)
+            v439 = v389 + v438
+            if v385 >= N:
+                break
+            v440 = 1.0 + v385
+            v441 = v234 * v440
+            v442 = v250 * v395 / v441
+            v443 = abs(v442)
+            v444 = (v249 * abs(v395) + _TINY + (2.0 * v441 + v229 * v440) * v443) / v441
+            v385 = v385 + 1.0
+            v386 = v386 * v442
+            v387 = (v387 + 4.0 * v434) * v443 + v444 * v434
+            v389 = v439
+            v390 = v437 - v388 - v436
+            v388 = v437
+        v445 = v439 + _TINY
+        v446 = v375 * v437
+        v447 = (v377 + _TINY) * (abs(v437) + _UNIT * v445) + v445 * abs(v375) + _TINY
+        v448 = sqrt(max(v446, min(v446 + v22 * v447, 0.0)))
+        v449 = v448 - v254
+        v450 = v252 + v449
+        v451 = v253 + (3.5 * v448 + v447 / (v448 + sqrt(_UNIT * v447) + _TINY))
+        if v251 >= 40.0:
+            break
+        v251 = v251 + 1.0
+        v253 = v451
+        v254 = v450 - v252 - v449
+        v252 = v450
+    v452 = _typed(alpha) * _typed(beta)
+    v453 = 2.0 * log(v450)
+    v454 = abs(v453)
+    v455 = log(v452) / v453
+    v456 = abs(v455)
+    v457 = (3.0 * v454 + (2.0 + (v451 + _TINY) / (v450 + v13)) * 2.0) * v456
+    v458 = abs(v227 - v455)
+    v459 = v22 * (v458 + (4.0 * v456 + (3.0 + _TINY / (v452 + v13) + v457) / v454))
+    v460 = v458 - v459 <= 0.0
+    v461 = _ONE if v460 and v459 > 0.0 and max(_UNIT, v459) > _TIE else _ZERO
+    v462 = (_ONE if v22 * (v226 + (v224 + _TINY)) > 0.25 else _ZERO) + v233 + v461
+    v463 = v225 - (_ONE if (_ZERO if v232 or v460 else v228) < 0.0 else _ZERO)
+    v464 = abs(v463)
+    return _ZERO if v464 < _TINY else -v463, _UNSETTLED if v462 > 0.0 else v464
 
 
 def _windows_by_likelihood__domain(
@@ -3078,7 +5176,7 @@ _windows_by_likelihood__arguments = (
 _windows_by_likelihood__formula = _Formula(
     _windows_by_likelihood__arguments,
     (_Route(_windows_by_likelihood__direct, _windows_by_likelihood__direct_array),),
-    (_windows_by_likelihood__direct,),
+    (_windows_by_likelihood__direct_settled,),
     _windows_by_likelihood__domain,
     ("U and lambda_ must satisfy U*lambda <= 10", "N must satisfy N > 1"),
 )
@@ -3121,6 +5219,7 @@ def windows_by_likelihood(
         and _type(U) in _SCALARS
         and _type(alpha) in _SCALARS
         and _type(beta) in _SCALARS
+        and N <= _WHOLE
     ):
         try:
             _value, _error = _windows_by_likelihood__direct(N, pi, lambda_, U, alpha, beta)
