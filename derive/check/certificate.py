@@ -71,7 +71,7 @@ def _checked(certificate: Certificate) -> Theorem:
     require(set(given) <= set(conditions), "what is given is among the conditions")
     model, values = at_given(file.model, given)
     question = substitute(parse_question(certificate.question, file.scope), values)
-    formula = substitute(parse_question(certificate.formula, file.scope), values)
+    formula = substitute(file.scope.check_question(parse(certificate.formula, file.scope)), values)
     _require_valid(file, model, question)
 
     def read(_: type, text: Any) -> sp.Basic:

@@ -67,6 +67,7 @@ def require_same(formula: sp.Expr, expected: sp.Expr, space: Space, statement: s
     """They agree in every case, also where they are infinite or undefined."""
     if formula == expected:
         return
+    require(isinstance(formula, sp.Expr) and isinstance(expected, sp.Expr), statement)
     for value, values, inner in cases(_flat(formula, space), space):
         for other, more, both in cases(_flat(substitute(expected, values), inner), inner):
             require(_is_same(substitute(value, more), other, both), statement)

@@ -8,8 +8,8 @@ from derive.algebra import nodes
 from derive.algebra.sign import decide
 from derive.algebra.tree import FOLDS, outermost, rewrite
 from derive.check.formulas import Rejected, follows, require, require_same
-from derive.check.rules import exchange, induction, linear
-from derive.check.witness import Exchange, Induction, Late, Lemma, Parts, Witness
+from derive.check.rules import exchange, induction, linear, one_step
+from derive.check.witness import Exchange, Induction, Late, Lemma, OneStep, Parts, Witness
 from derive.language.printer import to_text
 from derive.model.model import Model
 from derive.question.growth import Growth
@@ -59,13 +59,17 @@ def prove(
 ) -> Theorem:
     """Raises `Rejected` at the first step that fails. A lemma that is `known` is not redone."""
     conditions = tuple(dict.fromkeys(test for test in conditions if test is not sp.true))
-    stated = sp.Tuple(formula, *conditions)
+    equation = isinstance(question, nodes.Request)  # whose sides are means
+    stated = sp.Tuple(*conditions, *([] if equation else [formula]))
     require(not stated.has(nodes.Question, nodes.Computed), "the answer is a formula")
     random = sp.Tuple(*conditions, *([formula] if is_plain_mean(question) else []))
     require(not model.is_random(random), "a mean and its conditions are of the parameters alone")
     within = replace(model, space=model.space.assuming(*conditions))
     if isinstance(witness, Parts):
         statements = _by_parts(within, question, formula, witness, known)
+    elif isinstance(witness, OneStep):
+        one_step.require_recurrence(within, question, formula)
+        statements = (one_step.STATEMENT,)
     elif isinstance(witness, Induction):
         induction.require_state(within, question, formula, witness)
         statements = induction.STATEMENTS
@@ -113,6 +117,8 @@ def _by_parts(
             return given(node) if node.variable in model.start else node
         if is_plain_mean(node):
             return mean(node)
+        if isinstance(node, nodes.Request) and node == question:
+            return given(node)
         if isinstance(node, nodes.Named | nodes.Request):
             raise NoRule(f"no rule covers {to_text(node)}")
         if not isinstance(node, nodes.Expectation):

@@ -63,11 +63,15 @@ class Induction(Record, frozen=True):
     formulas: list[tuple[sp.Basic, sp.Basic]]
 
 
+class OneStep(Record, frozen=True):
+    """A recurrence needs no more than the model's operator."""
+
+
 class Lemma(Struct, frozen=True, forbid_unknown_fields=True):
     question: sp.Basic
     formula: sp.Basic
     conditions: list[sp.Basic]
-    witness: Linear | Cases | Exchange | Induction
+    witness: Linear | Cases | Exchange | Induction | OneStep
 
 
 class Parts(Record, frozen=True):
@@ -77,4 +81,4 @@ class Parts(Record, frozen=True):
 
 
 Late = Linear | Cases  # shows a mean at finite times, or else the limit of such means
-Witness = Linear | Cases | Exchange | Induction | Parts
+Witness = Linear | Cases | Exchange | Induction | OneStep | Parts

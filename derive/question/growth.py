@@ -54,10 +54,10 @@ class Growth:
             if high is not sp.oo:
                 return self.is_tame(term)
             return isinstance(expr, sp.Product) and self._terms_are(expr, (term >= 0) & (term <= 1))
-        if isinstance(expr, _STATISTICS) or not self.is_continuous(expr):
-            return False
         if is_polynomial_step(expr) and all(map(self.is_tame, expr.args)):
             return True
+        if isinstance(expr, _STATISTICS) or not self.is_continuous(expr):
+            return False
         if expr.is_Piecewise:
             return all(self.is_tame(value) for value, _ in expr.args)
         parts = self.endless(expr)

@@ -7,9 +7,10 @@ from derive.algebra.cases import cases_of, equalities, positive
 from derive.algebra.sign import Sign, decide, sign
 from derive.algebra.space import Space
 from derive.algebra.tidy import tidy
-from derive.algebra.tree import conjuncts, indicator, piecewise, substitute
+from derive.algebra.tree import FOLDS, conjuncts, indicator, piecewise, substitute
 from derive.errors import NotApplicable
-from derive.model.model import Model
+from derive.model.model import Model, as_bare
+from derive.model.operator import apply, over_draws
 from derive.question.divisors import may_divide_by_zero
 
 
@@ -32,6 +33,33 @@ def in_means(node: nodes.Question, model: Model) -> sp.Expr:
         return joint_mean(node, model) / nodes.Probability(given, True)
     a, b = arguments[0], arguments[-1]
     return mean_of(a * b) - mean_of(a) * mean_of(b)
+
+
+def body_of(request: nodes.Request) -> sp.Expr:
+    """What a request's plain mean or probability averages."""
+    question = request.args[1]
+    if (
+        not isinstance(question, nodes.Expectation | nodes.Probability)
+        or question.args[1] is not sp.true
+    ):
+        raise NotApplicable(f"{request.name}(...) takes one mean or probability, with no condition")
+    return (
+        indicator(question.args[0]) if isinstance(question, nodes.Probability) else question.args[0]
+    )
+
+
+def next_mean(request: nodes.Request, model: Model) -> tuple[sp.Expr, sp.Expr]:
+    """A mean on the next trial, or its rate of change; and the function whose mean that is now."""
+    body, time = body_of(request), model.time
+    readings = model.readings(body)
+    if {node.index for node in readings} != {time} or body.has(*FOLDS):
+        raise NotApplicable(f"the mean must be of a function of the variables at {time}")
+    f = over_draws(as_bare(body, readings), model)
+    if model.continuous:
+        left = sp.Derivative(nodes.Expectation(body, True), time, evaluate=False)
+        return left, apply(model, f) + (f.diff(time) if f.has(time) else 0)
+    left = nodes.Expectation(substitute(body, {time: time + 1}), True)
+    return left, apply(model, substitute(f, {time: time + 1}))
 
 
 def joint_mean(node: nodes.Expectation, model: Model) -> nodes.Expectation:

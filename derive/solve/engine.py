@@ -21,6 +21,7 @@ from derive.algebra.tree import (
     unfold,
 )
 from derive.check.theorem import prove
+from derive.check.witness import Induction, OneStep
 from derive.errors import DeriveError, NoMethod, NotApplicable, broke_down
 from derive.language.printer import to_text
 from derive.model.model import Model
@@ -161,7 +162,8 @@ def first_that_applies(
 
 def _checked(solution: Solution, model: Model, subject: sp.Basic, question: sp.Basic) -> Solution:
     lemmas = solution.lemmas
-    if solution.witness and (is_plain_mean(question) or isinstance(question, nodes.At)):
+    own = isinstance(solution.witness, Induction | OneStep)  # the others are witnesses of a mean
+    if solution.witness and (own or is_plain_mean(question)):
         asked = nodes.Expectation(subject, True) if is_plain_mean(question) else question
         lemmas = (prove(model, asked, solution.form, solution.conditions, solution.witness),)
         statements = list(lemmas[0].statements)

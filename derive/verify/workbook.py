@@ -65,7 +65,7 @@ class Workbook:
         if result.theorem is None or file.imports:
             raise NoMethod(
                 f"{to_text(query.question)} has no certificate: one is written for explicit "
-                "formulas and closed moments, in a file without imports"
+                "formulas, recurrences and closed moments, in a file without imports"
             )
         content = certificate.written(file.source.text, query.question, query.given, result.theorem)
         try:

@@ -57,6 +57,7 @@ def saved(tmp_path_factory):
     "asked",
     [
         ["spread"],
+        ["recurrence(E(p[n]^2))"],
         ["1 - p[n + 1]"],
         ["Var(p[oo])"],
         ["E(p[n + 1] | y[n] == 1)"],
@@ -122,7 +123,7 @@ def test_no_damage_to_a_witness_proves_a_false_formula(saved):
 def test_an_answer_without_a_rule_has_no_certificate(tmp_path):
     (tmp_path / "model.toml").write_text(SOURCE)
     ran = run(
-        "ask", tmp_path / "model.toml", "recurrence(E(p[n]))", "--certificate", tmp_path / "p.json"
+        "ask", tmp_path / "model.toml", "first_step(E(p[oo]))", "--certificate", tmp_path / "p.json"
     )
     assert ran.exit_code != 0 and "has no certificate" in ran.output
     assert not (tmp_path / "p.json").exists()

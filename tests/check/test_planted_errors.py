@@ -173,3 +173,14 @@ def test_an_explicit_formula_that_starts_or_steps_wrongly():
             check(theorem, formula=wrong)
         with pytest.raises(Rejected):
             check(theorem, formula=wrong, witness=Induction([(state, wrong)]))
+
+
+@pytest.mark.parametrize(
+    "asked", [("linear", "recurrence(E(p[n]^m))"), ("queue", "ode(E(k[t]^2))")]
+)
+def test_a_wrong_recurrence(asked):
+    (theorem,) = engine.solve(*posed(*asked)).lemmas
+    left, right = theorem.formula.args
+    for sides in ((left, 2 * right), (left, right + 1), (2 * left, right), (left, right**2)):
+        with pytest.raises(Rejected):
+            check(theorem, formula=sp.Eq(*sides, evaluate=False))

@@ -2,5 +2,5 @@
 
 `linear` ties a system of moments to the model, and `sequences` ties a formula to the system.
 `exchange` and `contraction` pass from the limit of the means to the mean of the limit.
-`induction` proves an explicit formula.
+`induction` proves an explicit formula, and `one_step` a recurrence between means.
 """

@@ -16,7 +16,7 @@ from derive.algebra.tree import FOLDS, fresh, indicator, outermost, substitute, 
 from derive.errors import NotApplicable
 from derive.model.model import Model, as_bare
 from derive.model.operator import Branch, apply, average, branches, over_draws
-from derive.solve.requests.recurrence import body_of
+from derive.question.means import body_of
 from derive.solve.result import Problem, Solution, Step, equation
 
 ZERO, ONE = sp.S.Zero, sp.S.One

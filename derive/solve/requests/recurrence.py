@@ -4,53 +4,31 @@ from collections import defaultdict
 
 import sympy as sp
 
-from derive.algebra.nodes import Expectation, Probability, Request
-from derive.algebra.obligation import Identity
+from derive.algebra.nodes import Expectation
 from derive.algebra.powers import gathered, neat, power
 from derive.algebra.scoped import Sum
 from derive.algebra.sign import holds
 from derive.algebra.space import Space
 from derive.algebra.tidy import tidy
-from derive.algebra.tree import FOLDS, fresh, indicator, substitute
-from derive.errors import NotApplicable
-from derive.model.explosion import require_no_explosion
-from derive.model.model import Model, as_bare, at_trial
-from derive.model.operator import apply, over_draws
+from derive.algebra.tree import fresh
+from derive.check.witness import OneStep
+from derive.model.model import Model, at_trial
 from derive.model.reach import state_space
+from derive.question.means import next_mean
 from derive.solve.result import Problem, Solution, Step, equation
 
 
-def body_of(request: Request) -> sp.Expr:
-    """What a request's plain mean or probability averages."""
-    question = request.args[1]
-    if not isinstance(question, Expectation | Probability) or question.args[1] is not sp.true:
-        raise NotApplicable(f"{request.name}(...) takes one mean or probability, with no condition")
-    return indicator(question.args[0]) if isinstance(question, Probability) else question.args[0]
-
-
 def solve(problem: Problem) -> Solution:
-    model, body, time = problem.model, body_of(problem.subject), problem.model.time
-    nodes = model.readings(body)
-    if {node.index for node in nodes} != {time} or body.has(*FOLDS):
-        raise NotApplicable(f"the mean must be of a function of the variables at {time}")
-    f = over_draws(as_bare(body, nodes), model)
-    require_no_explosion(model, f)
-    if model.continuous:
-        left = sp.Derivative(Expectation(body, True), time, evaluate=False)
-        image = apply(model, f) + (f.diff(time) if f.has(time) else 0)
-    else:
-        left = Expectation(substitute(body, {time: time + 1}), True)
-        image = apply(model, substitute(f, {time: time + 1}))
+    model, time = problem.model, problem.model.time
+    left, image = next_mean(problem.subject, model)
     space = state_space(model)
     terms = _collected(image, model, space)
-    collected = sp.Add(*(c * part for part, c in terms.items()))
-    claim = "the recurrence is the mean of one step, collected on functions of the state"
     given = at_trial(image, model.variables, time)
     text = "Apply the generator" if model.continuous else "Average over the draws"
     shown = equation(left, Expectation(given, True))
     step = Step(text + ", and then collect on functions of the state:", displays=(shown,))
     right = _means(terms, model, space)
-    return Solution(equation(left, right), (Identity(claim, collected, image, space),), (step,))
+    return Solution(equation(left, right), (), (step,), witness=OneStep())
 
 
 def _collected(image: sp.Expr, model: Model, space: Space) -> dict[sp.Expr, sp.Expr]:
