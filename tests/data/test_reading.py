@@ -278,6 +278,7 @@ def test_a_summary_is_no_subject_whatever_its_label(read, form, position, summar
     ("text", "layout"),
     [
         ("subject,1,2,3\nA,4,2,1\nB,2,2,1\nC,6,4,2\n", {}),
+        ("subject,1,2,3\nS1,1,2,3\nS2,2,2,1\nS3,3,2,2\nMittel,2,2,2\n", {}),
         ("name,1,2,3\nA,1,0,0\nB,0,0,1\nTotal,1,0,1\n", {}),
         ("subject,trial,x\na,1,4\na,2,2\nb,1,3\nb,2,1\nz,6,10\n", {}),
         ("subject,x\na,4\na,2\nb,3\nb,1\nz,2.5\n", {"in_order": True}),

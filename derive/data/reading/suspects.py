@@ -181,7 +181,16 @@ def check_summaries(
         rows = grid[order].astype(float)
         for k in range(max(len(rows) - _EDGE, 1), len(rows)):
             word = _SUMMARY.search(label(order[k]))
-            found = "summary" if word else "" if binary or k < 2 else _summarised(rows[:k], rows[k])
+            apart = _is_word(label(order[k])) and not any(
+                _is_word(label(i)) for i in order[:k][:_EDGE]
+            )
+            found = (
+                "summary"
+                if word
+                else ""
+                if binary or k < 2
+                else _summarised(rows[:k], rows[k], apart)
+            )
             if found:
                 named = f" {label(order[k])!r}" * bool(label(order[k]))
                 raise InputError(
@@ -191,8 +200,16 @@ def check_summaries(
                 )
 
 
-def _summarised(others: np.ndarray, row: np.ndarray) -> str:
-    """Which statistic of the others the row is, if chance would not explain that."""
+def _is_word(label: str) -> bool:
+    """As against a code such as S1, 17 or AB."""
+    return len(label) > 2 and not any(map(str.isdigit, label))
+
+
+def _summarised(others: np.ndarray, row: np.ndarray, apart: bool) -> str:
+    """Which statistic of the others the row is, if chance would not explain that.
+
+    Less evidence is needed of a row whose label stands `apart` from the others.
+    """
     kept = ~np.isnan(row) & ~np.isnan(others).all(axis=0)
     others, row = others[:, kept], row[kept]
     if not len(row) or (np.nanmin(others, axis=0) == np.nanmax(others, axis=0)).all():
@@ -206,7 +223,7 @@ def _summarised(others: np.ndarray, row: np.ndarray) -> str:
             close = (row % 1).any() or (misses[k] < 1e-9).all()
             as_near = (np.abs(others - values[k]) <= rounding).sum(axis=0)
             chance = np.prod((as_near + 1) / (len(others) + 1))
-            if (close and novel and novel + len(row) >= least) or chance < 1e-7:
+            if (close and (apart or (novel and novel + len(row) >= least))) or chance < 1e-7:
                 return name
     return ""
 
