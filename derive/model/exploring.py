@@ -37,7 +37,8 @@ def reached(
                 new = [after for rate, after in follow(*state) if rate and after not in seen]
                 states += dict.fromkeys(new)
                 seen.update(new)
-        except (ArithmeticError, TypeError):
+        except (ArithmeticError, TypeError, ValueError):
+            # A state that is no exact number, or too long to be kept as one, has no hash.
             raise NotApplicable("its states cannot be listed") from None
         yield point, states, len(states) <= most
 

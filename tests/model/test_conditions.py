@@ -144,3 +144,10 @@ def test_a_path_does_not_go_on_after_dividing_by_zero():
     study = derive.define(start={"y": "-1/2"}, update={"y": "y/(1 + y)"})  # y[2] is -1
     with pytest.raises(derive.NoMethod):
         study.ask("y[n]")
+
+
+def test_a_differential_equation_ends_where_it_blows_up():
+    """y' = y^2 from 1 has the solution 1/(2 - n)."""
+    study = derive.define(start={"y": 1}, update={"y": "y + y^2"})
+    with pytest.raises(derive.NoMethod):
+        study.ask("E(y[n])", under="differential_equation").value(n=3)

@@ -124,7 +124,13 @@ def _riccati(
         space,
     )
     step = Step("This is a Riccati equation with constant coefficients.")
-    return Solution(combine(piecewise(cases), space), (obligation,), [step])
+    # The solution ends where its denominator first vanishes, unless it is trapped between 0 and 1.
+    below = 1 - (a * start + b / 2) * s
+    late = 2 * (1 - sp.exp(-root * elapsed)) / (root * (1 + sp.exp(-root * elapsed)))
+    exists = piecewise([(below.subs(s, elapsed), double), (below.subs(s, late), sp.true)]) > 0
+    trapped = _changes_sign(x, drift, space) and holds((start >= 0) & (start <= 1), space)
+    needs = () if trapped or holds(below.diff(s) >= 0, space) else (exists,)
+    return Solution(combine(piecewise(cases), space), (obligation,), [step], needs)
 
 
 def _changes_sign(x: sp.Symbol, drift: sp.Expr, space: Space) -> bool:
