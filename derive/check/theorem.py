@@ -8,8 +8,8 @@ from derive.algebra import nodes
 from derive.algebra.sign import decide
 from derive.algebra.tree import FOLDS, outermost, rewrite
 from derive.check.formulas import Rejected, follows, require, require_same
-from derive.check.rules import exchange, induction, linear, one_step
-from derive.check.witness import Exchange, Induction, Late, Lemma, OneStep, Parts, Witness
+from derive.check.rules import backward, exchange, induction, linear, one_step
+from derive.check.witness import Backward, Exchange, Induction, Late, Lemma, OneStep, Parts, Witness
 from derive.language.printer import to_text
 from derive.model.model import Model
 from derive.question.growth import Growth
@@ -80,11 +80,14 @@ def prove(
 
 
 def _of_mean(
-    model: Model, body: sp.Expr, formula: sp.Expr, witness: Late | Exchange
+    model: Model, body: sp.Expr, formula: sp.Expr, witness: Late | Exchange | Backward
 ) -> tuple[str, ...]:
     require(
         not body.has(nodes.Question, nodes.LimitOf, sp.Derivative), "the mean is of a statistic"
     )
+    if isinstance(witness, Backward):
+        backward.require_mean(model, body, formula, witness)
+        return (backward.STATEMENT,)
     if isinstance(witness, Exchange):
         return (*linear.STATEMENTS, *exchange.require_mean_of_limit(model, body, formula, witness))
     require(not Growth(model).endless(body), "the limit and the mean may be exchanged")

@@ -57,6 +57,12 @@ class Exchange(Record, frozen=True):
     reasons: list[Bound | Contraction]
 
 
+class Backward(Record, frozen=True):
+    """The mean on trial n, as a function of n and of the first state."""
+
+    value: sp.Basic
+
+
 class Induction(Record, frozen=True):
     """Each state that the question needs, as a formula of the trial and the earlier draws."""
 
@@ -71,7 +77,7 @@ class Lemma(Struct, frozen=True, forbid_unknown_fields=True):
     question: sp.Basic
     formula: sp.Basic
     conditions: list[sp.Basic]
-    witness: Linear | Cases | Exchange | Induction | OneStep
+    witness: Linear | Cases | Exchange | Backward | Induction | OneStep
 
 
 class Parts(Record, frozen=True):
@@ -81,4 +87,4 @@ class Parts(Record, frozen=True):
 
 
 Late = Linear | Cases  # shows a mean at finite times, or else the limit of such means
-Witness = Linear | Cases | Exchange | Induction | OneStep | Parts
+Witness = Linear | Cases | Exchange | Backward | Induction | OneStep | Parts

@@ -63,10 +63,8 @@ class Workbook:
         """The result's proof as a file. It is read back, so that what is saved is checked."""
         file, query = self.derivation, result.query
         if result.theorem is None or file.imports:
-            raise NoMethod(
-                f"{to_text(query.question)} has no certificate: one is written for explicit "
-                "formulas, recurrences and closed moments, in a file without imports"
-            )
+            why = "its file imports others" if file.imports else "the checker has no rule for it"
+            raise NoMethod(f"{to_text(query.question)} has no certificate: {why}")
         content = certificate.written(file.source.text, query.question, query.given, result.theorem)
         try:
             certificate.verified(content)

@@ -11,7 +11,7 @@ from derive.algebra.cases import cases_of
 from derive.algebra.tree import piecewise
 from derive.check.formulas import Rejected
 from derive.check.theorem import prove
-from derive.check.witness import Exchange, Induction, Linear, Stage
+from derive.check.witness import Backward, Exchange, Induction, Linear, Stage
 from derive.errors import NotApplicable
 from derive.language.plain import parse_question
 from derive.solve import engine
@@ -46,6 +46,12 @@ FILES = {
             "down": {"rate": "b*k", "update": {"k": "k - 1"}},
         },
     },
+    "commuting": {
+        "parameters": {"a": "[0, 1]", "b": "[0, 1]", "p_1": "[0, 1]", "m": "1..oo"},
+        "start": {"p": "p_1"},
+        "draw": {"x": "Bernoulli(p)"},
+        "update": {"p": "b*p if x == 1 else a*p"},
+    },
     "doubling": {"start": {"w": 1}, "draw": {"x": "Bernoulli(1/2)"}, "update": {"w": "2*x*w"}},
     "births": {
         "start": {"k": 1},
@@ -63,6 +69,7 @@ QUESTIONS = [
     ("noise", "E(w[oo]^2)"),
     ("queue", "E(k[t]*integral(k[s], s, 0, t))"),
     ("queue", "E(k[oo]^2)"),
+    ("commuting", "E(p[n]^m)"),
 ]
 
 
@@ -184,3 +191,12 @@ def test_a_wrong_recurrence(asked):
     for sides in ((left, 2 * right), (left, right + 1), (2 * left, right), (left, right**2)):
         with pytest.raises(Rejected):
             check(theorem, formula=sp.Eq(*sides, evaluate=False))
+
+
+def test_a_mean_from_every_state_with_its_rates_swapped_or_a_trial_late():
+    (theorem,) = engine.solve(*posed("commuting", "E(p[n]^m)")).lemmas
+    a, b, n = sp.symbols("a b n")
+    for error in ({a: b, b: a}, {n: n + 1}):
+        wrong = Backward(theorem.witness.value.xreplace(error))
+        with pytest.raises(Rejected):
+            check(theorem, formula=theorem.formula.xreplace(error), witness=wrong)

@@ -35,7 +35,7 @@ def require_formulas(model: Model, witness: Induction) -> dict[sp.Symbol, sp.Exp
     require(not model.continuous and not model.opening, "trials count from the model's start")
     n, formulas = model.time, dict(witness.formulas)
     require(formulas.keys() <= model.start.keys(), "the formulas are of states")
-    space = _on_every_trial(model)
+    space = on_every_trial(model)
     for state, formula in formulas.items():
         first = substitute(formula, {n: 1})
         require(is_zero(first - _first_value(model, state), space), STATEMENTS[0])
@@ -52,7 +52,7 @@ def require_formulas(model: Model, witness: Induction) -> dict[sp.Symbol, sp.Exp
     return formulas
 
 
-def _on_every_trial(model: Model) -> Space:
+def on_every_trial(model: Model) -> Space:
     """What a question assumes of its own trial need not have held on the earlier ones."""
     n, known = model.time, model.space
     tied = any(end.has(n) for r in known.ranges.values() for end in (r.low, r.high))
