@@ -159,6 +159,13 @@ class Fraction:
         bottom = {self.field.number_of(factor): int(power) for factor, power in factors}
         return Fraction(self.field, self.field.expand(self.bottom) / content, bottom)
 
+    def used(self) -> list[sp.Expr]:
+        """The generators that it holds."""
+        degrees = [
+            part.degrees() for part in (self.top, *(self.field.factors[f] for f in self.bottom))
+        ]
+        return [s for i, s in enumerate(self.field.symbols) if any(d[i] > 0 for d in degrees)]
+
     def reduced(self) -> Fraction:
         """The same value in lowest terms."""
         top, bottom = self.top, {}

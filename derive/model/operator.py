@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import sympy as sp
 
 from derive import limits
+from derive.algebra.field import Fraction
 from derive.algebra.tidy import tidy
 from derive.algebra.tree import substitute
 from derive.errors import NotApplicable
@@ -82,6 +83,19 @@ def average(f: sp.Expr, rows: list[Branch]) -> sp.Expr:
             term = sp.Add(*(c * law.moment(k) for (k,), c in polynomial.terms()))
         terms.append(term)
     return sp.Add(*terms)
+
+
+def averaged(term: Fraction, symbol: sp.Symbol, law: Distribution) -> Fraction:
+    """The mean over one draw, in a field that holds the law's first two moments. It is fast."""
+    field, position = term.field, term.field.position[symbol]
+    hidden = any(symbol in part.free_symbols for part in term.used() if part != symbol)
+    if hidden or any(field.factors[f].degrees()[position] > 0 for f in term.bottom):
+        raise NotApplicable(f"the draw {symbol} does not enter as a polynomial")
+    return field.sum(
+        Fraction(field, part, term.bottom) * field(law.moment(order))
+        for order, part in enumerate(field.coefficients(term.top, position))
+        if part
+    )
 
 
 def average_draws(f: sp.Expr, rows: list[Branch]) -> sp.Expr:

@@ -16,10 +16,12 @@ from derive.check.rules.sequences import require_formula
 from derive.check.witness import Cases, Late, Linear, Row, Stage
 from derive.model.explosion import require_no_explosion
 from derive.model.model import Model, at_trial
-from derive.model.operator import Branch, average, branches, starts
+from derive.model.operator import Branch, average, averaged, branches, starts
 from derive.question.divisors import may_divide_by_zero
 from derive.question.goal import Goal, Stretch, goal_of, without_time
 from derive.question.times import Undecided
+
+Table = list[tuple[sp.Expr, list[Branch]]]  # each event's rate and outcomes
 
 STATEMENTS = (
     "the operator maps these moments to these combinations of each other",
@@ -89,7 +91,9 @@ def require_steps(goal: Goal, witness: Linear) -> list[sp.Expr | None]:
             _require_combination(image, row, earlier, goal, STATEMENTS[0])
         earlier = stage.moments
         lengths.append(stretch.length if stretch and repeated else None)
-    _require_combination(goal.function, witness.readout, earlier, goal, "the moments give the mean")
+    _require_combination(
+        [sp.Tuple(goal.function)], witness.readout, earlier, goal, "the moments give the mean"
+    )
     _require_moments_exist(goal, witness)
     return lengths
 
@@ -115,27 +119,46 @@ def _aligned(goal: Goal, stages: list[Stage]) -> Iterator[tuple[Stage, Stretch |
     require(not left, "the stages end where the question does")
 
 
-def _image(
-    moment: sp.Expr, table: list[tuple[sp.Expr, list[Branch]]] | None, goal: Goal, flows: bool
-) -> sp.Expr:
+def _image(moment: sp.Expr, table: Table | None, goal: Goal, flows: bool) -> list[sp.Tuple]:
+    """Terms to be added, each with the draws over which it is still to be averaged."""
     if table is None:
-        return moment
+        return [sp.Tuple(moment)]
     draws = goal.whole.variables - set(goal.model.states)
     require(not moment.has(*draws, goal.model.time), "a moment is a function of the state")
-    stays = moment if flows else 0
-    jumps = (rate * (average(moment, rows) - stays) for rate, rows in table)
-    drifts = (moment.diff(state) * rate for state, rate in goal.drifts.items() if flows)
-    return sp.Add(*jumps, *drifts)
+    terms = [
+        sp.Tuple(rate * row.probability * substitute(moment, row.update), *row.unlisted.items())
+        for rate, rows in table
+        for row in rows
+    ]
+    drifts = (moment.diff(state) * rate for state, rate in goal.drifts.items())
+    return (
+        [*terms, sp.Tuple(sp.Add(*drifts, *(-rate * moment for rate, _ in table)))]
+        if flows
+        else terms
+    )
 
 
 def _require_combination(
-    function: sp.Expr, row: Row, moments: list[sp.Basic], goal: Goal, statement: str
+    terms: list[sp.Tuple], row: Row, moments: list[sp.Basic], goal: Goal, statement: str
 ) -> None:
     require(set(row) <= set(range(len(moments))), "a row names moments that there are")
-    gap = function - sp.Add(*(entry * moments[j] for j, entry in row.items()))
+    gap = sp.Tuple(*terms, *(sp.Tuple(-entry * moments[j]) for j, entry in row.items()))
     tables = [[(s, value) for value in goal.finite[s]] for s in goal.finite if gap.has(s)]
-    states = (substitute(gap, dict(values)) for values in product(*tables))
+    states = (_total(substitute(gap, dict(values))) for values in product(*tables))
     require(all(is_zero(case, goal.model.space) for case in states), statement)
+
+
+def _total(terms: sp.Tuple) -> sp.Expr:
+    draws = {draw for _, *unlisted in terms for draw in unlisted}
+    if not draws:
+        return sp.Add(*(term for (term,) in terms))
+    laws = (part for symbol, law in draws for part in (symbol, law.moment(1), law.moment(2)))
+    field, means = Field([*laws, *(term for term, *_ in terms)]), []
+    for term, *unlisted in terms:
+        means.append(field(term))
+        for symbol, law in reversed(unlisted):
+            means[-1] = averaged(means[-1], symbol, law)
+    return field.sum(means).to_sympy()
 
 
 def _require_moments_exist(goal: Goal, witness: Linear) -> None:

@@ -16,7 +16,7 @@ from derive.check.rules import linear
 from derive.check.witness import Linear
 from derive.errors import NotApplicable
 from derive.model.distribution import Distribution
-from derive.model.operator import Branch, branches, starts
+from derive.model.operator import Branch, averaged, branches, starts
 from derive.question.goal import Goal, Stretch
 from derive.solve.moments.coordinates import Coordinates
 
@@ -220,28 +220,12 @@ class _Closure:
                 raise NotApplicable("it divides by a state that can be zero") from None
             term = field(move.weight) * (after - now if flow else after)
             for symbol, law in reversed(list(move.unlisted.items())):
-                term = self._averaged(term, symbol, law)
+                term = averaged(term, symbol, law)
             terms.append(term)
         for symbol, power in powers if flow else ():
             if symbol in self.drifts:
                 terms.append(now * field(power * self.drifts[symbol]) / field(symbol))
         return self._split(field.sum(terms))
-
-    def _used(self, fraction: Fraction) -> list[sp.Expr]:
-        polynomials = [fraction.top, *(self.field.factors[f] for f in fraction.bottom)]
-        degrees = [polynomial.degrees() for polynomial in polynomials]
-        return [s for i, s in enumerate(self.field.symbols) if any(d[i] > 0 for d in degrees)]
-
-    def _averaged(self, term: Fraction, symbol: sp.Symbol, law: Distribution) -> Fraction:
-        field, position = self.field, self.field.position[symbol]
-        hidden = any(symbol in part.free_symbols for part in self._used(term) if part != symbol)
-        if hidden or any(field.factors[f].degrees()[position] > 0 for f in term.bottom):
-            raise NotApplicable(f"the draw {symbol} does not enter as a polynomial")
-        return field.sum(
-            Fraction(field, part, term.bottom) * field(law.moment(order))
-            for order, part in enumerate(field.coefficients(term.top, position))
-            if part
-        )
 
     def _split(self, fraction: Fraction) -> Polynomial:
         """By monomials of the coordinates, whose powers may be negative."""
@@ -255,7 +239,7 @@ class _Closure:
                 lowered[degrees.index(1)] = power
             else:
                 raise NotApplicable("the state enters a denominator")
-        used = self._used(fraction) if self.opaque else []
+        used = fraction.used() if self.opaque else []
         if any(part in used for _, part in self.opaque):
             raise NotApplicable("the model or the question is not a polynomial in the state")
         found: dict[Monomial, dict[tuple[int, ...], fmpq]] = {}
