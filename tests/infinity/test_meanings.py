@@ -45,6 +45,10 @@ def test_a_critical_population_dies_out():
     assert clocks(1, up="k", down="k").ask("E(k[oo])").formula == "0"
 
 
+def test_a_recurrent_walk_has_no_limit():
+    assert walk.ask("P(s[oo] == oo)").status == "undefined"
+
+
 def test_a_biased_walk_escapes():
     biased = model({"s": "s + 2*x - 1"}, {"s": 0}, {"x": "Bernoulli(1/3)"})
     assert [biased.ask(f"E(s[oo]^{k})").formula for k in (1, 2)] == ["-oo", "oo"]
@@ -69,7 +73,6 @@ def test_an_endless_product_with_mean_one_is_zero():
     ("study", "question"),
     [
         (walk, "E(s[oo])"),
-        (walk, "P(s[oo] == oo)"),
         (walk, "E(last(x == 1) - last(x == 0))"),
         (walk, "E(sum(x[j], j, 1, oo) - sum(1 - x[j], j, 1, oo))"),
         (walk, "E(sum(x[j] - x[j + 1], j, 1, oo))"),

@@ -171,12 +171,14 @@ def _by_drifts(walk: Walk, time_average: bool, bounded: bool) -> Solution:
     balanced = is_zero(sub(*walk.ends(walk.mean(2))), space)
     # A recurrent walk has no limit of its own, so nothing can be said to equal one.
     jumps = any(test.has(walk.level) for test in walk.function.atoms(sp.Rel))
+    infinite = any(test.has(sp.oo, -sp.oo) for test in walk.function.atoms(sp.Rel))
+    wandering = (low + high) / 2 if bounded and balanced and not jumps else None
     # Steps on a lattice make the law go round for ever, unless the walk can pause.
     pause = sp.Add(*(chance for chance, step in walk.moves if step == 0))
     settles = time_average or holds(sp.Gt(pause, 0), space)
     fates = [
         (apart, low if low == high else None),
-        (flat, (low + high) / 2 if bounded and balanced and not jumps else None),
+        (flat, Undefined() if infinite else wandering),
         (sp.And(~down[0], ~down[1]), high),
         (sp.And(~up[0], ~up[1]), low),
         (together, first + (last - first) * below / gap if linear and settles else None),
