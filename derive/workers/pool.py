@@ -79,8 +79,9 @@ def _unpacked(packed: bytes) -> Any:
 
 def _outcome(work: bytes, resume: bool, stop: Event) -> bytes:
     failed: dict[int, NoMethod] = {}
+    spare = _spare()
     while True:
-        worker, ending, before = _hired(), None, len(failed)
+        worker, ending, before = spare or Worker(), None, len(failed)
         try:
             ending, block = _watched(worker, Job(work, os.getcwd(), dict(failed)), failed, stop)
         finally:
@@ -92,9 +93,11 @@ def _outcome(work: bytes, resume: bool, stop: Event) -> bytes:
                 worker.end()
         if isinstance(ending, Finished):
             return ending.outcome
-        if not (resume and block):
+        if resume and block:
+            failed[block.block] = ending
+        elif block or not spare or stop.is_set():  # else it may have been dying when it was hired
             return pack(ending)
-        failed[block.block] = ending
+        spare = None
 
 
 def _watched(
@@ -122,13 +125,13 @@ def _watched(
     return NoMethod("the computation was stopped"), None
 
 
-def _hired() -> Worker:
+def _spare() -> Worker | None:
     """The last to have worked, which is the likeliest to remember the model."""
     with suppress(IndexError):
         while not (worker := _idle[os.getpid()].pop()).alive:
             worker.end()
         return worker
-    return Worker()
+    return None
 
 
 @atexit.register
