@@ -51,7 +51,7 @@ class _Watch:
     """What the parts of a series' term say about later terms."""
 
     calm: Value  # none of them will matter
-    plain: Value  # none is growing unseen, so the series may be extrapolated
+    plain: list[Value]  # that none is growing unseen, so the series may be extrapolated
     largest: list[Value]  # the size that each has reached
 
 
@@ -178,8 +178,9 @@ def _nonempty(lower: Lowering, fold: Fold) -> Estimate:
             done = _has_converged(
                 inner, loop, term, ratio.value, chain.value, added.value, value, watch.calm
             )
-            if history:
-                error = program.do("select", watch.plain | (taken < _LONG), error, math.nan)
+            if history and watch.plain:
+                trusted = reduce(and_, watch.plain) | (taken < _LONG)
+                error = program.do("select", trusted, error, math.nan)
             if lower.haste:
                 tired = _work(taken, term.rest) > program.name("_PATIENCE") * (_HASTY / lower.haste)
                 error = program.do("select", tired, math.nan, error)
@@ -316,7 +317,7 @@ def _watch(
         largest.append(do("max", so_far := loop.carry(0.0), own))
         loop.updates[so_far] = largest[-1]
     true = program.name("(True)")
-    return _Watch(reduce(and_, calm, true), reduce(and_, plain, true), largest)
+    return _Watch(reduce(and_, calm, true), plain, largest)
 
 
 def _has_converged(
