@@ -4190,7 +4190,7 @@ def _total_errors__extrapolated(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[A
             v36 = abs(v34)
             v37 = v20 - 1.0
             v38 = 1.0 - v36
-            v39 = _NAN if v37 > v19 else (v33 if (True) or v37 < 2000.0 else _NAN)
+            v39 = _NAN if v37 > v19 else v33
             v17.append(v21)
             if v38 > 0.0 and v35 <= _UNIT * abs(v32) * v38 or v37 >= 2000.0:
                 break
@@ -4409,10 +4409,9 @@ def _total_errors_identity__extrapolated(alpha_1: Any, p_1: Any) -> tuple[Any, A
         v20 = abs(v16)
         v21 = v17 * (v17 / (v20 + _TINY)) <= _UNIT * (v10 - v17) and v17 <= _UNIT * v20
         v22 = v11 + 1.0 if v21 and (v3 or v17 > 0.0) else _ZERO
-        v23 = v18 if (True) or v19 < 2000.0 else _NAN
         v1.append(v14)
-        v24 = v22 >= ((2.0 * _ONE) if v20 > 0.0 else (12.0 * _ONE)) or v19 >= 2000.0
-        if v24:
+        v23 = v22 >= ((2.0 * _ONE) if v20 > 0.0 else (12.0 * _ONE)) or v19 >= 2000.0
+        if v23:
             break
         v4 = v4 + 1.0
         v6 = (v6 + 2.0 * abs(v5)) * p_1
@@ -4422,10 +4421,10 @@ def _total_errors_identity__extrapolated(alpha_1: Any, p_1: Any) -> tuple[Any, A
         v11 = v22
         v5 = v5 * p_1
         v7 = v16
-    v25 = _extrapolated(v1, 2000, v16, v23, _UNIT)
-    v26 = v25[0]
-    v27 = v25[1]
-    return _ZERO if abs(v26) < _TINY else v26, v27
+    v24 = _extrapolated(v1, 2000, v16, v18, _UNIT)
+    v25 = v24[0]
+    v26 = v24[1]
+    return _ZERO if abs(v25) < _TINY else v25, v26
 
 
 def _total_errors_identity__domain(alpha_1: Any, p_1: Any) -> tuple[Any, ...]:
@@ -5760,7 +5759,7 @@ def _total_errors_variance__extrapolated(alpha_1: Any, alpha_2: Any, p_1: Any) -
             v37 = abs(v35)
             v38 = v21 - 1.0
             v39 = 1.0 - v37
-            v40 = _NAN if v38 > v20 else (v34 if (True) or v38 < 2000.0 else _NAN)
+            v40 = _NAN if v38 > v20 else v34
             v18.append(v22)
             if v39 > 0.0 and v36 <= _UNIT * abs(v33) * v39 or v38 >= 2000.0:
                 break
@@ -5864,7 +5863,7 @@ def _total_errors_variance__extrapolated(alpha_1: Any, alpha_2: Any, p_1: Any) -
             v99 = abs(v95)
             v100 = v96 * (v96 / (v99 + _TINY)) <= _UNIT * (v60 - v96) and v96 <= _UNIT * v99
             v101 = v61 + 1.0 if v100 and (v53 or v96 > 0.0) else _ZERO
-            v102 = _NAN if v62 * (v62 / 2.0) > v20 else (v98 if (True) or v62 < 2000.0 else _NAN)
+            v102 = _NAN if v62 * (v62 / 2.0) > v20 else v98
             v52.append(v93)
             v103 = v101 >= ((2.0 * _ONE) if v99 > 0.0 else (12.0 * _ONE)) or v62 >= 2000.0
             if v103:
@@ -7119,7 +7118,7 @@ def _error_runs__extrapolated(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[Any
             v40 = abs(v38)
             v41 = v24 - 2.0
             v42 = 1.0 - v40
-            v43 = _NAN if v41 > v23 else (v37 if (True) or v41 < 2000.0 else _NAN)
+            v43 = _NAN if v41 > v23 else v37
             v21.append(v25)
             if v42 > 0.0 and v39 <= _UNIT * abs(v36) * v42 or v41 >= 2000.0:
                 break
@@ -7175,7 +7174,7 @@ def _error_runs__extrapolated(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[Any
             v76 = abs(v74)
             v77 = v60 - 1.0
             v78 = 1.0 - v76
-            v79 = _NAN if v77 > v23 else (v73 if (True) or v77 < 2000.0 else _NAN)
+            v79 = _NAN if v77 > v23 else v73
             v58.append(v61)
             if v78 > 0.0 and v75 <= _UNIT * abs(v72) * v78 or v77 >= 2000.0:
                 break
@@ -8162,7 +8161,7 @@ def _error_tuples__extrapolated(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) ->
             v44 = abs(v30)
             v45 = abs(v43)
             v46 = 1.0 - v45
-            v47 = _NAN if v29 > v27 else (v42 if (True) or v29 < 2000.0 else _NAN)
+            v47 = _NAN if v29 > v27 else v42
             v25.append(v30)
             if v46 > 0.0 and v44 <= _UNIT * abs(v41) * v46 or v29 >= 2000.0:
                 break
@@ -9990,7 +9989,7 @@ def _runs_of_length__extrapolated(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) 
         v48 = abs(v34)
         v49 = abs(v47)
         v50 = 1.0 - v49
-        v51 = _NAN if v33 > v31 else (v46 if (True) or v33 < 2000.0 else _NAN)
+        v51 = _NAN if v33 > v31 else v46
         v29.append(v34)
         if v50 > 0.0 and v48 <= _UNIT * abs(v45) * v50 or v33 >= 2000.0:
             break
@@ -10055,7 +10054,7 @@ def _runs_of_length__extrapolated(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) 
         v93 = abs(v79)
         v94 = abs(v92)
         v95 = 1.0 - v94
-        v96 = _NAN if v78 > v31 else (v91 if (True) or v78 < 2000.0 else _NAN)
+        v96 = _NAN if v78 > v31 else v91
         v76.append(v79)
         if v95 > 0.0 and v93 <= _UNIT * abs(v90) * v95 or v78 >= 2000.0:
             break
@@ -10118,7 +10117,7 @@ def _runs_of_length__extrapolated(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) 
         v134 = abs(v120)
         v135 = abs(v133)
         v136 = 1.0 - v135
-        v137 = _NAN if v119 > v31 else (v132 if (True) or v119 < 2000.0 else _NAN)
+        v137 = _NAN if v119 > v31 else v132
         v117.append(v120)
         v138 = v136 > 0.0 and v134 <= _UNIT * abs(v131) * v136 or v119 >= 2000.0
         if v138:
@@ -12234,7 +12233,7 @@ def _autocovariance__extrapolated(alpha_1: Any, alpha_2: Any, p_1: Any, k: Any) 
             v93 = abs(v90)
             v94 = v91 * (v91 / (v93 + _TINY)) <= _UNIT * (v31 - v91) and v91 <= _UNIT * v93
             v95 = v32 + 1.0 if v94 else _ZERO
-            v96 = _NAN if v27 * (v27 / 2.0) > v26 else (v92 if (True) or v27 < 2000.0 else _NAN)
+            v96 = _NAN if v27 * (v27 / 2.0) > v26 else v92
             v3.append(v77)
             v97 = v95 >= ((2.0 * _ONE) if v93 > 0.0 else (12.0 * _ONE)) or v27 >= 2000.0
             if v97:
@@ -13521,11 +13520,7 @@ def _last_error__extrapolated(alpha_1: Any, alpha_2: Any, p_1: Any) -> tuple[Any
             v76 = abs(v72)
             v77 = v73 * (v73 / (v76 + _TINY)) <= _UNIT * (v21 - v73) and v73 <= _UNIT * v76
             v78 = v22 + 1.0 if v77 and (v13 or v73 > 0.0) else _ZERO
-            v79 = (
-                _NAN
-                if v23 * (v23 / 2.0) * (v23 / 3.0) > v14
-                else (v75 if (True) or v23 < 2000.0 else _NAN)
-            )
+            v79 = _NAN if v23 * (v23 / 2.0) * (v23 / 3.0) > v14 else v75
             v3.append(v70)
             v80 = v78 >= ((2.0 * _ONE) if v76 > 0.0 else (12.0 * _ONE)) or v23 >= 2000.0
             if v80:
@@ -13860,10 +13855,9 @@ def _no_error__extrapolated(alpha_1: Any, p_1: Any) -> tuple[Any, Any]:
             v49 = abs(v45)
             v50 = v46 * (v46 / (v49 + _TINY)) <= _UNIT * (v36 - v46) and v46 <= _UNIT * v49
             v51 = v37 + 1.0 if v50 and (v29 or v46 > 0.0) else _ZERO
-            v52 = v47 if (True) or v48 < 2000.0 else _NAN
             v23.append(v43)
-            v53 = v51 >= ((2.0 * _ONE) if v49 > 0.0 else (12.0 * _ONE)) or v48 >= 2000.0
-            if v53:
+            v52 = v51 >= ((2.0 * _ONE) if v49 > 0.0 else (12.0 * _ONE)) or v48 >= 2000.0
+            if v52:
                 break
             v30 = v30 + 1.0
             v31 = v31 * v27
@@ -13873,13 +13867,13 @@ def _no_error__extrapolated(alpha_1: Any, p_1: Any) -> tuple[Any, Any]:
             v36 = v46
             v37 = v51
             v33 = v45
-        v54 = _extrapolated(v23, 2000, v45, v52, _UNIT)
-        v55 = v54[0]
-        v56 = v54[1]
-        v57 = exp(v55)
-        v58 = v57 * v56 + _TINY
-        v16 = v11 * v57
-        v17 = (v15 + _TINY) * (v57 + _UNIT * v58) + v58 * abs(v11)
+        v53 = _extrapolated(v23, 2000, v45, v47, _UNIT)
+        v54 = v53[0]
+        v55 = v53[1]
+        v56 = exp(v54)
+        v57 = v56 * v55 + _TINY
+        v16 = v11 * v56
+        v17 = (v15 + _TINY) * (v56 + _UNIT * v57) + v57 * abs(v11)
     else:
         v16 = v11
         v17 = v15

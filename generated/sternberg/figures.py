@@ -1224,10 +1224,9 @@ def _trials_before_success_variance__extrapolated(alpha: Any) -> tuple[Any, Any]
         v89 = abs(v87)
         v90 = v85 * (v85 / (v89 + _TINY)) <= _UNIT * (v79 - v85) and v85 <= _UNIT * v89
         v91 = v80 + 1.0 if v90 else _ZERO
-        v92 = v88 if (True) or v75 < 2000.0 else _NAN
         v74.append(v85)
-        v93 = v91 >= ((2.0 * _ONE) if v89 > 0.0 else (12.0 * _ONE)) or v75 >= 2000.0
-        if v93:
+        v92 = v91 >= ((2.0 * _ONE) if v89 > 0.0 else (12.0 * _ONE)) or v75 >= 2000.0
+        if v92:
             break
         v75 = v81
         v77 = v88
@@ -1235,49 +1234,49 @@ def _trials_before_success_variance__extrapolated(alpha: Any) -> tuple[Any, Any]
         v79 = v85
         v80 = v91
         v76 = v87
-    v94 = _extrapolated(v74, 2000, v87, v92, _UNIT)
-    v95 = v94[0]
-    v96 = v94[1]
-    v97 = [_ZERO]
+    v93 = _extrapolated(v74, 2000, v87, v88, _UNIT)
+    v94 = v93[0]
+    v95 = v93[1]
+    v96 = [_ZERO]
+    v97 = _ZERO
     v98 = _ZERO
     v99 = _ZERO
     v100 = _ZERO
     v101 = _ZERO
     v102 = _ZERO
-    v103 = _ZERO
     while True:
-        v104 = v98 + 1.0
-        v105 = v98 - 1.0
-        v106 = v98 * v105 / 2.0 * v1
-        v107 = exp(v106)
-        v108 = 1.0 + v98
-        v109 = v108 * v107
-        v110 = v109 - v101
-        v111 = v99 + v110
-        v112 = v100 + (4.0 * v109 + v107 * (5.0 * abs(v106)) * v108)
-        v113 = v105 >= 0.0
-        v114 = abs(v111)
-        v115 = v109 * (v109 / (v114 + _TINY)) <= _UNIT * (v102 - v109) and v109 <= _UNIT * v114
-        v116 = v103 + 1.0 if v113 and v115 else _ZERO
-        v117 = v112 if v113 or v98 < 2000.0 else _NAN
-        v97.append(v109)
-        v118 = v116 >= ((2.0 * _ONE) if v114 > 0.0 else (12.0 * _ONE)) or v98 >= 2000.0
-        if v118:
+        v103 = v97 + 1.0
+        v104 = v97 - 1.0
+        v105 = v97 * v104 / 2.0 * v1
+        v106 = exp(v105)
+        v107 = 1.0 + v97
+        v108 = v107 * v106
+        v109 = v108 - v100
+        v110 = v98 + v109
+        v111 = v99 + (4.0 * v108 + v106 * (5.0 * abs(v105)) * v107)
+        v112 = v104 >= 0.0
+        v113 = abs(v110)
+        v114 = v108 * (v108 / (v113 + _TINY)) <= _UNIT * (v101 - v108) and v108 <= _UNIT * v113
+        v115 = v102 + 1.0 if v112 and v114 else _ZERO
+        v116 = v111 if v112 or v97 < 2000.0 else _NAN
+        v96.append(v108)
+        v117 = v115 >= ((2.0 * _ONE) if v113 > 0.0 else (12.0 * _ONE)) or v97 >= 2000.0
+        if v117:
             break
-        v98 = v104
-        v100 = v112
-        v101 = v111 - v99 - v110
-        v102 = v109
-        v103 = v116
+        v97 = v103
         v99 = v111
-    v119 = _extrapolated(v97, 2000, v111, v117, _UNIT)
-    v120 = v119[0]
-    v121 = v119[1]
-    v122 = v95 + v120
-    v123 = v122 - v73
-    v124 = 5.0 * (v122 + v73) + (v96 + v121) + (v72 * (v71 + _UNIT * v72) + v72 * v71)
-    v125 = abs(v123)
-    return _ZERO if v125 < _TINY else v123, v125 + v124
+        v100 = v110 - v98 - v109
+        v101 = v108
+        v102 = v115
+        v98 = v110
+    v118 = _extrapolated(v96, 2000, v110, v116, _UNIT)
+    v119 = v118[0]
+    v120 = v118[1]
+    v121 = v94 + v119
+    v122 = v121 - v73
+    v123 = 5.0 * (v121 + v73) + (v95 + v120) + (v72 * (v71 + _UNIT * v72) + v72 * v71)
+    v124 = abs(v122)
+    return _ZERO if v124 < _TINY else v122, v124 + v123
 
 
 _trials_before_success_variance__arguments = (

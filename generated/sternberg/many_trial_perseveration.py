@@ -1148,7 +1148,6 @@ def _trials_before_success__extrapolated(alpha: Any, beta: Any, p_1: Any) -> tup
         v18 = v2 * (v5 * v17 - beta * expm1(v16))
         v19 = abs(v7)
         v20 = 1.0 - v18
-        v21 = v15 if (True) or v6 < 2000.0 else _NAN
         v3.append(v7)
         if v20 > 0.0 and v19 <= _UNIT * abs(v14) * v20 or v6 >= 2000.0:
             break
@@ -1158,12 +1157,12 @@ def _trials_before_success__extrapolated(alpha: Any, beta: Any, p_1: Any) -> tup
         v10 = v15
         v11 = v14 - v9 - v13
         v9 = v14
-    v22 = _extrapolated(v3, 2000, v14, v21, _UNIT)
-    v23 = v22[0]
-    v24 = v22[1]
-    v25 = v23 - 1.0
-    v26 = abs(v25)
-    return _ZERO if v26 < _TINY else v25, v26 + v24
+    v21 = _extrapolated(v3, 2000, v14, v15, _UNIT)
+    v22 = v21[0]
+    v23 = v21[1]
+    v24 = v22 - 1.0
+    v25 = abs(v24)
+    return _ZERO if v25 < _TINY else v24, v25 + v23
 
 
 def _trials_before_success__domain(alpha: Any, beta: Any, p_1: Any) -> tuple[Any, ...]:

@@ -1098,7 +1098,6 @@ def _trials_before_success__extrapolated(alpha: Any, beta: Any, p_1: Any) -> tup
             v15 = -v17 * (4.0 * v16) * v3
         v18 = abs(v5)
         v19 = 1.0 - v14
-        v20 = v13 if (True) or v4 < 2000.0 else _NAN
         v1.append(v5)
         if v19 > 0.0 and v18 <= _UNIT * abs(v12) * v19 or v4 >= 2000.0:
             break
@@ -1108,12 +1107,12 @@ def _trials_before_success__extrapolated(alpha: Any, beta: Any, p_1: Any) -> tup
         v8 = v13
         v9 = v12 - v7 - v11
         v7 = v12
-    v21 = _extrapolated(v1, 2000, v12, v20, _UNIT)
-    v22 = v21[0]
-    v23 = v21[1]
-    v24 = v22 - 1.0
-    v25 = abs(v24)
-    return _ZERO if v25 < _TINY else v24, v25 + v23
+    v20 = _extrapolated(v1, 2000, v12, v13, _UNIT)
+    v21 = v20[0]
+    v22 = v20[1]
+    v23 = v21 - 1.0
+    v24 = abs(v23)
+    return _ZERO if v24 < _TINY else v23, v24 + v22
 
 
 _trials_before_success__arguments = (

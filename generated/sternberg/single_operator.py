@@ -2193,7 +2193,7 @@ def _last_error__extrapolated(alpha: Any, p_1: Any) -> tuple[Any, Any]:
         v30 = abs(v26)
         v31 = v27 * (v27 / (v30 + _TINY)) <= _UNIT * (v12 - v27) and v27 <= _UNIT * v30
         v32 = v13 + 1.0 if v31 and (1.0 - v29 >= 0.0 or v27 > 0.0) else _ZERO
-        v33 = _NAN if v16 > v3 else (v28 if (True) or v16 < 2000.0 else _NAN)
+        v33 = _NAN if v16 > v3 else v28
         v2.append(v24)
         v34 = v32 >= ((2.0 * _ONE) if v30 > 0.0 else (12.0 * _ONE)) or v16 >= 2000.0
         if v34:
@@ -2530,10 +2530,9 @@ def _no_error__extrapolated(alpha: Any, p_1: Any) -> tuple[Any, Any]:
             v49 = abs(v45)
             v50 = v46 * (v46 / (v49 + _TINY)) <= _UNIT * (v36 - v46) and v46 <= _UNIT * v49
             v51 = v37 + 1.0 if v50 and (v29 or v46 > 0.0) else _ZERO
-            v52 = v47 if (True) or v48 < 2000.0 else _NAN
             v23.append(v43)
-            v53 = v51 >= ((2.0 * _ONE) if v49 > 0.0 else (12.0 * _ONE)) or v48 >= 2000.0
-            if v53:
+            v52 = v51 >= ((2.0 * _ONE) if v49 > 0.0 else (12.0 * _ONE)) or v48 >= 2000.0
+            if v52:
                 break
             v30 = v30 + 1.0
             v31 = v31 * v27
@@ -2543,13 +2542,13 @@ def _no_error__extrapolated(alpha: Any, p_1: Any) -> tuple[Any, Any]:
             v36 = v46
             v37 = v51
             v33 = v45
-        v54 = _extrapolated(v23, 2000, v45, v52, _UNIT)
-        v55 = v54[0]
-        v56 = v54[1]
-        v57 = exp(v55)
-        v58 = v57 * v56 + _TINY
-        v16 = v11 * v57
-        v17 = (v15 + _TINY) * (v57 + _UNIT * v58) + v58 * abs(v11)
+        v53 = _extrapolated(v23, 2000, v45, v47, _UNIT)
+        v54 = v53[0]
+        v55 = v53[1]
+        v56 = exp(v54)
+        v57 = v56 * v55 + _TINY
+        v16 = v11 * v56
+        v17 = (v15 + _TINY) * (v56 + _UNIT * v57) + v57 * abs(v11)
     else:
         v16 = v11
         v17 = v15
