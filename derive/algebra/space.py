@@ -22,6 +22,10 @@ class Range:
     high_open: bool = False
     integer: bool = False
 
+    @property
+    def closed(self) -> Range:
+        return replace(self, low_open=False, high_open=False)
+
     def bounds(self, value: sp.Expr) -> list[sp.Basic]:
         """The inequalities that put a value in the range. Wholeness is not among them."""
         ends = [

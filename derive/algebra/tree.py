@@ -10,6 +10,7 @@ from derive.algebra.memory import remembered
 from derive.algebra.nodes import LimitOf, Passage
 from derive.algebra.scoped import Piecewise
 
+JUMPS = (sp.Rel, sp.floor, sp.ceiling, sp.Mod)  # what makes a function of real numbers jump
 FOLDS = (sp.Sum, sp.Product, sp.Integral)
 
 

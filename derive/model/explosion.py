@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 
 import sympy as sp
 
@@ -28,7 +27,7 @@ def has_all_moments(model: Model) -> bool:
     free = [state for state in model.states if state not in finite]
     if any(unmet_needs(rate, model.space) for rate, _ in moves if rate.has(*free)):
         known = state_space(model)  # a rate such as 1/x is unbounded where x nears an open end
-        ends = {s: replace(known.ranges[s], low_open=False, high_open=False) for s in free}
+        ends = {s: known.ranges[s].closed for s in free}
         closed = model.space.including({**{s: known.ranges[s] for s in finite}, **ends})
         if any(unmet_needs(rate, closed) for rate, _ in moves):
             return False

@@ -42,9 +42,8 @@ class Goal:
         """A model that can take any step of any stretch, for what holds throughout."""
         kept = {state: state for state in self.model.states}
         events = [event for stretch in self.stretches for event in stretch.events]
-        if (
-            self.drifts
-        ):  # as a jump, so that neither an integral nor its copy is taken for a constant
+        # A drift counts as a jump, so that neither an integral nor its copy looks constant.
+        if self.drifts:
             events.append(Event({}, {s: s + rate for s, rate in self.drifts.items()}))
         return replace(
             self.model, events=tuple(replace(e, update={**kept, **e.update}) for e in events)

@@ -10,13 +10,12 @@ from derive.algebra.memory import remembered
 from derive.algebra.nodes import At, Changes, Count, Passage
 from derive.algebra.sign import Sign, holds, sign
 from derive.algebra.space import Space, index_range
-from derive.algebra.tree import FOLDS, outermost, rewrite, substitute, unfold
+from derive.algebra.tree import FOLDS, JUMPS, outermost, rewrite, substitute, unfold
 from derive.model.model import Model
 from derive.model.operator import branches
 from derive.model.reach import finite_values, is_bounded, path_space, state_space, within
 
 _STATISTICS = (At, Changes, Count, Passage, *FOLDS)
-_JUMPS = (sp.Rel, sp.floor, sp.ceiling, sp.Mod)
 
 
 @dataclass(frozen=True)
@@ -82,8 +81,8 @@ class Growth:
 
     def is_continuous(self, expr: sp.Expr) -> bool:
         """A jump does no harm if the statistic cannot creep up to it."""
-        for jump in outermost(expr, (*_JUMPS, *_STATISTICS)):
-            parts = self.endless(jump) if isinstance(jump, _JUMPS) else []
+        for jump in outermost(expr, (*JUMPS, *_STATISTICS)):
+            parts = self.endless(jump) if isinstance(jump, JUMPS) else []
             if not all(map(self._is_discrete, parts)):
                 return False
             far = [part for part in parts if not self.is_tame(part)]
@@ -169,9 +168,10 @@ class Growth:
     def _is_dominated(self, variable: sp.Symbol) -> bool:
         model = self.model
         if variable in model.start:
-            way = 0 if is_bounded(model, variable) else self._state_direction(variable)
-            nears_zero = way != 0 and holds(way * variable <= 0, state_space(model))
-            return nears_zero or is_bounded(model, variable)
+            if is_bounded(model, variable):
+                return True
+            way = self._state_direction(variable)
+            return way != 0 and holds(way * variable <= 0, state_space(model))
         law = model.trial.draws[variable]
         ends = sp.Tuple(law.range.low, law.range.high)
         read = (law if ends.has(sp.oo, -sp.oo) else ends).free_symbols
@@ -190,7 +190,7 @@ class Growth:
     def _closure(self) -> Space:
         """A limit may lie at an end that the state never reaches."""
         known = self.space.families.items()
-        closed = {name: replace(r, low_open=False, high_open=False) for name, r in known}
+        closed = {name: r.closed for name, r in known}
         return replace(self.space, families=closed)
 
     def _terms_are(self, fold: sp.Expr, test: sp.Basic) -> bool:

@@ -46,9 +46,12 @@ class Chain:
         return [stage for stage in self.stages if stage.length is not None]
 
     @property
-    def entries(self) -> list[Fraction]:
+    def divisors(self) -> list[Fraction]:
+        """The factors of its entries' denominators."""
         rows = [self.readout, *(row for stage in self.stages for row in stage.rows)]
-        return [*self.start, *(entry for row in rows for entry in row.values())]
+        entries = [*self.start, *(entry for row in rows for entry in row.values())]
+        below = dict.fromkeys(factor for entry in entries for factor in entry.bottom)
+        return [self.field.polynomial(self.field.factors[factor]) for factor in below]
 
     def product(self, row: Row, vector: Sequence[Fraction] | Row) -> Fraction:
         return self.field.sum(entry * vector[j] for j, entry in row.items())

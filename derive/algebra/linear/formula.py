@@ -62,8 +62,7 @@ def closed_form(chain: Chain, space: Space) -> ClosedForm:
 
 
 def _entries_exist(chain: Chain, space: Space) -> list[sp.Basic]:
-    below = dict.fromkeys(factor for entry in chain.entries for factor in entry.bottom)
-    shown = [factored(chain.field.polynomial(chain.field.factors[f]), space) for f in below]
+    shown = [factored(divisor, space) for divisor in chain.divisors]
     return [sp.Ne(part, 0, evaluate=False) for part in shown if Sign.ZERO in sign(part, space)]
 
 

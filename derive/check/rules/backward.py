@@ -7,8 +7,8 @@ import sympy as sp
 from derive.algebra.nodes import At, Passage
 from derive.algebra.tree import FOLDS, substitute
 from derive.algebra.zero import is_zero
-from derive.check.formulas import follows, require, require_same
-from derive.check.rules.induction import on_every_trial
+from derive.check.formulas import require, require_same
+from derive.check.rules.induction import on_every_trial, require_trial
 from derive.check.witness import Backward
 from derive.model.model import Model, as_bare, at_trial
 from derive.model.operator import apply, average, average_draws, branches, starts
@@ -25,8 +25,7 @@ def require_mean(model: Model, body: sp.Expr, formula: sp.Expr, witness: Backwar
     trials = {at.index for at in readings}
     require(len(trials) == 1 and not body.has(*FOLDS, Passage), "the mean is of one trial")
     (trial,), rows = trials, branches(model.trial)
-    begun = model.space.is_integer(trial) and follows(sp.Ge(trial, 1), model.space)
-    require(begun and not model.is_random(trial), "its index is the number of a trial")
+    require_trial(model, trial)
     f = average_draws(as_bare(body, readings), rows)
     plain = not f.has(n) and not value.has(At, *model.trial.draws)
     require(plain, "the witness is a function of the state and the trial")

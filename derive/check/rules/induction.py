@@ -23,10 +23,8 @@ STATEMENTS = ("the formula gives the first value", "the formula satisfies the up
 def require_state(model: Model, state: sp.Basic, formula: sp.Expr, witness: Induction) -> None:
     formulas = require_formulas(model, witness)
     require(isinstance(state, At) and state.variable in formulas, "the question is a state")
-    trial = state.index
-    begun = model.space.is_integer(trial) and follows(sp.Ge(trial, 1), model.space)
-    require(begun and not model.is_random(trial), "its index is the number of a trial")
-    expected = substitute(formulas[state.variable], {model.time: trial})
+    require_trial(model, state.index)
+    expected = substitute(formulas[state.variable], {model.time: state.index})
     require_same(formula, expected, model.space, "the formula is the state's on that trial")
 
 
@@ -38,7 +36,7 @@ def require_formulas(model: Model, witness: Induction) -> dict[sp.Symbol, sp.Exp
     space = on_every_trial(model)
     for state, formula in formulas.items():
         first = substitute(formula, {n: 1})
-        require(is_zero(first - _first_value(model, state), space), STATEMENTS[0])
+        require(is_zero(first - first_value(model, state), space), STATEMENTS[0])
         update = model.trial.update[state]
         require(
             update.free_symbols & {*model.states} <= formulas.keys(), "each state has a formula"
@@ -50,6 +48,11 @@ def require_formulas(model: Model, witness: Induction) -> dict[sp.Symbol, sp.Exp
         for drawn in _outcomes(model, gap):
             require(is_zero(substitute(gap, drawn), space), STATEMENTS[1])
     return formulas
+
+
+def require_trial(model: Model, trial: sp.Expr) -> None:
+    begun = model.space.is_integer(trial) and follows(sp.Ge(trial, 1), model.space)
+    require(begun and not model.is_random(trial), "its index is the number of a trial")
 
 
 def on_every_trial(model: Model) -> Space:
@@ -71,12 +74,12 @@ def on_every_trial(model: Model) -> Space:
     return replace(known, facts=facts, families={**known.families, **drawn}).including({n: TRIALS})
 
 
-def _first_value(model: Model, state: sp.Symbol) -> sp.Expr:
+def first_value(model: Model, state: sp.Symbol) -> sp.Expr:
     """One that is random is part of the history."""
     value = model.start[state]
     if isinstance(value, Distribution):
         return At(state.name, sp.S.One)
-    return substitute(value, {s: _first_value(model, s) for s in model.states if value.has(s)})
+    return substitute(value, {s: first_value(model, s) for s in model.states if value.has(s)})
 
 
 def _with_last_terms(expr: sp.Expr, n: sp.Symbol) -> sp.Expr:

@@ -12,7 +12,7 @@ from derive.algebra.nodes import At
 from derive.algebra.tree import substitute
 from derive.algebra.zero import is_zero
 from derive.check.formulas import Rejected, follows, require
-from derive.check.rules.sequences import require_formula
+from derive.check.rules.sequences import GIVES, require_formula
 from derive.check.witness import Cases, Late, Linear, Row, Stage
 from derive.model.explosion import require_no_explosion
 from derive.model.model import Model, at_trial
@@ -25,7 +25,7 @@ Table = list[tuple[sp.Expr, list[Branch]]]  # each event's rate and outcomes
 
 STATEMENTS = (
     "the operator maps these moments to these combinations of each other",
-    "the formula is what the recurrences give from their first values",
+    GIVES,
 )
 
 

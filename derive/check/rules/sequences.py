@@ -19,18 +19,17 @@ from derive.algebra.tidy import factored
 from derive.algebra.tree import indicator, piecewise, substitute
 from derive.check.formulas import Rejected, cases, follows, require, require_same
 
-_GIVES = "the formula is what the recurrences give from their first values"
+GIVES = "the formula is what the recurrences give from their first values"
 
 
 def require_formula(formula: sp.Expr, chain: Chain, space: Space, finite: bool = False) -> None:
     whole = cache(lambda: generating_function(chain))
-    for factor in {f for entry in chain.entries for f in entry.bottom}:
-        divisor = chain.field.polynomial(chain.field.factors[factor])
+    for divisor in chain.divisors:
         require(not _zeros(divisor, space), "the recurrences divide by nothing that can be 0")
     for value, values, inner in cases(formula, space):
         if value.has(Dot):
             expected = substitute(matrix_form(chain, space), values)
-            require_same(value, expected, inner, _GIVES)
+            require_same(value, expected, inner, GIVES)
         else:
             _require_case(value, whole(), chain, values, inner, finite)
 
@@ -59,7 +58,7 @@ def _require_case(
     general = sp.S.Zero if sure else _coefficient(function, stages, chain.continuous)
     if stages:  # a pole of the partial fractions must not be all that is left of the space
         space = replace(space, facts=tuple(f for f in space.facts if not isinstance(f, sp.Eq)))
-    require_same(value, piecewise([*special, (general, sp.true)]), space, _GIVES)
+    require_same(value, piecewise([*special, (general, sp.true)]), space, GIVES)
 
 
 def _factors_in(edge: Fraction, chain: Chain) -> list[Fraction]:

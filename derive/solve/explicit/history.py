@@ -83,14 +83,6 @@ def _reads(model: Model, state: sp.Symbol) -> set[sp.Symbol]:
     return closure(sources(state), sources)
 
 
-def _start(model: Model, state: sp.Symbol) -> sp.Expr:
-    """The first value. One that is random is part of the history."""
-    value = model.start[state]
-    if isinstance(value, Distribution):
-        return At(state.name, 1)
-    return substitute(value, {s: _start(model, s) for s in model.states if value.has(s)})
-
-
 def _update(model: Model, state: sp.Symbol, done: Solved) -> sp.Expr:
     """The update, with the draws on trial n and the formulas that are already known."""
     draws = {draw: At(draw.name, N) for draw in model.trial.draws}
@@ -98,7 +90,11 @@ def _update(model: Model, state: sp.Symbol, done: Solved) -> sp.Expr:
 
 
 def _single(model: Model, state: sp.Symbol, done: Solved) -> Solved:
-    space, start, update = model.space, _start(model, state), _update(model, state, done)
+    space, start, update = (
+        model.space,
+        induction.first_value(model, state),
+        _update(model, state, done),
+    )
     if not update.has(state):
         return _lagged(state, start, update)
     table = outcomes(model.trial.update[state], model)
@@ -191,7 +187,7 @@ def _coupled(model: Model, group: list[sp.Symbol], done: Solved) -> Solved:
         rows.append(sp.Tuple(*row))
         inputs.append(tidy(sp.Add(*(r * o.flag for r, o in zip(rests, table))), space))
     j, matrix = fresh([*space.ranges, *model.variables, *inputs]), sp.Tuple(*rows)
-    starts, column = sp.Tuple(*(_start(model, s) for s in group)), sp.Tuple(*inputs)
+    starts, column = sp.Tuple(*(induction.first_value(model, s) for s in group)), sp.Tuple(*inputs)
     formulas: dict[sp.Symbol, sp.Expr] = {}
     for state in group:
         pick = sp.Tuple(*(int(other == state) for other in group))

@@ -10,7 +10,7 @@ from derive.algebra.field import generators
 from derive.algebra.sign import Sign, sign
 from derive.algebra.space import Space
 from derive.algebra.tidy import tidy
-from derive.algebra.tree import outermost, substitute
+from derive.algebra.tree import JUMPS, outermost, substitute
 
 W = sp.Dummy("w")
 
@@ -48,7 +48,7 @@ def _covers(
         return True
     if not isinstance(forward, sp.log):
         return False
-    jumps = outermost(sp.Tuple(*updates), (sp.Rel, sp.floor, sp.ceiling, sp.Mod))
+    jumps = outermost(sp.Tuple(*updates), JUMPS)
     allowed = Sign.POSITIVE if any(jump.has(state) for jump in jumps) else Sign.NONNEGATIVE
     return sign(substitute(forward.args[0], {state: start}), space) in allowed
 

@@ -13,7 +13,7 @@ from derive.algebra.powers import neat, power, without_zero_powers
 from derive.algebra.sign import Sign, sign
 from derive.algebra.space import Space
 from derive.algebra.tidy import tidy
-from derive.algebra.tree import substitute
+from derive.algebra.tree import JUMPS, substitute
 from derive.errors import NotApplicable
 from derive.model.distribution import Distribution
 from derive.model.model import Event, Model
@@ -107,10 +107,8 @@ class Chain:
 
     def weights(self, weight: sp.Expr, space: Space) -> list[sp.Expr]:
         """The weight of each outcome, as a function of u."""
-        jumps = weight.atoms(sp.Rel, sp.floor, sp.ceiling, sp.Mod)
-        if any(
-            jump.has(self.state) for jump in jumps
-        ):  # its value at the fixed point would mislead
+        # Its value at the fixed point would mislead.
+        if any(jump.has(self.state) for jump in weight.atoms(*JUMPS)):
             raise NotApplicable(f"the statistic is not continuous in {self.state}")
         drawn = (substitute(weight, row.drawn) for row, _ in self.moves)
         return [without_zero_powers(self.at(value, U), space) for value in drawn]

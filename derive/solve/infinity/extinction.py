@@ -6,7 +6,7 @@ from derive.algebra.domain import unmet_needs
 from derive.algebra.obligation import Inequality
 from derive.algebra.space import Range
 from derive.algebra.tidy import tidy
-from derive.algebra.tree import outermost, substitute
+from derive.algebra.tree import JUMPS, outermost, substitute
 from derive.errors import NotApplicable
 from derive.model.operator import apply, branches
 from derive.model.reach import state_space
@@ -15,8 +15,6 @@ from derive.question.paths import stateful
 from derive.question.times import at_one_time
 from derive.solve.result import Problem, Solution, Step
 from derive.solve.walks.ends import at_end
-
-_JUMPS = (sp.Rel, sp.floor, sp.ceiling, sp.Mod)
 
 
 def solve(problem: Problem) -> Solution:
@@ -32,7 +30,7 @@ def solve(problem: Problem) -> Solution:
     rows = [row for event in model.events for row in branches(event)]
     parts = sp.Tuple(*(e for r in rows for e in (r.probability, r.update[x], *r.unlisted.values())))
     inside = model.space.including({x: Range(sp.S.Zero, known.ranges[x].high, True)})
-    smooth = not any(jump.has(x) for jump in outermost(parts, _JUMPS))
+    smooth = not any(jump.has(x) for jump in outermost(parts, JUMPS))
     if known.is_integer(x):
         inside = model.space.including({x: Range(sp.S.One, known.ranges[x].high, integer=True)})
     elif model.continuous or not smooth or unmet_needs(parts, inside):

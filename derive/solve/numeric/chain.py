@@ -14,7 +14,7 @@ from derive.algebra.nodes import At, Passage
 from derive.algebra.sign import holds
 from derive.algebra.space import Range, Space
 from derive.algebra.tidy import tidy
-from derive.algebra.tree import FOLDS, piecewise, substitute
+from derive.algebra.tree import FOLDS, JUMPS, piecewise, substitute
 from derive.errors import NotApplicable
 from derive.model.model import Model, as_bare
 from derive.model.operator import Branch, average, average_draws, branches, starts
@@ -86,8 +86,7 @@ class Chain:
     @property
     def compared(self) -> set[sp.Symbol]:
         """The states that are compared or rounded, and so must be kept exact."""
-        kinds = (sp.Rel, sp.floor, sp.ceiling, sp.Mod)
-        return self.needs(sp.Tuple(*sp.Tuple(self.steps, self.function).atoms(*kinds)).free_symbols)
+        return self.needs(sp.Tuple(*sp.Tuple(self.steps, self.function).atoms(*JUMPS)).free_symbols)
 
     def stays_whole(self, state: sp.Symbol) -> bool:
         read = self.needs([state])

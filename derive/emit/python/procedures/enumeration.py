@@ -4,6 +4,7 @@ import sympy as sp
 
 from derive.algebra.space import Range, Space
 from derive.algebra.tidy import tidy
+from derive.algebra.tree import JUMPS
 from derive.emit.python.procedures.kernels import lattice
 from derive.emit.python.procedures.long_run import collocated
 from derive.emit.python.procedures.tables import function_of, routine
@@ -20,7 +21,7 @@ def _compares_reals(expr: sp.Basic, space: Space) -> bool:
     def is_safe(x: sp.Expr) -> bool:
         return x.is_Atom or (space.is_integer(x) and not x.has(sp.Pow))
 
-    tests = expr.atoms(sp.Rel, sp.floor, sp.ceiling, sp.Mod)
+    tests = expr.atoms(*JUMPS)
     return not all(is_safe(side) for test in tests for side in test.args)
 
 
